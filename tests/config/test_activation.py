@@ -1,8 +1,8 @@
 import pytest
 
 from handrail.config.activation import by_command, by_message, by_path
-from handrail.config.globs import glob_matches
 from handrail.config.runtimes import CLI, SDK
+from handrail.formats.globs import glob_matches
 from tests.support.trees import md, under
 
 TASK = md(

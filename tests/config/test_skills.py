@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.config.frontmatter import split, with_quotes
 from handrail.config.loader import load_project
 from handrail.config.reader import Reader
 from handrail.config.runtimes import CLI, RUNTIMES, SDK
 from handrail.config.values import Input
+from handrail.formats.frontmatter import split, with_quotes
 from tests.support.files import write
 from tests.support.trees import md, under
 

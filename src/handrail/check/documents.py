@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from handrail.config.nodes import EMPTY, Flaw, Node
 from handrail.config.reader import Reader
 from handrail.config.scalars import did_you_mean
-from handrail.config.yaml_nodes import parse_yaml
 from handrail.errors import HandrailError
+from handrail.formats.nodes import EMPTY, Node, ParseError
+from handrail.formats.yaml_nodes import parse_yaml
 
 VERSION = 1
 
@@ -22,7 +22,7 @@ class Document:
     def read(self, keys: Collection[str]) -> Node:
         try:
             root = parse_yaml(Reader().source(self.path).text)
-        except Flaw as flaw:
+        except ParseError as flaw:
             raise HandrailError(f"{self.name}:{flaw.line}: {flaw.cause}. {flaw.fix}") from None
         if root.value is None:
             return EMPTY

@@ -13,7 +13,6 @@ from handrail.check.rules.prose import check_hidden, check_links
 from handrail.check.rules.skills import check_budget, check_fields, check_skills
 from handrail.check.rules.triggers import check_triggers
 from handrail.config.loader import load_plugin, load_project
-from handrail.config.nodes import Flaw
 from handrail.config.reader import Reader
 from handrail.config.runtimes import Runtime
 from handrail.config.values import (
@@ -24,6 +23,7 @@ from handrail.config.values import (
     Skill,
     Verdict,
 )
+from handrail.formats.nodes import ParseError
 
 _MCP_FILES = (".mcp.json", "mcp.json", "config.toml")
 
@@ -97,7 +97,7 @@ class Examination:
         for skill in project.skills:
             if skill.activation in ("always", "request") and skill.form != "instructions":
                 text = reader.source(skill.origin.path).text
-                with suppress(Flaw):  # what a byte-order mark hides may be anything
+                with suppress(ParseError):  # what a byte-order mark hides may be anything
                     document = reader.document(text, forgiving=self.runtime.forgiving)
                     yield from check_fields(skill, document.fields)
 

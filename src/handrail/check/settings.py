@@ -6,10 +6,10 @@ from pathlib import Path, PurePosixPath
 
 from handrail.check.documents import Document
 from handrail.check.findings import SEVERITIES
-from handrail.config.globs import glob_matches
-from handrail.config.nodes import Node
 from handrail.config.runtimes import OPENHANDS, RUNTIMES
 from handrail.errors import HandrailError
+from handrail.formats.globs import glob_matches
+from handrail.formats.nodes import Node
 
 NAME = ".handrail/check.yaml"
 THRESHOLDS = (*SEVERITIES, "never")

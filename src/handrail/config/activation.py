@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from handrail.config.arguments import fill
-from handrail.config.globs import glob_matches
 from handrail.config.runtimes import RUNTIMES, Runtime
 from handrail.config.values import Input, Project, Skill
+from handrail.formats.globs import glob_matches
 
 _COMMAND = re.compile(r"\s*/(\S+)\s*(.*)", re.DOTALL)
 _WORD_CHARACTERS = frozenset(string.ascii_lowercase + string.digits)

@@ -2,10 +2,10 @@
 
 import os
 
-from handrail.config.frontmatter import Document
-from handrail.config.json_nodes import parse_json
 from handrail.config.loading import Report
-from handrail.config.nodes import EMPTY, Flaw, Node
+from handrail.formats.frontmatter import Document
+from handrail.formats.json_nodes import parse_json
+from handrail.formats.nodes import EMPTY, Node, ParseError
 from handrail.text import GUESSED
 
 _BOM = "\ufeff"
@@ -18,8 +18,8 @@ def read_text(report: Report) -> str | None:
     """None if the file is rejected."""
     try:
         text, encoding, line = report.loading.reader.source(report.origin.path)
-    except Flaw as flaw:
-        report.reject_for(flaw)
+    except ParseError as error:
+        report.reject_for(error)
         return None
     if report.runtime.forgiving or encoding == "utf-8":
         if encoding == GUESSED:
@@ -42,11 +42,11 @@ def read_markdown(report: Report) -> Document | None:
         report.note("frontmatter-bom", 1, message, _SAVE_PLAIN)
     try:
         document = report.loading.reader.document(text, forgiving=report.runtime.forgiving)
-    except Flaw as flaw:
-        report.reject_for(flaw)
+    except ParseError as error:
+        report.reject_for(error)
         return None
-    if lapse := document.lapse:
-        report.note(lapse.code, lapse.line, f"{lapse.cause}, so no field is read.", lapse.fix)
+    if why := document.ignored_because:
+        report.note(why.code, why.line, f"{why.cause}, so no field is read.", why.fix)
     _note_repeats(document.fields, report, "frontmatter-repeated-key")
     if not report.runtime.forgiving:
         _check_keys(document.fields, report)
@@ -61,8 +61,8 @@ def read_json(report: Report, *, allow_bom: bool = False) -> Node | None:
         report.reject("json-bom", 1, "The file starts with a byte-order mark", _SAVE_PLAIN)
     try:
         root = parse_json(text.removeprefix(_BOM))
-    except Flaw as flaw:
-        report.reject_for(flaw)
+    except ParseError as error:
+        report.reject_for(error)
         return None
     pending = [root]
     while pending:

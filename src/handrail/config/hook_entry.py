@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from handrail.config.loading import Report
-from handrail.config.nodes import Node
 from handrail.config.scalars import as_bool, as_int, did_you_mean, is_strings
 from handrail.config.values import Hook
+from handrail.formats.nodes import Node
 
 # Key in the file: the field of Hook, what it must be, and its value (None if it is not that).
 _Convert = Callable[[Any], Any]

@@ -7,9 +7,9 @@ from typing import Literal, get_args
 
 from handrail.config.hook_entry import note_unknown_key, parse_hook
 from handrail.config.loading import Report
-from handrail.config.nodes import Node
 from handrail.config.scalars import did_you_mean
 from handrail.config.values import Hook, HookEvent, HookGroup
+from handrail.formats.nodes import Node
 
 Dialect = Literal["openhands", "claude"]
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from handrail.config.documents import read_bookkeeping
 from handrail.config.loading import Item, Loading, Report
-from handrail.config.nodes import Node
 from handrail.config.skill_fields import KEBAB_CASE
 from handrail.config.values import Origin
+from handrail.formats.nodes import Node
 
 
 def load_installed(

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from handrail.config.codes import CODES
-from handrail.config.nodes import Flaw
 from handrail.config.reader import Reader, real, unreadable
 from handrail.config.runtimes import Runtime
 from handrail.config.values import Diagnostic, Hook, Origin, Shadow
+from handrail.formats.nodes import ParseError
 
 
 class Named(Protocol):
@@ -135,7 +135,7 @@ class Report:
         if not self.rejection:  # OpenHands stops at the first
             self.rejection, self.crashed = found, crash
 
-    def reject_for(self, flaw: Flaw) -> None:
+    def reject_for(self, flaw: ParseError) -> None:
         self.reject(flaw.code, flaw.line, flaw.cause, flaw.fix, crash=flaw.crash)
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from handrail.config.documents import read_json
 from handrail.config.loading import Loading, Report
 from handrail.config.mcp_schemas import STRINGS, TEXT, Rule, broken_rule, map_of, one_of
-from handrail.config.nodes import Node
 from handrail.config.values import Origin, Plugin
+from handrail.formats.nodes import Node
 
 MANIFESTS = (".plugin/plugin.json", ".claude-plugin/plugin.json")
 PORTABLE_SCHEMA = "https://agent-plugins.org/schemas/1.0.0/plugin.schema.json"

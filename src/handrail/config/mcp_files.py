@@ -7,8 +7,8 @@ from handrail.config.loading import Loading, Report
 from handrail.config.manifests import MANIFESTS
 from handrail.config.mcp_servers import parse_servers
 from handrail.config.mcp_toml import find_section, read_toml
-from handrail.config.nodes import EMPTY, Node
 from handrail.config.values import McpServer, Origin
+from handrail.formats.nodes import EMPTY, Node
 
 NO_SERVERS = "none of its servers is loaded"
 _MOVE = "Move the servers to a plugin's .mcp.json (for the SDK) or ~/.openhands/mcp.json (the CLI)."

@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from handrail.config.loading import Report
 from handrail.config.mcp_schemas import KEPT_FIELDS, Entry, Problem, problem, with_transport
-from handrail.config.nodes import Node
 from handrail.config.runtimes import McpSchema
 from handrail.config.scalars import as_bool, as_float
 from handrail.config.values import McpServer, Origin
+from handrail.formats.nodes import Node
 
 MODEL_KEYS = frozenset(
     f"{owner}_API_KEY" for owner in ("LLM", "ANTHROPIC", "OPENAI", "GEMINI", "GOOGLE", "OPENROUTER")

@@ -10,9 +10,9 @@ from handrail.config.documents import read_text
 from handrail.config.loading import Loading, Report
 from handrail.config.mcp_schemas import Problem, problem
 from handrail.config.mcp_servers import build, from_environment, refuse
-from handrail.config.nodes import MAX_DEPTH, Flaw, Node, too_deep
 from handrail.config.scalars import as_float, did_you_mean
 from handrail.config.values import McpServer
+from handrail.formats.nodes import MAX_DEPTH, Node, ParseError, too_deep
 
 _SECTION = re.compile(r"^[ \t]*(?:\[{1,2} *mcp *[.\]]|mcp *(?:\.|= *\{))", re.MULTILINE)
 _DEEP_KEY = re.compile(rf"^[ \t\[]*+(?:[\w\"' -]++\.){{{MAX_DEPTH}}}", re.MULTILINE)
@@ -24,7 +24,7 @@ def find_section(loading: Loading, path: Path) -> int | None:
     """The section's line. Many tools have a config.toml, so one without it is none of ours."""
     try:
         text = loading.reader.source(path).text
-    except Flaw as flaw:  # one too large to look into is refused aloud where it would count
+    except ParseError as flaw:  # one too large to look into is refused aloud where it would count
         counts = "config.toml" in loading.runtime.mcp_sources
         return 1 if counts and flaw.code == "file-too-large" else None
     match = _SECTION.search(text)

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from handrail.config import frontmatter
 from handrail.config.nested_files import find_nested
-from handrail.config.nodes import Flaw
+from handrail.formats import frontmatter
+from handrail.formats.nodes import ParseError
 from handrail.text import GUESSED, decoded
 
 MAX_BYTES = 2 * 1024 * 1024
@@ -62,14 +62,14 @@ class Reader:
                     yield current / name
 
     def source(self, path: Path) -> Source:
-        """Raises Flaw."""
+        """Raises ParseError."""
         if (found := self._sources.get(path)) is None:
             data = self._overlay.get(real(path)) if self._overlay else None
             found = self._sources[path] = _decode(_read(path) if data is None else data)
         return found
 
     def document(self, text: str, *, forgiving: bool) -> frontmatter.Document:
-        """Raises Flaw."""
+        """Raises ParseError."""
         if (found := self._documents.get((text, forgiving))) is None:
             found = self._documents[text, forgiving] = frontmatter.split(text, forgiving=forgiving)
         return found
@@ -93,21 +93,29 @@ def real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def unreadable(path: Path, reason: str | None = None) -> Flaw:
+def unreadable(path: Path, reason: str | None = None) -> ParseError:
     if is_dangling(path):
-        return Flaw("file-unreadable", 1, "This link leads nowhere", "Repair it, or remove it.")
+        return ParseError(
+            "file-unreadable", 1, "This link leads nowhere", "Repair it, or remove it."
+        )
     cause = f"It cannot be read ({reason})"
-    return Flaw("file-unreadable", 1, cause, "Check its permissions, and those of its folder.")
+    return ParseError(
+        "file-unreadable", 1, cause, "Check its permissions, and those of its folder."
+    )
 
 
 def _read(path: Path) -> bytes:
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):  # to open a pipe would wait for ever
-            raise Flaw("file-unreadable", 1, "This is not a regular file", "Replace it with one.")
+            raise ParseError(
+                "file-unreadable", 1, "This is not a regular file", "Replace it with one."
+            )
         if status.st_size > MAX_BYTES:
             cause = f"The file is over Handrail's limit of {MAX_BYTES >> 20} MiB"
-            raise Flaw("file-too-large", 1, cause, "Split it, or move the bulk to another file.")
+            raise ParseError(
+                "file-too-large", 1, cause, "Split it, or move the bulk to another file."
+            )
         with open(path, "rb", buffering=0) as file:
             return file.readall()
     except OSError as error:
@@ -119,7 +127,9 @@ def _decode(data: bytes) -> Source:
     if encoding != GUESSED:
         return Source(text, encoding)
     if b"\0" in data:
-        raise Flaw("file-encoding", 1, "The file is not text", "Save it as UTF-8.", crash=True)
+        raise ParseError(
+            "file-encoding", 1, "The file is not text", "Save it as UTF-8.", crash=True
+        )
     lines = enumerate(data.split(b"\n"), 1)
     bad = (at for at, line in lines if line.decode(errors="ignore").encode() != line)
     return Source(text, encoding, next(bad, 1))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from handrail.config.loading import Report
-from handrail.config.nodes import Node
+from handrail.formats.nodes import Node
 
 _BOOLEANS = {
     **dict.fromkeys((1, "1", "on", "t", "true", "y", "yes"), True),

@@ -4,9 +4,9 @@ import re
 from types import UnionType
 
 from handrail.config.loading import Report
-from handrail.config.nodes import Node, list_node
 from handrail.config.scalars import as_bool, as_names, as_text, stripped
 from handrail.config.values import Input
+from handrail.formats.nodes import Node, list_node
 
 MAX_NAME, MAX_DESCRIPTION = 64, 1024
 KEBAB_CASE = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")

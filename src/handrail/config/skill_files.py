@@ -8,10 +8,10 @@ from handrail.config.documents import read_markdown
 from handrail.config.instructions import NAMES, read_instructions
 from handrail.config.loading import Report
 from handrail.config.mcp_files import NO_SERVERS, frontmatter_servers, read_servers
-from handrail.config.nodes import Node
 from handrail.config.reader import is_file
 from handrail.config.scalars import as_bool, as_name, as_text, did_you_mean
 from handrail.config.values import McpServer, Mode, Skill
+from handrail.formats.nodes import Node
 
 SKILL_LOSS = "the skill is dropped"
 RESOURCE_FOLDERS = ("assets", "references", "scripts")

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from handrail.config.loading import Loading
-from handrail.config.nodes import MAX_DEPTH
 from handrail.config.reader import Reader, is_dangling, is_file, is_folder
 from handrail.config.skill_files import RESOURCE_FOLDERS
 from handrail.config.values import Origin
+from handrail.formats.nodes import MAX_DEPTH
 
 # A SKILL.md in one of these belongs to the skill around it.
 _MATERIAL = (*RESOURCE_FOLDERS, "template", "templates", "examples", "tests", "node_modules")

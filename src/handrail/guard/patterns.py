@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
 
-from handrail.config.globs import glob_matches
+from handrail.formats.globs import glob_matches
 from handrail.guard.calls import Step
 from handrail.guard.paths import Access, inside
 from handrail.guard.policy import Entry

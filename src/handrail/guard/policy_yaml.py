@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Collection
 from typing import Any
 
-from handrail.config.nodes import Node
-from handrail.config.strict_yaml import Mistake, StrictReader
+from handrail.formats.nodes import Node
+from handrail.formats.strict_yaml import Mistake, StrictReader
 from handrail.guard.standard import RULES
 
 _SUBJECTS = ("command", "path", "mcp")

@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from handrail.config.strict_yaml import Mistake
 from handrail.edits import Plan
 from handrail.errors import HandrailError
+from handrail.formats.strict_yaml import Mistake
 from handrail.guard import PROJECT_POLICY, policy_files, user_policy
 from handrail.guard.policy import BrokenFile, Problem
 from handrail.guard.policy_yaml import parse

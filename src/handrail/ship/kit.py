@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
-from handrail.config import frontmatter
 from handrail.config.skill_fields import MAX_NAME
 from handrail.edits import File
 from handrail.errors import HandrailError
+from handrail.formats import frontmatter
 from handrail.ship.pages import Page
 from handrail.ship.sources.folder import AlreadyDead, Folder, LinkLeaves, TooLarge
 

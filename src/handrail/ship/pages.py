@@ -8,12 +8,12 @@ from typing import Any
 
 import yaml
 
-from handrail.config import frontmatter
-from handrail.config.frontmatter import HEAD
-from handrail.config.nodes import EMPTY, Flaw, Node
-from handrail.config.yaml_nodes import parse_yaml
 from handrail.edits import File
 from handrail.errors import HandrailError
+from handrail.formats import frontmatter
+from handrail.formats.frontmatter import HEAD
+from handrail.formats.nodes import EMPTY, Node, ParseError
+from handrail.formats.yaml_nodes import parse_yaml
 from handrail.ship.sources.folder import AlreadyDead, Folder
 
 _KEY = re.compile(r"^(?=[\w-]+:)", re.MULTILINE)
@@ -66,9 +66,9 @@ def read(folder: Folder, name: str) -> Page:
         raise AlreadyDead("it is empty")
     try:
         document = _split(text)
-    except Flaw as flaw:
+    except ParseError as flaw:
         raise HandrailError(f"{name}:{flaw.line}: {flaw.cause}. {flaw.fix}") from None
-    if document.lapse:  # what looked like frontmatter is part of the text
+    if document.ignored_because:  # what looked like frontmatter is part of the text
         document = frontmatter.Document(EMPTY, text.strip())
     repairs = []
     if original.data.replace(b"\r\n", b"\n") != text.encode():
@@ -82,7 +82,7 @@ def read(folder: Folder, name: str) -> Page:
 
 
 def _strict_fields(text: str) -> object:
-    with suppress(Flaw):
+    with suppress(ParseError):
         return frontmatter.split(text, forgiving=False).fields.value
     return None
 
@@ -92,7 +92,7 @@ def _split(text: str) -> frontmatter.Document:
         text = head[0].replace(":\xa0", ": ") + text[head.end() :]
     try:
         return frontmatter.split(text, forgiving=True)
-    except Flaw as flaw:
+    except ParseError as flaw:
         if not head or flaw.code != "frontmatter-invalid":
             raise
         mended = "".join(map(_as_plain_text, _KEY.split(head[1])))
@@ -101,7 +101,7 @@ def _split(text: str) -> frontmatter.Document:
 
 def _as_plain_text(field: str) -> str:
     """A field that is not YAML at all, taken as the text, or list of texts, that it looks like."""
-    with suppress(Flaw):
+    with suppress(ParseError):
         parse_yaml(field)
         return field
     key, _, value = field.partition(":")
@@ -119,7 +119,7 @@ def _spelled(node: Node) -> str:
 
 def _field(key: str, value: object, written: str | None) -> str:
     """The author's own lines, comments included, if they still say the right thing."""
-    with suppress(Flaw):
+    with suppress(ParseError):
         if written and parse_yaml(written).value == {key: value}:
             return written
     return yaml.safe_dump({key: value}, allow_unicode=True, sort_keys=False, width=1 << 20)

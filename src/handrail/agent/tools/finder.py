@@ -11,8 +11,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from handrail.config.globs import glob_matches
 from handrail.edits.encoding import decode
+from handrail.formats.globs import glob_matches
 from handrail.git import GitError, unignored
 
 MAX_FILES = 100

@@ -9,8 +9,8 @@ from functools import cache, lru_cache
 from typing import Any
 
 from handrail.audit.scan.fields import FIELDS, Fields
-from handrail.config.strict_yaml import suggestion
 from handrail.errors import MissingExtraError
+from handrail.formats.strict_yaml import suggestion
 
 try:
     import re2  # type: ignore[import-untyped]

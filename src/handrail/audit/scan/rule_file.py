@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from handrail.config.nodes import EMPTY, Node
-from handrail.config.strict_yaml import StrictReader
+from handrail.formats.nodes import EMPTY, Node
+from handrail.formats.strict_yaml import StrictReader
 from handrail.guard.policy import BrokenFile, Problem, read_limited
 from handrail.record import Json
 from handrail.record.tools import SEVERITIES

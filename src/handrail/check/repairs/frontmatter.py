@@ -9,11 +9,11 @@ import yaml
 
 from handrail.check.findings import Finding
 from handrail.check.rules.agents import tool_meant
-from handrail.config.frontmatter import HEAD, with_quotes
-from handrail.config.nodes import Flaw
 from handrail.config.runtimes import CLI
 from handrail.config.skill_fields import KEBAB_CASE
-from handrail.config.yaml_nodes import parse_yaml
+from handrail.formats.frontmatter import HEAD, with_quotes
+from handrail.formats.nodes import ParseError
+from handrail.formats.yaml_nodes import parse_yaml
 
 _READERS = ("read", "notebookread", "ls", "glob", "grep")
 _Fields = dict[str, yaml.Node]
@@ -34,7 +34,7 @@ def _on_fields(edits: Callable[[_Fields, Finding], Iterable[_Edit]]) -> Callable
             for start, end, new in sorted(edits(fields, finding), reverse=True):
                 head = head[:start] + new + head[end:]
             parse_yaml(head)
-        except (Flaw, yaml.YAMLError):
+        except (ParseError, yaml.YAMLError):
             return text
         return text[: match.start(1)] + head + text[match.end(1) :]
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from handrail.check.findings import Finding, Place, note, warning
 from handrail.check.lines import line_with
-from handrail.config.nodes import Node
 from handrail.config.runtimes import Runtime
 from handrail.config.tokens import standing_tokens, tokens
 from handrail.config.values import Skill
+from handrail.formats.nodes import Node
 
 DEFAULT_BUDGET = 10_000
 _OLD_FOLDERS = ("/.openhands/microagents/", "/.openhands/skills/")

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, cast
 
 from handrail.check.documents import Document
-from handrail.config.nodes import Node
 from handrail.config.values import HookEvent
 from handrail.errors import HandrailError
+from handrail.formats.nodes import Node
 
 FOLDER = ".handrail/tests"
 # What a case is about, and the keys that may go with that.

@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
-from handrail.config.json_nodes import parse_json
-from handrail.config.nodes import EMPTY, Flaw, Node
-from handrail.config.yaml_nodes import parse_yaml
+from handrail.formats.json_nodes import parse_json
+from handrail.formats.nodes import EMPTY, Node, ParseError
+from handrail.formats.yaml_nodes import parse_yaml
 
 HEAD = re.compile(r"\s*-{3,}[ \t]*\n(.*?)^-{3,}\s*$", re.MULTILINE | re.DOTALL)  # for editing it
 _DASHES = re.compile(r"^-{3,}\s*$", re.MULTILINE)
@@ -20,11 +20,13 @@ _MAX_REPAIRS = 20
 class Document(NamedTuple):
     fields: Node
     body: str
-    lapse: Flaw | None = None  # why what looks like frontmatter was not taken as such
+    ignored_because: ParseError | None = (
+        None  # why what looks like frontmatter was not taken as such
+    )
 
 
 def split(text: str, *, forgiving: bool) -> Document:
-    """Raises Flaw."""
+    """Raises ParseError."""
     stripped = text.strip()
     line = text.count("\n", 0, len(text) - len(text.lstrip())) + 1
     fence = _BRACE if stripped.startswith(("{", "}")) else _DASHES
@@ -34,7 +36,7 @@ def split(text: str, *, forgiving: bool) -> Document:
         if fence is _BRACE or not _FIELD.match(stripped, opening.end()):
             return Document(EMPTY, stripped)
         cause, fix = "The frontmatter is never closed", "End it with a line that holds only `---`."
-        return Document(EMPTY, stripped, Flaw("frontmatter-unclosed", line, cause, fix))
+        return Document(EMPTY, stripped, ParseError("frontmatter-unclosed", line, cause, fix))
 
     head, body = stripped[opening.end() : closing.start()], stripped[closing.end() :].strip()
     line += opening[0].count("\n")
@@ -47,7 +49,7 @@ def split(text: str, *, forgiving: bool) -> Document:
         return Document(EMPTY, body)
     cause = f"The text between the `---` lines is {fields.kind}, not `key: value` pairs"
     fix = "Put a space after each colon, or remove the first `---` if it is only a rule."
-    return Document(EMPTY, body, Flaw("frontmatter-not-mapping", fields.line, cause, fix))
+    return Document(EMPTY, body, ParseError("frontmatter-not-mapping", fields.line, cause, fix))
 
 
 def with_quotes(text: str) -> str:
@@ -57,7 +59,7 @@ def with_quotes(text: str) -> str:
         return text
     try:
         _, head = _parse_repairing(text[opening.end() : closing.start()], 1)
-    except Flaw:
+    except ParseError:
         return text
     return text[: opening.end()] + head + text[closing.start() :]
 
@@ -65,22 +67,22 @@ def with_quotes(text: str) -> str:
 def _parse_braced(head: str, line: int) -> Node:
     try:
         return parse_json("\n" * (line - 1) + "{" + head + "}")
-    except Flaw as flaw:
-        raise Flaw(flaw.code, flaw.line, flaw.cause, flaw.fix, crash=True) from None
+    except ParseError as error:
+        raise ParseError(error.code, error.line, error.cause, error.fix, crash=True) from None
 
 
 def _parse_repairing(head: str, first_line: int) -> tuple[Node, str]:
     """Parse, quoting each plain value that YAML trips over. Also gives the text so mended."""
-    lines, flaws = head.split("\n"), []
+    lines, errors = head.split("\n"), []
     while True:
         try:
             mended = "\n".join(lines)
             return parse_yaml(mended, first_line), mended
-        except Flaw as flaw:
-            flaws.append(flaw)
-            hopeless = flaw.code != "frontmatter-invalid" or len(flaws) > _MAX_REPAIRS
-            if hopeless or not _quote(lines, flaw.line - first_line):
-                raise flaws[0] from None
+        except ParseError as error:
+            errors.append(error)
+            hopeless = error.code != "frontmatter-invalid" or len(errors) > _MAX_REPAIRS
+            if hopeless or not _quote(lines, error.line - first_line):
+                raise errors[0] from None
 
 
 def _quote(lines: list[str], index: int) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from handrail.config.nodes import MAX_DEPTH, Flaw, Node, list_node, mapping_node, too_deep
+from handrail.formats.nodes import MAX_DEPTH, Node, ParseError, list_node, mapping_node, too_deep
 
 MAX_VALUES = 100_000
 _MAX_DIGITS = 1000  # converting takes quadratic time
@@ -14,7 +14,7 @@ _TAG = "tag:yaml.org,2002:"
 
 
 def parse_yaml(text: str, first_line: int = 1) -> Node:
-    """Raises Flaw. `first_line` is where `text` starts in its file."""
+    """Raises ParseError. `first_line` is where `text` starts in its file."""
     try:
         # Each level of nesting takes one of these marks, so most texts need no measuring.
         if "&" in text or sum(map(text.count, "[{-:?,")) > MAX_DEPTH:
@@ -26,7 +26,7 @@ def parse_yaml(text: str, first_line: int = 1) -> Node:
         raise _invalid(error, text, first_line) from None
 
 
-def _invalid(error: yaml.YAMLError, text: str, first_line: int) -> Flaw:
+def _invalid(error: yaml.YAMLError, text: str, first_line: int) -> ParseError:
     problem = getattr(error, "problem", None) or getattr(error, "reason", "")
     mark = getattr(error, "problem_mark", None)
     line = mark.line if mark else text.encode().count(b"\n", 0, getattr(error, "position", 0))
@@ -37,7 +37,7 @@ def _invalid(error: yaml.YAMLError, text: str, first_line: int) -> Flaw:
     if start and any(word in context for word in ("flow", "quoted", "simple key")):
         line = start.line
     written = "".join(text.split("\n")[line : line + 1])
-    return Flaw("frontmatter-invalid", first_line + line, *_explain(problem, written))
+    return ParseError("frontmatter-invalid", first_line + line, *_explain(problem, written))
 
 
 def _explain(problem: str, line: str) -> tuple[str, str]:
@@ -75,7 +75,7 @@ def _measure(text: str, first_line: int) -> None:
             raise too_deep(line)
         if total > MAX_VALUES:
             cause = f"The YAML expands past Handrail's limit of {MAX_VALUES:,} values"
-            raise Flaw("file-too-complex", line, cause, "Use fewer aliases.")
+            raise ParseError("file-too-complex", line, cause, "Use fewer aliases.")
 
 
 def _node(node: yaml.Node, key: yaml.Node, loader: Any, first_line: int, depth: int) -> Node:
@@ -97,7 +97,7 @@ def _node(node: yaml.Node, key: yaml.Node, loader: Any, first_line: int, depth: 
         if not isinstance(name, yaml.ScalarNode):
             cause = "A value that starts with `{{` or `[` is read as a key, which is not valid YAML"
             at = first_line + name.start_mark.line
-            raise Flaw("frontmatter-invalid", at, cause, "Quote the value.")
+            raise ParseError("frontmatter-invalid", at, cause, "Quote the value.")
         key_value = _node(name, name, loader, first_line, depth).value
         pairs.append((key_value, _node(child, name, loader, first_line, depth + 1)))
     # To override a merged key is not to repeat it.
@@ -107,9 +107,11 @@ def _node(node: yaml.Node, key: yaml.Node, loader: Any, first_line: int, depth: 
 def _construct(node: yaml.Node, loader: Any, line: int) -> object:
     if node.tag in (_TAG + "int", _TAG + "float") and len(node.value) > _MAX_DIGITS:
         cause = f"The number is past Handrail's limit of {_MAX_DIGITS:,} digits"
-        raise Flaw("file-too-complex", line, cause, "Quote the value.")
+        raise ParseError("file-too-complex", line, cause, "Quote the value.")
     try:
         return loader.construct_object(node, deep=True)
     except (ValueError, LookupError, AttributeError):  # `2025-13-01`, `!!bool maybe`
         cause = f"YAML takes this value for a {node.tag.removeprefix(_TAG)} and cannot read it"
-        raise Flaw("frontmatter-invalid", line, cause, "Quote the value.", crash=True) from None
+        raise ParseError(
+            "frontmatter-invalid", line, cause, "Quote the value.", crash=True
+        ) from None

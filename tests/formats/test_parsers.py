@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.config.arguments import split
-from handrail.config.frontmatter import with_quotes
-from handrail.config.globs import glob_matches
-from handrail.config.json_nodes import parse_json
-from handrail.config.yaml_nodes import parse_yaml
+from handrail.formats.frontmatter import with_quotes
+from handrail.formats.globs import glob_matches
+from handrail.formats.json_nodes import parse_json
+from handrail.formats.yaml_nodes import parse_yaml
 from tests.support.trees import md
 
 TEXTS = st.text("ab1 :,#*&-\"'\\[]{}\né", max_size=6)

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from difflib import get_close_matches
 
-from handrail.config.nodes import Flaw, Node
-from handrail.config.yaml_nodes import parse_yaml
+from handrail.formats.nodes import Node, ParseError
+from handrail.formats.yaml_nodes import parse_yaml
 from handrail.text import decoded
 
 Mistake = tuple[int, str]
@@ -20,8 +20,8 @@ class StrictReader:
             return None
         try:
             return parse_yaml(text)
-        except Flaw as flaw:
-            self.mistakes.append((flaw.line, f"{flaw.cause}. {flaw.fix.removesuffix('.')}"))
+        except ParseError as error:
+            self.mistakes.append((error.line, f"{error.cause}. {error.fix.removesuffix('.')}"))
             return None
 
     def fields(

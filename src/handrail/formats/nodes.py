@@ -8,7 +8,7 @@ MAX_DEPTH = 50
 
 
 @dataclass
-class Flaw(Exception):
+class ParseError(Exception):
     code: str
     line: int
     cause: str
@@ -69,6 +69,6 @@ def list_node(items: list[Node], line: int) -> Node:
     return Node([item.value for item in items], line, dict(enumerate(items)))
 
 
-def too_deep(line: int) -> Flaw:
+def too_deep(line: int) -> ParseError:
     cause = f"The data is nested past Handrail's limit of {MAX_DEPTH} levels"
-    return Flaw("file-too-complex", line, cause, "Flatten it.")
+    return ParseError("file-too-complex", line, cause, "Flatten it.")

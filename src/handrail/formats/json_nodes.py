@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from handrail.config.nodes import MAX_DEPTH, Flaw, Node, list_node, mapping_node, too_deep
+from handrail.formats.nodes import MAX_DEPTH, Node, ParseError, list_node, mapping_node, too_deep
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}]+')
 _Tokens = Iterator[tuple[str, int]]
@@ -18,12 +18,12 @@ def parse_json(text: str) -> Node:
     except RecursionError:
         raise too_deep(1) from None
     except ValueError:
-        raise Flaw("json-invalid", 1, "A number is too long to read", "Shorten it.") from None
+        raise ParseError("json-invalid", 1, "A number is too long to read", "Shorten it.") from None
     tokens = _tokens(text)
     return _node(*next(tokens), tokens, 1)
 
 
-def _invalid(text: str, error: json.JSONDecodeError) -> Flaw:
+def _invalid(text: str, error: json.JSONDecodeError) -> ParseError:
     before, after = text[: error.pos].rstrip(), text[error.pos :]
     line = error.lineno
     if not text.strip():
@@ -36,7 +36,7 @@ def _invalid(text: str, error: json.JSONDecodeError) -> Flaw:
     else:
         cause = f"This is not valid JSON ({error.msg}: column {error.colno})"
         fix = "Correct the syntax."
-    return Flaw("json-invalid", line, cause, fix)
+    return ParseError("json-invalid", line, cause, fix)
 
 
 def _tokens(text: str) -> _Tokens:
