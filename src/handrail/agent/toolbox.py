@@ -16,7 +16,7 @@ from handrail.agent.tools.planning import Finish, TaskTracker, Think
 from handrail.agent.tools.search import Glob, Grep
 from handrail.agent.tools.skills import InvokeSkill
 from handrail.agent.tools.terminal import Terminal
-from handrail.config.tool_names import openhands_name
+from handrail.toolcalls.names import openhands_name
 
 _EVERYONE_HAS = ("think", "finish")
 _READERS = ("read_file", "list_directory")  # a `file_editor` that can only view

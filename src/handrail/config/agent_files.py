@@ -8,9 +8,9 @@ from handrail.config.hook_table import Dialect, flatten, parse_table
 from handrail.config.loading import Loading, Report
 from handrail.config.mcp_files import frontmatter_servers
 from handrail.config.scalars import as_float, as_int, as_name, as_names, as_text, did_you_mean
-from handrail.config.tool_names import granted_name
 from handrail.config.values import AgentDefinition, HookGroup, Origin
 from handrail.formats.nodes import Node
+from handrail.toolcalls.names import granted_name
 
 AGENT_LOSS = "the agent is dropped"
 _MODES = ("always_confirm", "never_confirm", "confirm_risky")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from handrail.config.tool_names import AGENT_TOOLS, CLI_TOOLS, OPTIONAL_TOOLS
 from handrail.config.values import Scope
+from handrail.toolcalls.names import AGENT_TOOLS, CLI_TOOLS, OPTIONAL_TOOLS
 
 McpSchema = Literal["fastmcp", "sdk", "lenient"]
 McpSource = Literal["config.toml", "root", "user", "skill"]

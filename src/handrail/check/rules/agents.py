@@ -10,8 +10,8 @@ from handrail.check.findings import Finding, error, warning
 from handrail.check.lines import line_with, lines_of
 from handrail.config.hook_table import snake_case
 from handrail.config.runtimes import CLI, SDK, Runtime
-from handrail.config.tool_names import openhands_name
 from handrail.config.values import AgentDefinition
+from handrail.toolcalls.names import openhands_name
 
 _MODEL_ALIASES = ("sonnet", "opus", "haiku")
 

@@ -10,8 +10,8 @@ from handrail.check.rules.matchers import TOOLS
 from handrail.check.rules.subject import Subject
 from handrail.check.scripts.facts import UNKNOWN, Mention, Read
 from handrail.config.matchers import matches
-from handrail.config.tool_names import CLI_TOOLS, openhands_name
 from handrail.config.values import PLUGIN_ROOTS, TOOL_EVENTS
+from handrail.toolcalls.names import CLI_TOOLS, openhands_name
 
 _SET = ("EVENT_TYPE", "PROJECT_DIR", "SESSION_ID", "TOOL_NAME")
 _NEVER_SET = re.compile(

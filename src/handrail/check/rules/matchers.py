@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 from handrail.check.findings import Finding, Place, Swap, error, note, warning
 from handrail.config.matchers import matches
 from handrail.config.runtimes import RUNTIMES
-from handrail.config.tool_names import CLI_TOOLS, openhands_name
 from handrail.config.values import TOOL_EVENTS, HookEvent
+from handrail.toolcalls.names import CLI_TOOLS, openhands_name
 
 TOOLS = tuple(dict.fromkeys(tool for runtime in RUNTIMES.values() for tool in runtime.tools))
 

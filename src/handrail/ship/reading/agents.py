@@ -3,12 +3,12 @@
 import re
 
 from handrail.config.runtimes import CLI, SDK
-from handrail.config.tool_names import CLAUDE_TOOLS
 from handrail.config.values import TOOL_EVENTS
 from handrail.ship.kit import Agent, Files, Hook, Item, Kit, slug
 from handrail.ship.pages import Page
 from handrail.ship.reading.hooks import read_table, rule_hook
 from handrail.ship.reading.prompts import read_pages
+from handrail.toolcalls.names import CLAUDE_TOOLS
 
 # Every OpenHands has these. An agent that names a tool which is not switched on cannot start.
 _ALWAYS_THERE = ("terminal", "file_editor", "task_tracker")

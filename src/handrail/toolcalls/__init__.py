@@ -1,0 +1,1 @@
+"""What tools are called, and what a call to one does."""
