@@ -1,7 +1,7 @@
 """Chosen trees. A path that starts with `~/` is in the home folder, and the project is `work`."""
 
-from handrail.config.manifests import PORTABLE_SCHEMA
-from handrail.config.mcp_portable import SCHEMA as MCP_SCHEMA
+from handrail.config.mcp.portable import SCHEMA as MCP_SCHEMA
+from handrail.config.plugins.manifests import PORTABLE_SCHEMA
 from tests.support.trees import Link, md, under
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from handrail.config.manifests import PORTABLE_SCHEMA
+from handrail.config.plugins.manifests import PORTABLE_SCHEMA
 from tests.support.trees import under
 
 NAMES = ["git", "deploy", "db-tools", "x1", "claude"]

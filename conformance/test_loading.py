@@ -14,7 +14,7 @@ from conformance.generated_trees import MESSAGES, TOOLS, TOUCHED, Generator
 from conformance.loading import real_cases
 from handrail.check.inspection.as_json import as_json
 from handrail.check.inspection.survey import survey
-from handrail.config.matchers import matches
+from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import OPENHANDS
 from tests.support.trees import plant
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from handrail.audit.install import hooks_file
 from handrail.audit.install.command import Command, recognise
 from handrail.audit.install.status import status
-from handrail.config.hook_table import EVENTS
+from handrail.config.hooks.table import EVENTS
 from handrail.edits import apply
 from handrail.errors import HandrailError
 from tests.support.files import write

@@ -1,7 +1,7 @@
 import pytest
 
-from handrail.config.activation import by_command, by_message, by_path
 from handrail.config.runtimes import CLI, SDK
+from handrail.config.skills.activation import by_command, by_message, by_path
 from handrail.formats.globs import glob_matches
 from tests.support.trees import md, under
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from handrail.config.hooks.matchers import matches
 from handrail.config.loader import load_hooks_file, load_plugin
-from handrail.config.matchers import matches
 from handrail.config.runtimes import SDK
 from tests.support.files import write
 from tests.support.trees import Link, under

@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.config.arguments import split
+from handrail.config.skills.arguments import split
 from handrail.formats.frontmatter import with_quotes
 from handrail.formats.globs import glob_matches
 from handrail.formats.json_nodes import parse_json

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from handrail.config.activation import by_message
 from handrail.config.loader import load_project
 from handrail.config.runtimes import CLI, SDK
+from handrail.config.skills.activation import by_message
 from handrail.edits import apply
 from handrail.errors import HandrailError
 from handrail.ship.convert import convert

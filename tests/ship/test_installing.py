@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handrail.config.loader import load_project
-from handrail.config.manifests import PORTABLE_SCHEMA
+from handrail.config.plugins.manifests import PORTABLE_SCHEMA
 from handrail.config.runtimes import CLI, HANDRAIL, SDK
 from handrail.edits import apply
 from handrail.errors import HandrailError

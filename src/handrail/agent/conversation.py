@@ -24,8 +24,8 @@ from handrail.agent.store import Transcript
 from handrail.agent.tools import BUILT_IN
 from handrail.agent.tools.function import FunctionTool
 from handrail.agent.usage import Usage
+from handrail.config.context import label
 from handrail.config.loader import load_project
-from handrail.config.loading import label
 from handrail.config.values import Diagnostic, McpServer, Project
 from handrail.errors import HandrailError
 from handrail.hooks.trust import require_trust

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable, Container, Iterable, Sequence
 from handrail.agent.events import SkillActivated
 from handrail.agent.prompt import quoted
 from handrail.agent.tools.base import clip
-from handrail.config.activation import Activation, by_command, by_message, by_path
-from handrail.config.arguments import fill, split
-from handrail.config.inline import replace_inline_commands
+from handrail.config.skills.activation import Activation, by_command, by_message, by_path
+from handrail.config.skills.arguments import fill, split
+from handrail.config.skills.inline_commands import replace_inline_commands
 from handrail.config.values import Input, Project, Skill
 from handrail.hooks.process import Processes
 

@@ -14,7 +14,7 @@ from handrail.check.marketplaces import read_marketplace
 from handrail.check.repairs.reach import can_repair
 from handrail.check.rules.layout import check_other_projects
 from handrail.check.settings import Settings
-from handrail.config.manifests import MANIFESTS
+from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.reader import Reader
 from handrail.config.runtimes import RUNTIMES
 from handrail.config.values import WORST_LAST, Verdict

@@ -2,7 +2,7 @@
 
 import os
 
-from handrail.config.loading import Report
+from handrail.config.context import Report
 from handrail.formats.frontmatter import Document
 from handrail.formats.json_nodes import parse_json
 from handrail.formats.nodes import EMPTY, Node, ParseError

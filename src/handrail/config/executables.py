@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from handrail.config.inline import inline_commands
-from handrail.config.mcp_servers import variables_wanted
+from handrail.config.mcp.servers import variables_wanted
+from handrail.config.skills.inline_commands import inline_commands
 from handrail.config.values import Hook, McpServer, Origin, Project
 
 _PRIVATE_IN_URL = re.compile(r"(?<=//)[^/]*@|(?<![:/])[/?#].*")  # all but the scheme and the host

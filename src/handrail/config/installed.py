@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from handrail.config.context import Item, LoadContext, Report
 from handrail.config.documents import read_bookkeeping
-from handrail.config.loading import Item, Loading, Report
-from handrail.config.skill_fields import KEBAB_CASE
+from handrail.config.skills.schema import KEBAB_CASE
 from handrail.config.values import Origin
 from handrail.formats.nodes import Node
 
 
 def load_installed(
-    loading: Loading, folder: Path, load: Callable[[Path], Item | None]
+    loading: LoadContext, folder: Path, load: Callable[[Path], Item | None]
 ) -> list[Item]:
     """Those on record in their order, then any other folder that is named after what it holds."""
     report = Report(loading, Origin(folder / ".installed.json", "user"), "all count as switched on")

@@ -4,17 +4,17 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from handrail.config.agents import find_agents
-from handrail.config.hook_files import find_hooks, read_hooks
-from handrail.config.hook_table import flatten
-from handrail.config.loading import Loading
-from handrail.config.manifests import read_manifest
-from handrail.config.mcp_files import project_servers, user_servers
-from handrail.config.model_families import for_model
-from handrail.config.plugins import fill_plugin, find_plugins
+from handrail.config.agents.discovery import find_agents
+from handrail.config.context import LoadContext
+from handrail.config.hooks.files import find_hooks, read_hooks
+from handrail.config.hooks.table import flatten
+from handrail.config.mcp.files import project_servers, user_servers
+from handrail.config.plugins.discovery import fill_plugin, find_plugins
+from handrail.config.plugins.manifests import read_manifest
 from handrail.config.reader import Reader, real
 from handrail.config.runtimes import HANDRAIL, Runtime
-from handrail.config.skills import project_skills, user_skills
+from handrail.config.skills.discovery import project_skills, user_skills
+from handrail.config.skills.model_families import for_model
 from handrail.config.values import (
     WORST_LAST,
     AgentDefinition,
@@ -48,7 +48,7 @@ def load_project(
     """
     if not os.path.isdir(root):
         raise HandrailError(f"{os.fspath(root)} is not a folder.")
-    loading = Loading(real(Path(root)), runtime, reader or Reader(), environ, user, resources)
+    loading = LoadContext(real(Path(root)), runtime, reader or Reader(), environ, user, resources)
     groups = find_hooks(loading)
     plugins = find_plugins(loading)
     own, users = project_skills(loading), user_skills(loading)
@@ -74,7 +74,7 @@ def load_plugin(
     reader: Reader | None = None,
 ) -> Project:
     """One plugin and nothing else. `plugins` is empty if its manifest is rejected."""
-    loading = Loading(real(root), runtime, reader or Reader(), environ, False, resources)
+    loading = LoadContext(real(root), runtime, reader or Reader(), environ, False, resources)
     manifest = read_manifest(loading, loading.root)
     plugins = [fill_plugin(loading, manifest)] if manifest else []
     return _project(
@@ -88,11 +88,11 @@ def load_plugin(
 
 def load_hooks_file(path: Path, runtime: Runtime = HANDRAIL) -> Project:
     """A project that holds only the hooks of this file, or the reason why it is refused."""
-    loading = Loading(path.parent, runtime)
+    loading = LoadContext(path.parent, runtime)
     return _project(loading, groups=read_hooks(loading, Origin(path, "project")))
 
 
-def _plugin_skills(loading: Loading, plugins: list[Plugin]) -> list[Skill]:
+def _plugin_skills(loading: LoadContext, plugins: list[Plugin]) -> list[Skill]:
     """A later plugin's skill wins, but the order of the plugins is kept."""
     skills = [skill for plugin in plugins for skill in plugin.skills]
     return loading.first_of_each("skill", reversed(skills))[::-1]
@@ -103,7 +103,7 @@ def _plugin_servers(plugins: list[Plugin]) -> list[McpServer]:
 
 
 def _project(
-    loading: Loading,
+    loading: LoadContext,
     *,
     skills: Sequence[Skill] = (),
     agents: Sequence[AgentDefinition] = (),
@@ -135,7 +135,7 @@ def _project(
     )
 
 
-def _verdicts(loading: Loading) -> dict[Path, Verdict]:
+def _verdicts(loading: LoadContext) -> dict[Path, Verdict]:
     files: dict[Path, Verdict] = dict.fromkeys(loading.seen, "loads")
     for each in loading.diagnostics:
         files[each.path] = max(files.get(each.path, "loads"), each.verdict, key=WORST_LAST.index)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from handrail.config.loading import Report
+from handrail.config.context import Report
 from handrail.formats.nodes import Node
 
 _BOOLEANS = {

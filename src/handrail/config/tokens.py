@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from handrail.config.skill_fields import MAX_DESCRIPTION
+from handrail.config.skills.schema import MAX_DESCRIPTION
 from handrail.config.values import Skill
 
 _BYTES_PER_TOKEN = 4

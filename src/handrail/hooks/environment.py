@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
-from handrail.config.mcp_servers import MODEL_KEYS
+from handrail.config.mcp.servers import MODEL_KEYS
 
 T = TypeVar("T")
 

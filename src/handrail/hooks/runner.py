@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from handrail.config.matchers import matches
+from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import HANDRAIL, Runtime
 from handrail.config.values import Hook
 from handrail.hooks import claude

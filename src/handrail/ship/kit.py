@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
-from handrail.config.skill_fields import MAX_NAME
+from handrail.config.skills.schema import MAX_NAME
 from handrail.edits import File
 from handrail.errors import HandrailError
 from handrail.formats import frontmatter

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from handrail.config.skill_fields import MAX_DESCRIPTION
+from handrail.config.skills.schema import MAX_DESCRIPTION
 from handrail.edits import File, Plan
 from handrail.errors import HandrailError
 from handrail.ship import pages, verify

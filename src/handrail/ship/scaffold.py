@@ -4,9 +4,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from handrail.config.instructions import NAMES
-from handrail.config.manifests import MANIFESTS
-from handrail.config.skill_fields import MAX_DESCRIPTION
+from handrail.config.plugins.manifests import MANIFESTS
+from handrail.config.skills.instructions import NAMES
+from handrail.config.skills.schema import MAX_DESCRIPTION
 from handrail.edits import File
 from handrail.errors import HandrailError
 from handrail.ship import advice, verify

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from handrail.agent.approvals import MODES
 from handrail.agent.offers import MODE_LABELS, mode_named, project_commands
 from handrail.agent.store import saved_conversations
-from handrail.config.activation import by_message
+from handrail.config.skills.activation import by_message
 from handrail.config.values import Project
 from handrail.errors import HandrailError
 from handrail.text import one_line

@@ -17,7 +17,7 @@ from handrail.check.inspection import phrases
 from handrail.check.inspection.sections import Row, sections
 from handrail.check.inspection.survey import Survey, survey
 from handrail.check.settings import read_settings
-from handrail.config.loading import label
+from handrail.config.context import label
 from handrail.config.runtimes import HANDRAIL, RUNTIMES
 from handrail.config.tokens import standing_tokens, tokens
 from handrail.config.values import Project, Verdict

@@ -7,9 +7,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from handrail.agent.models.choice import ModelChoice, NoModelError, choose, endpoint, save_choice
+from handrail.config.context import label
 from handrail.config.executables import Executable
 from handrail.config.loader import load_project
-from handrail.config.loading import label
 from handrail.config.values import Project
 from handrail.errors import HandrailError
 from handrail.hooks import trust

@@ -6,7 +6,7 @@ from typing import Any
 
 from handrail.agent.mcp.privacy import discreet
 from handrail.agent.mcp.values import Status
-from handrail.config.loading import label
+from handrail.config.context import label
 from handrail.config.values import McpServer, Project
 from handrail.text import one_line
 

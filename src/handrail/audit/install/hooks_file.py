@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail.audit.install.command import Command, recognise
-from handrail.config.hook_table import EVENTS, snake_case
+from handrail.config.hooks.table import EVENTS, snake_case
 from handrail.config.loader import load_hooks_file
 from handrail.config.runtimes import SDK
 from handrail.edits import Plan, read_json, write_json

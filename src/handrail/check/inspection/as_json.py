@@ -7,10 +7,10 @@ from typing import Any
 
 from handrail.check.inspection.masking import portable, shown_command, shown_settings
 from handrail.check.inspection.survey import Survey
-from handrail.config.activation import Activation
-from handrail.config.hook_table import snake_case
-from handrail.config.loading import Item, label
-from handrail.config.skill_fields import MAX_DESCRIPTION
+from handrail.config.context import Item, label
+from handrail.config.hooks.table import snake_case
+from handrail.config.skills.activation import Activation
+from handrail.config.skills.schema import MAX_DESCRIPTION
 from handrail.config.tokens import standing_tokens, tokens
 from handrail.config.values import AgentDefinition, Hook, HookGroup, Origin, Plugin, Skill
 

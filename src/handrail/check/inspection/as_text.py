@@ -8,8 +8,8 @@ from click import style
 from handrail.check.inspection import phrases
 from handrail.check.inspection.sections import Row, sections
 from handrail.check.inspection.survey import Survey
-from handrail.config.activation import Activation
-from handrail.config.loading import label
+from handrail.config.context import label
+from handrail.config.skills.activation import Activation
 from handrail.config.tokens import standing_tokens, tokens
 from handrail.config.values import Project
 from handrail.text import count, one_line

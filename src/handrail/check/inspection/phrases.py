@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from handrail.check.inspection.masking import shown_command, shown_settings
-from handrail.config.activation import Activation
-from handrail.config.hook_table import flatten
+from handrail.config.hooks.table import flatten
+from handrail.config.skills.activation import Activation
 from handrail.config.tokens import tokens
 from handrail.config.values import AgentDefinition, Hook, McpServer, Plugin, Skill
 from handrail.text import count, one_line

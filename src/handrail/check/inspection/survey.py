@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from handrail.check.marketplaces import read_marketplace
-from handrail.config.activation import Activation, by_message, by_path
+from handrail.config.context import Item, Named
 from handrail.config.loader import load_plugin, load_project
-from handrail.config.loading import Item, Named
-from handrail.config.manifests import MANIFESTS
+from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.reader import Reader, real
 from handrail.config.runtimes import Runtime
-from handrail.config.skill_search import skill_file
+from handrail.config.skills.activation import Activation, by_message, by_path
+from handrail.config.skills.search import skill_file
 from handrail.config.values import Project
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from handrail.check.findings import Finding
 from handrail.check.repairs.json_syntax import on_object, rename, top_object, wrapped
-from handrail.config.hook_table import CLAUDE_ONLY_EVENTS, EVENTS, snake_case
+from handrail.config.hooks.table import CLAUDE_ONLY_EVENTS, EVENTS, snake_case
 from handrail.config.runtimes import SDK
 from handrail.config.scalars import as_bool, as_int
 from handrail.edits import edit_json

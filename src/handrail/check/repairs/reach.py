@@ -10,12 +10,12 @@ from pathlib import Path
 from handrail.check.findings import Finding
 from handrail.check.lines import head, lines_of
 from handrail.check.repairs import FILE_REPAIRS, SKILL_REPAIRS, TEXT_REPAIRS, repaired_text
-from handrail.config.agent_files import read_agent
-from handrail.config.hook_files import read_hooks
-from handrail.config.loading import Loading
+from handrail.config.agents.files import read_agent
+from handrail.config.context import LoadContext
+from handrail.config.hooks.files import read_hooks
 from handrail.config.reader import Reader, real
 from handrail.config.runtimes import SDK
-from handrail.config.skill_files import read_skill
+from handrail.config.skills.files import read_skill
 from handrail.config.values import Origin
 
 
@@ -56,9 +56,9 @@ def _loads_unmarked(finding: Finding) -> bool:
     return read_skill(report, path.parent.name) is not None
 
 
-def _trial(path: Path, text: str) -> Loading:
+def _trial(path: Path, text: str) -> LoadContext:
     overlay = {real(path): text.encode(errors="replace")}
-    return Loading(path.parent, SDK, Reader(overlay), resources=False)
+    return LoadContext(path.parent, SDK, Reader(overlay), resources=False)
 
 
 def new_home(skill: Path) -> Path | None:

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from handrail import places
 from handrail.check.findings import Finding, error, warning
 from handrail.check.lines import line_with, lines_of
-from handrail.config.hook_table import snake_case
+from handrail.config.hooks.table import snake_case
 from handrail.config.runtimes import CLI, SDK, Runtime
 from handrail.config.values import AgentDefinition
 from handrail.toolcalls.names import openhands_name

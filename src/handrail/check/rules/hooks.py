@@ -17,7 +17,7 @@ from handrail.check.rules.launching import check_launching
 from handrail.check.rules.matchers import check_matcher
 from handrail.check.rules.subject import Subject
 from handrail.check.scripts.follow import Setting, follow
-from handrail.config.matchers import matches
+from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import Runtime
 from handrail.config.values import Hook, Verdict
 

@@ -9,7 +9,7 @@ from handrail.check.rules import payload_fields as known
 from handrail.check.rules.matchers import TOOLS
 from handrail.check.rules.subject import Subject
 from handrail.check.scripts.facts import UNKNOWN, Mention, Read
-from handrail.config.matchers import matches
+from handrail.config.hooks.matchers import matches
 from handrail.config.values import PLUGIN_ROOTS, TOOL_EVENTS
 from handrail.toolcalls.names import CLI_TOOLS, openhands_name
 

@@ -12,7 +12,7 @@ from handrail.check.rules.subject import Subject
 from handrail.check.scripts.facts import UNKNOWN, Call, Mention
 from handrail.check.scripts.follow import shebang
 from handrail.check.scripts.programs import language_of
-from handrail.config.loading import label
+from handrail.config.context import label
 
 # A fresh checkout lacks these, and that is no mistake.
 _BUILT = {"node_modules", ".venv", "venv", "vendor", "dist", "build", "target", ".tox", ".git"}

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from handrail.check.findings import Finding, Place, Swap, error, note, warning
-from handrail.config.matchers import matches
+from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import RUNTIMES
 from handrail.config.values import TOOL_EVENTS, HookEvent
 from handrail.toolcalls.names import CLI_TOOLS, openhands_name

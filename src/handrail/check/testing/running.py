@@ -12,11 +12,11 @@ from handrail.check.rules.policy import is_handrail_hook
 from handrail.check.testing.calls import payload_for
 from handrail.check.testing.cases import Case, read_cases
 from handrail.check.testing.trees import scratch_copy
-from handrail.config.activation import by_message, by_path
+from handrail.config.hooks.matchers import matches
 from handrail.config.loader import load_project
-from handrail.config.matchers import matches
 from handrail.config.runtimes import Runtime
 from handrail.config.scalars import did_you_mean
+from handrail.config.skills.activation import by_message, by_path
 from handrail.config.values import Project
 from handrail.errors import HandrailError
 from handrail.git import outside_git

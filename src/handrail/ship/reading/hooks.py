@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from handrail.config.hook_table import EVENTS, snake_case
-from handrail.config.matchers import matches
+from handrail.config.hooks.matchers import matches
+from handrail.config.hooks.table import EVENTS, snake_case
 from handrail.config.runtimes import SDK
 from handrail.config.values import TOOL_EVENTS
 from handrail.errors import HandrailError

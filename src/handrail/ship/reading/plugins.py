@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Collection
 
-from handrail.config.manifests import MANIFESTS
+from handrail.config.plugins.manifests import MANIFESTS
 from handrail.errors import HandrailError
 from handrail.ship.kit import Kit
 from handrail.ship.reading.agents import read_agents

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import PurePosixPath
 
-from handrail.config.instructions import NAMES
+from handrail.config.skills.instructions import NAMES
 from handrail.ship import pages
 from handrail.ship.kit import Files, Instructions, Item, Kit, skill_name
 from handrail.ship.pages import Page

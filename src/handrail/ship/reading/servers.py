@@ -4,7 +4,7 @@ import json
 import re
 
 from handrail.config.loader import load_project
-from handrail.config.mcp_schemas import problem
+from handrail.config.mcp.schemas import problem
 from handrail.config.values import McpServer
 from handrail.errors import HandrailError
 from handrail.ship.kit import Item, Json, Kit, Server

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from handrail.config.skill_fields import HIDDEN_KEYS
+from handrail.config.skills.schema import HIDDEN_KEYS
 from handrail.ship import pages
 from handrail.ship.kit import Files, Item, Kit, skill_name, slug
 from handrail.ship.pages import Page

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from handrail.config.manifests import MANIFESTS
+from handrail.config.plugins.manifests import MANIFESTS
 from handrail.ship.commands import PROJECT_ADAPTERS, Home
 from handrail.ship.kit import Hook, Instructions, Item, Json, Kit, Server
 from handrail.ship.reading.setups import SERVERS_PLUGIN

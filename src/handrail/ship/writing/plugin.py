@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from handrail.config.manifests import MANIFESTS
+from handrail.config.plugins.manifests import MANIFESTS
 from handrail.edits import File
 from handrail.ship.commands import Home
 from handrail.ship.kit import Agent, Files, Hook, Instructions, Item, Json, Kit, Server

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from handrail.config.context import Report
 from handrail.config.documents import read_markdown
-from handrail.config.loading import Report
 from handrail.config.scalars import as_text
-from handrail.config.skill_files import command_names
+from handrail.config.skills.files import command_names
 from handrail.config.values import Skill
 from handrail.formats.nodes import Node
 

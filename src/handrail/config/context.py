@@ -24,7 +24,7 @@ Item = TypeVar("Item", bound=Named)
 
 
 @dataclass
-class Loading:
+class LoadContext:
     root: Path
     runtime: Runtime
     reader: Reader = field(default_factory=Reader)
@@ -112,7 +112,7 @@ class Loading:
 class Report:
     """Takes what is wrong with one file, all of it, so that one pass reports everything."""
 
-    loading: Loading
+    loading: LoadContext
     origin: Origin
     loss: str
     rejection: Diagnostic | None = None  # the first

@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
-from handrail.config import skill_fields
+from handrail.config.context import Report
 from handrail.config.documents import read_markdown
-from handrail.config.instructions import NAMES, read_instructions
-from handrail.config.loading import Report
-from handrail.config.mcp_files import NO_SERVERS, frontmatter_servers, read_servers
+from handrail.config.mcp.files import NO_SERVERS, frontmatter_servers, read_servers
 from handrail.config.reader import is_file
 from handrail.config.scalars import as_bool, as_name, as_text, did_you_mean
+from handrail.config.skills import schema
+from handrail.config.skills.instructions import NAMES, read_instructions
 from handrail.config.values import McpServer, Mode, Skill
 from handrail.formats.nodes import Node
 
@@ -41,16 +41,16 @@ def read_skill(report: Report, default_name: str, *, own_mcp: bool = True) -> Sk
     name_node = fields.child("name")
     name = as_name(name_node, report, default_name)
     if in_folder and origin.scope != "plugin" and not runtime.forgiving:
-        skill_fields.check_name(name, name_node.line if name_node else 1, report)
+        schema.check_name(name, name_node.line if name_node else 1, report)
     servers = _servers(fields, report, in_folder) if own_mcp else []
-    globs = skill_fields.globs(fields, report)
+    globs = schema.globs(fields, report)
     if not runtime.forgiving:
-        skill_fields.check_types(fields, report, is_path_rule=bool(globs))
+        schema.check_types(fields, report, is_path_rule=bool(globs))
     if report.rejection:
         return None
 
     activation = _activation(fields, globs, in_folder, report)
-    keywords = skill_fields.keywords(fields, report) if activation in ("keyword", "task") else ()
+    keywords = schema.keywords(fields, report) if activation in ("keyword", "task") else ()
     if activation == "task" and f"/{name}" not in keywords:
         keywords += (f"/{name}",)
     hidden = _is_hidden(fields, report) or activation in ("always", "path")
@@ -61,10 +61,10 @@ def read_skill(report: Report, default_name: str, *, own_mcp: bool = True) -> Sk
         origin=origin,
         form="folder" if in_folder else "flat",
         activation=activation,
-        description=skill_fields.description(fields, report),
+        description=schema.description(fields, report),
         keywords=keywords,
         globs=globs if activation == "path" else (),
-        inputs=skill_fields.inputs(fields, report) if activation == "task" else (),
+        inputs=schema.inputs(fields, report) if activation == "task" else (),
         commands=command_names(commands, report),
         listed=not hidden,
         argument_hint=as_text(fields.given("argument-hint", "argumentHint"), report) or None,
@@ -125,8 +125,8 @@ def _note_paths(fields: Node, activation: str, report: Report) -> None:
 
 
 def _is_hidden(fields: Node, report: Report) -> bool:
-    key = skill_fields.HIDDEN_KEYS[0]
-    if not (node := fields.given(*skill_fields.HIDDEN_KEYS)) or not as_bool(node.value):
+    key = schema.HIDDEN_KEYS[0]
+    if not (node := fields.given(*schema.HIDDEN_KEYS)) or not as_bool(node.value):
         return False
     if key not in report.runtime.skill_fields:
         message = f"`{key}` is not supported, so the model can invoke the skill."

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
+from handrail.config.context import LoadContext, Report
 from handrail.config.documents import read_json
-from handrail.config.loading import Loading, Report
-from handrail.config.mcp_schemas import STRINGS, TEXT, Rule, broken_rule, map_of, one_of
+from handrail.config.mcp.schemas import STRINGS, TEXT, Rule, broken_rule, map_of, one_of
 from handrail.config.values import Origin, Plugin
 from handrail.formats.nodes import Node
 
@@ -58,7 +58,7 @@ _PORTABLE_RULES: dict[str, Rule] = {
 }
 
 
-def read_manifest(loading: Loading, root: Path) -> Plugin | None:
+def read_manifest(loading: LoadContext, root: Path) -> Plugin | None:
     """The plugin without its contents, or None if the manifest is rejected."""
     portable = root / "plugin.json"
     if os.path.isfile(portable) and loading.runtime.agent_plugins_format:

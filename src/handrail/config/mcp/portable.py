@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from handrail.config.context import Report
 from handrail.config.documents import read_json
-from handrail.config.loading import Report
-from handrail.config.mcp_schemas import FILLED, STRINGS, TEXT, TEXT_MAP, Entry, broken_rule
-from handrail.config.mcp_servers import build, refuse
+from handrail.config.mcp.schemas import FILLED, STRINGS, TEXT, TEXT_MAP, Entry, broken_rule
+from handrail.config.mcp.servers import build, refuse
 from handrail.config.reader import real
 from handrail.config.values import McpServer
 

@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
+from handrail.config.context import LoadContext
 from handrail.config.documents import read_json
-from handrail.config.hook_table import Dialect, flatten, parse_table
-from handrail.config.loading import Loading
+from handrail.config.hooks.table import Dialect, flatten, parse_table
 from handrail.config.reader import real
 from handrail.config.values import HookGroup, Origin, Shadow
 
 
-def find_hooks(loading: Loading) -> list[HookGroup]:
+def find_hooks(loading: LoadContext) -> list[HookGroup]:
     """The project's file or else the user's, never both."""
     project = Origin(loading.root / ".openhands/hooks.json", "project")
     user = Origin(loading.in_home(".openhands/hooks.json"), "user")
@@ -25,7 +25,9 @@ def find_hooks(loading: Loading) -> list[HookGroup]:
     return read_hooks(loading, project)
 
 
-def read_hooks(loading: Loading, origin: Origin, dialect: Dialect = "openhands") -> list[HookGroup]:
+def read_hooks(
+    loading: LoadContext, origin: Origin, dialect: Dialect = "openhands"
+) -> list[HookGroup]:
     report = loading.open(origin, "the whole file is rejected and none of its hooks runs")
     report.rejection = loading.escape(origin.path, origin)
     root = None if report.rejection else read_json(report)
@@ -38,7 +40,7 @@ def read_hooks(loading: Loading, origin: Origin, dialect: Dialect = "openhands")
     return []
 
 
-def _is_there(path: Path, loading: Loading) -> bool:
+def _is_there(path: Path, loading: LoadContext) -> bool:
     """A file that cannot be reached is a guard that someone counts on. OpenHands looks past it."""
     try:
         os.stat(path, follow_symlinks=not loading.runtime.forgiving)

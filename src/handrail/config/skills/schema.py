@@ -3,7 +3,7 @@
 import re
 from types import UnionType
 
-from handrail.config.loading import Report
+from handrail.config.context import Report
 from handrail.config.scalars import as_bool, as_names, as_text, stripped
 from handrail.config.values import Input
 from handrail.formats.nodes import Node, list_node

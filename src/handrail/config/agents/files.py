@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from handrail.config.context import LoadContext, Report
 from handrail.config.documents import read_bookkeeping, read_markdown
-from handrail.config.hook_table import Dialect, flatten, parse_table
-from handrail.config.loading import Loading, Report
-from handrail.config.mcp_files import frontmatter_servers
+from handrail.config.hooks.table import Dialect, flatten, parse_table
+from handrail.config.mcp.files import frontmatter_servers
 from handrail.config.scalars import as_float, as_int, as_name, as_names, as_text, did_you_mean
 from handrail.config.values import AgentDefinition, HookGroup, Origin
 from handrail.formats.nodes import Node
@@ -108,7 +108,7 @@ def _model(node: Node | None, report: Report) -> str | None:
     return None
 
 
-def _profile_model(name: str, loading: Loading) -> str | None:
+def _profile_model(name: str, loading: LoadContext) -> str | None:
     path = loading.in_home(f".openhands/profiles/{name.removesuffix('.json')}.json")
     profile = read_bookkeeping(Report(loading, Origin(path, "user"), "the profile is not used"))
     return model if isinstance(model := profile.value.get("model"), str) else None

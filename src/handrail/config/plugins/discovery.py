@@ -4,25 +4,25 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from handrail.config.agents import folder_agents, markdown_files
-from handrail.config.commands import read_command
-from handrail.config.hook_files import read_hooks
-from handrail.config.hook_table import Dialect
+from handrail.config.agents.discovery import folder_agents, markdown_files
+from handrail.config.context import LoadContext
+from handrail.config.hooks.files import read_hooks
+from handrail.config.hooks.table import Dialect
 from handrail.config.installed import load_installed
-from handrail.config.loading import Loading
-from handrail.config.manifests import MANIFESTS, read_manifest
-from handrail.config.mcp_files import NO_SERVERS, read_servers
-from handrail.config.mcp_portable import read_portable
+from handrail.config.mcp.files import NO_SERVERS, read_servers
+from handrail.config.mcp.portable import read_portable
+from handrail.config.plugins.commands import read_command
+from handrail.config.plugins.manifests import MANIFESTS, read_manifest
 from handrail.config.reader import is_dangling, real
-from handrail.config.skill_files import SKILL_LOSS, read_skill
-from handrail.config.skill_search import skill_file
-from handrail.config.skills import folder_skills
+from handrail.config.skills.discovery import folder_skills
+from handrail.config.skills.files import SKILL_LOSS, read_skill
+from handrail.config.skills.search import skill_file
 from handrail.config.values import McpServer, Origin, Plugin, Skill
 
 _FOLDERS = (".agents/plugins", ".openhands/plugins")
 
 
-def find_plugins(loading: Loading) -> list[Plugin]:
+def find_plugins(loading: LoadContext) -> list[Plugin]:
     """The user's, then the project's. One of the project's takes the place of its namesake."""
     tops = [root / folder for root in loading.roots for folder in _FOLDERS]
     folders = _subfolders(loading, tops)
@@ -44,7 +44,7 @@ def find_plugins(loading: Loading) -> list[Plugin]:
     return [fill_plugin(loading, plugin) for plugin in by_name.values()]
 
 
-def fill_plugin(loading: Loading, plugin: Plugin) -> Plugin:
+def fill_plugin(loading: LoadContext, plugin: Plugin) -> Plugin:
     """Add its contents to what the manifest says."""
     portable = plugin.format == "agent-plugins"
     own = plugin.root / "dev.openhands" if portable else plugin.root
@@ -70,18 +70,18 @@ def fill_plugin(loading: Loading, plugin: Plugin) -> Plugin:
     )
 
 
-def _subfolders(loading: Loading, tops: list[Path]) -> list[Path]:
+def _subfolders(loading: LoadContext, tops: list[Path]) -> list[Path]:
     entries = (top / name for top in tops for name in loading.reader.listing(top))
     for link in filter(is_dangling, entries):
         loading.give_up(link)
     return [folder for top in tops for folder in loading.reader.folders(top)]
 
 
-def _read_all(loading: Loading, folders: list[Path]) -> list[Plugin]:
+def _read_all(loading: LoadContext, folders: list[Path]) -> list[Plugin]:
     return [plugin for folder in folders if (plugin := read_manifest(loading, real(folder)))]
 
 
-def _user_plugins(loading: Loading) -> list[Plugin]:
+def _user_plugins(loading: LoadContext) -> list[Plugin]:
     installed = loading.in_home(".openhands/plugins/installed")
     tops = [loading.in_home(folder) for folder in _FOLDERS]
     folders = [each for each in _subfolders(loading, tops) if each != installed]
@@ -89,12 +89,12 @@ def _user_plugins(loading: Loading) -> list[Plugin]:
     return _read_all(loading, folders) + adopted
 
 
-def _part(loading: Loading, plugin: Plugin, path: Path) -> Origin | None:
+def _part(loading: LoadContext, plugin: Plugin, path: Path) -> Origin | None:
     found = os.path.lexists(path) and loading.confined(path, plugin.origin)
     return replace(plugin.origin, path=path) if found else None
 
 
-def _skills(loading: Loading, plugin: Plugin) -> list[Skill]:
+def _skills(loading: LoadContext, plugin: Plugin) -> list[Skill]:
     top = _part(loading, plugin, plugin.root / "skills")
     skills = folder_skills(loading, top) if top else []
     if not (single := skill_file(loading.reader, plugin.root)):
@@ -111,7 +111,7 @@ def _skills(loading: Loading, plugin: Plugin) -> list[Skill]:
     return skills
 
 
-def _servers(loading: Loading, plugin: Plugin) -> list[McpServer]:
+def _servers(loading: LoadContext, plugin: Plugin) -> list[McpServer]:
     portable = plugin.format == "agent-plugins"
     path = plugin.root / ("mcp.json" if portable else ".mcp.json")
     if not (origin := _part(loading, plugin, path)):

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
+from handrail.config.context import LoadContext, Report
 from handrail.config.installed import load_installed
-from handrail.config.instructions import nested_instructions, top_instructions
-from handrail.config.loading import Loading, Report
 from handrail.config.runtimes import HANDRAIL
-from handrail.config.skill_files import SKILL_LOSS, read_skill
-from handrail.config.skill_search import search, skill_file
+from handrail.config.skills.files import SKILL_LOSS, read_skill
+from handrail.config.skills.instructions import nested_instructions, top_instructions
+from handrail.config.skills.search import search, skill_file
 from handrail.config.values import Origin, Skill
 
 
-def project_skills(loading: Loading) -> list[Skill]:
+def project_skills(loading: LoadContext) -> list[Skill]:
     """In order of precedence, with names still repeated."""
     skills, crash = top_instructions(loading)
     skills += nested_instructions(loading)
@@ -22,7 +22,7 @@ def project_skills(loading: Loading) -> list[Skill]:
     return _lose(skills, crash, "in the project") if crash else skills
 
 
-def user_skills(loading: Loading) -> list[Skill]:
+def user_skills(loading: LoadContext) -> list[Skill]:
     if not loading.user:
         return []
     installed = loading.in_home(".openhands/skills/installed")
@@ -39,7 +39,7 @@ def user_skills(loading: Loading) -> list[Skill]:
     return skills + load_installed(loading, installed, load)
 
 
-def folder_skills(loading: Loading, top: Origin, skip: Path | None = None) -> list[Skill]:
+def folder_skills(loading: LoadContext, top: Origin, skip: Path | None = None) -> list[Skill]:
     """The skills in the folder `top.path`, each name once."""
     skills, crash = [], None
     for origin, default_name in search(loading, top, skip):
@@ -73,7 +73,7 @@ def _lose(skills: list[Skill], crash: Report, where: str) -> list[Skill]:
     return []
 
 
-def _note_second_repo(loading: Loading, skills: list[Skill]) -> None:
+def _note_second_repo(loading: LoadContext, skills: list[Skill]) -> None:
     always = [skill.origin.path for skill in skills if skill.activation == "always"]
     always.sort(key=lambda path: path.name != "repo.md")
     for path in always[1:]:
@@ -82,7 +82,7 @@ def _note_second_repo(loading: Loading, skills: list[Skill]) -> None:
         loading.diagnose("microagent-second-repo", path, 1, message, fix)
 
 
-def _note_unread_folders(loading: Loading, loaded: list[Skill]) -> None:
+def _note_unread_folders(loading: LoadContext, loaded: list[Skill]) -> None:
     """Skills that are only in a folder of another agent's."""
     for folder in set(HANDRAIL.skill_folders) - set(loading.runtime.skill_folders):
         if not (others := loading.reader.folders(loading.root / folder)):

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from handrail.config.context import LoadContext, Report
 from handrail.config.documents import read_text
-from handrail.config.loading import Loading, Report
 from handrail.config.reader import is_folder, real
 from handrail.config.values import Origin, Skill
 
@@ -26,7 +26,7 @@ def read_instructions(report: Report) -> Skill | None:
     return Skill(NAMES[origin.path.name.lower()], text, origin, "instructions", "always")
 
 
-def top_instructions(loading: Loading) -> tuple[list[Skill], Report | None]:
+def top_instructions(loading: LoadContext) -> tuple[list[Skill], Report | None]:
     """The files, and the one that takes all the project's skills down with it, if any."""
     skills, crash = [], None
     for root in loading.roots:
@@ -42,7 +42,7 @@ def top_instructions(loading: Loading) -> tuple[list[Skill], Report | None]:
     return skills, crash
 
 
-def nested_instructions(loading: Loading) -> list[Skill]:
+def nested_instructions(loading: LoadContext) -> list[Skill]:
     """`sub/AGENTS.md` is a rule for `sub/**`."""
     skills = []
     paths = loading.reader.nested(loading.root, tuple(NAMES), in_git=bool(loading.repository))
@@ -58,7 +58,7 @@ def nested_instructions(loading: Loading) -> list[Skill]:
     return sorted(skills, key=lambda skill: skill.globs[0].removesuffix("/**"))
 
 
-def _distinct(paths: list[Path], loading: Loading) -> list[Path]:
+def _distinct(paths: list[Path], loading: LoadContext) -> list[Path]:
     """Links to one file count once."""
     if loading.runtime.agents_md_leads:
         paths = sorted(paths, key=lambda path: path.name.lower() != "agents.md")

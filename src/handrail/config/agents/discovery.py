@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from handrail.config.agent_files import AGENT_LOSS, read_agent
-from handrail.config.hook_table import Dialect
-from handrail.config.loading import Loading
+from handrail.config.agents.files import AGENT_LOSS, read_agent
+from handrail.config.context import LoadContext
+from handrail.config.hooks.table import Dialect
 from handrail.config.reader import is_folder
 from handrail.config.scalars import did_you_mean
 from handrail.config.values import AgentDefinition, Origin, Plugin
@@ -18,7 +18,7 @@ _WITHOUT_SKILL = {
 }
 
 
-def markdown_files(loading: Loading, top: Origin) -> Iterator[Origin]:
+def markdown_files(loading: LoadContext, top: Origin) -> Iterator[Origin]:
     """The agents or commands directly in the folder `top.path`."""
     for name, entry in loading.reader.listing(top.path).items():
         path = top.path / name
@@ -28,13 +28,15 @@ def markdown_files(loading: Loading, top: Origin) -> Iterator[Origin]:
 
 
 def folder_agents(
-    loading: Loading, top: Origin, dialect: Dialect = "openhands"
+    loading: LoadContext, top: Origin, dialect: Dialect = "openhands"
 ) -> list[AgentDefinition]:
     reports = (loading.open(origin, AGENT_LOSS) for origin in markdown_files(loading, top))
     return [agent for report in reports if (agent := read_agent(report, dialect))]
 
 
-def find_agents(loading: Loading, plugins: list[Plugin], skills: set[str]) -> list[AgentDefinition]:
+def find_agents(
+    loading: LoadContext, plugins: list[Plugin], skills: set[str]
+) -> list[AgentDefinition]:
     """`skills` are the names that an agent may ask for."""
     tops = [Origin(loading.root / folder, "project") for folder in _FOLDERS]
     tops += [Origin(loading.in_home(folder), "user") for folder in _FOLDERS if loading.user]
@@ -46,7 +48,9 @@ def find_agents(loading: Loading, plugins: list[Plugin], skills: set[str]) -> li
     return loading.first_of_each("agent", usable)
 
 
-def _usable(loading: Loading, agent: AgentDefinition, skills: set[str]) -> AgentDefinition | None:
+def _usable(
+    loading: LoadContext, agent: AgentDefinition, skills: set[str]
+) -> AgentDefinition | None:
     path, policy = agent.origin.path, loading.runtime.missing_skill
     unknown = [name for name in agent.skills if name not in skills]
     for name in unknown:
@@ -64,7 +68,7 @@ def _usable(loading: Loading, agent: AgentDefinition, skills: set[str]) -> Agent
     return replace(agent, skills=tuple(name for name in agent.skills if name in skills))
 
 
-def _line_of(key: str, loading: Loading, agent: AgentDefinition) -> int:
+def _line_of(key: str, loading: LoadContext, agent: AgentDefinition) -> int:
     text = loading.reader.source(agent.origin.path).text
     lines = enumerate(text.split("\n"), 1)
     return next((number for number, line in lines if line.startswith(f"{key}:")), 1)

@@ -2,11 +2,11 @@
 
 import os
 
+from handrail.config.context import LoadContext, Report
 from handrail.config.documents import read_json
-from handrail.config.loading import Loading, Report
-from handrail.config.manifests import MANIFESTS
-from handrail.config.mcp_servers import parse_servers
-from handrail.config.mcp_toml import find_section, read_toml
+from handrail.config.mcp.legacy_toml import find_section, read_toml
+from handrail.config.mcp.servers import parse_servers
+from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.values import McpServer, Origin
 from handrail.formats.nodes import EMPTY, Node
 
@@ -14,7 +14,7 @@ NO_SERVERS = "none of its servers is loaded"
 _MOVE = "Move the servers to a plugin's .mcp.json (for the SDK) or ~/.openhands/mcp.json (the CLI)."
 
 
-def project_servers(loading: Loading) -> list[McpServer]:
+def project_servers(loading: LoadContext) -> list[McpServer]:
     servers, sources = [], loading.runtime.mcp_sources
     toml = Origin(loading.root / "config.toml", "project")
     if line := find_section(loading, toml.path):
@@ -35,7 +35,7 @@ def project_servers(loading: Loading) -> list[McpServer]:
     return servers
 
 
-def user_servers(loading: Loading) -> list[McpServer]:
+def user_servers(loading: LoadContext) -> list[McpServer]:
     runtime = loading.runtime
     path = loading.in_home(".openhands/mcp.json", runtime.mcp_user_dir_variable)
     if not (loading.user and "user" in runtime.mcp_sources and os.path.exists(path)):

@@ -5,8 +5,8 @@ from base64 import b64encode
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from handrail.config.loading import Report
-from handrail.config.mcp_schemas import KEPT_FIELDS, Entry, Problem, problem, with_transport
+from handrail.config.context import Report
+from handrail.config.mcp.schemas import KEPT_FIELDS, Entry, Problem, problem, with_transport
 from handrail.config.runtimes import McpSchema
 from handrail.config.scalars import as_bool, as_float
 from handrail.config.values import McpServer, Origin

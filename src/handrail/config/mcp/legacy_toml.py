@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from handrail.config.context import LoadContext, Report
 from handrail.config.documents import read_text
-from handrail.config.loading import Loading, Report
-from handrail.config.mcp_schemas import Problem, problem
-from handrail.config.mcp_servers import build, from_environment, refuse
+from handrail.config.mcp.schemas import Problem, problem
+from handrail.config.mcp.servers import build, from_environment, refuse
 from handrail.config.scalars import as_float, did_you_mean
 from handrail.config.values import McpServer
 from handrail.formats.nodes import MAX_DEPTH, Node, ParseError, too_deep
@@ -20,7 +20,7 @@ _LISTS = {"sse_servers": "sse", "shttp_servers": "http", "stdio_servers": "stdio
 _DEFAULT_TIMEOUT, _MAX_TIMEOUT = 60, 3600
 
 
-def find_section(loading: Loading, path: Path) -> int | None:
+def find_section(loading: LoadContext, path: Path) -> int | None:
     """The section's line. Many tools have a config.toml, so one without it is none of ours."""
     try:
         text = loading.reader.source(path).text

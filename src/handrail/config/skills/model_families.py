@@ -3,13 +3,13 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from handrail.config.loading import Loading
+from handrail.config.context import LoadContext
 from handrail.config.values import Shadow, Skill
 
 _FAMILIES = ("claude", "gemini")
 
 
-def for_model(loading: Loading, skills: list[Skill], model: str | None) -> list[Skill]:
+def for_model(loading: LoadContext, skills: list[Skill], model: str | None) -> list[Skill]:
     """With no model nothing is left out, and `Skill.family` says what would be."""
     if not loading.runtime.agents_md_leads or any(skill.name == "agents" for skill in skills):
         skills = [_with_family(skill, loading) for skill in skills]
@@ -18,7 +18,7 @@ def for_model(loading: Loading, skills: list[Skill], model: str | None) -> list[
     return skills if loading.runtime.repeats_instructions else _each_text_once(skills, loading)
 
 
-def _with_family(skill: Skill, loading: Loading) -> Skill:
+def _with_family(skill: Skill, loading: LoadContext) -> Skill:
     # OpenHands goes by the name alone, so it holds back a microagent called `claude` too.
     eligible = skill.form == "instructions" or not loading.runtime.forgiving
     if eligible and skill.activation == "always" and skill.name in _FAMILIES:
@@ -26,7 +26,7 @@ def _with_family(skill: Skill, loading: Loading) -> Skill:
     return skill
 
 
-def _each_text_once(skills: list[Skill], loading: Loading) -> list[Skill]:
+def _each_text_once(skills: list[Skill], loading: LoadContext) -> list[Skill]:
     """Leave out an instruction file if an earlier one, with the same reach, has all its text."""
     kept = []
     by_reach: dict[tuple[tuple[str, ...], str | None], list[Skill]] = defaultdict(list)

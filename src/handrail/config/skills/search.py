@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from handrail.config.loading import Loading
+from handrail.config.context import LoadContext
 from handrail.config.reader import Reader, is_dangling, is_file, is_folder
-from handrail.config.skill_files import RESOURCE_FOLDERS
+from handrail.config.skills.files import RESOURCE_FOLDERS
 from handrail.config.values import Origin
 from handrail.formats.nodes import MAX_DEPTH
 
@@ -21,7 +21,9 @@ def skill_file(reader: Reader, folder: Path) -> Path | None:
     return None
 
 
-def search(loading: Loading, top: Origin, skip: Path | None = None) -> Iterator[tuple[Origin, str]]:
+def search(
+    loading: LoadContext, top: Origin, skip: Path | None = None
+) -> Iterator[tuple[Origin, str]]:
     """Each file that the runtime loads from the folder `top.path`, with its default name."""
     for path, name in _visit(loading, top, top.path, (), skip):
         if loading.confined(path, top):
@@ -29,7 +31,7 @@ def search(loading: Loading, top: Origin, skip: Path | None = None) -> Iterator[
 
 
 def _visit(
-    loading: Loading,
+    loading: LoadContext,
     top: Origin,
     folder: Path,
     parts: tuple[str, ...],
@@ -69,7 +71,7 @@ def _visit(
             yield folder / name, "/".join((*parts, Path(name).stem))
 
 
-def _is_flat_skill(loading: Loading, top: Origin, path: Path, parts: tuple[str, ...]) -> bool:
+def _is_flat_skill(loading: LoadContext, top: Origin, path: Path, parts: tuple[str, ...]) -> bool:
     name, lower, in_plugin = path.name, path.name.lower(), top.scope == "plugin"
     readme = lower == "readme.md" if in_plugin or loading.runtime.forgiving else name == "README.md"
     if readme or lower == "skill.md" or (in_plugin and parts):
@@ -82,7 +84,7 @@ def _is_flat_skill(loading: Loading, top: Origin, path: Path, parts: tuple[str, 
     return False
 
 
-def _misplaced(loading: Loading, path: Path, top: Path, *, nested: bool) -> None:
+def _misplaced(loading: LoadContext, path: Path, top: Path, *, nested: bool) -> None:
     place = loading.label(top)
     if nested:
         message = f"A SKILL.md is found only one folder below {place}, so this one is never read."

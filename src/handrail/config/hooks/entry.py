@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from handrail.config.loading import Report
+from handrail.config.context import Report
 from handrail.config.scalars import as_bool, as_int, did_you_mean, is_strings
 from handrail.config.values import Hook
 from handrail.formats.nodes import Node

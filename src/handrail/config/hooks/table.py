@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal, get_args
 
-from handrail.config.hook_entry import note_unknown_key, parse_hook
-from handrail.config.loading import Report
+from handrail.config.context import Report
+from handrail.config.hooks.entry import note_unknown_key, parse_hook
 from handrail.config.scalars import did_you_mean
 from handrail.config.values import Hook, HookEvent, HookGroup
 from handrail.formats.nodes import Node

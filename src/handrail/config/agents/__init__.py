@@ -1,0 +1,1 @@
+"""Sub-agent files: finding and reading them."""

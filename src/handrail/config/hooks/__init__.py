@@ -1,0 +1,1 @@
+"""Hook definitions: finding and reading hooks.json, and matching tools."""

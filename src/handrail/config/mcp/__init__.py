@@ -1,0 +1,1 @@
+"""MCP server definitions, in each of their file formats."""

@@ -1,0 +1,1 @@
+"""Instruction files, skills and microagents: finding, reading and activating them."""
