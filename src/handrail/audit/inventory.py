@@ -13,12 +13,12 @@ from handrail.config.loader import load_hooks_file, load_project
 from handrail.config.reader import Reader
 from handrail.config.runtimes import RUNTIMES, SDK
 from handrail.config.values import Hook, McpServer, Origin, Project, Skill
+from handrail.credentials.redaction import redact
 from handrail.places import openhands_dir
 from handrail.record import Json
 from handrail.record.envelope import timestamp
 from handrail.record.log import log_path
 from handrail.record.reading import last_event
-from handrail.record.redaction import redact
 
 
 def inventory(project: Path, log: str | None) -> Json:

@@ -9,8 +9,8 @@ import click
 from handrail.agent.mcp import editing
 from handrail.cli._options import dry_run_option, echo_json, format_option
 from handrail.config.loader import load_project
+from handrail.credentials.redaction import redact
 from handrail.edits import Plan, apply, diff
-from handrail.record.redaction import redact
 from handrail.text import one_line
 
 _LEVELS = click.Choice(["project", "user"])

@@ -1,6 +1,6 @@
 """Minimal unified diffs. `difflib` is slow to import, not minimal, and cubic at its worst."""
 
-from handrail.record.redaction import mask_private_keys, redact_lines
+from handrail.credentials.redaction import mask_private_keys, redact_lines
 
 _CONTEXT = 3
 _STEP_BUDGET = 1_000_000  # past it, what is left to compare counts as replaced

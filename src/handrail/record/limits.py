@@ -1,7 +1,7 @@
 """From an event to its line: redacted first, then measured, then cut to size."""
 
+from handrail.credentials.redaction import REDACTED, is_secret_name, labelled_values, redact
 from handrail.record import Json, dig, lean, text_at
-from handrail.record.redaction import REDACTED, is_secret_name, labelled_values, redact
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

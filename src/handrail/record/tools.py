@@ -2,8 +2,8 @@
 
 import os
 
+from handrail.credentials.redaction import is_secret_file
 from handrail.record import Json, dig, merged, text_at
-from handrail.record.redaction import is_secret_file
 
 SEVERITIES = ("info", "low", "medium", "high", "critical")
 

@@ -10,10 +10,10 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple
 
+from handrail.credentials.redaction import redact
 from handrail.places import state_dir
 from handrail.record import lean
 from handrail.record.log import make_private_folder
-from handrail.record.redaction import redact
 
 _KINDS = {
     "input": "A hook was given input that it could not read.",

@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 
+from handrail.credentials import labels
+from handrail.credentials.redaction import is_secret_file, is_secret_name
 from handrail.edits import File
 from handrail.edits.encoding import decode
-from handrail.record import secrets
-from handrail.record.redaction import is_secret_file, is_secret_name
 from handrail.ship.kit import Json
 
 _STAND_IN = re.compile(
@@ -22,7 +22,7 @@ def holds_secret(server: Json) -> bool:
     pairs = [pair for key in ("env", "headers") for pair in server.get(key, {}).items()]
     named = (value for name, value in pairs if is_secret_name(name))
     words = " ".join(map(str, [server.get("url", ""), *server.get("args", ())]))
-    labelled = (words[start:end] for start, end in secrets.labelled(words))
+    labelled = (words[start:end] for start, end in labels.labelled(words))
     literal = any(not _STAND_IN.search(value) for value in (*named, *labelled))
     return literal or any(_lines(json.dumps(server)))
 
@@ -40,7 +40,7 @@ def find_secrets(files: Mapping[str, File]) -> Iterator[str]:
 
 
 def _lines(text: str) -> Iterator[int]:
-    labelled = [span for span in secrets.labelled(text) if _RANDOM.fullmatch(text[slice(*span)])]
-    for start, end in secrets.recognisable(text) + labelled:
+    labelled = [span for span in labels.labelled(text) if _RANDOM.fullmatch(text[slice(*span)])]
+    for start, end in labels.recognisable(text) + labelled:
         if _VALUE.match(text, start) and not _STAND_IN.search(text[start:end]):
             yield text.count("\n", 0, start) + 1

@@ -14,10 +14,10 @@ from handrail.agent.mcp.listing import warnings
 from handrail.agent.mcp.values import MAX_TIMEOUT
 from handrail.config.loader import load_project
 from handrail.config.values import McpServer
+from handrail.credentials.redaction import is_secret_name
 from handrail.edits import Plan, read_json, write_json
 from handrail.errors import HandrailError
 from handrail.places import openhands_dir
-from handrail.record.redaction import is_secret_name
 
 Level = Literal["project", "user"]
 Entry = dict[str, Any]

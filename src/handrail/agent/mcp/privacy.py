@@ -4,7 +4,7 @@ import os
 import re
 
 from handrail.config.values import McpServer
-from handrail.record.redaction import redact
+from handrail.credentials.redaction import redact
 from handrail.text import one_line
 
 VARIABLE = re.compile(r"\$\{(\w+)[:}]")

@@ -10,7 +10,7 @@ from click import style
 
 from handrail.check.findings import SEVERITIES, Finding, Report
 from handrail.check.lines import lines_of
-from handrail.record.redaction import redact
+from handrail.credentials.redaction import redact
 from handrail.text import count, one_line
 
 _COLOURS = {

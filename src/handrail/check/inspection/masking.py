@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from handrail.config.values import McpServer
-from handrail.record import secrets
-from handrail.record.redaction import REDACTED, is_secret_name, redact
+from handrail.credentials import labels
+from handrail.credentials.redaction import REDACTED, is_secret_name, redact
 
 _REFERENCE = re.compile(r"(?:[A-Za-z]+ )?\$\{\w+\}")
 _CODE = re.compile(r"\$(?:[A-Z_][A-Z0-9_]*\b|\{\w+\}|\()|[\s|)\[\\]|\.[*+]")
@@ -18,8 +18,8 @@ _SECRET_HEADER = re.compile(r"auth|cookie|cred|key|pass|secret|session|sign|toke
 
 def shown_command(command: str) -> str:
     """`--token $TOKEN` and `grep 'password=' file` hold no secret, and are there to be read."""
-    literal = any(not _CODE.match(command, start) for start, _ in secrets.labelled(command))
-    return redact(command) if literal or secrets.recognisable(command) else command
+    literal = any(not _CODE.match(command, start) for start, _ in labels.labelled(command))
+    return redact(command) if literal or labels.recognisable(command) else command
 
 
 def shown_settings(server: McpServer, root: Path) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from handrail.check.findings import Finding, warning
 from handrail.check.lines import line_with, lines_of
 from handrail.config.values import McpServer
-from handrail.record import secrets
+from handrail.credentials import labels
 
 _SHORTEST = 8
 _STAND_IN = re.compile(
@@ -27,7 +27,7 @@ def check_secrets(path: Path) -> Iterator[Finding]:
         text = text.partition("\n---")[0]
     # `"--token", "x"` becomes `"--token=  x"`, every character staying in its place.
     flat = _FLAG_AND_VALUE.sub(lambda pair: f'{pair[1]}={" " * len(pair[2])}"', text)
-    spans = secrets.recognisable(text) + secrets.labelled(flat)
+    spans = labels.recognisable(text) + labels.labelled(flat)
     real = [start for start, end in spans if _is_credential(text[start:end])]
     for line in sorted({text.count("\n", 0, start) + 1 for start in real}):
         yield Finding(

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from handrail.record import secrets
-from handrail.record.redaction import is_secret_file, is_secret_name, redact
+from handrail.credentials import labels
+from handrail.credentials.redaction import is_secret_file, is_secret_name, redact
 
 BODY = "Zq7xK2mW9pL4vB8nR3tY6cH1jD5fG0sA2eU7iO4k"  # made up, and the length of an AWS secret
 KEY = "-----BEGIN RSA {0}-----\nMIIEow\nAAAB\n-----END RSA {0}-----".format("PRIVATE KEY")
@@ -93,7 +93,7 @@ def test_no_part_of_a_value_is_left(text):
 def test_a_name_that_only_hints_needs_a_random_value(template):
     assert redact(template.format(BODY)) == template.format("[REDACTED]")
     assert redact(template.format("name2")) == template.format("name2")
-    assert secrets.labelled(template.format(BODY)) == []
+    assert labels.labelled(template.format(BODY)) == []
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 """Taking secrets out of text, and knowing which names and files hold them."""
 
-from handrail.record.scanning import Span, until
-from handrail.record.secrets import LABELS, labelled
-from handrail.record.shapes import private_keys, recognisable
+from handrail.credentials.labels import LABELS, labelled
+from handrail.credentials.scanning import Span, until
+from handrail.credentials.token_formats import private_keys, recognisable
 
 REDACTED = "[REDACTED]"
 

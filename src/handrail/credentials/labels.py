@@ -1,7 +1,17 @@
 """Where the secrets in a text are."""
 
-from handrail.record.scanning import ALNUM, QUOTES, SPACE, WORD, Span, over, scan, until, value_at
-from handrail.record.shapes import recognisable
+from handrail.credentials.scanning import (
+    ALNUM,
+    QUOTES,
+    SPACE,
+    WORD,
+    Span,
+    over,
+    scan,
+    until,
+    value_at,
+)
+from handrail.credentials.token_formats import recognisable
 
 __all__ = ["LABELS", "labelled", "recognisable"]
 

@@ -1,6 +1,6 @@
 """Secrets whose own shape gives them away."""
 
-from handrail.record.scanning import BASE64, WORD, Span, over, scan, until
+from handrail.credentials.scanning import BASE64, WORD, Span, over, scan, until
 
 # A vendor's prefix, which is kept, and the fewest characters that make a token of it.
 _VENDORS = {

@@ -1,0 +1,1 @@
+"""Finding and redacting secrets, and the names and files that hold them."""
