@@ -6,7 +6,7 @@ import pytest
 
 from conformance.drive import drive
 from conformance.reference import CLI_SDK, SDK
-from handrail.record import dig, trouble
+from handrail.record import dig, hook_errors
 from tests.support.files import write
 
 PROVIDER = """#!/bin/sh
@@ -66,7 +66,7 @@ def test_a_real_conversation_is_recorded(reference, project, home, handrail, tmp
         reject="unwanted",
     )
 
-    assert (run["status"], run["answer"], trouble.noted()) == ("finished", "Reviewed.", [])
+    assert (run["status"], run["answer"], hook_errors.noted()) == ("finished", "Reviewed.", [])
     assert not (project / "forbidden").exists()
     assert "Not that file." in json.dumps(run["requests"][2]["body"])
     output = handrail("log", "-c", run["session_id"], "--format", "json").stdout

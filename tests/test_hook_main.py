@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from handrail.hook_main import PAYLOAD_BYTES, screen
-from handrail.record import trouble
+from handrail.record import hook_errors
 from handrail.record.log import log_path
 from handrail.record.recorder import Recorder
 from tests.support.files import write
@@ -27,7 +27,7 @@ def asked(project):
 
 
 def troubles():
-    return [each.kind for each in trouble.noted()]
+    return [each.kind for each in hook_errors.noted()]
 
 
 def test_it_records_and_answers_nothing(tmp_path):

@@ -4,7 +4,7 @@ import os
 import sys
 
 from handrail.guard import is_on
-from handrail.record import Json, events, lean, merged, text_at, tools
+from handrail.record import Json, events, fast_json, merged, text_at, tools
 from handrail.record.envelope import setting
 from handrail.record.recorder import Recorder
 
@@ -76,7 +76,7 @@ def main() -> None:
     except Exception as error:  # noqa: BLE001 (the hook boundary)
         _note("hook", f"The {event} hook failed: {error!r}")
         answer = {}
-    print(lean.dumps(answer), flush=True)
+    print(fast_json.dumps(answer), flush=True)
     os._exit(0)  # nothing is left to clean up, and the agent would wait while Python did
 
 
@@ -114,7 +114,7 @@ def _answer(event: str, log: str | None) -> Json:
     if len(data) > PAYLOAD_BYTES:
         return _answer_oversize(event, log)
     try:
-        payload = lean.loads(data)
+        payload = fast_json.loads(data)
     except (ValueError, RecursionError):
         payload = None
     if not isinstance(payload, dict):
@@ -199,6 +199,6 @@ def _deny(reason: str) -> Json:
 
 
 def _note(kind: str, message: str) -> None:
-    from handrail.record import trouble
+    from handrail.record import hook_errors
 
-    trouble.note(kind, message)
+    hook_errors.note(kind, message)

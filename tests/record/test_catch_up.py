@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from handrail.record import trouble
+from handrail.record import hook_errors
 from handrail.record.log import log_path
 from tests.support.files import write
 from tests.support.recording import SAVED, SESSION, actions, hook, logged, payload, replay
@@ -145,7 +145,7 @@ def test_a_terminal_result_reveals_an_unusual_place(tmp_path):
 def test_without_a_transcript_it_carries_on_quietly():
     assert hook(STOP) == {}
     assert actions(logged()) == ["tool.completed"]
-    assert trouble.noted() == []
+    assert hook_errors.noted() == []
 
 
 def test_damaged_files_cost_only_themselves(saved):

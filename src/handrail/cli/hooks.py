@@ -12,7 +12,7 @@ from handrail.audit.install.status import status as find_status
 from handrail.audit.render import status_text
 from handrail.cli._options import dry_run_option, echo_json, format_option
 from handrail.edits import apply, diff
-from handrail.record import trouble
+from handrail.record import hook_errors
 from handrail.text import one_line
 
 _LEVELS = click.Choice(["project", "user"])
@@ -115,7 +115,7 @@ def status(level: str | None, log: str | None, clear: bool, output_format: str) 
       handrail hooks status
     """
     if clear:
-        trouble.forget()
+        hook_errors.forget()
     found = find_status(level, Path.cwd(), log)
     if output_format == "json":
         echo_json(asdict(found))

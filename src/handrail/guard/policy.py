@@ -9,7 +9,7 @@ from zlib import crc32
 from handrail.errors import HandrailError
 from handrail.guard import policy_files, user_policy
 from handrail.places import state_dir, write_state
-from handrail.record import lean
+from handrail.record import fast_json
 
 CACHE_VERSION = 1
 MAX_BYTES = 2 * 1024 * 1024
@@ -48,12 +48,12 @@ def load(path: str) -> Policy:
         suppress(OSError, ValueError, LookupError, TypeError),
         open(os.path.join(state_dir(), "policy-cache", name), "rb") as file,
     ):
-        cached = lean.loads(file.read())
+        cached = fast_json.loads(file.read())
         if cached["key"] == key:
             return Policy(path, **cached["settings"])
     settings = _parse(path, data)
     with suppress(OSError):  # Without a cache the guard is slower, and no less right.
-        write_state(lean.dumps({"key": key, "settings": settings}), "policy-cache", name)
+        write_state(fast_json.dumps({"key": key, "settings": settings}), "policy-cache", name)
     return Policy(path, **settings)
 
 

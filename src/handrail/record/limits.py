@@ -1,7 +1,7 @@
 """From an event to its line: redacted first, then measured, then cut to size."""
 
 from handrail.credentials.redaction import REDACTED, is_secret_name, labelled_values, redact
-from handrail.record import Json, dig, lean, text_at
+from handrail.record import Json, dig, fast_json, text_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def scrub(event: Json, known: tuple[str, ...] = ()) -> Json:
         clean["command"]["output"] = redact(output, known + given)  # `TOKEN=…; echo $TOKEN`
     if text := content_of(clean):
         data = text.encode(errors="replace")
-        digest = lean.sha256(data)
+        digest = fast_json.sha256(data)
         clean["content"] = {"retention": "full", "included": True}
         clean["content"] |= {"hash": digest, "bytes": len(data)}
         if REDACTED in text:
@@ -54,15 +54,15 @@ def scrub(event: Json, known: tuple[str, ...] = ()) -> Json:
 
 def serialise(event: Json) -> str:
     """The line for a scrubbed event, with its id, giving up as little as will make it fit."""
-    line = lean.dumps(event)
+    line = fast_json.dumps(event)
     for shrink in (_shorten_message, _drop_bulk, _keep_envelope):
         if len(line) + _ID_BYTES > LINE_BYTES:
             shrink(event)
-            line = lean.dumps(event)
+            line = fast_json.dumps(event)
     if len(line) + _ID_BYTES > LINE_BYTES:
         raise ValueError(f"an event of {len(line)} bytes was discarded")
-    event["event"]["id"] = lean.event_id(line)
-    return lean.dumps(event)
+    event["event"]["id"] = fast_json.event_id(line)
+    return fast_json.dumps(event)
 
 
 def content_of(event: Json) -> str:

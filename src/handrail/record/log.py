@@ -5,7 +5,7 @@ import os
 import time
 
 from handrail.places import state_dir
-from handrail.record import lean
+from handrail.record import fast_json
 
 _DEFAULTS = {"max_bytes": 10 * 1024 * 1024, "archives": 5}
 _MOST_ARCHIVES = 200  # a reader holds them all open
@@ -62,7 +62,7 @@ def retention() -> tuple[int, int]:
     path = os.path.join(state_dir(), "recorder.json")
     try:
         with open(path, "rb") as file:
-            settings = {**_DEFAULTS, **lean.loads(file.read())}
+            settings = {**_DEFAULTS, **fast_json.loads(file.read())}
     except (FileNotFoundError, NotADirectoryError):
         settings = dict(_DEFAULTS)
     except (OSError, ValueError, TypeError) as error:

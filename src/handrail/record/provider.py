@@ -6,7 +6,7 @@ import subprocess
 import time
 from contextlib import suppress
 
-from handrail.record import Json, events, lean, merged, text_at, tools
+from handrail.record import Json, events, fast_json, merged, text_at, tools
 from handrail.record.envelope import timestamp
 
 _SECONDS_A_QUESTION = 2
@@ -29,7 +29,7 @@ def consult(executable: str, payload: Json, envelope: Json) -> tuple[Json | None
         platform = envelope["harness"]["name"]
         request = {"version": "1", "phase": "pre-tool", "platform": platform, "event": event}
         try:
-            answer = _ask(executable, lean.dumps(request).encode())
+            answer = _ask(executable, fast_json.dumps(request).encode())
         except ProviderError as error:
             failures.append(str(error))
             continue
@@ -47,7 +47,7 @@ def _denial(payload: Json, answer: Json) -> Json:
 
 def _ask(executable: str, request: bytes) -> Json:
     try:
-        answer = lean.loads(_run(executable, request))
+        answer = fast_json.loads(_run(executable, request))
     except OSError as error:
         raise ProviderError(f"{executable} could not be started: {error.strerror}") from error
     except (ValueError, RecursionError) as error:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
-from handrail.record import Json, lean
+from handrail.record import Json, fast_json
 from handrail.record.limits import LINE_BYTES
 from handrail.record.log import acquire
 
@@ -74,7 +74,7 @@ def _snapshot(log: str) -> Iterator[dict[str, tuple[BinaryIO, int]]]:
                 acquire(locked.enter_context(open(log + ".lock", "rb")).fileno(), fcntl.LOCK_SH)
             for path in _paths(log):
                 file: BinaryIO = opened.enter_context(open(path, "rb"))
-                files[lean.sha256(file.readline())[:32]] = (file, os.path.getsize(path))
+                files[fast_json.sha256(file.readline())[:32]] = (file, os.path.getsize(path))
         yield files
 
 

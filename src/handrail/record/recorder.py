@@ -65,9 +65,9 @@ class Recorder:
         return merged(fields, self._context)
 
     def _note(self, error: Exception) -> None:
-        from handrail.record import trouble
+        from handrail.record import hook_errors
 
-        trouble.note("log", f"An event could not be written to {self.log}: {error}")
+        hook_errors.note("log", f"An event could not be written to {self.log}: {error}")
 
 
 def _describe(payload: Json) -> list[Json]:

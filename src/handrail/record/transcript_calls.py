@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from handrail.record import Json, dig, events, lean, limits, merged, text_at, tools
+from handrail.record import Json, dig, events, fast_json, limits, merged, text_at, tools
 from handrail.record.transcript import Transcript, stamped
 
 _RESULTS = ("ObservationEvent", "UserRejectObservation", "AgentErrorEvent")
@@ -76,7 +76,7 @@ def _as_hooks_see_it(call: Call) -> list[Json]:
 
 def _likeness(event: Json) -> str:
     """Equal for an event in the log and the same event rebuilt from the transcript."""
-    return lean.dumps([event["phase"], limits.scrub({"tool": event.get("tool")})])
+    return fast_json.dumps([event["phase"], limits.scrub({"tool": event.get("tool")})])
 
 
 def _outcome(call: Call, denial_is_logged: bool) -> Iterator[Json]:

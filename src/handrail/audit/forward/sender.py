@@ -14,7 +14,7 @@ from handrail.audit.forward.transport import Refused, TooLarge, Unavailable, pos
 from handrail.audit.progress import load_progress, progress_file, save_progress
 from handrail.errors import HandrailError
 from handrail.places import make_state_dir
-from handrail.record import Json, lean, text_at
+from handrail.record import Json, fast_json, text_at
 from handrail.record.reading import Checkpoint, parse, read_lines, retained
 from handrail.text import count
 
@@ -145,4 +145,7 @@ def _identified(event: Json, line: bytes) -> Json:
     if text_at(event, "event", "id"):
         return event
     head = event["event"] if isinstance(event.get("event"), dict) else {}
-    return {**event, "event": {**head, "id": lean.event_id(line.decode(errors="replace").strip())}}
+    return {
+        **event,
+        "event": {**head, "id": fast_json.event_id(line.decode(errors="replace").strip())},
+    }

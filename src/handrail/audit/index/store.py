@@ -12,7 +12,7 @@ from handrail.audit.index import rows
 from handrail.audit.index.rows import DIMENSIONS, MEASURES
 from handrail.errors import HandrailError
 from handrail.places import make_state_dir
-from handrail.record import Json, dig, lean
+from handrail.record import Json, dig, fast_json
 from handrail.record.reading import Checkpoint, parse, read_lines, retained
 
 SLOT = 15 * 60 * 1_000_000  # every time zone's day starts on a quarter of an hour
@@ -74,7 +74,7 @@ def refresh(db: sqlite3.Connection, log: str, progress: Progress | None = None) 
 
 
 def _path(log: str) -> str:
-    name = lean.sha256(os.fsencode(os.path.realpath(log)))[:16]
+    name = fast_json.sha256(os.fsencode(os.path.realpath(log)))[:16]
     return os.path.join(make_state_dir("index"), f"{name}.v1.sqlite")
 
 

@@ -16,7 +16,7 @@ from handrail.config.runtimes import CLI, SDK
 from handrail.config.values import Hook
 from handrail.guard.policy import problems as policy_problems
 from handrail.hook_main import PROBE
-from handrail.record import trouble
+from handrail.record import hook_errors
 from handrail.record.envelope import setting, timestamp
 from handrail.record.log import log_path, retention
 
@@ -52,7 +52,7 @@ def status(level: str | None, project: Path, log: str | None = None) -> Status:
         found = found if users.state == "missing" else users
     incidents = [
         {"kind": kind, "time": timestamp(int(time * 1e9)), "message": message}
-        for kind, time, message in trouble.noted()
+        for kind, time, message in hook_errors.noted()
     ]
     problems = found.problems + _bad_settings(project)
     if log and found.log_path not in (None, log_path(log)):

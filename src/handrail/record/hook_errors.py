@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from handrail.credentials.redaction import redact
 from handrail.places import state_dir
-from handrail.record import lean
+from handrail.record import fast_json
 from handrail.record.log import make_private_folder
 
 _KINDS = {
@@ -70,7 +70,7 @@ def _path(folder: str, kind: str) -> str:
 
 
 def _folders() -> tuple[str, str]:
-    spare = f"handrail-trouble-{lean.sha256(os.fsencode(state_dir()))[:16]}"
+    spare = f"handrail-trouble-{fast_json.sha256(os.fsencode(state_dir()))[:16]}"
     temporary = os.environ.get("TMPDIR") or "/tmp"
     return state_dir(), os.path.join(temporary, spare)
 
