@@ -6,8 +6,8 @@ from typing import Any
 
 from handrail.guard.effects import effects
 from handrail.guard.paths import Access, Kind, accesses
-from handrail.guard.shell.limits import MAX_PATHS, Budget
 from handrail.guard.shell.values import Command
+from handrail.shell.limits import MAX_PATHS, Budget
 
 _TERMINALS = ("terminal", "bash", "execute_bash")
 _EDITORS = ("file_editor", "planning_file_editor", "str_replace_editor")

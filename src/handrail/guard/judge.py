@@ -7,10 +7,10 @@ from typing import Any
 from handrail.guard import PROJECT_POLICY, policy_files, standard, user_policy
 from handrail.guard.calls import Step, steps
 from handrail.guard.policy import BrokenFile, Entry, Policy, load
-from handrail.guard.shell.limits import TooComplex
 from handrail.guard.shell.values import shown
 from handrail.guard.standard.grounds import Grounds
 from handrail.guard.verdict import Action, Verdict
+from handrail.shell.limits import TooComplex
 
 _OWN_ADVICE: dict[Action, str] = {
     "deny": "Do the task without it, or tell the user why you need it.",

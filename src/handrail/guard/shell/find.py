@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, takewhile
 
-from handrail.guard.shell.limits import MAX_PATHS, Budget
 from handrail.guard.shell.values import UNKNOWN
+from handrail.shell.limits import MAX_PATHS, Budget
 
 ANY_DEPTH = "/**/"
 _EXECUTES = ("-exec", "-execdir", "-ok", "-okdir")

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tree_sitter import Node
 
-from handrail.guard.shell.grammar import double_quoted, parse, text
 from handrail.guard.shell.values import DOWNLOADED, UNKNOWN
 from handrail.guard.shell.words import Expander
+from handrail.shell.parser import double_quoted, parse, text
 
 
 class Redirections:

@@ -6,7 +6,7 @@ import os
 import re
 from typing import NamedTuple
 
-from handrail.guard.shell.limits import MAX_WORD, TooComplex
+from handrail.shell.limits import MAX_WORD, TooComplex
 
 # Private-use characters, which pass through quoting, paths and a second parse like any letter.
 UNKNOWN = "\ue000"  # The output of some program.

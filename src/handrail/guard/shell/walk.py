@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from tree_sitter import Node
 
 from handrail.guard.shell import builtins
-from handrail.guard.shell.grammar import parse, text
 from handrail.guard.shell.launchers import IN_THIS_SHELL, launches
-from handrail.guard.shell.limits import MAX_CHARACTERS, MAX_STEPS, Budget, TooComplex
 from handrail.guard.shell.output import DOWNLOADERS, output
 from handrail.guard.shell.redirects import Redirections, heredoc_tail
 from handrail.guard.shell.values import BREAK, DOWNLOADED, UNKNOWN, Command, Scope
 from handrail.guard.shell.words import Expander
+from handrail.shell.limits import MAX_CHARACTERS, MAX_STEPS, Budget, TooComplex
+from handrail.shell.parser import parse, text
 
 
 def commands(script: str, cwd: str) -> list[Command]:

@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterable
 
 from tree_sitter import Node
 
-from handrail.guard.shell.grammar import text
-from handrail.guard.shell.limits import MAX_WORD, TooComplex
 from handrail.guard.shell.values import (
     BREAK,
     CLOSE,
@@ -21,6 +19,8 @@ from handrail.guard.shell.values import (
     Scope,
     alternatives,
 )
+from handrail.shell.limits import MAX_WORD, TooComplex
+from handrail.shell.parser import text
 
 _MARKS = OPEN + COMMA + CLOSE
 _MARK, _UNMARK = str.maketrans("{,}", _MARKS), str.maketrans(_MARKS, "{,}")

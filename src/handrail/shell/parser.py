@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from tree_sitter import Language, Node, Parser
 
-from handrail.guard.shell.limits import MAX_STEPS, Budget, TooComplex
+from handrail.shell.limits import MAX_STEPS, Budget, TooComplex
 
 _MAX_SEARCH = 20_000_000  # Characters that parsing may have to go over again.
 _HEREDOC = (

@@ -1,0 +1,1 @@
+"""Parsing bash, and tables of the programs that run other programs."""
