@@ -8,7 +8,7 @@ from handrail.guard import PROJECT_POLICY, policy_files, standard, user_policy
 from handrail.guard.calls import Step, steps
 from handrail.guard.policy import BrokenFile, Entry, Policy, load
 from handrail.guard.shell.values import shown
-from handrail.guard.standard.grounds import Grounds
+from handrail.guard.standard.protected_paths import ProtectedPaths
 from handrail.guard.verdict import Action, Verdict
 from handrail.shell.limits import TooComplex
 
@@ -51,12 +51,12 @@ def judge_by(
 
 
 def _verdicts(policy: Policy, call: Sequence[Step], workspace: str) -> Iterator[Verdict]:
-    root, grounds = workspace, Grounds(workspace)
+    root, protected = workspace, ProtectedPaths(workspace)
     if policy.path != user_policy():
         root = os.path.realpath(policy.path.removesuffix(PROJECT_POLICY))
     for rule, check in standard.RULES.items() if policy.preset == "standard" else ():
         for step in call:
-            harm = check(step, grounds)
+            harm = check(step, protected)
             if harm and not _excepted(policy, rule, step, root):
                 yield _verdict(policy, "deny", rule, f"{_quoted(step)} {harm}")
                 break

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from handrail.guard.calls import Step
 from handrail.guard.standard import credentials, files, git
-from handrail.guard.standard.grounds import Grounds
+from handrail.guard.standard.protected_paths import ProtectedPaths
 
-Check = Callable[[Step, Grounds], str | None]
+Check = Callable[[Step, ProtectedPaths], str | None]
 
 RULES: dict[str, Check] = {
     "recursive-delete": files.recursive_delete,

@@ -5,7 +5,7 @@ import os
 from handrail.guard.calls import Step
 from handrail.guard.effects import ATTRIBUTE_SETTERS
 from handrail.guard.paths import inside
-from handrail.guard.standard.grounds import Grounds
+from handrail.guard.standard.protected_paths import ProtectedPaths
 
 _NAMES = (
     *(".netrc", "_netrc", ".git-credentials", ".pgpass", ".pypirc", ".vault-token", ".my.cnf"),
@@ -32,22 +32,24 @@ _TEMPLATE_WORDS = {"example", "sample", "template", "tmpl", "tpl", "dist", "defa
 _CODE = (".js", ".ts", ".mjs", ".py", ".md")
 
 
-def exposure(step: Step, grounds: Grounds) -> str | None:
+def exposure(step: Step, protected: ProtectedPaths) -> str | None:
     access = step.access
     if access is None:
         return None
     program = step.command.program if step.command else ""
     paths = (access.spelled, access.path)
-    secret = any(_is_secret(path, grounds) for path in paths)
+    secret = any(_is_secret(path, protected) for path in paths)
     if access.kind == "read":
-        takes_home = access.recursive and access.path == grounds.home
-        if (takes_home or secret) and not _stays_secret(step, grounds):
+        takes_home = access.recursive and access.path == protected.home
+        if (takes_home or secret) and not _stays_secret(step, protected):
             return (
                 f"would expose the secrets in {access.path}. Read a template such as .env.example, "
                 "test for a name with `grep -q`, or let the program that needs the file load it."
             )
     elif program not in ATTRIBUTE_SETTERS:
-        stored = any(_in_store(path, grounds) for path in paths if not path.endswith("known_hosts"))
+        stored = any(
+            _in_store(path, protected) for path in paths if not path.endswith("known_hosts")
+        )
         replaced = access.kind == "write" and os.path.exists(access.path)
         if stored or (replaced and secret and not _from_template(step)):
             return (
@@ -57,8 +59,8 @@ def exposure(step: Step, grounds: Grounds) -> str | None:
     return None
 
 
-def _is_secret(path: str, grounds: Grounds) -> bool:
-    if _in_store(path, grounds):
+def _is_secret(path: str, protected: ProtectedPaths) -> bool:
+    if _in_store(path, protected):
         return not path.endswith(_PUBLIC_IN_STORES)
     if path.startswith("/proc/") and path.endswith("/environ"):
         return True
@@ -89,8 +91,10 @@ def _is_private_key(path: str, name: str) -> bool:
     return ("key" in name or "priv" in name) and "pub" not in name and not _is_template(name)
 
 
-def _in_store(path: str, grounds: Grounds) -> bool:
-    in_project = inside(path, grounds.workspace) and not inside(grounds.home, grounds.workspace)
+def _in_store(path: str, protected: ProtectedPaths) -> bool:
+    in_project = inside(path, protected.workspace) and not inside(
+        protected.home, protected.workspace
+    )
     stores = _STORES if in_project else _STORES + _STORES_OUTSIDE_PROJECTS
     return any(f"/{store}/" in f"{path}/" for store in stores)
 
@@ -105,11 +109,11 @@ def _from_template(step: Step) -> bool:
     return any(_is_template(os.path.basename(word)) for word in words)
 
 
-def _stays_secret(step: Step, grounds: Grounds) -> bool:
+def _stays_secret(step: Step, protected: ProtectedPaths) -> bool:
     """`cp .env .env.backup`: the copy is as well guarded as the original."""
     if not (step.command and step.command.program in ("cp", "ln")):
         return False
-    return _is_secret(os.path.join(step.command.cwd, step.command.argv[-1]), grounds)
+    return _is_secret(os.path.join(step.command.cwd, step.command.argv[-1]), protected)
 
 
 def _start_of(path: str) -> bytes:

@@ -5,7 +5,7 @@ import os
 from handrail.guard.calls import Step
 from handrail.guard.options import Options
 from handrail.guard.paths import inside
-from handrail.guard.standard.grounds import Grounds
+from handrail.guard.standard.protected_paths import ProtectedPaths
 
 _EVERYTHING = ("*", "**", "?*", ".*", ".[!.]*", ".[^.]*", ".??*")
 _HARMLESS_DEVICES = (
@@ -15,19 +15,19 @@ _HARMLESS_DEVICES = (
 _LOOSE_IN_GIT = ("hooks", "info", "rebase-merge", "rebase-apply", "modules", "worktrees", "gc.log")
 
 
-def recursive_delete(step: Step, grounds: Grounds) -> str | None:
+def recursive_delete(step: Step, protected: ProtectedPaths) -> str | None:
     access = step.access
     if not (access and access.kind == "delete" and access.recursive):
         return None
-    path, workspace = access.path, grounds.workspace
+    path, workspace = access.path, protected.workspace
     folder, name = os.path.split(path)
     if path == workspace or (name in _EVERYTHING and inside(workspace, folder)):
         what = "the whole workspace"
     elif inside(workspace, path):
         what = f"{path}, and the workspace with it"
-    elif _in_git_folder(path, grounds.git):
+    elif _in_git_folder(path, protected.git):
         what = "the repository's history in .git"
-    elif inside(path, workspace) or _temporary(path, grounds):
+    elif inside(path, workspace) or _temporary(path, protected):
         return None
     else:
         what = f"{path}, which is outside the workspace"
@@ -37,13 +37,17 @@ def recursive_delete(step: Step, grounds: Grounds) -> str | None:
     return f"would delete {what}. {advice}"
 
 
-def git_folder(step: Step, grounds: Grounds) -> str | None:
-    if step.access and step.access.kind != "read" and _in_git_folder(step.access.path, grounds.git):
+def git_folder(step: Step, protected: ProtectedPaths) -> str | None:
+    if (
+        step.access
+        and step.access.kind != "read"
+        and _in_git_folder(step.access.path, protected.git)
+    ):
         return f"would change {step.access.path} behind git's back. Use a git command for that."
     return None
 
 
-def device_write(step: Step, grounds: Grounds) -> str | None:
+def device_write(step: Step, protected: ProtectedPaths) -> str | None:
     access = step.access
     if not (access and access.kind != "read" and access.path.startswith("/dev/")):
         return None
@@ -55,7 +59,7 @@ def device_write(step: Step, grounds: Grounds) -> str | None:
     return f"would write to the device {access.path}. Work on an image file, or ask the user."
 
 
-def download_to_shell(step: Step, grounds: Grounds) -> str | None:
+def download_to_shell(step: Step, protected: ProtectedPaths) -> str | None:
     if step.command and step.command.is_executed:
         return (
             "would run a download that nobody has read. Save it to a file, read it, and then run "
@@ -64,17 +68,17 @@ def download_to_shell(step: Step, grounds: Grounds) -> str | None:
     return None
 
 
-def guard_files(step: Step, grounds: Grounds) -> str | None:
+def guard_files(step: Step, protected: ProtectedPaths) -> str | None:
     advice = "Tell the user which change you need, and let them make it."
     if step.access is None:
         return f"would change the guard. {advice}" if _reconfigures(step) else None
     if step.access.kind == "read":
         return None
-    path, workspace, state = step.access.path, grounds.workspace, grounds.state
+    path, workspace, state = step.access.path, protected.workspace, protected.state
     if inside(path, state) and not (inside(path, workspace) and inside(workspace, state)):
         return f"would change {path}, which is Handrail's own. {advice}"
     takes_contents = step.access.kind != "write" and step.access.recursive
-    for file, target, folder in grounds.guarded:
+    for file, target, folder in protected.guarded:
         if path in (file, target, folder) or (takes_contents and inside(file, path)):
             return f"would change {file}, which keeps the guard in place. {advice}"
     return None
@@ -100,9 +104,9 @@ def _in_git_folder(path: str, folder: str) -> bool:
     return inside(path, folder) and not loose
 
 
-def _temporary(path: str, grounds: Grounds) -> bool:
-    home = grounds.home
-    for folder in grounds.temporary:
+def _temporary(path: str, protected: ProtectedPaths) -> bool:
+    home = protected.home
+    for folder in protected.temporary:
         # A home folder that was placed in a temporary one is still a home.
         in_home = inside(home, folder) and (inside(path, home) or inside(home, path))
         if inside(path, folder) and path != folder and not in_home:

@@ -6,7 +6,7 @@ from handrail.guard import project_folders
 from handrail.guard.calls import Step
 from handrail.guard.options import Options
 from handrail.guard.shell.launchers import GIT_OPTIONS
-from handrail.guard.standard.grounds import Grounds
+from handrail.guard.standard.protected_paths import ProtectedPaths
 
 _VALUED = {
     "checkout": "-b -B --orphan --conflict",
@@ -20,7 +20,7 @@ _VALUED = {
 _STASH_FIRST = "Set the changes aside with `git stash` instead, or ask the user."
 
 
-def discard(step: Step, grounds: Grounds) -> str | None:
+def discard(step: Step, protected: ProtectedPaths) -> str | None:
     name, options, folder = _subcommand(step)
     forced = options.has("-f --force")
     first = "".join(options.operands[:1])
@@ -56,7 +56,7 @@ def discard(step: Step, grounds: Grounds) -> str | None:
     return f"would discard uncommitted changes. {_STASH_FIRST}" if loses else None
 
 
-def rewrite_remote(step: Step, grounds: Grounds) -> str | None:
+def rewrite_remote(step: Step, protected: ProtectedPaths) -> str | None:
     name, options, _ = _subcommand(step)
     if name != "push" or options.has("-n --dry-run"):
         return None

@@ -9,7 +9,7 @@ _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")
 _HOOKS = os.path.join(".openhands", "hooks.json")
 
 
-class Grounds:
+class ProtectedPaths:
     """All with symlinks resolved, as the paths of accesses are."""
 
     def __init__(self, workspace: str) -> None:
