@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from handrail.edits.encoding import decode
+from handrail.encoding import decode
 
 MAX_TASK_BYTES = 2 * 1024 * 1024
 

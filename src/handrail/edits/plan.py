@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from handrail.edits import journal
-from handrail.edits.encoding import Saved, decode
 from handrail.edits.files import Change, File, check_text_size, snapshot, walk
+from handrail.encoding import DecodedFile, decode
 from handrail.errors import HandrailError
 
 
@@ -58,7 +58,7 @@ class Plan:
     def write_text(self, path: str | Path, text: str, *, mode: int | None = None) -> None:
         """An existing file keeps its encoding and line ends. A new one is UTF-8."""
         saved = self._saved(path)
-        data = saved.holding(text) if saved else text.encode(errors="surrogateescape")
+        data = saved.encode(text) if saved else text.encode(errors="surrogateescape")
         self.write(path, data, mode=mode)
 
     def chmod(self, path: str | Path, mode: int) -> None:
@@ -108,7 +108,7 @@ class Plan:
             return file
         raise HandrailError(f"{self.name(target)} does not exist")
 
-    def _saved(self, path: str | Path) -> Saved | None:
+    def _saved(self, path: str | Path) -> DecodedFile | None:
         check_text_size(self._locate(path), self.name(self.root / path))
         file = self.read(path)
         if file is None:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from difflib import unified_diff
 
-from handrail.edits.encoding import Saved, decode, lines
 from handrail.edits.files import File
 from handrail.edits.plan import Plan
+from handrail.encoding import DecodedFile, decode, lines
 from handrail.text import one_line, printable
 
 
@@ -64,5 +64,5 @@ def _content(name: str, before: File | None, after: File | None) -> Iterator[str
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
 
-def _form(saved: Saved) -> str:
+def _form(saved: DecodedFile) -> str:
     return saved.codec + (", BOM" if saved.mark else "") + (", CRLF" if "\r\n" in saved.raw else "")

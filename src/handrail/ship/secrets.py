@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from handrail.credentials import labels
 from handrail.credentials.redaction import is_secret_file, is_secret_name
 from handrail.edits import File
-from handrail.edits.encoding import decode
+from handrail.encoding import decode
 from handrail.ship.kit import Json
 
 _STAND_IN = re.compile(

@@ -13,7 +13,7 @@ from handrail.agent.tools import textfile
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.agent.tools.textfile import TextFile, inside, locate, with_newline
 from handrail.agent.tools.viewing import image_type, list_folder, numbered
-from handrail.edits.encoding import lines as lines_of
+from handrail.encoding import lines as lines_of
 
 UNDO_LEVELS = 10
 

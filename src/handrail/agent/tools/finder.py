@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from handrail.edits.encoding import decode
+from handrail.encoding import decode
 from handrail.formats.globs import glob_matches
 from handrail.git import GitError, unignored
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, cast
 
 from handrail.agent.tools.base import ToolError
-from handrail.edits.encoding import lines as lines_of
+from handrail.encoding import lines as lines_of
 
 Operation = Literal["add", "update", "delete"]
 _HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)")

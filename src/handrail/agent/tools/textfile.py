@@ -12,7 +12,7 @@ from pathlib import Path
 
 from handrail.agent.events import Diff
 from handrail.agent.tools.base import ToolError
-from handrail.edits.encoding import decode, lines
+from handrail.encoding import decode, lines
 
 MAX_BYTES = 10 * 1024 * 1024
 _CONTEXT = 3  # lines

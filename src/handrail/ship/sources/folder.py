@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from handrail.edits import File
-from handrail.edits.encoding import decode
 from handrail.edits.files import MAX_BYTES, check_text_size
 from handrail.edits.json_file import parse_json
+from handrail.encoding import decode
 from handrail.errors import HandrailError
 
 MAX_FILES = 50_000

@@ -18,7 +18,7 @@ _LINE_END = re.compile(r"\r\n?|\n")
 
 
 @dataclass(frozen=True, slots=True)
-class Saved:
+class DecodedFile:
     """A text file as it is on disk."""
 
     raw: str  # with its own line ends
@@ -29,7 +29,7 @@ class Saved:
     def text(self) -> str:
         return _LINE_END.sub("\n", self.raw)
 
-    def holding(self, text: str) -> bytes:
+    def encode(self, text: str) -> bytes:
         """The bytes of this file, had its author typed `text` instead."""
         raw = self._with_own_line_ends(_LINE_END.sub("\n", text))
         try:
@@ -54,7 +54,7 @@ def lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
-def decode(data: bytes) -> Saved | None:
+def decode(data: bytes) -> DecodedFile | None:
     """Read text in whatever form it was saved, such that it can be saved back. None if binary."""
     mark, codec = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", ""))
     codec = codec or _unmarked_codec(data)
@@ -62,7 +62,7 @@ def decode(data: bytes) -> Saved | None:
         raw = data[len(mark) :].decode(codec, _errors(codec))
     except UnicodeDecodeError:
         return None
-    return None if "\0" in raw else Saved(raw, codec, mark)
+    return None if "\0" in raw else DecodedFile(raw, codec, mark)
 
 
 def _unmarked_codec(data: bytes) -> str:
