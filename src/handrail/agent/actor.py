@@ -14,9 +14,9 @@ from handrail.agent.roles import Role
 from handrail.agent.session import Session
 from handrail.agent.usage import Usage
 from handrail.config.values import Hook, HookEvent
-from handrail.hooks.environment import conceal
 from handrail.hooks.payloads import Payload, payload
 from handrail.hooks.runner import BLOCKING_EVENTS, Judge, Outcome
+from handrail.process.environment import redact_keys
 from handrail.record.recorder import Recorder
 
 E = TypeVar("E", bound=Event)
@@ -62,7 +62,7 @@ class Actor:
 
     def emit(self, event: E) -> E:
         signed = replace(event, conversation=self.id, agent=self.name, parent_call=self.parent_call)
-        signed = conceal(signed, self.session.keys)
+        signed = redact_keys(signed, self.session.keys)
         self.history.add(signed)
         if isinstance(signed, Replied | Spent):
             for actor in self.lineage():
@@ -73,7 +73,7 @@ class Actor:
 
     def payload(self, event: HookEvent, **fields: Any) -> Payload:
         built = payload(event, self.id, self.session.project.root, **fields)
-        return conceal(built, self.session.keys)
+        return redact_keys(built, self.session.keys)
 
     async def fire(
         self, sent: Payload, aliases: Sequence[str] = (), *, stop_denied_before: bool = False

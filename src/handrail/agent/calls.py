@@ -14,8 +14,8 @@ from handrail.agent.events import Call, Decided, Outcome, ToolFinished, ToolStar
 from handrail.agent.toolbox import Toolbox
 from handrail.agent.tools.base import Output, Tool, ToolError, clip
 from handrail.hook_main import screen
-from handrail.hooks.environment import conceal
 from handrail.hooks.payloads import Payload, tool_response
+from handrail.process.environment import redact_keys
 from handrail.record import events as log
 
 _INTERRUPTED = (
@@ -126,7 +126,7 @@ async def _clear(actor: Actor, call: _Parsed, sent: Payload, cwd: str) -> None:
     hooks = await actor.fire(sent, call.tool.aliases)
     if hooks.denied:
         actor.recorder.write(
-            conceal(log.blocked(sent, hooks.reason), actor.session.keys), **call.ids
+            redact_keys(log.blocked(sent, hooks.reason), actor.session.keys), **call.ids
         )
         raise _Refused("denied", f"A hook denied this call: {hooks.reason}")
     wanted = actor.session.approvals.wanted(actor.approval_floor, call.risk)
@@ -142,7 +142,7 @@ async def _ask(actor: Actor, call: _Parsed, sent: Payload, why: str) -> None:
     title = call.tool.title(call.arguments)
     question = Question(call.id, call.tool.name, title, diffs, actor.name, why)
     try:
-        answer = await actor.session.approvals.ask(conceal(question, actor.session.keys))
+        answer = await actor.session.approvals.ask(redact_keys(question, actor.session.keys))
     except Exception as error:  # noqa: BLE001 (the caller's own function: `send` raises it again)
         actor.session.work.fail(error)
         answer = None

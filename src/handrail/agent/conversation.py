@@ -179,7 +179,7 @@ class Conversation:
             return
         self._started = True
         actor, session = self._agent.actor, self._session
-        session.offspring.watch()
+        session.reaper.watch()
         if isinstance(session.model, Remote):
             session.model.warm_up()
         session.mcp.start(self.project.mcp_servers)

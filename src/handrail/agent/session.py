@@ -11,7 +11,6 @@ from handrail.agent.mcp.pool import McpPool
 from handrail.agent.models.base import Model
 from handrail.agent.models.choice import ModelChoice, endpoint, sibling
 from handrail.agent.models.remote import Remote
-from handrail.agent.offspring import Offspring
 from handrail.agent.roles import Roles
 from handrail.agent.steering import AskInput, Steering
 from handrail.agent.store import Transcript
@@ -19,9 +18,10 @@ from handrail.agent.tools import BUILT_IN
 from handrail.agent.tools.base import Tool
 from handrail.agent.work import Work
 from handrail.config.values import Project
-from handrail.hooks.environment import child_environment, conceal, model_keys
-from handrail.hooks.process import Processes
 from handrail.hooks.runner import HookRunner
+from handrail.process.environment import child_environment, model_keys, redact_keys
+from handrail.process.reaper import ProcessReaper
+from handrail.process.runner import Processes
 
 Subscriber = Callable[[Event], object]
 
@@ -42,8 +42,8 @@ class Session:
     def __post_init__(self) -> None:
         self.keys = model_keys(self.choice.api_key if self.choice else None)
         self.work = Work()
-        self.offspring = Offspring()
-        self.environment = {**child_environment(self.keys), self.offspring.mark: "1"}
+        self.reaper = ProcessReaper()
+        self.environment = {**child_environment(self.keys), self.reaper.mark: "1"}
         # This keeps an installed handrail-hook from recording everything a second time.
         for_hooks = {**self.environment, "HANDRAIL_IN_PROCESS": "1"}
         servers = [server.name for server in self.project.mcp_servers]
@@ -70,7 +70,7 @@ class Session:
         self._tell(event)
 
     def notify(self, text: str) -> None:
-        self.publish(conceal(Notice(text, conversation=self.transcript.id), self.keys))
+        self.publish(redact_keys(Notice(text, conversation=self.transcript.id), self.keys))
 
     async def close(self) -> None:
         try:
@@ -80,7 +80,7 @@ class Session:
             for model in self._models.values():
                 await model.close()
         finally:
-            await asyncio.to_thread(self.offspring.end)
+            await asyncio.to_thread(self.reaper.end)
             self.transcript.close()
 
     def _save(self, event: Event) -> None:

@@ -11,7 +11,7 @@ from handrail.config.skills.activation import Activation, by_command, by_message
 from handrail.config.skills.arguments import fill, split
 from handrail.config.skills.inline_commands import replace_inline_commands
 from handrail.config.values import Input, Project, Skill
-from handrail.hooks.process import Processes
+from handrail.process.runner import Processes
 
 INLINE_TIMEOUT = 10
 MAX_INLINE_OUTPUT = 50 * 1024

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from handrail.config.values import Hook
-from handrail.hooks.process import Completed
+from handrail.process.runner import Completed
 
 _DENY = re.compile(r'"decision"\s*:\s*"(?i:deny)"|"continue"\s*:\s*false')
 _REASON = re.compile(r'"reason"\s*:\s*"([^"]{1,2000})')

@@ -12,10 +12,10 @@ from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import HANDRAIL, Runtime
 from handrail.config.values import Hook
 from handrail.hooks import claude
-from handrail.hooks.environment import child_environment
 from handrail.hooks.payloads import Payload
-from handrail.hooks.process import Completed, Processes
 from handrail.hooks.replies import Reply, read_reply, reply_from
+from handrail.process.environment import child_environment
+from handrail.process.runner import Completed, Processes
 
 BLOCKING_EVENTS = ("UserPromptSubmit", "PreToolUse", "Stop")
 BACKGROUND_GRACE = 2  # seconds that background hooks get to finish when the session ends

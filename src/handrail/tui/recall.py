@@ -36,11 +36,14 @@ class Recall(History):
                         yield text
 
     def store_string(self, string: str) -> None:
-        from handrail.hooks.environment import conceal, model_keys  # not before the prompt is up
+        from handrail.process.environment import (  # not before the prompt is up
+            model_keys,
+            redact_keys,
+        )
 
         with contextlib.suppress(OSError, HandrailError):
             saved = load_choice()
-            text = conceal(string, model_keys(saved.api_key if saved else None))
+            text = redact_keys(string, model_keys(saved.api_key if saved else None))
             line = json.dumps({"version": VERSION, "root": self._root, "text": text})
             path = Path(make_state_dir(), _FILE)
             path.touch(0o600)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from handrail.agent.mcp.pool import McpPool
 from handrail.agent.mcp.values import Status
-from handrail.agent.offspring import Offspring
 from handrail.config.values import McpServer, Project
 from handrail.errors import HandrailError
-from handrail.hooks.environment import child_environment
 from handrail.hooks.trust import untrusted
+from handrail.process.environment import child_environment
+from handrail.process.reaper import ProcessReaper
 
 PATIENCE = 30  # seconds
 
@@ -33,8 +33,8 @@ async def survey(
 ) -> list[Status]:
     """Connect to each, list its tools and leave. What needs trust and lacks it is not started."""
     withheld = set() if trust else {(item.what, item.origin) for item in untrusted(project)}
-    offspring = Offspring()
-    environment = {**child_environment(), offspring.mark: "1"}
+    reaper = ProcessReaper()
+    environment = {**child_environment(), reaper.mark: "1"}
 
     async def visit(server: McpServer) -> Status:
         if not server.enabled:
@@ -52,8 +52,8 @@ async def survey(
             return Status(server.name, server.transport, "failed", (), f"silent for {PATIENCE} s")
         return status
 
-    offspring.watch()
+    reaper.watch()
     try:
         return await asyncio.gather(*map(visit, servers))
     finally:
-        await asyncio.to_thread(offspring.end)
+        await asyncio.to_thread(reaper.end)

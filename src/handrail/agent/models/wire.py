@@ -27,7 +27,7 @@ from handrail.agent.models.choice import Endpoint
 from handrail.agent.models.llama_cpp import supply_item_ids, supply_message_types
 from handrail.agent.models.messages import incoming, outgoing
 from handrail.agent.usage import Usage
-from handrail.hooks.environment import conceal, model_keys
+from handrail.process.environment import model_keys, redact_keys
 
 # Servers that imitate a provider rarely imitate its error codes.
 _TOO_LONG = re.compile(
@@ -100,7 +100,7 @@ class Client:
 
     def _explain(self, error: Exception, request: Request) -> ModelError:
         label, host = self._endpoint.label, urlsplit(self._endpoint.url).netloc.rpartition("@")[2]
-        said = conceal(_detail(error), model_keys(self._endpoint.api_key))
+        said = redact_keys(_detail(error), model_keys(self._endpoint.api_key))
         said = " ".join(said.split())[:300].rstrip(".")
         too_long = isinstance(error, failures.ModelContextWindowExceededError) or _TOO_LONG.search(
             said

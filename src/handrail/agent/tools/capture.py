@@ -9,7 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from handrail.agent.tools.base import MAX_CHARACTERS
-from handrail.hooks.environment import conceal
+from handrail.process.environment import redact_keys
 
 MAX_SAVED = 1024**3  # characters; an endless command must not fill the disk
 _HALF = MAX_CHARACTERS // 2
@@ -39,7 +39,7 @@ class Capture:
 
     def last_line(self) -> str:
         recent = _as_displayed((self._text + self._unread)[-4096:])
-        return conceal(recent.rstrip().rpartition("\n")[2], self._keys)[:200]
+        return redact_keys(recent.rstrip().rpartition("\n")[2], self._keys)[:200]
 
     def take(self) -> str:
         """All that was printed since the last call."""
@@ -58,7 +58,7 @@ class Capture:
         self._file: Path | None = None
 
     def _keep(self, raw: str) -> None:
-        text = conceal(_as_displayed(raw), self._keys)
+        text = redact_keys(_as_displayed(raw), self._keys)
         self._length += len(text)
         self._text += text
         if self._length > MAX_CHARACTERS:

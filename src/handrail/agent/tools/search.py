@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from handrail.agent.tools import finder
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError, clip
 from handrail.agent.tools.textfile import inside, locate
-from handrail.hooks.process import Processes
+from handrail.process.runner import Processes
 
 TIMEOUT = 30
 

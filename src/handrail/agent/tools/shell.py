@@ -19,9 +19,9 @@ import termios
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from handrail.agent.offspring import end_processes
 from handrail.agent.tools.base import ToolError
-from handrail.hooks.process import happens_within
+from handrail.process.reaper import end_processes
+from handrail.process.runner import happens_within
 
 _QUIET = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "HISTFILE": ""}
 _SETUP = """\

@@ -14,7 +14,7 @@ from pydantic import Field
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.agent.tools.capture import Capture
 from handrail.agent.tools.shell import Shell
-from handrail.hooks.process import happens_within, to_the_end
+from handrail.process.runner import happens_within, to_the_end
 
 SILENCE = 30  # seconds without output after which a command without a timeout is handed back
 SILENCE_AFTER_INPUT = 2

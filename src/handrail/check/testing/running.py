@@ -21,11 +21,11 @@ from handrail.config.values import Project
 from handrail.errors import HandrailError
 from handrail.git import outside_git
 from handrail.guard.judge import judge
-from handrail.hooks.environment import child_environment
 from handrail.hooks.payloads import Payload
 from handrail.hooks.replies import Reply
 from handrail.hooks.runner import HookRunner, Outcome
 from handrail.hooks.trust import require_trust
+from handrail.process.environment import child_environment
 
 
 @dataclass(frozen=True, slots=True)

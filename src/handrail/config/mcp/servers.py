@@ -10,11 +10,9 @@ from handrail.config.mcp.schemas import KEPT_FIELDS, Entry, Problem, problem, wi
 from handrail.config.runtimes import McpSchema
 from handrail.config.scalars import as_bool, as_float
 from handrail.config.values import McpServer, Origin
+from handrail.credentials.model_keys import MODEL_KEYS
 from handrail.formats.nodes import Node
 
-MODEL_KEYS = frozenset(
-    f"{owner}_API_KEY" for owner in ("LLM", "ANTHROPIC", "OPENAI", "GEMINI", "GOOGLE", "OPENROUTER")
-)
 _VARIABLE = re.compile(r"\$\{([a-zA-Z_][a-zA-Z0-9_]*)(?::-([^}]{0,1024}+))?\}")
 _SSE_PATH = re.compile(r"\w+://[^/]*+[^?#]*?/sse(?:[/?#&]|$)")
 _LOST_FIELDS = {

@@ -16,7 +16,7 @@ import psutil
 GRACE = 1.0  # seconds between asking a process to end and killing it
 
 
-class Offspring:
+class ProcessReaper:
     def __init__(self) -> None:
         self.mark = f"HANDRAIL_OWNER_{secrets.token_hex(8)}"
         self._watcher: subprocess.Popen[bytes] | None = None

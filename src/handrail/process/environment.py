@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
-from handrail.config.mcp.servers import MODEL_KEYS
+from handrail.credentials.model_keys import MODEL_KEYS
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ def child_environment(keys: Collection[str] = ()) -> dict[str, str]:
     return {"AI_AGENT": "handrail", **environment}
 
 
-def conceal(value: T, keys: Collection[str]) -> T:
+def redact_keys(value: T, keys: Collection[str]) -> T:
     """`value` without the keys, however deep in containers and dataclasses its text is."""
     if not keys:
         return value
@@ -49,10 +49,12 @@ def conceal(value: T, keys: Collection[str]) -> T:
         for key in keys:
             hidden = hidden.replace(key, "[REDACTED]")
     elif isinstance(value, dict):
-        hidden = {name: conceal(item, keys) for name, item in value.items()}
+        hidden = {name: redact_keys(item, keys) for name, item in value.items()}
     elif isinstance(value, list | tuple):
-        hidden = type(value)(conceal(item, keys) for item in value)
+        hidden = type(value)(redact_keys(item, keys) for item in value)
     elif is_dataclass(value) and not isinstance(value, type):
-        parts = {field.name: conceal(getattr(value, field.name), keys) for field in fields(value)}
+        parts = {
+            field.name: redact_keys(getattr(value, field.name), keys) for field in fields(value)
+        }
         hidden = replace(value, **parts)
     return cast(T, hidden)

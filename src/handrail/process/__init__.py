@@ -1,0 +1,1 @@
+"""Starting, limiting and killing child processes, and the environment that they get."""
