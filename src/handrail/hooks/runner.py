@@ -11,11 +11,11 @@ from pathlib import Path
 from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import HANDRAIL, Runtime
 from handrail.config.values import Hook
-from handrail.hooks import claude
 from handrail.hooks.payloads import Payload
 from handrail.hooks.replies import Reply, read_reply, reply_from
 from handrail.process.environment import child_environment
 from handrail.process.runner import Completed, Processes
+from handrail.standalone import claude_hook
 
 BLOCKING_EVENTS = ("UserPromptSubmit", "PreToolUse", "Stop")
 BACKGROUND_GRACE = 2  # seconds that background hooks get to finish when the session ends
@@ -82,7 +82,7 @@ class HookRunner:
         self, hook: Hook, payload: Payload, aliases: Sequence[str], stop_denied: bool
     ) -> Sequence[Payload]:
         if hook.dialect == "claude":
-            return claude.payloads(
+            return claude_hook.payloads(
                 payload, hook.matcher, servers=self._servers, stop_hook_active=stop_denied
             )
         names = (name for name in (payload["tool_name"], *aliases) if matches(hook.matcher, name))
@@ -103,7 +103,7 @@ class HookRunner:
         # Compact and unescaped, as OpenHands sends it: hooks grep this text.
         text = json.dumps(sent, ensure_ascii=False, separators=(",", ":"))
         completed = await self._processes.run(
-            f"exec {shlex.join(claude.argv(hook.command))}" if foreign else hook.command,
+            f"exec {shlex.join(claude_hook.argv(hook.command))}" if foreign else hook.command,
             timeout=hook.timeout,
             stdin=text.encode(errors="backslashreplace"),
             variables=self._variables(hook, sent),
@@ -122,7 +122,9 @@ class HookRunner:
         if self._runtime.plugin_root_variables:
             variables |= hook.origin.plugin_variables
         if hook.dialect == "claude":
-            variables |= claude.environment(str(self._root), str(hook.origin.plugin_root or ""))
+            variables |= claude_hook.environment(
+                str(self._root), str(hook.origin.plugin_root or "")
+            )
         return variables
 
     def _outcome(self, event: str, replies: list[Reply]) -> Outcome:
@@ -142,5 +144,5 @@ class HookRunner:
 def _translated(native: Reply, completed: Completed, sent: Payload) -> Reply:
     if completed.flooded and native.denied:
         return native
-    said = claude.reply(sent, completed.exit_code, completed.stdout, completed.stderr)
+    said = claude_hook.reply(sent, completed.exit_code, completed.stdout, completed.stderr)
     return reply_from(native.hook, completed, said)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from handrail import standalone
 from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.skills.instructions import NAMES
 from handrail.config.skills.schema import MAX_DESCRIPTION
@@ -160,7 +161,7 @@ def _hook(name: str, template: str) -> Parts:
     # A `json.py` or `random.py` would stand in for Python's own, and break every hook beside it.
     stem = f"{name}-hook" if name in sys.stdlib_module_names else name
     script = f"{PROJECT_ADAPTERS}/{stem}.py"
-    source = Path(__file__).with_name("templates") / template
+    source = Path(standalone.__file__).with_name("templates") / template
     entry = {"type": "command", "command": f"python3 {script}", "timeout": timeout}
     return {
         Part(script): File(source.with_suffix(".py").read_bytes(), 0o755),

@@ -10,11 +10,11 @@ from handrail.config.hooks.table import EVENTS, snake_case
 from handrail.config.runtimes import SDK
 from handrail.config.values import TOOL_EVENTS
 from handrail.errors import HandrailError
-from handrail.hooks import claude
 from handrail.ship.adapters import CLAUDE, CURSOR, RULES
 from handrail.ship.commands import SUPPORT, read_back, without_prelude
 from handrail.ship.kit import Hook, Item, Json, Kit, Server
 from handrail.ship.scripts import check_present
+from handrail.standalone import claude_hook
 
 _CLAUDE_TIMEOUT = 600  # its default, where OpenHands' is 60
 _CURSOR_EVENTS = {
@@ -104,7 +104,7 @@ def _from_claude(kit: Kit, item: Item, event: str, matcher: str, entry: Json) ->
         item.skip(f"it is of type {entry['type']}, and only commands run in every OpenHands")
     elif not tools:
         item.skip(f"OpenHands has no tool like {matcher}")
-    elif occasion and not claude.matches(matcher, occasion):
+    elif occasion and not claude_hook.matches(matcher, occasion):
         item.skip(f"OpenHands has no {event} event for {matcher}")
     else:
         adapters = [_claude_adapter(kit, matcher) if event in TOOL_EVENTS else (CLAUDE,)]
@@ -143,9 +143,9 @@ def _tools(matcher: str) -> str:
     """The OpenHands tools that a Claude Code matcher can select, as a matcher; empty if none."""
     if matcher in ("", "*", ".*") or "mcp" in matcher:
         return "*"  # an MCP tool is known by its payload, not by its name
-    counterparts = [(ours.split()[0], theirs) for ours, (theirs, _) in claude.TOOLS.items()]
+    counterparts = [(ours.split()[0], theirs) for ours, (theirs, _) in claude_hook.TOOLS.items()]
     counterparts += [("apply_patch", "Edit"), ("apply_patch", "Write")]
-    chosen = [ours for ours, theirs in counterparts if claude.matches(matcher, theirs)]
+    chosen = [ours for ours, theirs in counterparts if claude_hook.matches(matcher, theirs)]
     return "|".join(
         dict.fromkeys(chosen + [name for name in matcher.split("|") if name in SDK.tools])
     )

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.ship.adapters.tool_rules import commands, matches, path_matches, readings
+from handrail.standalone.tool_rules import commands, matches, path_matches, readings
 
 
 def caught(rule, line):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from handrail.hooks import claude
+from handrail.standalone import claude_hook
 from tests.support.files import write
 
 PAYLOADS = Path(__file__).parents[1] / "cases/payloads"
@@ -17,13 +17,13 @@ def captured(name):
 
 
 def calls(name, matcher="*", **options):
-    sent = claude.payloads(captured(name), matcher, **options)
+    sent = claude_hook.payloads(captured(name), matcher, **options)
     return [(each["tool_name"], each["tool_input"]) for each in sent]
 
 
 def adapter(root, name, *arguments):
     payload = json.dumps({**captured(name), "working_dir": str(root)})
-    command = [sys.executable, "-I", "-S", claude.__file__, *arguments]
+    command = [sys.executable, "-I", "-S", claude_hook.__file__, *arguments]
     env = {**os.environ, "TMPDIR": str(root)}
     done = subprocess.run(command, input=payload, cwd=root, env=env, text=True, capture_output=True)
     return done.returncode, json.loads(done.stdout)
@@ -90,7 +90,7 @@ SPECIFIC = {"permissionDecision": "deny", "permissionDecisionReason": "no"}
 )
 def test_replies_keep_their_meaning(event, status, said, expected):
     stdout = said if isinstance(said, str) else json.dumps(said)
-    assert claude.reply({"hook_event_name": event}, status, stdout, "no\n") == expected
+    assert claude_hook.reply({"hook_event_name": event}, status, stdout, "no\n") == expected
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,10 @@ def test_replies_keep_their_meaning(event, status, said, expected):
 )
 def test_what_openhands_cannot_do_does_not_go_ahead(said):
     sent = {"hook_event_name": "PreToolUse", "tool_input": {"command": "a"}}
-    assert claude.reply(sent, 0, json.dumps({"hookSpecificOutput": said}), "")["decision"] == "deny"
+    assert (
+        claude_hook.reply(sent, 0, json.dumps({"hookSpecificOutput": said}), "")["decision"]
+        == "deny"
+    )
 
 
 @pytest.mark.parametrize("command", ["$CLAUDE_PROJECT_DIR/p/g", "'${CLAUDE_PLUGIN_ROOT}/g'"])

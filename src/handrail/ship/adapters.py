@@ -3,13 +3,12 @@
 from functools import cache
 from pathlib import Path
 
+from handrail import standalone
 from handrail.edits import File
-from handrail.hooks import claude
 
 CLAUDE, CURSOR, RULES = "claude_hook.py", "cursor_hook.py", "tool_rules.py"
 
 
 @cache
 def script(name: str) -> File:
-    path = Path(claude.__file__) if name == CLAUDE else Path(__file__).with_name(name)
-    return File(path.read_bytes())
+    return File(Path(standalone.__file__).with_name(name).read_bytes())

@@ -1,0 +1,1 @@
+"""Scripts that are copied into users' repositories, and run there without Handrail."""
