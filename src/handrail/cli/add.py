@@ -63,7 +63,7 @@ def command(
         found = resolve(source, ref, marketplace, fetcher).within(path)
         built = packages.add(Recipe(found, "", dialect or "", flat, mcp), name, fetcher)
     _shipping.consent(packages.would_execute(), given=yes or dry_run)
-    items = built.kit.items
+    items = built.bundle.items
     lines = [*report.lines(item for item in items if item.status != "converted")]
     lines.append(f"{built.name}: {report.inventory(items)}.")
     _shipping.finish(packages.outcome, lines, output_format, dry_run, name=built.name)

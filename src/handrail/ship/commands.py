@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 
 from handrail.ship.adapters import CLAUDE, CURSOR, RULES
-from handrail.ship.kit import Hook, Json
+from handrail.ship.bundle import Hook, Json
 
 PROJECT_ADAPTERS = ".openhands/hooks"
 SUPPORT = ".agents/support"

@@ -11,8 +11,8 @@ from handrail.config.runtimes import SDK
 from handrail.edits import Plan
 from handrail.errors import HandrailError
 from handrail.ship import advice, verify
+from handrail.ship.bundle import Agent, Bundle, Hook, Instructions, Server, slug
 from handrail.ship.commands import PROJECT_ADAPTERS, SUPPORT, Home
-from handrail.ship.kit import Agent, Hook, Instructions, Kit, Server, slug
 from handrail.ship.reading import plugins
 from handrail.ship.reading.setups import MARKS, TITLES, has_setup, read_setup
 from handrail.ship.report import Outcome
@@ -33,25 +33,25 @@ def convert(root: Path, dialect: str, *, force: bool = False, for_cli: bool = Fa
     ours = {part for package in lock.packages.values() for part in package.hashes}
     # Where .agents/skills is a link to .claude/skills, our outputs must not come back as inputs.
     hidden = {Path(os.path.realpath(root / part.path)) for part in ours if not part.entry}
-    kit = _read(Kit(Folder(root, hidden=hidden), dialect, in_place=True))
-    merge = Merge(kit, dialect, IN_PLACE, in_servers_plugin)
+    bundle = _read(Bundle(Folder(root, hidden=hidden), dialect, in_place=True))
+    merge = Merge(bundle, dialect, IN_PLACE, in_servers_plugin)
     earlier = set(lock.packages[dialect].hashes if dialect in lock.packages else ())
     _leave_instructions_already_read(merge, tree)
-    _guard_agents(kit, tree, replaced=earlier if kit.contents(Hook) else set())
+    _guard_agents(bundle, tree, replaced=earlier if bundle.contents(Hook) else set())
     _spare_originals(merge, tree)
 
     held = set() if force else _give_way(merge, tree, lock)
     orphans = _orphans(merge, tree, earlier) - held
     outcome, trial = _plan(merge, held | orphans, force, for_cli)
-    if verify.reject_broken(kit, trial):
+    if verify.reject_broken(bundle, trial):
         outcome, trial = _plan(merge, held | orphans, force, for_cli)
     if orphans:
         outcome.notes.append(
             f"Kept {min(orphans)}{f' and {len(orphans) - 1} more' if len(orphans) > 1 else ''}, "
             "converted earlier from what is now gone; delete what you no longer want."
         )
-    outcome.notes += share_servers(kit, outcome.plan, for_cli=for_cli)
-    outcome.notes += advice.for_project(kit, root)
+    outcome.notes += share_servers(bundle, outcome.plan, for_cli=for_cli)
+    outcome.notes += advice.for_project(bundle, root)
     return outcome
 
 
@@ -60,16 +60,16 @@ def project_tree(root: Path, *, for_cli: bool) -> Tree:
     return Tree(Target(root), Plan(root, *users))
 
 
-def share_servers(kit: Kit, plan: Plan, *, for_cli: bool) -> Iterator[str]:
+def share_servers(bundle: Bundle, plan: Plan, *, for_cli: bool) -> Iterator[str]:
     """The OpenHands CLI reads only the user's own list, which is not ours to change unasked."""
-    if kit.contents(Server) and not for_cli:
+    if bundle.contents(Server) and not for_cli:
         yield (
             "The MCP servers reach Handrail and the OpenHands SDK. The OpenHands CLI reads only "
             "your own mcp.json: `--as openhands-cli` adds them there."
         )
         return
     tree = Tree(Target.at("user"), plan)
-    for item, server in kit.contents(Server):
+    for item, server in bundle.contents(Server):
         settings = contents.server_settings(server, str(plan.root))
         [(part, file)] = in_user_file(item, settings).items()
         if not tree.get(part):
@@ -78,23 +78,23 @@ def share_servers(kit: Kit, plan: Plan, *, for_cli: bool) -> Iterator[str]:
             yield f"Your mcp.json already has another server named {item.name}, which was kept."
 
 
-def _read(kit: Kit) -> Kit:
-    manifest = plugins.find_manifest(kit.folder, kit.dialect)
-    if not manifest and not has_setup(kit.folder.root, kit.dialect):
+def _read(bundle: Bundle) -> Bundle:
+    manifest = plugins.find_manifest(bundle.folder, bundle.dialect)
+    if not manifest and not has_setup(bundle.folder.root, bundle.dialect):
         raise HandrailError(
-            f"{kit.folder.root} has no {TITLES[kit.dialect]} set-up: "
-            f"there is no {' or '.join(MARKS[kit.dialect])}"
+            f"{bundle.folder.root} has no {TITLES[bundle.dialect]} set-up: "
+            f"there is no {' or '.join(MARKS[bundle.dialect])}"
         )
-    read_setup(kit)
+    read_setup(bundle)
     if manifest:
-        plugins.read_plugin(kit, manifest, slug(kit.folder.root.name))
-    kit.require_guards()
-    kit.list_broken_links()
-    return kit
+        plugins.read_plugin(bundle, manifest, slug(bundle.folder.root.name))
+    bundle.require_readable_hooks()
+    bundle.list_broken_links()
+    return bundle
 
 
 def _leave_instructions_already_read(merge: Merge, tree: Tree) -> None:
-    for item, instructions in merge.kit.contents(Instructions):
+    for item, instructions in merge.bundle.contents(Instructions):
         block = merge.block(instructions.folder)
         ours, text = tree.get(block), tree.text(block.path)
         theirs = text.replace(ours.data.decode(), "") if ours else text
@@ -104,9 +104,9 @@ def _leave_instructions_already_read(merge: Merge, tree: Tree) -> None:
             item.content, item.changes = None, [f"{block.path} already has its text"]
 
 
-def _guard_agents(kit: Kit, tree: Tree, replaced: set[Part]) -> None:
+def _guard_agents(bundle: Bundle, tree: Tree, replaced: set[Part]) -> None:
     """The guards that the project had already must bind the new agents too."""
-    if not (kit.contents(Agent) and tree.text(HOOKS)):
+    if not (bundle.contents(Agent) and tree.text(HOOKS)):
         return
     converted = b"".join(
         file.data for part in replaced if part.kind == "hook" and (file := tree.get(part))
@@ -118,14 +118,14 @@ def _guard_agents(kit: Kit, tree: Tree, replaced: set[Part]) -> None:
         if "handrail-hook" not in hook.command and SUPPORT not in hook.command
         if json.dumps(hook.command, ensure_ascii=False).encode() not in converted
     ]
-    for item, agent in kit.contents(Agent) if guards else ():
+    for item, agent in bundle.contents(Agent) if guards else ():
         agent.hooks[:0] = guards
         item.note("given the tool hooks, which sub-agents do not inherit")
 
 
 def _spare_originals(merge: Merge, tree: Tree) -> None:
     """Through a link, an input's output may be the input itself. Not even --force changes that."""
-    for item in merge.kit.items:
+    for item in merge.bundle.items:
         original = os.path.realpath(tree.target.path(item.source))
         for part, file in merge.parts_of(item).items():
             is_original = Path(os.path.realpath(tree.target.path(part.path))).is_relative_to(
@@ -139,7 +139,7 @@ def _spare_originals(merge: Merge, tree: Tree) -> None:
 def _give_way(merge: Merge, tree: Tree, lock: locks.Lock) -> set[Part]:
     """Drop each input whose output would overwrite something. Returns all of those outputs."""
     held: set[Part] = set()
-    for item in merge.kit.items:
+    for item in merge.bundle.items:
         parts = merge.parts_of(item)
         for part, why in reconcile.conflicts(tree, lock, merge.name, parts).items():
             item.skip(f"{part} {why}; --force overwrites it", failed=True)
@@ -162,10 +162,12 @@ def _orphans(merge: Merge, tree: Tree, earlier: set[Part]) -> set[Part]:
 def _plan(
     merge: Merge, held: set[Part], force: bool, for_cli: bool
 ) -> tuple[Outcome, verify.Trial]:
-    tree = project_tree(merge.kit.folder.root, for_cli=for_cli)
+    tree = project_tree(merge.bundle.folder.root, for_cli=for_cli)
     lock, parts = locks.read(tree, locks.CONVERTED), merge.parts()
     hold = held - parts.keys()
     kept = reconcile.settle(tree, lock, merge.name, None, parts, force=force, hold=hold)
     locks.write(tree, lock)
-    outcome = Outcome(tree.plan, merge.kit.items, [f"Kept your edits to {each}." for each in kept])
+    outcome = Outcome(
+        tree.plan, merge.bundle.items, [f"Kept your edits to {each}." for each in kept]
+    )
     return outcome, verify.try_out(verify.planned_files(tree, parts))

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 from handrail.config.executables import Executable
 from handrail.ship import advice, verify
+from handrail.ship.bundle import Bundle, Files, Hook, Server, package_name, refuse
 from handrail.ship.commands import SUPPORT, Home, without_prelude
-from handrail.ship.kit import Files, Hook, Kit, Server, package_name, refuse
 from handrail.ship.reading.detect import read_source
-from handrail.ship.scripts import carry
+from handrail.ship.scripts import bundle_scripts
 from handrail.ship.sources.fetch import Fetcher
 from handrail.ship.state.lock import Recipe
 from handrail.ship.state.parts import Part, Parts
@@ -21,69 +21,73 @@ from handrail.text import count
 class Built:
     name: str
     recipe: Recipe  # with the commit that was fetched
-    kit: Kit
+    bundle: Bundle
     parts: Parts
     executables: list[Executable]
     trial: verify.Trial
 
     def notes(self, target: Target) -> list[str]:
         scripts = sum(
-            file.executable for _, each in self.kit.contents(Files) for file in each.files.values()
+            file.executable
+            for _, each in self.bundle.contents(Files)
+            for file in each.files.values()
         )
         runs = [f"Its skills bring {count(scripts, 'script')} that the agent may run."]
         return [*(runs if scripts else ()), *self._audience(target)]
 
     def _audience(self, target: Target) -> list[str]:
-        if self.kit.for_plugin:
+        if self.bundle.for_plugin:
             return [
                 "Handrail and the OpenHands SDK will load it. The OpenHands CLI discovers no "
                 "plugins: for it, add with --flat."
             ]
         notes = ["Handrail, the OpenHands SDK and the OpenHands CLI will load it."]
-        if self.kit.contents(Server):
+        if self.bundle.contents(Server):
             reader = "the OpenHands CLI" if target.user else "OpenHands 0.x"
             notes.append(f"Only Handrail and {reader} read its MCP servers from there.")
         if not target.user:
-            return [*notes, *advice.for_project(self.kit, target.root)]
-        if self.kit.contents(Hook):
+            return [*notes, *advice.for_project(self.bundle, target.root)]
+        if self.bundle.contents(Hook):
             notes.append("A project with a hooks.json of its own does not run the user's hooks.")
-        return [*notes, *advice.for_the_cli(self.kit)]
+        return [*notes, *advice.for_the_cli(self.bundle)]
 
 
 def build(recipe: Recipe, name: str | None, target: Target, fetcher: Fetcher) -> Built:
     """Fetch, convert and verify. The result depends on nothing that is in the target."""
     fetched = fetcher.fetch(recipe.source, recipe.commit)
     fetcher.progress(f"Reading {recipe.source}")
-    kit = read_source(fetched, recipe.dialect or None, for_plugin=not recipe.flat)
-    first, *others = (item for item in kit.items if item.content)
+    bundle = read_source(fetched, recipe.dialect or None, for_plugin=not recipe.flat)
+    first, *others = (item for item in bundle.items if item.content)
     single = first.name if isinstance(first.content, Files) and not others else None
     name = package_name(
-        name, kit.manifest.get("name"), recipe.source.entry, single, recipe.source.name
+        name, bundle.manifest.get("name"), recipe.source.entry, single, recipe.source.name
     )
-    carry(kit)
-    fetcher.progress(f"Verifying {count(len(kit.items), 'input')}")
-    top = f".agents/plugins/{name}/" if kit.for_plugin else ""
-    parts, trial = _lay_out(kit, name, recipe, target)
-    if verify.reject_broken(kit, trial, top):
-        parts, trial = _lay_out(kit, name, recipe, target)
-    if not any(item.content for item in kit.items):
-        refuse(f"nothing in {recipe.source} can be used", [item.reason for item in kit.items])
+    bundle_scripts(bundle)
+    fetcher.progress(f"Verifying {count(len(bundle.items), 'input')}")
+    top = f".agents/plugins/{name}/" if bundle.for_plugin else ""
+    parts, trial = _lay_out(bundle, name, recipe, target)
+    if verify.reject_broken(bundle, trial, top):
+        parts, trial = _lay_out(bundle, name, recipe, target)
+    if not any(item.content for item in bundle.items):
+        refuse(f"nothing in {recipe.source} can be used", [item.reason for item in bundle.items])
     if top and not trial.sdk.plugins:
         refuse(f"OpenHands would refuse {recipe.source}", [*trial.errors(trial.sdk).values()])
     shown = [replace(each, command=without_prelude(each.command)) for each in trial.executables]
-    return Built(name, replace(recipe, commit=fetched.commit), kit, parts, shown, trial)
+    return Built(name, replace(recipe, commit=fetched.commit), bundle, parts, shown, trial)
 
 
-def _lay_out(kit: Kit, name: str, recipe: Recipe, target: Target) -> tuple[Parts, verify.Trial]:
+def _lay_out(
+    bundle: Bundle, name: str, recipe: Recipe, target: Target
+) -> tuple[Parts, verify.Trial]:
     start = "~/" if target.user else ""
-    if kit.for_plugin:
+    if bundle.for_plugin:
         top = f".agents/plugins/{name}"
-        files = plugin_files(kit, Home(start + top, plugin=name))
+        files = plugin_files(bundle, Home(start + top, plugin=name))
         parts = {Part(f"{top}/{path}"): file for path, file in files.items()}
     else:
         home = Home(f"{start}{SUPPORT}/{name}")
-        servers = merged.in_user_file if target.user else merged.in_config_toml(kit, name, home)
+        servers = merged.in_user_file if target.user else merged.in_config_toml(bundle, name, home)
         parts = merged.Merge(
-            kit, name, home, servers if recipe.mcp else merged.nowhere, target.user
+            bundle, name, home, servers if recipe.mcp else merged.nowhere, target.user
         ).parts()
     return parts, verify.try_alone(parts)

@@ -13,8 +13,8 @@ from handrail.config.values import McpServer
 from handrail.edits import Plan
 from handrail.errors import HandrailError
 from handrail.ship import advice, verify
+from handrail.ship.bundle import Bundle, Files, Item, Server
 from handrail.ship.convert import IN_PLACE, project_tree, share_servers
-from handrail.ship.kit import Files, Item, Kit, Server
 from handrail.ship.reading.servers import read_toml_servers
 from handrail.ship.reading.skills import read_skills
 from handrail.ship.report import Outcome
@@ -28,43 +28,43 @@ MODERN, *OLD = SDK.skill_folders
 
 def modernise(root: Path, *, for_cli: bool = False) -> Outcome:
     tree = project_tree(root, for_cli=for_cli)
-    kit = Kit(Folder(root), in_place=True)
+    bundle = Bundle(Folder(root), in_place=True)
     for skill in load_project(root, user=False, resources=False).skills:
         if skill.origin.path.is_relative_to(root / MODERN):
-            kit.names[skill.name] = str(skill.origin.path.relative_to(root))
+            bundle.names[skill.name] = str(skill.origin.path.relative_to(root))
     for top in OLD:
         if (root / top).is_symlink():
-            kit.skip(top, "link", "it is a link, whose target is not ours to move")
+            bundle.skip(top, "link", "it is a link, whose target is not ours to move")
         else:
-            read_skills(kit, top)
-    servers = read_toml_servers(kit)
-    kit.list_broken_links()
-    _leave_link_targets(kit)
+            read_skills(bundle, top)
+    servers = read_toml_servers(bundle)
+    bundle.list_broken_links()
+    _leave_link_targets(bundle)
 
-    merge = Merge(kit, "legacy", IN_PLACE, in_servers_plugin)
+    merge = Merge(bundle, "legacy", IN_PLACE, in_servers_plugin)
     placed = _put(merge, tree)
-    if verify.reject_broken(kit, verify.try_out(verify.planned_files(tree, placed))):
+    if verify.reject_broken(bundle, verify.try_out(verify.planned_files(tree, placed))):
         tree = project_tree(root, for_cli=for_cli)
         placed = _put(merge, tree)
-    for item, _ in kit.contents(Files):
-        _delete(tree.plan, kit, item)
-    _follow_the_move(tree, kit, (part.path for part in placed))
-    moved = {item.name for item, _ in kit.contents(Server)}
+    for item, _ in bundle.contents(Files):
+        _delete(tree.plan, bundle, item)
+    _follow_the_move(tree, bundle, (part.path for part in placed))
+    moved = {item.name for item, _ in bundle.contents(Server)}
     _drop_servers(tree.plan, [server for server in servers if server.name in moved])
-    notes = [*share_servers(kit, tree.plan, for_cli=for_cli), *advice.for_project(kit, root)]
-    return Outcome(tree.plan, kit.items, notes)
+    notes = [*share_servers(bundle, tree.plan, for_cli=for_cli), *advice.for_project(bundle, root)]
+    return Outcome(tree.plan, bundle.items, notes)
 
 
-def _leave_link_targets(kit: Kit) -> None:
+def _leave_link_targets(bundle: Bundle) -> None:
     """Moving what AGENTS.md or `.agents/skills` links to would leave that link with nothing."""
-    root = kit.folder.root
+    root = bundle.folder.root
     near = (path for pattern in ("*", ".*/*", ".*/*/*") for path in root.glob(pattern))
     links = {
         name: Path(os.path.realpath(path))
         for path in sorted(filter(Path.is_symlink, near))
         if not (name := str(path.relative_to(root))).startswith(tuple(f"{top}/" for top in OLD))
     }
-    for item, _ in kit.contents(Files):
+    for item, _ in bundle.contents(Files):
         source = Path(os.path.realpath((root / item.source).parent), Path(item.source).name)
         for name, target in links.items():
             above = source.is_relative_to(target) and not root.is_relative_to(target)
@@ -73,18 +73,18 @@ def _leave_link_targets(kit: Kit) -> None:
                 break
 
 
-def _follow_the_move(tree: Tree, kit: Kit, moved: Iterable[str]) -> None:
+def _follow_the_move(tree: Tree, bundle: Bundle, moved: Iterable[str]) -> None:
     """A hook, or a script that it calls, would fail on an old path and so let everything pass."""
-    staying = (name for top in (".openhands", ".agents") for name in kit.folder.names(top))
+    staying = (name for top in (".openhands", ".agents") for name in bundle.folder.names(top))
     for name in sorted({"AGENTS.md", "CLAUDE.md", *staying, *moved}):
         with suppress(HandrailError):  # not text, or not in the project
-            if (text := tree.text(name)) != (new := with_moved_skills(kit, text, ".agents")):
+            if (text := tree.text(name)) != (new := with_moved_skills(bundle, text, ".agents")):
                 tree.plan.write_text(name, new)
 
 
 def _put(merge: Merge, tree: Tree) -> Parts:
     placed: Parts = {}
-    for item in merge.kit.items:
+    for item in merge.bundle.items:
         parts = merge.parts_of(item)
         taken = [part for part, file in parts.items() if tree.get(part) not in (None, file)]
         if taken:
@@ -96,12 +96,12 @@ def _put(merge: Merge, tree: Tree) -> Parts:
     return placed
 
 
-def _delete(plan: Plan, kit: Kit, item: Item) -> None:
+def _delete(plan: Plan, bundle: Bundle, item: Item) -> None:
     """Delete the originals of one input. What a link points to has been copied, and stays."""
     others = tuple(
-        f"{each.source}/" for each in kit.items if each.source.startswith(f"{item.source}/")
+        f"{each.source}/" for each in bundle.items if each.source.startswith(f"{item.source}/")
     )
-    for name in kit.folder.names(item.source) or [item.source]:
+    for name in bundle.folder.names(item.source) or [item.source]:
         if not name.startswith(others):
             steps = [Path(name), *Path(name).parents]
             links = [step for step in steps if (plan.root / step).is_symlink()]

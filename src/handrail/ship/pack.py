@@ -7,12 +7,12 @@ from pathlib import Path
 from handrail.config.skills.schema import MAX_DESCRIPTION
 from handrail.edits import File, Plan
 from handrail.errors import HandrailError
-from handrail.ship import pages, verify
+from handrail.ship import markdown, verify
+from handrail.ship.bundle import Bundle, Files, Json, Server, package_name, refuse, slug
 from handrail.ship.commands import Home
-from handrail.ship.kit import Files, Json, Kit, Server, package_name, refuse, slug
 from handrail.ship.reading.detect import read_source
 from handrail.ship.report import Outcome, inventory
-from handrail.ship.scripts import carry
+from handrail.ship.scripts import bundle_scripts
 from handrail.ship.secrets import find_secrets, holds_secret
 from handrail.ship.sources.address import Source
 from handrail.ship.sources.fetch import Fetched
@@ -47,38 +47,40 @@ def pack(
         raise HandrailError(f"{out} holds the source; give --out a folder of its own")
     plan = Plan(out, *([marketplace] if marketplace else []))
     fetched = Fetched(Source(str(root)), "", Folder(root, hidden={out}))
-    kit = read_source(fetched, dialect, for_plugin=True)
-    kit.for_plugin = True
-    carry(kit)
-    _as_commands(kit)
-    _hold_to_the_specification(kit)
-    name = package_name(about.get("name"), kit.manifest.get("name"), root.name)
-    usual = {"name": name, "version": "1.0.0", "description": inventory(kit.items)}
+    bundle = read_source(fetched, dialect, for_plugin=True)
+    bundle.for_plugin = True
+    bundle_scripts(bundle)
+    _as_commands(bundle)
+    _hold_to_the_specification(bundle)
+    name = package_name(about.get("name"), bundle.manifest.get("name"), root.name)
+    usual = {"name": name, "version": "1.0.0", "description": inventory(bundle.items)}
     about = (
-        {key: kit.manifest.get(key, value) for key, value in usual.items()} | about | {"name": name}
+        {key: bundle.manifest.get(key, value) for key, value in usual.items()}
+        | about
+        | {"name": name}
     )
 
     home = Home(plugin=name)
-    files = plugin_files(kit, home, about)
+    files = plugin_files(bundle, home, about)
     top = f".agents/plugins/{name}/"
     trial = verify.try_out({top + path: file for path, file in files.items()})
-    verify.reject_broken(kit, trial, top)
-    refuse("cannot pack", kit.faults() or [*trial.errors(trial.sdk).values()])
+    verify.reject_broken(bundle, trial, top)
+    refuse("cannot pack", bundle.faults() or [*trial.errors(trial.sdk).values()])
     advice = "write ${NAME} in their place, or pass --allow PATH if they are only samples"
-    refuse(f"refusing to pack secrets; {advice}", _secrets(kit, files, allow))
+    refuse(f"refusing to pack secrets; {advice}", _secrets(bundle, files, allow))
 
     notes = [WHERE_HOOKS_WORK] if home.marker in files else []
-    files.setdefault("README.md", _readme(kit, about, notes))
+    files.setdefault("README.md", _readme(bundle, about, notes))
     notes += _replace_earlier(Tree(Target(out), plan), files, force)
     if marketplace:
         list_plugin(plan, marketplace.resolve(), about)
-    return Outcome(plan, kit.items, notes)
+    return Outcome(plan, bundle.items, notes)
 
 
-def _as_commands(kit: Kit) -> None:
+def _as_commands(bundle: Bundle) -> None:
     """A skill that does nothing but answer its own `/name` is what a plugin calls a command."""
-    for item, files in kit.contents(Files):
-        if len(files.files) > 1 or not files.path.endswith("/SKILL.md") or kit.is_plugin:
+    for item, files in bundle.contents(Files):
+        if len(files.files) > 1 or not files.path.endswith("/SKILL.md") or bundle.is_plugin:
             continue
         fields, body, _ = files.document
         if fields.value.get("triggers") == [f"/{item.name}"] and "inputs" not in fields.value:
@@ -86,18 +88,20 @@ def _as_commands(kit: Kit) -> None:
                 key: value for key, value in fields.value.items() if key not in ("name", "triggers")
             }
             item.kind = "command"
-            item.content = Files({f"commands/{item.name}.md": pages.Page(kept, body).file()})
+            item.content = Files(
+                {f"commands/{item.name}.md": markdown.MarkdownFile(kept, body).file()}
+            )
             item.changes.append(f"OpenHands calls a plugin's command /PLUGIN:{item.name}")
 
 
-def _hold_to_the_specification(kit: Kit) -> None:
+def _hold_to_the_specification(bundle: Bundle) -> None:
     """OpenHands asks less of a plugin's skills than other readers of Agent Skills do."""
-    for item, files in kit.contents(Files):
+    for item, files in bundle.contents(Files):
         if not files.path.endswith("/SKILL.md"):
             continue
         (fields, body, _), folder = files.document, files.path.split("/")[1]
         if "name" not in fields.value:
-            page = pages.Page({"name": folder, **fields.value}, body)
+            page = markdown.MarkdownFile({"name": folder, **fields.value}, body)
             item.content = Files({**files.files, files.path: page.file()})
             item.note("given its folder's name")
         if not fields.value.get("name", folder) == folder == slug(folder):
@@ -106,20 +110,20 @@ def _hold_to_the_specification(kit: Kit) -> None:
             item.note(f"Agent Skills allows its description only {MAX_DESCRIPTION:,} characters")
 
 
-def _secrets(kit: Kit, files: dict[str, File], allow: Sequence[str]) -> list[str]:
+def _secrets(bundle: Bundle, files: dict[str, File], allow: Sequence[str]) -> list[str]:
     suspects = {
         name: file
         for name, file in files.items()
         if not any(fnmatchcase(name, pattern) for pattern in allow)
     }
-    servers = kit.contents(Server) if suspects.pop(".mcp.json", None) else []
+    servers = bundle.contents(Server) if suspects.pop(".mcp.json", None) else []
     found = [item.source for item, server in servers if holds_secret(server.settings)]
     return [*(f"{source} holds a key or token" for source in found), *find_secrets(suspects)]
 
 
-def _readme(kit: Kit, about: Json, notes: list[str]) -> File:
+def _readme(bundle: Bundle, about: Json, notes: list[str]) -> File:
     def rows() -> Iterator[str]:
-        for item in kit.items:
+        for item in bundle.items:
             if item.outputs and item.kind != "file":
                 label = item.source.partition("#")[2] if "#" in item.source else item.name
                 yield f"- {item.kind} {label}".rstrip() + f": `{item.outputs[0]}`"

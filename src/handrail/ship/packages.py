@@ -37,7 +37,7 @@ class Packages:
                     f"{built.name} is already installed from {old}: remove it, or give --name"
                 )
         self._install(built)
-        self.outcome.items += built.kit.items
+        self.outcome.items += built.bundle.items
         self.outcome.notes += built.notes(self.target)
         return built
 
@@ -46,7 +46,7 @@ class Packages:
         source = replace(old.source, ref=ref, git=True) if ref else old.source
         built = build(replace(old, source=source, commit=""), name, self.target, fetcher)
         self._install(built)
-        self.outcome.items += [item for item in built.kit.items if item.failed]
+        self.outcome.items += [item for item in built.bundle.items if item.failed]
         if built.recipe.commit != old.commit:
             self.outcome.notes.append(f"{name}: {old.commit[:12]} -> {built.recipe.commit[:12]}")
 
@@ -111,7 +111,7 @@ class Packages:
             self.installed.append(built)
         # The package was tried alone; the hooks file that it has joined must work too.
         hooks = {part: file for part, file in built.parts.items() if part.path == HOOKS}
-        verify.reject_broken(built.kit, verify.try_out(verify.planned_files(self.tree, hooks)))
+        verify.reject_broken(built.bundle, verify.try_out(verify.planned_files(self.tree, hooks)))
         self._finish(kept)
 
     def _finish(self, kept: list[Part]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from handrail.edits import Plan
-from handrail.ship.kit import Item, Json, Status
+from handrail.ship.bundle import Item, Json, Status
 from handrail.text import count, one_line
 
 STATUSES: tuple[Status, ...] = ("converted", "changed", "not converted")

@@ -11,9 +11,9 @@ from handrail.config.skills.schema import MAX_DESCRIPTION
 from handrail.edits import File
 from handrail.errors import HandrailError
 from handrail.ship import advice, verify
+from handrail.ship.bundle import Json, package_name, refuse
 from handrail.ship.commands import PROJECT_ADAPTERS
-from handrail.ship.kit import Json, package_name, refuse
-from handrail.ship.pages import Page
+from handrail.ship.markdown import MarkdownFile
 from handrail.ship.reading.globs import plain_globs
 from handrail.ship.reading.setups import TITLES
 from handrail.ship.report import Outcome
@@ -109,7 +109,7 @@ def _create(tree: Tree, parts: Parts) -> None:
         tree.set(part, file)
 
 
-def _page(kind: str, name: str, description: str | None) -> tuple[str, Page]:
+def _page(kind: str, name: str, description: str | None) -> tuple[str, MarkdownFile]:
     topic = name.replace("-", " ")
     folder, flat = f"skills/{name}/SKILL.md", f"skills/{name}.md"
     pages: dict[str, tuple[str, str, Json, str]] = {
@@ -142,7 +142,7 @@ def _page(kind: str, name: str, description: str | None) -> tuple[str, Page]:
     path, usual, fields, body = pages[kind]
     fields = {"name": name, "description": description or usual, **fields}
     fields = {key: value for key, value in fields.items() if value}
-    return path, Page(fields, f"# {topic.capitalize()}\n\n{body}")
+    return path, MarkdownFile(fields, f"# {topic.capitalize()}\n\n{body}")
 
 
 def _plugin(name: str, description: str | None) -> Parts:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from handrail.errors import HandrailError
-from handrail.ship.kit import Hook, Kit, Server
-from handrail.ship.sources.folder import AlreadyDead
+from handrail.ship.bundle import Bundle, Hook, Server
+from handrail.ship.sources.folder import BrokenAtSource
 
 _WORD = re.compile(r"""[;&|(\n]|(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\([^()]*\)|[^\s;&|()<>'"\\])+""")
 _PROJECT = r"\$\{?(?:\w+_PROJECT_DIR|PWD)(?::-[^}]*)?\}?/|\$\(git rev-parse --show-toplevel\)/"
@@ -34,39 +34,39 @@ class Mention:
     direct: bool  # with no interpreter before it
 
 
-def check_present(kit: Kit, command: str) -> None:
+def check_present(bundle: Bundle, command: str) -> None:
     """An interpreter that cannot find its script exits with 2, which would deny every call."""
     if re.search(r"\|\||\[ |\btest\b", command):
         return  # the author has allowed for it
     for found in _mentions(command):
-        own = found.anchor == "plugin" if kit.is_plugin else _in_tool_folder(found.path)
-        if found.run and own and not kit.folder.has(found.path):
-            fault = AlreadyDead if kit.in_place else HandrailError
+        own = found.anchor == "plugin" if bundle.is_plugin else _in_tool_folder(found.path)
+        if found.run and own and not bundle.folder.has(found.path):
+            fault = BrokenAtSource if bundle.in_place else HandrailError
             raise fault(f"its script {found.path} does not exist")
 
 
-def carry(kit: Kit) -> None:
+def bundle_scripts(bundle: Bundle) -> None:
     """Point commands at `$PLUGIN_ROOT`, and collect the files that must be there."""
-    for item in kit.items:
+    for item in bundle.items:
         for hook in item.hooks:
-            before, hook.command = hook.command, _moved_command(kit, hook)
+            before, hook.command = hook.command, _moved_command(bundle, hook)
             if hook.command != before:
                 item.note("its script comes along")
-            for path in _left_behind(kit, hook.command):
+            for path in _left_behind(bundle, hook.command):
                 item.note(f"it names {path}, so it fails in a project without that")
-    for _, server in kit.contents(Server):
+    for _, server in bundle.contents(Server):
         settings = server.settings
         if "command" in settings and "cwd" not in settings:
-            settings["command"] = _moved_argument(kit, settings["command"])
+            settings["command"] = _moved_argument(bundle, settings["command"])
             if "args" in settings:
-                settings["args"] = [_moved_argument(kit, each) for each in settings["args"]]
+                settings["args"] = [_moved_argument(bundle, each) for each in settings["args"]]
 
 
-def _moved_command(kit: Kit, hook: Hook) -> str:
+def _moved_command(bundle: Bundle, hook: Hook) -> str:
     command = hook.command
     for found in reversed(list(_mentions(command))):
-        if _travels(kit, found):
-            path = _take(kit, found.path, executable=found.direct)
+        if _travels(bundle, found):
+            path = _take(bundle, found.path, executable=found.direct)
             command = (
                 f'{command[: found.start]}"$PLUGIN_ROOT"/{shlex.quote(path)}{command[found.end :]}'
             )
@@ -75,48 +75,48 @@ def _moved_command(kit: Kit, hook: Hook) -> str:
     return command
 
 
-def _left_behind(kit: Kit, command: str) -> list[str]:
+def _left_behind(bundle: Bundle, command: str) -> list[str]:
     """The set-up's files that a command, or its script, still seeks where they used to be."""
-    scripts = (kit.carried.get(found.path) for found in _mentions(command))
+    scripts = (bundle.carried.get(found.path) for found in _mentions(command))
     text = "\n".join([command, *(file.data.decode(errors="replace") for file in scripts if file)])
     code = re.sub(r"^\s*(?:#|//).*", "", text, flags=re.MULTILINE)
     paths = re.findall(r"\.\w+/[\w./-]*\w", code)
-    return [path for path in paths if _in_tool_folder(path) and kit.folder.has(path)]
+    return [path for path in paths if _in_tool_folder(path) and bundle.folder.has(path)]
 
 
-def _travels(kit: Kit, found: Mention) -> bool:
+def _travels(bundle: Bundle, found: Mention) -> bool:
     """Whether the file belongs to the set-up, and not to the project that it will serve."""
-    if found.anchor == "plugin" or not kit.folder.has(found.path):
+    if found.anchor == "plugin" or not bundle.folder.has(found.path):
         return False
-    if kit.is_plugin:
-        return found.run and not found.anchor and kit.dialect != "claude"
+    if bundle.is_plugin:
+        return found.run and not found.anchor and bundle.dialect != "claude"
     return _in_tool_folder(found.path) or (found.run and _is_script(found.path))
 
 
-def _moved_argument(kit: Kit, argument: str) -> str:
+def _moved_argument(bundle: Bundle, argument: str) -> str:
     path = posixpath.normpath(argument)
-    if path.startswith(("/", "..")) or not (_is_script(path) and kit.folder.has(path)):
+    if path.startswith(("/", "..")) or not (_is_script(path) and bundle.folder.has(path)):
         return argument
-    return f"${{PLUGIN_ROOT}}/{_take(kit, path)}"
+    return f"${{PLUGIN_ROOT}}/{_take(bundle, path)}"
 
 
-def _take(kit: Kit, source: str, *, executable: bool = False) -> str:
+def _take(bundle: Bundle, source: str, *, executable: bool = False) -> str:
     """Carry a script with its neighbours that it names. Returns its path in the package."""
-    path = source.partition("/")[2] if not kit.is_plugin and _in_tool_folder(source) else source
-    file, known = kit.folder.read(source), kit.carried.get(path)
+    path = source.partition("/")[2] if not bundle.is_plugin and _in_tool_folder(source) else source
+    file, known = bundle.folder.read(source), bundle.carried.get(path)
     if known and known.data != file.data:
         raise HandrailError(f"{source} and another script would both become {path}")
     if executable or not known:
-        kit.carried[path] = replace(file, mode=0o755) if executable else file
+        bundle.carried[path] = replace(file, mode=0o755) if executable else file
     folder = posixpath.dirname(source)
     if folder and not known:
-        for name in kit.folder.names(folder):
+        for name in bundle.folder.names(folder):
             stem = PurePosixPath(name.removeprefix(f"{folder}/").partition("/")[0]).stem
             is_own = _in_tool_folder(name) or _is_script(name)
             if is_own and re.search(
                 rb"\b%b\b" % re.escape(stem.encode(errors="replace")), file.data
             ):
-                _take(kit, name)
+                _take(bundle, name)
     return path
 
 

@@ -8,7 +8,7 @@ from handrail.credentials import labels
 from handrail.credentials.redaction import is_secret_file, is_secret_name
 from handrail.edits import File
 from handrail.encoding import decode
-from handrail.ship.kit import Json
+from handrail.ship.bundle import Json
 
 _STAND_IN = re.compile(
     r"\$|^$|<.*>|example|your[-_ ]|x{6}|\.\.\.|placeholder|changeme", re.IGNORECASE

@@ -13,7 +13,7 @@ from handrail.config.values import Project
 from handrail.edits import File
 from handrail.edits.files import create
 from handrail.errors import HandrailError
-from handrail.ship.kit import Hook, Item, Kit, Server
+from handrail.ship.bundle import Bundle, Hook, Item, Server
 from handrail.ship.state.parts import Parts, Tree
 from handrail.ship.state.target import USER_SERVERS, Target
 
@@ -73,11 +73,11 @@ def planned_files(tree: Tree, parts: Parts) -> dict[str, File]:
     return {name: file for name, file in found.items() if file}
 
 
-def reject_broken(kit: Kit, trial: Trial, top: str = "") -> bool:
+def reject_broken(bundle: Bundle, trial: Trial, top: str = "") -> bool:
     """Drop each input whose output OpenHands would not load. Says whether there were any."""
     errors, cli_errors = trial.errors(trial.sdk), trial.errors(trial.cli)
     broken: list[Item] = []
-    for item in kit.items:
+    for item in bundle.items:
         path = top + item.outputs[0] if item.outputs else ""
         if path in errors and isinstance(item.content, Hook | Server):
             raise HandrailError(

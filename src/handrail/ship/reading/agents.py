@@ -4,8 +4,8 @@ import re
 
 from handrail.config.runtimes import CLI, SDK
 from handrail.config.values import TOOL_EVENTS
-from handrail.ship.kit import Agent, Files, Hook, Item, Kit, slug
-from handrail.ship.pages import Page
+from handrail.ship.bundle import Agent, Bundle, Files, Hook, Item, slug
+from handrail.ship.markdown import MarkdownFile
 from handrail.ship.reading.hooks import read_table, rule_hook
 from handrail.ship.reading.prompts import read_pages
 from handrail.toolcalls.names import CLAUDE_TOOLS
@@ -19,33 +19,33 @@ _CLAUDE_MODELS = ("sonnet", "opus", "haiku")
 _NO_COUNTERPART = ("permissionMode", "mcpServers", "memory", "isolation", "background", "effort")
 
 
-def read_agents(kit: Kit, top: str) -> None:
+def read_agents(bundle: Bundle, top: str) -> None:
     """Skills and hooks must have been read first: agents refer to them."""
-    read_pages(kit, top, "agent", _agent)
+    read_pages(bundle, top, "agent", _agent)
 
 
-def _agent(kit: Kit, item: Item, page: Page, stem: str) -> None:
+def _agent(bundle: Bundle, item: Item, page: MarkdownFile, stem: str) -> None:
     described = page.text("name") or page.text("description")
-    if not described and (kit.dialect or "/" in stem):
+    if not described and (bundle.dialect or "/" in stem):
         item.kind = "file"
         item.skip("it has neither a name nor a description, so it is no agent")
         return
     given = page.text("name") or stem.rpartition("/")[2]
-    reserved = kit.dialect and given in CLI.reserved_agents
-    name = kit.claim(item, f"{given}-agent" if reserved else given)
+    reserved = bundle.dialect and given in CLI.reserved_agents
+    name = bundle.claim(item, f"{given}-agent" if reserved else given)
     stem = stem.replace("/", "-")
-    while any(agent.stem == stem for _, agent in kit.contents(Agent)):
+    while any(agent.stem == stem for _, agent in bundle.contents(Agent)):
         stem += "-agent"
     if name != (page.fields.get("name") or stem):
         page.fields["name"] = name
     if reserved:
         item.changes.append(f"named {name}, as the OpenHands CLI has a {given} of its own")
     item.changes += page.repairs
-    hooks = _tools(kit, item, page) + _own_hooks(kit, item, page)
-    _model(kit, item, page)
-    _skills(kit, item, page)
-    if kit.dialect:
-        guards = [hook for _, hook in kit.contents(Hook) if hook.event in TOOL_EVENTS]
+    hooks = _tools(bundle, item, page) + _own_hooks(bundle, item, page)
+    _model(bundle, item, page)
+    _skills(bundle, item, page)
+    if bundle.dialect:
+        guards = [hook for _, hook in bundle.contents(Hook) if hook.event in TOOL_EVENTS]
         hooks = guards + hooks
         if guards:
             item.changes.append("given the tool hooks, which sub-agents do not inherit")
@@ -53,14 +53,14 @@ def _agent(kit: Kit, item: Item, page: Page, stem: str) -> None:
     item.content = Agent(page, stem, hooks)
 
 
-def _tools(kit: Kit, item: Item, page: Page) -> list[Hook]:
+def _tools(bundle: Bundle, item: Item, page: MarkdownFile) -> list[Hook]:
     """Set OpenHands' tools, and return hooks that take back what those add to the originals."""
     listed = page.fields.get("tools")
     if isinstance(listed, dict):
         given = [str(name).capitalize() for name, allowed in listed.items() if allowed is True]
     else:
         given = _tool_list(page, "tools")
-    foreign = kit.dialect or any(tool.partition("(")[0] in CLAUDE_TOOLS for tool in given)
+    foreign = bundle.dialect or any(tool.partition("(")[0] in CLAUDE_TOOLS for tool in given)
     if not foreign and (listed == given or listed == []):
         return []
     if listed is None or given == ["*"]:
@@ -87,45 +87,45 @@ def _tools(kit: Kit, item: Item, page: Page) -> list[Hook]:
         item.changes.append("a hook keeps file_editor to reading")
     elif "file_editor" in tools:
         denied += [tool for tool in ("Read", "Write") if tool in barred]
-    hooks = [rule_hook(kit, "deny", denied)] if denied else []
+    hooks = [rule_hook(bundle, "deny", denied)] if denied else []
     if shell and not {"Bash", "terminal"} & set(given):
-        hooks.append(rule_hook(kit, "only", shell))
+        hooks.append(rule_hook(bundle, "only", shell))
         item.changes.append(f"a hook keeps terminal to {', '.join(shell)}")
     return [hook for hook in hooks if hook]
 
 
-def _tool_list(page: Page, key: str) -> list[str]:
+def _tool_list(page: MarkdownFile, key: str) -> list[str]:
     return re.findall(r"[^\s,()]+(?:\([^()]*\))?", ",".join(page.names(key)))
 
 
-def _own_hooks(kit: Kit, item: Item, page: Page) -> list[Hook]:
+def _own_hooks(bundle: Bundle, item: Item, page: MarkdownFile) -> list[Hook]:
     if not page.fields.get("hooks"):
         return []
     hooks = []
-    for each in read_table(kit, item.source, page.fields["hooks"]):
+    for each in read_table(bundle, item.source, page.fields["hooks"]):
         if isinstance(each.content, Hook):
             hooks.append(each.content)
-            kit.items.remove(each)  # it is the agent's, not the whole set-up's
+            bundle.items.remove(each)  # it is the agent's, not the whole set-up's
     del page.fields["hooks"]
     return hooks
 
 
-def _model(kit: Kit, item: Item, page: Page) -> None:
+def _model(bundle: Bundle, item: Item, page: MarkdownFile) -> None:
     model = page.text("model")
-    if model not in ("", "inherit") and (kit.dialect or model in _CLAUDE_MODELS):
+    if model not in ("", "inherit") and (bundle.dialect or model in _CLAUDE_MODELS):
         page.fields["model"] = "inherit"
         item.changes.append(f"uses its parent's model, as OpenHands has no profile named {model}")
     elif not model:
         page.fields.pop("model", None)
 
 
-def _skills(kit: Kit, item: Item, page: Page) -> None:
+def _skills(bundle: Bundle, item: Item, page: MarkdownFile) -> None:
     """An agent that names a skill which OpenHands cannot find is dropped."""
-    skills = {each.name: (each.name, files) for each, files in kit.contents(Files) if each.name}
+    skills = {each.name: (each.name, files) for each, files in bundle.contents(Files) if each.name}
     kept = []
     for given in page.names("skills"):
         skill = skills.get(given) or skills.get(slug(given.rpartition(":")[2]))
-        if skill and kit.for_plugin:  # it looks among the project's and user's, never a plugin's
+        if skill and bundle.for_plugin:  # it looks among the project's and user's, never a plugin's
             page.body += f"\n\n{skill[1].document.body}"
             item.changes.append(f"the skill {given} is in its prompt")
         elif skill:
@@ -136,7 +136,7 @@ def _skills(kit: Kit, item: Item, page: Page) -> None:
         page.fields["skills"] = kept
 
 
-def _rest(item: Item, page: Page) -> None:
+def _rest(item: Item, page: MarkdownFile) -> None:
     if isinstance(turns := page.fields.pop("maxTurns", None), int):
         page.fields["max_iteration_per_run"] = turns
     for key in ("disallowedTools", "readonly"):

@@ -11,8 +11,8 @@ from handrail.config.runtimes import SDK
 from handrail.config.values import TOOL_EVENTS
 from handrail.errors import HandrailError
 from handrail.ship.adapters import CLAUDE, CURSOR, RULES
+from handrail.ship.bundle import Bundle, Hook, Item, Json, Server
 from handrail.ship.commands import SUPPORT, read_back, without_prelude
-from handrail.ship.kit import Hook, Item, Json, Kit, Server
 from handrail.ship.scripts import check_present
 from handrail.standalone import claude_hook
 
@@ -33,30 +33,30 @@ _CURSOR_EVENTS = {
 }
 
 
-def read_hooks_file(kit: Kit, source: str) -> None:
-    if kit.folder.has(source):
-        with kit.reading_entries(source, "hooks"):
-            document = kit.folder.json(source)
-            read_table(kit, source, document.get("hooks", document))
+def read_hooks_file(bundle: Bundle, source: str) -> None:
+    if bundle.folder.has(source):
+        with bundle.reading_entries(source, "hooks"):
+            document = bundle.folder.json(source)
+            read_table(bundle, source, document.get("hooks", document))
 
 
-def read_table(kit: Kit, source: str, table: object) -> list[Item]:
+def read_table(bundle: Bundle, source: str, table: object) -> list[Item]:
     """An item for each hook. The servers must have been read first: matchers may name them."""
     items = []
     for event, number, matcher, entry in _entries(source, table):
-        with kit.reading(f"{source}#{event}[{number}]", "hook") as item:
+        with bundle.reading(f"{source}#{event}[{number}]", "hook") as item:
             items.append(item)
             if not isinstance(entry, dict):
                 raise HandrailError("it is not an object")
             item.name = without_prelude(str(entry.get("command") or ""))
-            read = _from_cursor if kit.dialect == "cursor" else _from_claude_or_openhands
-            read(kit, item, event, matcher, entry)
+            read = _from_cursor if bundle.dialect == "cursor" else _from_claude_or_openhands
+            read(bundle, item, event, matcher, entry)
             if isinstance(item.content, Hook):
-                check_present(kit, item.content.command)
+                check_present(bundle, item.content.command)
     return items
 
 
-def rule_hook(kit: Kit, mode: str, rules: list[str]) -> Hook | None:
+def rule_hook(bundle: Bundle, mode: str, rules: list[str]) -> Hook | None:
     """A hook that holds tool calls to Claude Code's permission rules."""
     names = dict.fromkeys(rule.partition("(")[0] for rule in rules)
     if names.keys() & {"Edit", "Write", "MultiEdit"}:
@@ -64,7 +64,7 @@ def rule_hook(kit: Kit, mode: str, rules: list[str]) -> Hook | None:
     globs = (re.sub(r"^(mcp__.*?)\*?$", r"\1*", name) for name in names)  # a server has many tools
     matcher = "|".join(re.sub(r"[^\w*-]", ".", glob).replace("*", ".*") for glob in globs)
     tools = _tools(matcher)
-    adapters = (_claude_adapter(kit, matcher), (RULES, mode, *rules))
+    adapters = (_claude_adapter(bundle, matcher), (RULES, mode, *rules))
     return Hook("PreToolUse", tools, "", {}, adapters) if tools else None
 
 
@@ -82,13 +82,15 @@ def _entries(source: str, table: object) -> Iterator[tuple[str, int, str, Any]]:
         yield from ((str(event), number, *each) for number, each in enumerate(found, 1))
 
 
-def _from_claude_or_openhands(kit: Kit, item: Item, name: str, matcher: str, entry: Json) -> None:
+def _from_claude_or_openhands(
+    bundle: Bundle, item: Item, name: str, matcher: str, entry: Json
+) -> None:
     event = EVENTS.get(snake_case(name))
     if not event:
         item.skip(f"OpenHands has no {name} event")
-    elif kit.dialect or _names_only_claude_tools(event, matcher):
-        _from_claude(kit, item, event, matcher, entry)
-    elif "handrail-hook" in item.name or (SUPPORT in str(entry) and not kit.is_plugin):
+    elif bundle.dialect or _names_only_claude_tools(event, matcher):
+        _from_claude(bundle, item, event, matcher, entry)
+    elif "handrail-hook" in item.name or (SUPPORT in str(entry) and not bundle.is_plugin):
         item.skip("Handrail installed it for this project alone")
     else:
         settings = {key: value for key, value in entry.items() if key not in ("command", "matcher")}
@@ -97,7 +99,7 @@ def _from_claude_or_openhands(kit: Kit, item: Item, name: str, matcher: str, ent
         read_back(hook)
 
 
-def _from_claude(kit: Kit, item: Item, event: str, matcher: str, entry: Json) -> None:
+def _from_claude(bundle: Bundle, item: Item, event: str, matcher: str, entry: Json) -> None:
     tools = _tools(matcher) if event in TOOL_EVENTS else "*"
     occasion = {"SessionStart": "startup", "SessionEnd": "other"}.get(event)
     if entry.get("type", "command") != "command":
@@ -107,14 +109,14 @@ def _from_claude(kit: Kit, item: Item, event: str, matcher: str, entry: Json) ->
     elif occasion and not claude_hook.matches(matcher, occasion):
         item.skip(f"OpenHands has no {event} event for {matcher}")
     else:
-        adapters = [_claude_adapter(kit, matcher) if event in TOOL_EVENTS else (CLAUDE,)]
+        adapters = [_claude_adapter(bundle, matcher) if event in TOOL_EVENTS else (CLAUDE,)]
         if entry.get("if") and event in TOOL_EVENTS:
             adapters.append((RULES, "if", str(entry["if"])))
         settings = _settings({"timeout": _CLAUDE_TIMEOUT} | entry)
         _adapted(item, Hook(event, tools, _command(entry), settings, tuple(adapters)))
 
 
-def _from_cursor(kit: Kit, item: Item, name: str, matcher: str, entry: Json) -> None:
+def _from_cursor(bundle: Bundle, item: Item, name: str, matcher: str, entry: Json) -> None:
     if name not in _CURSOR_EVENTS:
         item.skip(f"OpenHands has no event like {name}")
     elif entry.get("type", "command") != "command":
@@ -127,7 +129,7 @@ def _from_cursor(kit: Kit, item: Item, name: str, matcher: str, entry: Json) -> 
             raise HandrailError(f"Python cannot read its matcher: {error}") from None
         options = [f"--matcher={matcher}"] if matcher not in ("", "*") else []
         options += ["--fail-closed"] if entry.get("failClosed") else []
-        outer = _claude_adapter(kit, tools) if event in TOOL_EVENTS else (CLAUDE,)
+        outer = _claude_adapter(bundle, tools) if event in TOOL_EVENTS else (CLAUDE,)
         adapters = (outer, (CURSOR, *options, name))
         _adapted(item, Hook(event, _tools(tools), _command(entry), _settings(entry), adapters))
 
@@ -156,9 +158,9 @@ def _names_only_claude_tools(event: str, matcher: str) -> bool:
     return dead and _tools(matcher) not in ("", "*")
 
 
-def _claude_adapter(kit: Kit, matcher: str) -> tuple[str, ...]:
+def _claude_adapter(bundle: Bundle, matcher: str) -> tuple[str, ...]:
     words = [CLAUDE, "--matcher", matcher] if matcher not in ("", "*") else [CLAUDE]
-    if (servers := kit.contents(Server)) and _tools(matcher) == "*":
+    if (servers := bundle.contents(Server)) and _tools(matcher) == "*":
         words += ["--servers", ",".join(item.name for item, _ in servers)]
     return tuple(words)
 

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from handrail.config.skills.instructions import NAMES
-from handrail.ship import pages
-from handrail.ship.kit import Files, Instructions, Item, Kit, skill_name
-from handrail.ship.pages import Page
+from handrail.ship import markdown
+from handrail.ship.bundle import Bundle, Files, Instructions, Item, skill_name
+from handrail.ship.markdown import MarkdownFile
 from handrail.ship.reading.globs import plain_globs
 from handrail.ship.reading.skills import repair
 
@@ -19,22 +19,22 @@ _MARKER = re.compile(r"^<!-- handrail:(?:begin|end) .* -->\n?", re.MULTILINE)
 _ARGUMENT = re.compile(r"\$ARGUMENTS\b|\$[1-9]\b")
 
 
-def read_instructions(kit: Kit, source: str, folder: str = "") -> None:
-    with kit.reading(source, "instructions") as item:
-        text, beside = kit.folder.text(source), posixpath.join(folder, "AGENTS.md")
-        root = kit.folder.root
+def read_instructions(bundle: Bundle, source: str, folder: str = "") -> None:
+    with bundle.reading(source, "instructions") as item:
+        text, beside = bundle.folder.text(source), posixpath.join(folder, "AGENTS.md")
+        root = bundle.folder.root
         if (
-            kit.in_place
-            and kit.folder.has(beside)
+            bundle.in_place
+            and bundle.folder.has(beside)
             and os.path.samefile(root / beside, root / source)
         ):
-            kit.extended.add(folder)
+            bundle.extended.add(folder)
             item.changes.append(f"{beside} is the same file")
             return
-        if kit.dialect == "claude":
-            text = _with_imports(kit, item, source, text, {source})
+        if bundle.dialect == "claude":
+            text = _with_imports(bundle, item, source, text, {source})
         text = _MARKER.sub("", text).strip()
-        earlier = (each.text for _, each in kit.contents(Instructions) if each.folder == folder)
+        earlier = (each.text for _, each in bundle.contents(Instructions) if each.folder == folder)
         if not text:
             item.skip("it has no text of its own")
         elif any(text in other for other in earlier):
@@ -43,33 +43,35 @@ def read_instructions(kit: Kit, source: str, folder: str = "") -> None:
             item.content = Instructions(text, folder)
 
 
-def read_rules(kit: Kit, top: str, scope: str = "") -> None:
+def read_rules(bundle: Bundle, top: str, scope: str = "") -> None:
     """`scope` is the subfolder, with its slash, to which the rules are confined."""
-    read_pages(kit, top, "rule", partial(_rule, scope=scope))
+    read_pages(bundle, top, "rule", partial(_rule, scope=scope))
 
 
-def read_commands(kit: Kit, top: str) -> None:
-    read_pages(kit, top, "command", _command)
+def read_commands(bundle: Bundle, top: str) -> None:
+    read_pages(bundle, top, "command", _command)
 
 
-def read_pages(kit: Kit, top: str, kind: str, read: Callable[[Kit, Item, Page, str], None]) -> None:
+def read_pages(
+    bundle: Bundle, top: str, kind: str, read: Callable[[Bundle, Item, MarkdownFile, str], None]
+) -> None:
     """Hand `read` each page below `top` (or `top` itself), with its path less the extension."""
-    for source in [top] if kit.folder.has(top) else kit.folder.names(top):
+    for source in [top] if bundle.folder.has(top) else bundle.folder.names(top):
         path = PurePosixPath(
             source.removeprefix(f"{top}/") if source != top else posixpath.basename(top)
         )
-        with kit.reading(source, kind) as item:
-            kit.folder.read(source)  # so that a link that leaves is reported as one
+        with bundle.reading(source, kind) as item:
+            bundle.folder.read(source)  # so that a link that leaves is reported as one
             if path.suffix.lower() not in (".md", ".mdc") or path.stem.lower() == "readme":
                 item.kind = "file"
                 item.skip(f"it is not one of the {kind}s")
             else:
-                read(kit, item, pages.read(kit.folder, source), str(path.with_suffix("")))
+                read(bundle, item, markdown.read(bundle.folder, source), str(path.with_suffix("")))
 
 
-def _rule(kit: Kit, item: Item, page: Page, stem: str, scope: str) -> None:
+def _rule(bundle: Bundle, item: Item, page: MarkdownFile, stem: str, scope: str) -> None:
     name = skill_name(scope + stem.removesuffix("/RULE"))
-    name = kit.claim(item, f"{name}-rule" if f"{name}.md" in (*NAMES, "skill.md") else name)
+    name = bundle.claim(item, f"{name}-rule" if f"{name}.md" in (*NAMES, "skill.md") else name)
     always = page.text("alwaysApply").lower() == "true"
     given = [] if always else page.names("paths") or page.names("globs")
     globs = plain_globs(given)
@@ -86,22 +88,22 @@ def _rule(kit: Kit, item: Item, page: Page, stem: str, scope: str) -> None:
         fields["description"] = page.text("description")
     if globs:
         fields["paths"] = globs
-    elif kit.dialect == "cursor" and not always:
+    elif bundle.dialect == "cursor" and not always:
         path = f"skills/{name}/SKILL.md"
         if "description" not in fields:  # in Cursor, such a rule waits to be named
             fields |= {"description": page.summary(), "triggers": [f"/{name}", f"@{name}"]}
         item.changes.append("made a skill, loaded on request")
-    item.content = Files({path: Page(fields, page.body).file()})
+    item.content = Files({path: MarkdownFile(fields, page.body).file()})
 
 
-def _command(kit: Kit, item: Item, page: Page, stem: str) -> None:
-    if kit.for_plugin and kit.is_plugin:
+def _command(bundle: Bundle, item: Item, page: MarkdownFile, stem: str) -> None:
+    if bundle.for_plugin and bundle.is_plugin:
         item.name = stem.replace("/", "-")
         item.changes += page.repairs
         item.content = Files({f"commands/{item.name}.md": page.file()})
         return
     typed = stem.rpartition("/")[2]
-    name = kit.claim(item, skill_name(stem))
+    name = bundle.claim(item, skill_name(stem))
     triggers = dict.fromkeys(f"/{each}" for each in (typed, stem.replace("/", ":")))
     fields = {"name": name, "description": page.summary() or name, "triggers": list(triggers)}
     if hint := page.text("argument-hint"):
@@ -116,18 +118,18 @@ def _command(kit: Kit, item: Item, page: Page, stem: str) -> None:
     item.content = Files({f"skills/{name}/SKILL.md": page.file()})
 
 
-def _with_imports(kit: Kit, item: Item, source: str, text: str, seen: set[str]) -> str:
+def _with_imports(bundle: Bundle, item: Item, source: str, text: str, seen: set[str]) -> str:
     """Append each `@file` that Claude Code would import. OpenHands has no imports."""
     for mention in filter(None, _IMPORT.findall(text)):
         path = posixpath.normpath(posixpath.join(posixpath.dirname(source), mention))
-        if path.startswith(("..", "/")) or not kit.folder.has(path):
+        if path.startswith(("..", "/")) or not bundle.folder.has(path):
             continue
         text = re.sub(rf"^@{re.escape(mention)}[ \t]*$\n?", "", text, flags=re.MULTILINE)
-        if kit.in_place and posixpath.basename(path) == "AGENTS.md":
-            kit.extended.add(posixpath.dirname(path))
+        if bundle.in_place and posixpath.basename(path) == "AGENTS.md":
+            bundle.extended.add(posixpath.dirname(path))
         elif path not in seen:
             seen.add(path)
             item.changes.append(f"@{mention} included")
-            imported = _with_imports(kit, item, path, kit.folder.text(path), seen)
+            imported = _with_imports(bundle, item, path, bundle.folder.text(path), seen)
             text = f"{text.rstrip()}\n\n{imported}"
     return text

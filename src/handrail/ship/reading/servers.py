@@ -7,7 +7,7 @@ from handrail.config.loader import load_project
 from handrail.config.mcp.schemas import problem
 from handrail.config.values import McpServer
 from handrail.errors import HandrailError
-from handrail.ship.kit import Item, Json, Kit, Server
+from handrail.ship.bundle import Bundle, Item, Json, Server
 
 _KEPT = ("command", "args", "env", "cwd", "url", "headers", "timeout")
 _TRANSPORTS = {"shttp": "http", "streamable-http": "http", "streamableHttp": "http"}
@@ -19,40 +19,40 @@ _VARIABLES = (
 )
 
 
-def read_servers_file(kit: Kit, source: str) -> None:
-    if kit.folder.has(source):
-        with kit.reading_entries(source, "MCP servers"):
-            document = kit.folder.json(source)
-            read_servers(kit, source, document.get("mcpServers", document))
+def read_servers_file(bundle: Bundle, source: str) -> None:
+    if bundle.folder.has(source):
+        with bundle.reading_entries(source, "MCP servers"):
+            document = bundle.folder.json(source)
+            read_servers(bundle, source, document.get("mcpServers", document))
 
 
-def read_servers(kit: Kit, source: str, table: object) -> None:
+def read_servers(bundle: Bundle, source: str, table: object) -> None:
     if not isinstance(table, dict):
         raise HandrailError(f"the MCP servers in {source} must be an object")
     for name, entry in table.items():
-        with kit.reading(f"{source}#{name}", "MCP server") as item:
-            _server(kit, item, name, entry)
+        with bundle.reading(f"{source}#{name}", "MCP server") as item:
+            _server(bundle, item, name, entry)
 
 
-def read_toml_servers(kit: Kit) -> list[McpServer]:
+def read_toml_servers(bundle: Bundle) -> list[McpServer]:
     """The `[mcp]` section of config.toml. Returns the servers that were taken from it."""
-    path = kit.folder.root / "config.toml"
+    path = bundle.folder.root / "config.toml"
     if not path.is_file():
         return []
-    project = load_project(kit.folder.root, user=False, resources=False)
+    project = load_project(bundle.folder.root, user=False, resources=False)
     taken = []
     for server in (each for each in project.mcp_servers if each.origin.path == path):
-        with kit.reading(f"config.toml#{server.name}", "MCP server") as item:
-            _server(kit, item, server.name, dict(server.declared))
+        with bundle.reading(f"config.toml#{server.name}", "MCP server") as item:
+            _server(bundle, item, server.name, dict(server.declared))
             taken += [server] if item.content else []
     for found in project.diagnostics:
         if found.path == path:
-            with kit.reading(f"config.toml#line {found.line}", "MCP server"):
+            with bundle.reading(f"config.toml#line {found.line}", "MCP server"):
                 raise HandrailError(found.message)
     return taken
 
 
-def _server(kit: Kit, item: Item, name: str, entry: object) -> None:
+def _server(bundle: Bundle, item: Item, name: str, entry: object) -> None:
     item.name = name
     if not isinstance(entry, dict):
         raise HandrailError("it is not an object")
@@ -62,7 +62,7 @@ def _server(kit: Kit, item: Item, name: str, entry: object) -> None:
     settings = _settings(item, entry)
     if found := problem(settings, "sdk") or problem(settings, "fastmcp"):
         raise HandrailError(found[1])
-    earlier = next(((each, it) for each, it in kit.contents(Server) if each.name == name), None)
+    earlier = next(((each, it) for each, it in bundle.contents(Server) if each.name == name), None)
     if not earlier:
         item.content = Server(settings)
     elif earlier[1].settings == settings:

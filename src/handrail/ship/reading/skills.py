@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from handrail.config.skills.schema import HIDDEN_KEYS
-from handrail.ship import pages
-from handrail.ship.kit import Files, Item, Kit, skill_name, slug
-from handrail.ship.pages import Page
+from handrail.ship import markdown
+from handrail.ship.bundle import Bundle, Files, Item, skill_name, slug
+from handrail.ship.markdown import MarkdownFile
 from handrail.ship.reading.globs import plain_globs
 
 # A SKILL.md in one of these is a sample that its skill uses, not a skill of its own.
@@ -14,9 +14,9 @@ _RESOURCE_FOLDERS = {"assets", "examples", "references", "scripts", "templates"}
 _CLAUDE_ONLY = ("agent", "context", "hooks", "model")
 
 
-def read_skills(kit: Kit, top: str) -> None:
+def read_skills(bundle: Bundle, top: str) -> None:
     """Every skill at any depth below `top`, and whatever else lies there."""
-    names = kit.folder.names(top)
+    names = bundle.folder.names(top)
     found: dict[str, list[str]] = {}
     pages_first = sorted(names, key=lambda name: (not _is_page(name), name.count("/")))
     for name in pages_first:
@@ -28,26 +28,29 @@ def read_skills(kit: Kit, top: str) -> None:
         elif owner:
             found[owner].append(name)
     for folder, files in found.items():
-        read_skill(kit, folder, files, nested=str(PurePosixPath(folder).parent) != top)
+        read_skill(bundle, folder, files, nested=str(PurePosixPath(folder).parent) != top)
     taken = {name for files in found.values() for name in files}
     for name in names:
         if name not in taken:
-            read_loose(kit, name, name.removeprefix(f"{top}/"))
+            read_loose(bundle, name, name.removeprefix(f"{top}/"))
 
 
 def read_skill(
-    kit: Kit, source: str, files: list[str], *, nested: bool = False, fallback: str = ""
+    bundle: Bundle, source: str, files: list[str], *, nested: bool = False, fallback: str = ""
 ) -> None:
     """`files` are the skill's SKILL.md and then its resources."""
-    with kit.reading(source or files[0], "skill") as item:
-        page, folder = pages.read(kit.folder, files[0]), PurePosixPath(source).name or fallback
+    with bundle.reading(source or files[0], "skill") as item:
+        page, folder = (
+            markdown.read(bundle.folder, files[0]),
+            PurePosixPath(source).name or fallback,
+        )
         # Plugins put no rule on names, and their scripts count on the folders staying put.
-        stays = kit.for_plugin and kit.is_plugin and not nested
+        stays = bundle.for_plugin and bundle.is_plugin and not nested
         given = page.text("name")
         name = folder if stays else skill_name(given, folder)
-        if nested and name in kit.names:
+        if nested and name in bundle.names:
             name = slug("-".join(source.split("/")[-2:]))
-        name = kit.claim(item, name)
+        name = bundle.claim(item, name)
         if not stays:
             if name != folder or (given and given != name):
                 item.changes.append(f"name and folder are both {name}")
@@ -57,31 +60,31 @@ def read_skill(
         if not page.text("description") and page.summary():
             page.fields["description"] = page.summary()
             item.changes.append("description taken from its first line")
-        if kit.dialect:
+        if bundle.dialect:
             _from_claude(page, item)
         repair(page, item)
         resources = {
-            f"skills/{name}/{PurePosixPath(each).relative_to(source)}": kit.folder.read(each)
+            f"skills/{name}/{PurePosixPath(each).relative_to(source)}": bundle.folder.read(each)
             for each in files[1:]
         }
         item.content = Files({f"skills/{name}/SKILL.md": page.file(), **resources})
 
 
-def read_loose(kit: Kit, source: str, relative: str) -> None:
+def read_loose(bundle: Bundle, source: str, relative: str) -> None:
     """A file in a skills folder that belongs to no SKILL.md."""
     path = PurePosixPath(relative)
-    with kit.reading(source, "file") as item:
-        file = kit.folder.read(source)
-        if kit.dialect or (kit.is_plugin and len(path.parts) > 1):
+    with bundle.reading(source, "file") as item:
+        file = bundle.folder.read(source)
+        if bundle.dialect or (bundle.is_plugin and len(path.parts) > 1):
             item.skip("it belongs to no skill" + _hazard(path))
         elif path.suffix != ".md" or path.name == "README.md":
             item.content = Files({f"skills/{relative}": file})
         else:
             item.kind = "microagent"
-            _read_flat(kit, item, str(path.with_suffix("")))
+            _read_flat(bundle, item, str(path.with_suffix("")))
 
 
-def repair(page: Page, item: Item) -> None:
+def repair(page: MarkdownFile, item: Item) -> None:
     """Mend each field for which OpenHands would drop the file."""
     fields, mended = page.fields, dict(page.fields)
     for key in ("description", "license", "compatibility"):
@@ -103,10 +106,10 @@ def repair(page: Page, item: Item) -> None:
     page.fields = mended
 
 
-def _read_flat(kit: Kit, item: Item, default_name: str) -> None:
+def _read_flat(bundle: Bundle, item: Item, default_name: str) -> None:
     """OpenHands now ignores `type`, so the fields that it does read must say the same."""
-    page = pages.read(kit.folder, item.source)
-    name = kit.claim(item, page.text("name") or default_name)
+    page = markdown.read(bundle.folder, item.source)
+    name = bundle.claim(item, page.text("name") or default_name)
     repair(page, item)
     kind, fields = page.text("type").lower(), page.fields
     waits = [key for key in ("triggers", "paths") if fields.get(key)]
@@ -122,13 +125,13 @@ def _read_flat(kit: Kit, item: Item, default_name: str) -> None:
         fields |= {"name": skill_name(name), "description": page.summary()}
         path = f"skills/{fields['name']}/SKILL.md"
         item.changes.append("made a skill on request, as without triggers it would be always on")
-    if kit.for_plugin and "/" in default_name and not path.endswith("/SKILL.md"):
+    if bundle.for_plugin and "/" in default_name and not path.endswith("/SKILL.md"):
         page.fields["name"] = name
         path = f"skills/{default_name.replace('/', '-')}.md"
     item.content = Files({path: page.file()})
 
 
-def _from_claude(page: Page, item: Item) -> None:
+def _from_claude(page: MarkdownFile, item: Item) -> None:
     if any(page.fields.get(key) is True for key in HIDDEN_KEYS) and not page.names("triggers"):
         page.fields["triggers"] = [f"/{item.name}"]
         item.changes.append(f"answers /{item.name}, as the model may not invoke it")

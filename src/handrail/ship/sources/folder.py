@@ -22,7 +22,7 @@ class LinkLeaves(HandrailError):
     """A symbolic link points outside what may be read."""
 
 
-class AlreadyDead(HandrailError):
+class BrokenAtSource(HandrailError):
     """An input that does not work where it is either, so nothing is lost with it."""
 
 

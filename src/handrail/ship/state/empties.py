@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from handrail.edits import write_json
-from handrail.ship.kit import Json
+from handrail.ship.bundle import Json
 from handrail.ship.state.lock import Lock
 from handrail.ship.state.parts import Part, Tree, events
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from handrail.edits import File, Plan, read_json, write_json
 from handrail.errors import HandrailError
-from handrail.ship.kit import Json
+from handrail.ship.bundle import Json
 from handrail.ship.secrets import holds_secret
 from handrail.ship.state import blocks
 from handrail.ship.state.target import Target

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Literal
 
-from handrail.ship.kit import refuse
+from handrail.ship.bundle import refuse
 from handrail.ship.state import empties
 from handrail.ship.state.lock import Lock, Package, Recipe
 from handrail.ship.state.parts import Part, Parts, Tree, fingerprint

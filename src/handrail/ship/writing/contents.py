@@ -6,19 +6,19 @@ from dataclasses import replace
 
 from handrail.edits import File
 from handrail.ship import adapters, commands
+from handrail.ship.bundle import Agent, Bundle, Files, Hook, Instructions, Item, Json, Server, slug
 from handrail.ship.commands import Home
-from handrail.ship.kit import Agent, Files, Hook, Instructions, Item, Json, Kit, Server, slug
-from handrail.ship.pages import Page
+from handrail.ship.markdown import MarkdownFile
 
 _PLUGIN_ROOT = re.compile(r"\$\{(?:CLAUDE|CURSOR)_PLUGIN_ROOT\}")
 _SKILL_FOLDER = "${CLAUDE_SKILL_DIR}"
 _OLD_FOLDER = re.compile(r"\.(?:agents|claude|cursor|openhands)/(?:skills|microagents)/")
 
 
-def hook_table(kit: Kit, hooks: list[Hook], home: Home) -> Json:
+def hook_table(bundle: Bundle, hooks: list[Hook], home: Home) -> Json:
     table: Json = {}
     for hook in hooks:
-        group = commands.group(hook, home, from_plugin=kit.is_plugin)
+        group = commands.group(hook, home, from_plugin=bundle.is_plugin)
         if group not in table.setdefault(hook.event, []):
             table[hook.event].append(group)
     return table
@@ -29,39 +29,39 @@ def adapter_files(item: Item, folder: str) -> dict[str, File]:
     return {f"{folder}/{name}": adapters.script(name) for name in names}
 
 
-def files_of(kit: Kit, item: Item, home: Home, top: str) -> dict[str, File]:
+def files_of(bundle: Bundle, item: Item, home: Home, top: str) -> dict[str, File]:
     """A skill's, command's or agent's files. `top` is where the model will find `skills/`."""
     content = item.content
     if isinstance(content, Agent):
-        hooks = {"hooks": hook_table(kit, content.hooks, home)} if content.hooks else {}
-        body = _with_paths(kit, item, content.page.body, home, top)
+        hooks = {"hooks": hook_table(bundle, content.hooks, home)} if content.hooks else {}
+        body = _with_paths(bundle, item, content.page.body, home, top)
         page = replace(content.page, fields=content.page.fields | hooks, body=body)
         return {f"agents/{content.stem}.md": page.file()}
     if not isinstance(content, Files):
         return {}
     file = content.files[content.path]
     if item.kind != "file":
-        file = replace(file, data=_with_paths(kit, item, file.data.decode(), home, top).encode())
+        file = replace(file, data=_with_paths(bundle, item, file.data.decode(), home, top).encode())
     return {**content.files, content.path: file}
 
 
-def with_moved_skills(kit: Kit, text: str, top: str) -> str:
+def with_moved_skills(bundle: Bundle, text: str, top: str) -> str:
     """Follow paths into skill folders that will no longer be where they were."""
-    if not _OLD_FOLDER.search(text) or (kit.in_place and kit.dialect):
+    if not _OLD_FOLDER.search(text) or (bundle.in_place and bundle.dialect):
         return text
-    for item, files in kit.contents(Files):
+    for item, files in bundle.contents(Files):
         if item.source.startswith("."):
             new = f"{top}/{files.path}".removesuffix("/SKILL.md")
             text = re.sub(rf"{re.escape(item.source)}(?![\w-])", new.replace("\\", r"\\"), text)
     return text
 
 
-def _with_paths(kit: Kit, item: Item, text: str, home: Home, top: str) -> str:
+def _with_paths(bundle: Bundle, item: Item, text: str, home: Home, top: str) -> str:
     if not home.path:
         if _PLUGIN_ROOT.search(text) or _SKILL_FOLDER in text or _OLD_FOLDER.search(text):
             item.note("it names its files by paths that depend on where it is installed")
         return text
-    new = _PLUGIN_ROOT.sub(home.path, with_moved_skills(kit, text, top))
+    new = _PLUGIN_ROOT.sub(home.path, with_moved_skills(bundle, text, top))
     if isinstance(item.content, Files):
         new = new.replace(_SKILL_FOLDER, f"{top}/{item.content.path}".rpartition("/")[0])
     if new != text:
@@ -73,11 +73,11 @@ def instructions_as_rule(name: str, instructions: Instructions) -> dict[str, Fil
     """For plugins and for the user's own folders, where OpenHands reads no AGENTS.md."""
     name = slug(f"{name} {instructions.folder} instructions")
     scope = {"paths": [f"{instructions.folder}/**"]} if instructions.folder else {}
-    return {f"skills/{name}.md": Page({"name": name, **scope}, instructions.text).file()}
+    return {f"skills/{name}.md": MarkdownFile({"name": name, **scope}, instructions.text).file()}
 
 
-def joined_instructions(kit: Kit, folder: str) -> Instructions:
-    texts = (each.text for _, each in kit.contents(Instructions) if each.folder == folder)
+def joined_instructions(bundle: Bundle, folder: str) -> Instructions:
+    texts = (each.text for _, each in bundle.contents(Instructions) if each.folder == folder)
     return Instructions("\n\n".join(texts), folder)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from handrail.edits import Plan, read_json, write_json
 from handrail.errors import HandrailError
-from handrail.ship.kit import Json, package_name
+from handrail.ship.bundle import Json, package_name
 from handrail.ship.sources.marketplace import INDEXES
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from handrail.config.plugins.manifests import MANIFESTS
+from handrail.ship.bundle import Bundle, Hook, Instructions, Item, Json, Server
 from handrail.ship.commands import PROJECT_ADAPTERS, Home
-from handrail.ship.kit import Hook, Instructions, Item, Json, Kit, Server
 from handrail.ship.reading.setups import SERVERS_PLUGIN
 from handrail.ship.secrets import holds_secret
 from handrail.ship.state import blocks
@@ -20,7 +20,7 @@ PlaceServer = Callable[[Item, Json], Parts]
 class Merge:
     """`name` labels the marked blocks. `servers` gives an MCP server its place, if it has one."""
 
-    kit: Kit
+    bundle: Bundle
     name: str
     home: Home
     servers: PlaceServer
@@ -28,15 +28,17 @@ class Merge:
 
     def parts(self) -> Parts:
         found: Parts = {}
-        for item in self.kit.items:
+        for item in self.bundle.items:
             found |= self.parts_of(item)
-        if self.kit.in_place:
+        if self.bundle.in_place:
             return found
         root = self.home.path.removeprefix("~/")
-        needed = self.kit.carried
+        needed = self.bundle.carried
         pointing = (file.data for file in found.values())
-        if self.kit.is_plugin and any(root.encode() in data for data in pointing):
-            needed = {name: self.kit.folder.read(name) for name in self.kit.folder.names()} | needed
+        if self.bundle.is_plugin and any(root.encode() in data for data in pointing):
+            needed = {
+                name: self.bundle.folder.read(name) for name in self.bundle.folder.names()
+            } | needed
         return {Part(f"{root}/{name}"): file for name, file in needed.items()} | found
 
     def block(self, folder: str) -> Part:
@@ -45,28 +47,30 @@ class Merge:
         Once CLAUDE.md is cut down to `@AGENTS.md`, the block made from it is the only copy of
         that text. So what such a file says besides has a block of its own.
         """
-        label = f"{self.name} additions" if folder in self.kit.extended else self.name
+        label = f"{self.name} additions" if folder in self.bundle.extended else self.name
         return Part(f"{folder}/AGENTS.md".lstrip("/"), f"block {label}")
 
     def parts_of(self, item: Item) -> Parts:
-        kit, content = self.kit, item.content
-        files = contents.files_of(kit, item, self.home, "~/.agents" if self.user else ".agents")
+        bundle, content = self.bundle, item.content
+        files = contents.files_of(bundle, item, self.home, "~/.agents" if self.user else ".agents")
         found: Parts = {}
         if isinstance(content, Instructions):
-            joined = contents.joined_instructions(kit, content.folder)
+            joined = contents.joined_instructions(bundle, content.folder)
             if self.user:
                 files = contents.instructions_as_rule(self.name, joined)
             else:
                 found = {self.block(content.folder): text_file(f"{joined.text}\n")}
         elif isinstance(content, Hook):
-            [group] = contents.hook_table(kit, [content], self.home)[content.event]
+            [group] = contents.hook_table(bundle, [content], self.home)[content.event]
             found = hook_part(HOOKS, content.event, group)
         elif isinstance(content, Server):
             root = self.home.path.replace("~", "${HOME}")
             found = self.servers(item, contents.server_settings(content, root))
         found |= {Part(f".agents/{name}"): file for name, file in files.items()}
         item.outputs = [part.path for part in found][:1]
-        folder = PROJECT_ADAPTERS if kit.in_place else f"{self.home.path.removeprefix('~/')}/hooks"
+        folder = (
+            PROJECT_ADAPTERS if bundle.in_place else f"{self.home.path.removeprefix('~/')}/hooks"
+        )
         return found | {
             Part(name): file for name, file in contents.adapter_files(item, folder).items()
         }
@@ -90,7 +94,7 @@ def in_user_file(item: Item, settings: Json) -> Parts:
     return {Part(USER_SERVERS, f"server {item.name}"): json_file(settings)}
 
 
-def in_config_toml(kit: Kit, name: str, home: Home) -> PlaceServer:
+def in_config_toml(bundle: Bundle, name: str, home: Home) -> PlaceServer:
     def place(item: Item, settings: Json) -> Parts:
         key, entry = _toml_entry(item.name, settings)
         if entry is None:
@@ -98,7 +102,7 @@ def in_config_toml(kit: Kit, name: str, home: Home) -> PlaceServer:
             return {}
         found = (
             _toml_entry(each.name, contents.server_settings(server, home.path))
-            for each, server in kit.contents(Server)
+            for each, server in bundle.contents(Server)
         )
         tables = [table for its_key, table in found if its_key == key and table]
         return {Part("config.toml", f"toml {name} {key}"): text_file(blocks.server_entries(tables))}

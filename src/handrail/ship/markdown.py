@@ -14,13 +14,13 @@ from handrail.formats import frontmatter
 from handrail.formats.frontmatter import HEAD
 from handrail.formats.nodes import EMPTY, Node, ParseError
 from handrail.formats.yaml_nodes import parse_yaml
-from handrail.ship.sources.folder import AlreadyDead, Folder
+from handrail.ship.sources.folder import BrokenAtSource, Folder
 
 _KEY = re.compile(r"^(?=[\w-]+:)", re.MULTILINE)
 
 
 @dataclass(slots=True)
-class Page:
+class MarkdownFile:
     fields: dict[str, Any]
     body: str
     repairs: list[str] = field(default_factory=list)
@@ -60,10 +60,10 @@ class Page:
         return File(text.encode(errors="replace"))
 
 
-def read(folder: Folder, name: str) -> Page:
+def read(folder: Folder, name: str) -> MarkdownFile:
     text, original = folder.text(name), folder.read(name)
     if not text.strip():
-        raise AlreadyDead("it is empty")
+        raise BrokenAtSource("it is empty")
     try:
         document = _split(text)
     except ParseError as flaw:
@@ -78,7 +78,9 @@ def read(folder: Folder, name: str) -> Page:
     head = HEAD.match(text)
     fields = dict(document.fields.value)
     kept = None if repairs else original
-    return Page(fields, document.body, repairs, document, head[1] if head and fields else "", kept)
+    return MarkdownFile(
+        fields, document.body, repairs, document, head[1] if head and fields else "", kept
+    )
 
 
 def _strict_fields(text: str) -> object:

@@ -12,8 +12,8 @@ from handrail.config.skills.schema import MAX_NAME
 from handrail.edits import File
 from handrail.errors import HandrailError
 from handrail.formats import frontmatter
-from handrail.ship.pages import Page
-from handrail.ship.sources.folder import AlreadyDead, Folder, LinkLeaves, TooLarge
+from handrail.ship.markdown import MarkdownFile
+from handrail.ship.sources.folder import BrokenAtSource, Folder, LinkLeaves, TooLarge
 
 Json = dict[str, Any]
 Status = Literal["converted", "changed", "not converted"]
@@ -52,7 +52,7 @@ class Hook:
 
 @dataclass(slots=True)
 class Agent:
-    page: Page
+    page: MarkdownFile
     stem: str  # of its file
     hooks: list[Hook]
 
@@ -95,7 +95,7 @@ class Item:
 
 
 @dataclass(slots=True)
-class Kit:
+class Bundle:
     folder: Folder
     dialect: str = ""  # `claude`, `cursor`, or empty for OpenHands' own
     in_place: bool = False  # the result stays in `folder`, beside the originals
@@ -117,7 +117,7 @@ class Kit:
         except (HandrailError, OSError) as error:
             if isinstance(error, TooLarge) or (isinstance(error, LinkLeaves) and not self.in_place):
                 raise
-            item.skip(str(error), failed=not isinstance(error, AlreadyDead))
+            item.skip(str(error), failed=not isinstance(error, BrokenAtSource))
 
     @contextmanager
     def reading_entries(self, source: str, kind: str) -> Iterator[Item]:
@@ -146,7 +146,7 @@ class Kit:
         for name in sorted(self.folder.broken_links):
             self.skip(name, "link", "it is a link that leads nowhere")
 
-    def require_guards(self) -> None:
+    def require_readable_hooks(self) -> None:
         """Without the guards that it was meant to have, a set-up would only look safe."""
         refuse("the hooks cannot be read, so nothing was written", self.faults("hooks", "settings"))
 
@@ -156,7 +156,7 @@ class Kit:
         item.name, number = name, 1
         while owner := self.names.get(space + item.name):
             if not self.dialect and item.kind != "command":
-                raise AlreadyDead(f"{owner} has the same name, and is loaded in its place")
+                raise BrokenAtSource(f"{owner} has the same name, and is loaded in its place")
             suffix = f"-{item.kind}" + (f"-{number}" if number > 1 else "")
             item.name, number = name[: MAX_NAME - len(suffix)].rstrip("-") + suffix, number + 1
         if item.name != name:
