@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 
 from handrail import guard, places
-from handrail.check.examination import Examination, Shared
 from handrail.check.findings import Finding, Report, relative
 from handrail.check.lines import head
 from handrail.check.marketplaces import read_marketplace
-from handrail.check.repairs.reach import can_repair
+from handrail.check.repairs.fixable import can_repair
 from handrail.check.rules.layout import check_other_projects
+from handrail.check.runtime_check import Examination, Shared
 from handrail.check.settings import Settings
 from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.reader import Reader

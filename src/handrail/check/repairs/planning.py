@@ -8,7 +8,7 @@ from pathlib import Path
 from handrail.check.checker import check
 from handrail.check.findings import Finding
 from handrail.check.repairs import RECODED, SKILL_REPAIRS, TEXT_REPAIRS, repaired_text
-from handrail.check.repairs.reach import can_repair, new_home
+from handrail.check.repairs.fixable import can_repair, new_home
 from handrail.check.settings import Settings
 from handrail.config.reader import Reader
 from handrail.edits import Plan
