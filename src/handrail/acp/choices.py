@@ -3,7 +3,7 @@
 from acp import schema
 
 from handrail.agent.approvals import MODES, Mode
-from handrail.agent.offers import MODE_LABELS, OPENHANDS_NAMES
+from handrail.agent.display.menus import MODE_LABELS, OPENHANDS_NAMES
 
 _MODE_TEXTS: dict[Mode, str] = {
     "always": "Ask before each command or change.",

@@ -4,7 +4,7 @@ from acp import schema
 
 from handrail.acp.content import fenced
 from handrail.agent.conversation import Conversation
-from handrail.agent.offers import OPENHANDS_NAMES, project_commands
+from handrail.agent.display.menus import OPENHANDS_NAMES, project_commands
 from handrail.config.values import Project
 
 _OURS: dict[str, tuple[str, str | None]] = {

@@ -8,8 +8,8 @@ from typing import Any
 
 from acp import schema
 
+from handrail.agent.display.messages import caption
 from handrail.agent.events import Diff, ToolStarted
-from handrail.agent.remarks import caption
 from handrail.agent.tools.planning import Step
 from handrail.text import one_line, printable
 

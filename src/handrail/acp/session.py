@@ -12,9 +12,9 @@ from handrail.acp.editor import Editor
 from handrail.acp.updates import Translator
 from handrail.agent.approvals import Answer, Question
 from handrail.agent.conversation import Conversation
+from handrail.agent.display.menus import looser_modes, mode_named
 from handrail.agent.events import Event, Notice, Status
 from handrail.agent.models.base import ModelError
-from handrail.agent.offers import looser_modes, mode_named
 from handrail.agent.usage import Usage
 from handrail.config.values import Project
 from handrail.errors import HandrailError

@@ -10,7 +10,7 @@ from acp import schema
 from handrail.acp import content
 from handrail.agent import events as e
 from handrail.agent.approvals import Question
-from handrail.agent.remarks import Remark, is_about, remark, result_text
+from handrail.agent.display.messages import Remark, is_about, remark, result_text
 from handrail.agent.tools.planning import TaskTracker
 from handrail.text import one_line, printable
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from handrail.agent.actor import Actor
 from handrail.agent.approvals import Question
 from handrail.agent.events import Call, Decided, Outcome, ToolFinished, ToolStarted
+from handrail.agent.state import AgentState
 from handrail.agent.toolbox import Toolbox
 from handrail.agent.tools.base import Output, Tool, ToolError, clip
 from handrail.hook_main import screen
@@ -43,47 +43,47 @@ class _Parsed:
         return {"call_id": self.id, "mcp_server": self.tool.server or ""}
 
 
-async def perform(actor: Actor, toolbox: Toolbox, call: Call) -> ToolFinished:
+async def perform(state: AgentState, toolbox: Toolbox, call: Call) -> ToolFinished:
     """Whatever goes wrong becomes the call's result, for the model to recover from."""
-    await actor.session.work.heed()
+    await state.services.task.raise_if_interrupted()
     try:
-        parsed = _parse(actor, toolbox, call)
+        parsed = _parse(state, toolbox, call)
         tool = parsed.tool
         sent = {"tool_name": tool.name, "tool_input": tool.hook_input(parsed.arguments)}
-        await _clear(actor, parsed, actor.payload("PreToolUse", **sent), str(toolbox.terminal.cwd))
-        await actor.session.work.heed()
+        await _clear(state, parsed, state.payload("PreToolUse", **sent), str(toolbox.terminal.cwd))
+        await state.services.task.raise_if_interrupted()
     except asyncio.CancelledError:
-        actor.emit(ToolFinished(call.id, call.tool, "interrupted", _NOT_STARTED))
+        state.emit(ToolFinished(call.id, call.tool, "interrupted", _NOT_STARTED))
         raise
     except _Refused as refusal:
-        return actor.emit(ToolFinished(call.id, call.tool, refusal.outcome, clip(str(refusal))))
+        return state.emit(ToolFinished(call.id, call.tool, refusal.outcome, clip(str(refusal))))
 
     output = await _run(parsed)
     response = tool_response(
         tool.kind, output.text, is_error=output.is_error, images=output.images, **output.fields
     )
-    after = actor.payload("PostToolUse", **sent, tool_response=response)
-    actor.recorder.record(after, **parsed.ids)
-    rules = actor.session.steering.for_paths(tool.paths(parsed.arguments), actor.history.skills)
-    context = "\n\n".join(actor.emit(rule).text for rule in rules)
+    after = state.payload("PostToolUse", **sent, tool_response=response)
+    state.recorder.record(after, **parsed.ids)
+    rules = state.services.activator.for_paths(tool.paths(parsed.arguments), state.history.skills)
+    context = "\n\n".join(state.emit(rule).text for rule in rules)
     text = "\n".join(filter(None, (output.text, output.note)))
     outcome: Outcome = "failed" if output.is_error else "running" if output.running else "ok"
     # Saved before the hooks run: an interrupt during one must not hide that the call is done.
     extras = output.images, output.diffs, output.fields.get("exit_code")
-    finished = actor.emit(ToolFinished(call.id, tool.name, outcome, text, context, *extras))
-    await actor.fire(after, tool.aliases)
+    finished = state.emit(ToolFinished(call.id, tool.name, outcome, text, context, *extras))
+    await state.fire(after, tool.aliases)
     return finished
 
 
-def abandon(actor: Actor) -> None:
+def abandon(state: AgentState) -> None:
     """Providers refuse a call without a result, and running it again is not ours to decide."""
-    history = actor.history
+    history = state.history
     for call in history.unanswered:
         text = _INTERRUPTED if call.id == history.under_way else _NOT_STARTED
-        actor.emit(ToolFinished(call.id, call.tool, "interrupted", text))
+        state.emit(ToolFinished(call.id, call.tool, "interrupted", text))
 
 
-def _parse(actor: Actor, toolbox: Toolbox, call: Call) -> _Parsed:
+def _parse(state: AgentState, toolbox: Toolbox, call: Call) -> _Parsed:
     given: dict[str, Any] = {}
     try:
         tool = toolbox.find(call.tool)
@@ -93,9 +93,9 @@ def _parse(actor: Actor, toolbox: Toolbox, call: Call) -> _Parsed:
         extras = {n: given.pop(n, None) for n in ("summary", "security_risk") if n not in own}
         arguments = tool.parse(given)
     except Exception as error:  # noqa: BLE001 (the tool boundary)
-        actor.emit(ToolStarted(call.id, call.tool, clip(call.arguments, 200), given))
+        state.emit(ToolStarted(call.id, call.tool, clip(call.arguments, 200), given))
         raise _Refused("invalid", _told(error)) from None
-    actor.emit(ToolStarted(call.id, tool.name, tool.title(arguments), given))
+    state.emit(ToolStarted(call.id, tool.name, tool.title(arguments), given))
     return _Parsed(call.id, tool, arguments, extras.get("security_risk"))
 
 
@@ -115,44 +115,44 @@ def _arguments(call: Call, properties: Mapping[str, Any]) -> dict[str, Any]:
     return given
 
 
-async def _clear(actor: Actor, call: _Parsed, sent: Payload, cwd: str) -> None:
+async def _clear(state: AgentState, call: _Parsed, sent: Payload, cwd: str) -> None:
     """Return only if the guard, the hooks and the user all let the call run."""
     # In a thread, because a policy provider may take seconds.
     objection = await asyncio.to_thread(
-        screen, actor.recorder, sent, cwd=cwd, can_ask=True, **call.ids
+        screen, state.recorder, sent, cwd=cwd, can_ask=True, **call.ids
     )
     if objection and not objection.ask:
         raise _Refused("denied", objection.reason)
-    hooks = await actor.fire(sent, call.tool.aliases)
+    hooks = await state.fire(sent, call.tool.aliases)
     if hooks.denied:
-        actor.recorder.write(
-            redact_keys(log.blocked(sent, hooks.reason), actor.session.keys), **call.ids
+        state.recorder.write(
+            redact_keys(log.blocked(sent, hooks.reason), state.services.keys), **call.ids
         )
         raise _Refused("denied", f"A hook denied this call: {hooks.reason}")
-    wanted = actor.session.approvals.wanted(actor.approval_floor, call.risk)
+    wanted = state.services.approvals.wanted(state.approval_floor, call.risk)
     if objection or (wanted and not call.tool.harmless(call.arguments)):
-        await _ask(actor, call, sent, objection.reason if objection else "")
+        await _ask(state, call, sent, objection.reason if objection else "")
 
 
-async def _ask(actor: Actor, call: _Parsed, sent: Payload, why: str) -> None:
+async def _ask(state: AgentState, call: _Parsed, sent: Payload, why: str) -> None:
     try:
         diffs = call.tool.preview(call.arguments)
     except Exception as error:  # noqa: BLE001 (the tool boundary)
         raise _Refused("failed", _told(error)) from None  # nobody need approve what cannot work
     title = call.tool.title(call.arguments)
-    question = Question(call.id, call.tool.name, title, diffs, actor.name, why)
+    question = Question(call.id, call.tool.name, title, diffs, state.name, why)
     try:
-        answer = await actor.session.approvals.ask(redact_keys(question, actor.session.keys))
+        answer = await state.services.approvals.ask(redact_keys(question, state.services.keys))
     except Exception as error:  # noqa: BLE001 (the caller's own function: `send` raises it again)
-        actor.session.work.fail(error)
+        state.services.task.fail(error)
         answer = None
     if answer is None:
         reason = f"This call needs approval, and nobody is here to give it. {why}".strip()
-        actor.recorder.write(log.blocked(sent, reason, "unattended"), **call.ids)
+        state.recorder.write(log.blocked(sent, reason, "unattended"), **call.ids)
         raise _Refused("denied", reason)
-    decided = actor.emit(Decided(call.id, answer.approved, answer.reason))
+    decided = state.emit(Decided(call.id, answer.approved, answer.reason))
     entry = log.approved(sent) if answer.approved else log.rejected(sent, decided.reason)
-    actor.recorder.write(entry, **call.ids)
+    state.recorder.write(entry, **call.ids)
     if not answer.approved:
         raise _Refused("rejected", f"The user rejected this call. {answer.reason}".strip())
 

@@ -8,19 +8,19 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from handrail.agent.actor import Actor
 from handrail.agent.approvals import MODES, Approvals, Approver, Mode
 from handrail.agent.events import Event, Notice, Result, Started
-from handrail.agent.family import assemble
 from handrail.agent.mcp.values import Status
 from handrail.agent.models.base import Model
 from handrail.agent.models.choice import choose, endpoint
 from handrail.agent.models.remote import Remote
 from handrail.agent.models.replay import Replay
 from handrail.agent.roles import Factory, Role
-from handrail.agent.session import Session, Subscriber
-from handrail.agent.steering import AskInput
-from handrail.agent.store import Transcript
+from handrail.agent.services import SharedServices, Subscriber
+from handrail.agent.skill_activator import AskInput
+from handrail.agent.state import AgentState
+from handrail.agent.store import EventStore
+from handrail.agent.subagents.spawn import assemble
 from handrail.agent.tools import BUILT_IN
 from handrail.agent.tools.function import FunctionTool
 from handrail.agent.usage import Usage
@@ -77,12 +77,12 @@ class Conversation:
         # A project that the caller loaded may hold the instructions of every model family.
         skills = [s for s in project.skills if not model or (s.family or "") in model.lower()]
         self._trust = trust
-        self._vet(project)
+        self._require_trust(project)
         servers = {server.name: server for server in (*project.mcp_servers, *mcp_servers)}
         self.project = replace(project, skills=tuple(skills), mcp_servers=tuple(servers.values()))
-        self._session = Session(
+        self._services = SharedServices(
             self.project,
-            Transcript(project.root, resume),
+            EventStore(project.root, resume),
             speaker,
             choice,
             Approvals(approvals, approver),
@@ -92,10 +92,10 @@ class Conversation:
             [on_event] if on_event else [],
         )
         self.approvals = approvals
-        self.id = self._session.transcript.id
+        self.id = self._services.store.id
         self.model = speaker.name
         role = Role(max_steps=max_steps, max_cost=max_cost)
-        self._agent = assemble(Actor(self._session, role, speaker, project.hooks, self.id))
+        self._agent = assemble(AgentState(self._services, role, speaker, project.hooks, self.id))
         self._resumed = bool(resume)
         self._started = self._closed = False
         self._runner: asyncio.Runner | None = None
@@ -103,51 +103,51 @@ class Conversation:
     @property
     def events(self) -> Sequence[Event]:
         """All so far, those before a resume included, apart from the passing ones."""
-        return self._session.transcript.events
+        return self._services.store.events
 
     @property
     def usage(self) -> Usage:
-        return self._agent.actor.usage
+        return self._agent.state.usage
 
     @property
     def context(self) -> tuple[int, int | None]:
         """The tokens that the history takes up, and those that the model has room for."""
-        actor = self._agent.actor
-        return actor.history.tokens, actor.model.context_window
+        state = self._agent.state
+        return state.history.tokens, state.model.context_window
 
     @property
     def servers(self) -> list[Status]:
         """Each MCP server's state, once the conversation has started."""
-        return self._session.mcp.statuses()
+        return self._services.mcp.statuses()
 
     @property
     def busy(self) -> bool:
-        return self._session.work.busy
+        return self._services.task.busy
 
     @property
     def approvals(self) -> Mode:
-        return self._session.approvals.mode
+        return self._services.approvals.mode
 
     @approvals.setter
     def approvals(self, mode: Mode) -> None:
         if mode not in MODES:
             raise HandrailError(f"approvals must be one of {', '.join(MODES)}, not {mode!r}.")
-        self._session.approvals.mode = mode
+        self._services.approvals.mode = mode
 
     def subscribe(self, subscriber: Subscriber) -> Callable[[], None]:
         """Call `subscriber` with each event from now on. Returns the way to stop."""
-        self._session.subscribers.append(subscriber)
-        return lambda: self._session.subscribers.remove(subscriber)
+        self._services.subscribers.append(subscriber)
+        return lambda: self._services.subscribers.remove(subscriber)
 
     def register_agent(self, name: str, factory: Factory, description: str) -> None:
         """Add a type of sub-agent. `factory` is given the name of the parent's model."""
-        self._session.roles.register(name, factory, description)
+        self._services.roles.register(name, factory, description)
 
     def register_file_agents(self, directory: str | PathLike[str]) -> list[str]:
         """Add the agents of another project, and return the names that were free."""
         other = load_project(directory)
-        self._vet(Project(other.root, other.runtime, agents=other.agents))
-        return self._session.roles.add_files(other.agents)
+        self._require_trust(Project(other.root, other.runtime, agents=other.agents))
+        return self._services.roles.add_files(other.agents)
 
     async def send(self, text: str, images: Sequence[str] = ()) -> Result:
         """One turn. `images` are data URLs. A turn that fails says so in its result."""
@@ -156,7 +156,7 @@ class Conversation:
         if not all((found := _IMAGE.fullmatch(url)) and len(found[1]) % 4 == 0 for url in images):
             raise HandrailError("An image must be a data URL, such as data:image/png;base64,….")
         earlier = len(self.events)
-        if result := await self._alone(self._turn(text, images)):
+        if result := await self._run_exclusive(self._turn(text, images)):
             return result
         ends = (e for e in self.events[earlier:] if isinstance(e, Result) and not e.agent)
         return next(ends, None) or self._agent.end("interrupted", "Interrupted.")
@@ -167,26 +167,26 @@ class Conversation:
 
     async def condense(self) -> bool:
         """Summarise the older messages now, and say whether there were any."""
-        return bool(await self._alone(self._agent.condense()))
+        return bool(await self._run_exclusive(self._agent.condense()))
 
     def interrupt(self) -> None:
         """End the turn under way, from any thread. The conversation can go on."""
-        self._session.work.interrupt()
+        self._services.task.interrupt()
 
     def start(self) -> None:
         """Begin loading the model and the servers, without waiting. `send` does so if need be."""
         if self._started:
             return
         self._started = True
-        actor, session = self._agent.actor, self._session
-        session.reaper.watch()
-        if isinstance(session.model, Remote):
-            session.model.warm_up()
-        session.mcp.start(self.project.mcp_servers)
-        actor.emit(Started(str(self.project.root), self.model, not session.choice, self._resumed))
+        state, services = self._agent.state, self._services
+        services.reaper.watch()
+        if isinstance(services.model, Remote):
+            services.model.warm_up()
+        services.mcp.start(self.project.mcp_servers)
+        state.emit(Started(str(self.project.root), self.model, not services.choice, self._resumed))
         for diagnostic in self.project.diagnostics:
             if diagnostic.severity != "note":
-                actor.emit(Notice(_told(diagnostic, self.project.root)))
+                state.emit(Notice(_told(diagnostic, self.project.root)))
 
     async def aclose(self) -> None:
         """Run the SessionEnd hooks, and end every process that the conversation started."""
@@ -194,11 +194,11 @@ class Conversation:
             return
         self._closed = True
         try:
-            await self._session.work.stop()
-            await self._agent.rest()
+            await self._services.task.stop()
+            await self._agent.end_session()
         finally:
-            await self._session.close()
-        self._session.work.raise_failure()
+            await self._services.close()
+        self._services.task.raise_failure()
 
     def close(self) -> None:
         if not self._closed:
@@ -226,23 +226,23 @@ class Conversation:
             return self._runner
         raise HandrailError("An event loop is running, so use `async with` and `await send(…)`.")
 
-    def _vet(self, project: Project) -> None:
+    def _require_trust(self, project: Project) -> None:
         if refused := project.hooks_error:
             raise HandrailError(f"Nothing runs without its hooks. {_told(refused, project.root)}")
         if self._trust is not True:
             require_trust(project, self._trust or None)
 
     async def _turn(self, text: str, images: Sequence[str]) -> Result:
-        self._session.tasks_this_turn = 0
+        self._services.tasks_this_turn = 0
         return await self._agent.turn(text, images)
 
-    async def _alone(self, work: Coroutine[Any, Any, T]) -> T | None:
+    async def _run_exclusive(self, work: Coroutine[Any, Any, T]) -> T | None:
         """Run `work` as the task that `interrupt` cancels. None if it did."""
         if self.busy or self._closed:
             work.close()
             raise HandrailError(f"The conversation is {'closed' if self._closed else 'busy'}.")
         self.start()
-        return await self._session.work.run(work)
+        return await self._services.task.run(work)
 
 
 def _told(diagnostic: Diagnostic, root: Path) -> str:

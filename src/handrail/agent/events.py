@@ -226,10 +226,10 @@ class Result(BaseEvent):
 
 
 Message = Prompted | Replied | ToolFinished
-Passing = Delta | Retrying | ToolProgress  # shown, but not saved
+TransientEvent = Delta | Retrying | ToolProgress  # shown, but not saved
 Event = (
     Message
-    | Passing
+    | TransientEvent
     | Started
     | SkillActivated
     | ToolStarted

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from handrail.agent.conversation import Conversation
+from handrail.agent.display.plain_text import narrate
 from handrail.agent.events import Event, Result, to_json
-from handrail.agent.narration import narrate
 from handrail.signals import on_ending
 from handrail.text import one_line, printable
 

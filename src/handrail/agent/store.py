@@ -23,14 +23,14 @@ _FILE = "events.jsonl"
 
 
 @dataclass(frozen=True, slots=True)
-class Saved:
+class ConversationSummary:
     id: str
     root: Path
     title: str  # the first prompt
     updated: datetime
 
 
-class Transcript:
+class EventStore:
     """The writer. It holds a lock, since two processes on one conversation would interleave."""
 
     def __init__(self, root: Path, resume: str | None = None) -> None:
@@ -78,13 +78,13 @@ class Transcript:
         return file
 
 
-def saved_conversations(root: Path | None) -> list[Saved]:
+def saved_conversations(root: Path | None) -> list[ConversationSummary]:
     """Those of one project, or of all, the latest first."""
     found = [saved for saved in _all() if root in (None, saved.root)]
     return sorted(found, key=lambda saved: saved.updated, reverse=True)
 
 
-def find_conversation(root: Path, wanted: str) -> Saved:
+def find_conversation(root: Path, wanted: str) -> ConversationSummary:
     """By `last`, an id, or the start of one."""
     if wanted == "last":
         for saved in saved_conversations(root):
@@ -122,12 +122,14 @@ def _adapter() -> TypeAdapter[Event]:
     return TypeAdapter(Annotated[Event, Field(discriminator="type")])
 
 
-def _all() -> Iterator[Saved]:
+def _all() -> Iterator[ConversationSummary]:
     for path in Path(state_dir(), "conversations").glob(f"*/{_FILE}"):
         try:
             with path.open("rb") as file:
                 header = json.loads(file.readline())
             updated = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-            yield Saved(path.parent.name, Path(header["root"]), header["title"], updated)
+            yield ConversationSummary(
+                path.parent.name, Path(header["root"]), header["title"], updated
+            )
         except (OSError, ValueError, KeyError, TypeError):
             continue  # killed before its first line was whole, so there is nothing to resume

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from handrail.agent.actor import Actor
 from handrail.agent.approvals import RISK_SCHEMA
 from handrail.agent.events import ToolProgress
 from handrail.agent.models.base import ToolSpec
 from handrail.agent.roles import Role
+from handrail.agent.state import AgentState
 from handrail.agent.tools.base import Tool, ToolError
 from handrail.agent.tools.editor import FileEditor
 from handrail.agent.tools.patch import ApplyPatch
@@ -26,37 +26,37 @@ _WRITERS = ("file_editor", "write_file", "edit", "planning_file_editor")
 class Toolbox:
     """A tool is here only if this agent's role and that of each ancestor allow it."""
 
-    def __init__(self, actor: Actor, delegation: Sequence[Tool[Any]]) -> None:
-        session, root = actor.session, actor.session.project.root
-        self._actor = actor
-        roles = [each.role for each in actor.lineage()]
+    def __init__(self, state: AgentState, delegation: Sequence[Tool[Any]]) -> None:
+        services, root = state.services, state.services.project.root
+        self._state = state
+        roles = [each.role for each in state.lineage()]
         self._restrictions = [role for role in roles if role.tools is not None]
-        self._servers = [*session.project.mcp_servers, *(s for r in roles for s in r.mcp_servers)]
-        saved = session.transcript.path.with_name("observations")
-        self.terminal = Terminal(root, session.environment, saved, session.keys, self._progress)
+        self._servers = [*services.project.mcp_servers, *(s for r in roles for s in r.mcp_servers)]
+        saved = services.store.path.with_name("observations")
+        self.terminal = Terminal(root, services.environment, saved, services.keys, self._progress)
         writes = all(_lists(role, _WRITERS) for role in self._restrictions)
         tools: list[Tool[Any]] = [
             self.terminal,
             FileEditor(root, read_only=not writes),
             ApplyPatch(root),
-            Glob(root, session.environment),
-            Grep(root, session.environment),
-            TaskTracker(actor.history.plan),
+            Glob(root, services.environment),
+            Grep(root, services.environment),
+            TaskTracker(state.history.plan),
             *delegation,
             Think(),
             Finish(),
         ]
-        if any(skill.listed for skill in session.project.skills):
-            tools.append(InvokeSkill(session.project, session.steering, actor.emit))
-        self._own = [*tools, *session.custom_tools]
+        if any(skill.listed for skill in services.project.skills):
+            tools.append(InvokeSkill(services.project, services.activator, state.emit))
+        self._own = [*tools, *services.custom_tools]
 
     @property
     def tools(self) -> dict[str, Tool[Any]]:
-        tools = [*self._own, *self._actor.session.mcp.tools(self._servers)]
+        tools = [*self._own, *self._state.services.mcp.tools(self._servers)]
         return {tool.name: tool for tool in tools if self._allowed(tool)}
 
     async def ready(self) -> None:
-        await self._actor.session.mcp.ready(self._servers)
+        await self._state.services.mcp.ready(self._servers)
 
     def find(self, name: str) -> Tool[Any]:
         tools = self.tools
@@ -66,7 +66,7 @@ class Toolbox:
         return tool
 
     def specs(self) -> list[ToolSpec]:
-        rated = self._actor.session.approvals.mode_under(self._actor.approval_floor) == "risky"
+        rated = self._state.services.approvals.mode_under(self._state.approval_floor) == "risky"
         specs = []
         for tool in self.tools.values():
             schema = tool.schema()
@@ -80,11 +80,11 @@ class Toolbox:
     def missing(self) -> list[str]:
         """What the role names and this agent cannot have."""
         known = [name for tool in self.tools.values() for name in _names(tool)]
-        wanted = map(openhands_name, self._actor.role.tools or ())
+        wanted = map(openhands_name, self._state.role.tools or ())
         return [name for name in wanted if not any(fnmatchcase(each, name) for each in known)]
 
     def _progress(self, line: str) -> None:
-        self._actor.emit(ToolProgress(self._actor.history.under_way or "", line))
+        self._state.emit(ToolProgress(self._state.history.under_way or "", line))
 
     def _allowed(self, tool: Tool[Any]) -> bool:
         return tool.name in _EVERYONE_HAS or all(

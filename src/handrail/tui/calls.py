@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 
+from handrail.agent.display.messages import caption, result_text
 from handrail.agent.events import Diff, ToolFinished, ToolStarted
-from handrail.agent.remarks import caption, result_text
 from handrail.text import count, one_line
 from handrail.tui.paint import Hanging, indented, marked, plain, start_of
 

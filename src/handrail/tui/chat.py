@@ -10,9 +10,9 @@ from typing import Any
 from rich.console import RenderableType
 
 from handrail.agent.conversation import Conversation
+from handrail.agent.display.menus import MODE_LABELS
 from handrail.agent.events import Prompted
 from handrail.agent.models.choice import NoModelError
-from handrail.agent.offers import MODE_LABELS
 from handrail.errors import HandrailError
 from handrail.hooks.trust import UntrustedError
 from handrail.text import one_line

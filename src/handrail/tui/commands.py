@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from handrail.agent.approvals import MODES
-from handrail.agent.offers import MODE_LABELS, mode_named, project_commands
+from handrail.agent.display.menus import MODE_LABELS, mode_named, project_commands
 from handrail.agent.store import saved_conversations
 from handrail.config.skills.activation import by_message
 from handrail.config.values import Project

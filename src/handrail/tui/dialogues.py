@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from handrail.agent.approvals import Answer, Question
-from handrail.agent.offers import MODE_LABELS, looser_modes
+from handrail.agent.display.menus import MODE_LABELS, looser_modes
 from handrail.config.values import Input
 from handrail.text import count, one_line
 from handrail.tui.paint import indented, plain

@@ -6,8 +6,8 @@ from dataclasses import replace
 from rich.console import Group, RenderableType
 
 from handrail.agent.approvals import Question
+from handrail.agent.display.messages import is_about
 from handrail.agent.events import Diff, Event, Started, ToolFinished, ToolProgress, ToolStarted
-from handrail.agent.remarks import is_about
 from handrail.text import one_line
 from handrail.tui import calls
 from handrail.tui.paint import Hanging, cropped, indented, marked, plain

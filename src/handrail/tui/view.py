@@ -7,7 +7,7 @@ from rich.console import RenderableType
 
 from handrail.agent import events as e
 from handrail.agent.approvals import Question
-from handrail.agent.remarks import remark
+from handrail.agent.display.messages import remark
 from handrail.text import count
 from handrail.tui import calls
 from handrail.tui.layout import PROMPT

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
-from handrail.agent.remarks import caption, remark, result_text
+from handrail.agent.display.messages import caption, remark, result_text
 from handrail.text import count, printable
 from handrail.web import formats
 from handrail.web.markdown import markdown

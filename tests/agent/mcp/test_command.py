@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from handrail.agent.mcp.editing import new_entry, plan_add, plan_remove
-from handrail.agent.mcp.privacy import discreet
+from handrail.agent.mcp.redaction import redact_server_text
 from handrail.config.loader import load_project
 from handrail.config.runtimes import CLI
 from handrail.edits import apply
@@ -171,5 +171,5 @@ def test_credentials_in_a_url_or_from_the_environment_stay_hidden(
     apply(plan_add(project, "desk", new_entry([written])))
     [server] = load_project(project).mcp_servers
 
-    assert discreet(server.target, server) == shown
-    assert ("open-sesame" in discreet("Bad open-sesame", server)) == ("$" not in written)
+    assert redact_server_text(server.target, server) == shown
+    assert ("open-sesame" in redact_server_text("Bad open-sesame", server)) == ("$" not in written)

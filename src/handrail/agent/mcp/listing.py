@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from handrail.agent.mcp.privacy import discreet
+from handrail.agent.mcp.redaction import redact_server_text
 from handrail.agent.mcp.values import Status
 from handrail.config.context import label
 from handrail.config.values import McpServer, Project
@@ -18,7 +18,7 @@ def as_json(project: Project, surveyed: Sequence[tuple[McpServer, Status]]) -> d
         {
             "name": server.name,
             "transport": server.transport,
-            "target": discreet(server.target, server),
+            "target": redact_server_text(server.target, server),
             "scope": server.origin.scope,
             "path": label(server.origin.path, project.root),
             "state": status.state,
@@ -36,7 +36,7 @@ def as_text(project: Project, surveyed: Sequence[tuple[McpServer, Status]]) -> s
         source = label(server.origin.path, project.root)
         lines += [
             f"{server.name}: {status.summary}",
-            f"  {server.transport} {discreet(server.target, server)} ({source})",
+            f"  {server.transport} {redact_server_text(server.target, server)} ({source})",
             *(f"  {line}" for line in _WRAPPER.wrap(", ".join(status.tools))),
         ]
     return "\n".join(map(one_line, lines)) or "No MCP servers. Add one with `handrail mcp add`."

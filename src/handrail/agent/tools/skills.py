@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from handrail.agent.events import SkillActivated
 from handrail.agent.prompt import quoted
-from handrail.agent.steering import Steering
+from handrail.agent.skill_activator import SkillActivator
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.config.values import Project
 
@@ -21,11 +21,14 @@ class InvokeSkill(Tool[SkillArguments]):
     arguments = SkillArguments
 
     def __init__(
-        self, project: Project, steering: Steering, announce: Callable[[SkillActivated], object]
+        self,
+        project: Project,
+        activator: SkillActivator,
+        announce: Callable[[SkillActivated], object],
     ) -> None:
         self._project = project
         self._skills = {skill.name: skill for skill in project.skills if skill.listed}
-        self._steering = steering
+        self._activator = activator
         self._announce = announce
 
     def title(self, arguments: SkillArguments) -> str:
@@ -44,6 +47,6 @@ class InvokeSkill(Tool[SkillArguments]):
             raise ToolError(
                 f"No skill that you can load is named {arguments.name}. Nearest: {near}."
             )
-        text = quoted(self._project, skill, await self._steering.render(skill))
+        text = quoted(self._project, skill, await self._activator.render(skill))
         self._announce(SkillActivated(skill.name, "invoked", text))
         return Output(text, {"skill_name": skill.name})

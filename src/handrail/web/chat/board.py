@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from handrail.agent import events as e
 from handrail.agent.approvals import Question
-from handrail.agent.remarks import is_about, remark
+from handrail.agent.display.messages import is_about, remark
 from handrail.agent.usage import Usage
 
 

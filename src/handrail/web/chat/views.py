@@ -7,7 +7,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from handrail.agent.approvals import MODES, Answer
-from handrail.agent.offers import MODE_LABELS, mode_named, project_commands
+from handrail.agent.display.menus import MODE_LABELS, mode_named, project_commands
 from handrail.agent.store import find_conversation, read_events, saved_conversations
 from handrail.config.loader import load_project
 from handrail.errors import HandrailError

@@ -9,7 +9,7 @@ from mcp.client.oauth import AuthorizationRequiredError
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from pydantic import ValidationError
 
-from handrail.agent.mcp.privacy import VARIABLE, discreet
+from handrail.agent.mcp.redaction import VARIABLE, redact_server_text
 from handrail.agent.mcp.values import ServerError, SessionExpiredError
 from handrail.agent.mcp.wire.oauth import store_problem
 from handrail.agent.mcp.wire.transports import Channel
@@ -27,10 +27,12 @@ def explain(error: BaseException | None, channel: Channel) -> ServerError:
     """`error` is None if the server merely closed the connection."""
     server, chain = channel.server, causes(error)
     if refusal := next((e for e in chain if isinstance(e, AuthorizationRequiredError)), None):
-        return ServerError(discreet(_login_advice(refusal, server), server), "needs_login")
+        return ServerError(
+            redact_server_text(_login_advice(refusal, server), server), "needs_login"
+        )
     if any(isinstance(each, SessionNotFoundError) for each in chain):
         return SessionExpiredError("it has forgotten the session")
-    problem = discreet(_problem(chain, channel), server)
+    problem = redact_server_text(_problem(chain, channel), server)
     settings = [server.url, server.command, *server.args, *server.headers.values()]
     if unset := VARIABLE.search(str([*settings, *server.env.values()])):
         problem += f" ({unset[1]} is not set)"

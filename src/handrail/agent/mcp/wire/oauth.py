@@ -15,7 +15,7 @@ from mcp.client.oauth import (
     authorize_in_browser,
 )
 
-from handrail.agent.mcp.privacy import discreet
+from handrail.agent.mcp.redaction import redact_server_text
 from handrail.config.values import McpServer
 from handrail.errors import HandrailError
 from handrail.places import make_state_dir, state_dir
@@ -67,7 +67,7 @@ def _explained(attempt: str, server: McpServer) -> Iterator[None]:
     except (OAuthError, ValueError) as error:
         cause = error.__cause__
         reason = store_problem(cause) if isinstance(cause, sqlite3.Error) else str(error)
-        raise HandrailError(f"Could not {attempt}: {discreet(reason, server)}") from None
+        raise HandrailError(f"Could not {attempt}: {redact_server_text(reason, server)}") from None
 
 
 def _login_of(server: McpServer) -> UserAuth:

@@ -14,7 +14,7 @@ _URL = re.compile(r"\w+://[^\s'\"]+")
 _CREDENTIALS_IN_URL = re.compile(r"(?<=://)[^/@]+(?=@)|(?<=\?).+|(?<=\w/)(?=[^/]*\d)[\w=-]{20,}")
 
 
-def discreet(text: str, server: McpServer) -> str:
+def redact_server_text(text: str, server: McpServer) -> str:
     tokens = (value.rpartition(" ")[2] for value in server.headers.values())
     filled_in = (os.environ.get(name, "") for name in VARIABLE.findall(str(server.declared)))
     for secret in (*tokens, *server.env.values(), *filled_in):

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from handrail.agent.approvals import Approvals
-from handrail.agent.events import Event, Notice, Passing
+from handrail.agent.events import Event, Notice, TransientEvent
 from handrail.agent.mcp.pool import McpPool
 from handrail.agent.models.base import Model
 from handrail.agent.models.choice import ModelChoice, endpoint, sibling
 from handrail.agent.models.remote import Remote
 from handrail.agent.roles import Roles
-from handrail.agent.steering import AskInput, Steering
-from handrail.agent.store import Transcript
+from handrail.agent.skill_activator import AskInput, SkillActivator
+from handrail.agent.store import EventStore
 from handrail.agent.tools import BUILT_IN
 from handrail.agent.tools.base import Tool
-from handrail.agent.work import Work
+from handrail.agent.turn_task import TurnTask
 from handrail.config.values import Project
 from handrail.hooks.runner import HookRunner
 from handrail.process.environment import child_environment, model_keys, redact_keys
@@ -27,9 +27,9 @@ Subscriber = Callable[[Event], object]
 
 
 @dataclass
-class Session:
+class SharedServices:
     project: Project
-    transcript: Transcript
+    store: EventStore
     model: Model
     choice: ModelChoice | None  # None when the model is replayed
     approvals: Approvals
@@ -41,7 +41,7 @@ class Session:
 
     def __post_init__(self) -> None:
         self.keys = model_keys(self.choice.api_key if self.choice else None)
-        self.work = Work()
+        self.task = TurnTask()
         self.reaper = ProcessReaper()
         self.environment = {**child_environment(self.keys), self.reaper.mark: "1"}
         # This keeps an installed handrail-hook from recording everything a second time.
@@ -49,7 +49,7 @@ class Session:
         servers = [server.name for server in self.project.mcp_servers]
         self.hooks = HookRunner(self.project.root, environment=for_hooks, servers=servers)
         self._inline = Processes(self.project.root, self.environment)
-        self.steering = Steering(self.project, self._inline, self.ask_input)
+        self.activator = SkillActivator(self.project, self._inline, self.ask_input)
         reserved = [*BUILT_IN, *(tool.name for tool in self.custom_tools)]
         self.mcp = McpPool(self.project.root, self.environment, self.notify, reserved)
         self.roles = Roles(self.project)
@@ -65,12 +65,12 @@ class Session:
 
     def publish(self, event: Event) -> None:
         """Saved first, so that nothing is shown or done that a resume would not know of."""
-        if not isinstance(event, Passing):
+        if not isinstance(event, TransientEvent):
             self._save(event)
         self._tell(event)
 
     def notify(self, text: str) -> None:
-        self.publish(redact_keys(Notice(text, conversation=self.transcript.id), self.keys))
+        self.publish(redact_keys(Notice(text, conversation=self.store.id), self.keys))
 
     async def close(self) -> None:
         try:
@@ -81,15 +81,15 @@ class Session:
                 await model.close()
         finally:
             await asyncio.to_thread(self.reaper.end)
-            self.transcript.close()
+            self.store.close()
 
     def _save(self, event: Event) -> None:
         try:
-            self.transcript.add(event)
+            self.store.add(event)
         except OSError as error:
             if self._saving:
-                text = f"The conversation is not being saved to {self.transcript.path}: {error}"
-                self._tell(Notice(text, conversation=self.transcript.id))
+                text = f"The conversation is not being saved to {self.store.path}: {error}"
+                self._tell(Notice(text, conversation=self.store.id))
             self._saving = False
         else:
             self._saving = True
@@ -100,4 +100,4 @@ class Session:
                 subscriber(event)
             except Exception as error:  # noqa: BLE001 (`send` raises it again)
                 # Raised here, it would pass for a failure of the model or of a tool.
-                self.work.fail(error)
+                self.task.fail(error)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-class Work:
+class TurnTask:
     def __init__(self) -> None:
         self._task: asyncio.Task[Any] | None = None
         self._interrupted = False
@@ -43,7 +43,7 @@ class Work:
             self.interrupt()
             await asyncio.wait([self._task])
 
-    async def heed(self) -> None:
+    async def raise_if_interrupted(self) -> None:
         """Await this before each new step or call, since a tool may swallow a cancellation."""
         await asyncio.sleep(0)
         if self._interrupted and self.busy:

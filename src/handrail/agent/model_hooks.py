@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from handrail.agent.actor import Actor
 from handrail.agent.events import Result
 from handrail.agent.models.base import ModelError
 from handrail.agent.roles import Role
+from handrail.agent.state import AgentState
 from handrail.agent.tools.base import clip
 from handrail.config.values import Hook
 from handrail.hooks.payloads import Payload
@@ -26,18 +26,18 @@ Policy: """
 Consult = Callable[[str, Role, str], Awaitable[Result]]
 
 
-async def judge(actor: Actor, consult: Consult, hook: Hook, payload: Payload) -> Reply:
+async def judge(state: AgentState, consult: Consult, hook: Hook, payload: Payload) -> Reply:
     """As in OpenHands, any failure allows. Unlike there, the user is told of it."""
     policy = "\n\n".join(filter(None, (hook.system_prompt, hook.prompt)))
     instructions = _TASK + (policy or "Deny only what is plainly unsafe or unfinished.")
     event = f"The event:\n{clip(json.dumps(payload, ensure_ascii=False), 60_000)}"
     if hook.event == "Stop":  # whose payload says nothing of the work
-        event += f"\n\nThe user asked:\n{clip(actor.history.request)}"
-        event += f"\n\nThe agent answered:\n{clip(actor.history.messages[-1].text)}"
+        event += f"\n\nThe user asked:\n{clip(state.history.request)}"
+        event += f"\n\nThe agent answered:\n{clip(state.history.messages[-1].text)}"
     try:
         async with asyncio.timeout(hook.timeout):
             if hook.type == "prompt":
-                answer = await actor.ask(instructions, event)
+                answer = await state.ask(instructions, event)
             else:
                 role = Role(instructions, hook.tools, max_steps=max(hook.max_iterations, 1))
                 result = await consult(hook.name or f"{hook.event} hook", role, event)

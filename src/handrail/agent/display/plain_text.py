@@ -1,7 +1,7 @@
 """Events as plain lines, for a log that a person reads."""
 
 from handrail.agent import events as e
-from handrail.agent.remarks import remark
+from handrail.agent.display.messages import remark
 from handrail.text import count, one_line
 
 _WIDTH = 160

@@ -3,8 +3,8 @@
 import pytest
 
 from handrail.agent.approvals import Question
-from handrail.agent.offers import looser_modes
-from handrail.agent.remarks import caption, result_text
+from handrail.agent.display.menus import looser_modes
+from handrail.agent.display.messages import caption, result_text
 from handrail.agent.tools.textfile import diff
 from tests.support.agent import call, calls, of_type, say, shell
 

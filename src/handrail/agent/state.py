@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from handrail.agent import logbook
+from handrail.agent import audit_events
 from handrail.agent.approvals import MODES, Mode
 from handrail.agent.events import Event, HookRan, Prompted, Replied, Spent
 from handrail.agent.history import History
 from handrail.agent.models.base import Model, Request
 from handrail.agent.roles import Role
-from handrail.agent.session import Session
+from handrail.agent.services import SharedServices
 from handrail.agent.usage import Usage
 from handrail.config.values import Hook, HookEvent
 from handrail.hooks.payloads import Payload, payload
@@ -23,19 +23,19 @@ E = TypeVar("E", bound=Event)
 
 
 @dataclass(eq=False)
-class Actor:
-    session: Session
+class AgentState:
+    services: SharedServices
     role: Role
     model: Model
     hooks: Sequence[Hook]
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     name: str | None = None
-    parent: "Actor | None" = None
+    parent: "AgentState | None" = None
     parent_call: str | None = None
     judge: Judge | None = None
 
     def __post_init__(self) -> None:
-        saved = self.session.transcript.events
+        saved = self.services.store.events
         own = [event for event in saved if event.conversation == self.id]
         self.history = History(own)
         spending = (
@@ -44,13 +44,13 @@ class Actor:
         self.usage = sum(spending, Usage())
         self.recorder = Recorder(
             self.id,
-            str(self.session.project.root),
-            transcript_path=str(self.session.transcript.path),
+            str(self.services.project.root),
+            transcript_path=str(self.services.store.path),
             parent_id=self.parent.id if self.parent else None,
             agent=self.name,
         )
 
-    def lineage(self) -> Iterator["Actor"]:
+    def lineage(self) -> Iterator["AgentState"]:
         """This agent, then each of its ancestors."""
         yield self
         if self.parent:
@@ -58,28 +58,28 @@ class Actor:
 
     @property
     def approval_floor(self) -> Mode:
-        return min((actor.role.approvals for actor in self.lineage()), key=MODES.index)
+        return min((state.role.approvals for state in self.lineage()), key=MODES.index)
 
     def emit(self, event: E) -> E:
         signed = replace(event, conversation=self.id, agent=self.name, parent_call=self.parent_call)
-        signed = redact_keys(signed, self.session.keys)
+        signed = redact_keys(signed, self.services.keys)
         self.history.add(signed)
         if isinstance(signed, Replied | Spent):
-            for actor in self.lineage():
-                actor.usage += signed.usage
-        self.recorder.write(*logbook.entries(signed))
-        self.session.publish(signed)
+            for state in self.lineage():
+                state.usage += signed.usage
+        self.recorder.write(*audit_events.entries(signed))
+        self.services.publish(signed)
         return signed
 
     def payload(self, event: HookEvent, **fields: Any) -> Payload:
-        built = payload(event, self.id, self.session.project.root, **fields)
-        return redact_keys(built, self.session.keys)
+        built = payload(event, self.id, self.services.project.root, **fields)
+        return redact_keys(built, self.services.keys)
 
     async def fire(
         self, sent: Payload, aliases: Sequence[str] = (), *, stop_denied_before: bool = False
     ) -> Outcome:
         event = sent["event_type"]
-        outcome = await self.session.hooks.fire(
+        outcome = await self.services.hooks.fire(
             self.hooks,
             sent,
             judge=self.judge,

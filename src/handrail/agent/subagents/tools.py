@@ -9,7 +9,7 @@ from handrail.agent.events import Result
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError, clip
 
 if TYPE_CHECKING:
-    from handrail.agent.family import Children
+    from handrail.agent.subagents.spawn import Children
 
 MAX_PARALLEL = 5
 

@@ -18,7 +18,7 @@ MAX_INLINE_OUTPUT = 50 * 1024
 AskInput = Callable[[str, Input], Awaitable[str]]  # given the task's name
 
 
-class Steering:
+class SkillActivator:
     def __init__(self, project: Project, processes: Processes, ask: AskInput | None) -> None:
         self._project = project
         self._processes = processes

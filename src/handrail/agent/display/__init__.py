@@ -1,0 +1,1 @@
+"""What the front ends share for showing a conversation."""

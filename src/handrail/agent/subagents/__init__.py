@@ -1,0 +1,1 @@
+"""Sub-agents: starting them, and the tools that delegate to them."""
