@@ -12,8 +12,8 @@ import uvicorn
 
 from handrail.record.log import log_path
 from handrail.web.app import create_app
+from handrail.web.auth import Gate, Keys
 from handrail.web.chat.chats import Chats
-from handrail.web.gate import Gate, Keys
 from handrail.web.scanning import Scanner
 from handrail.web.site import Site
 from tests.support.web import BROWSER_FLAGS, Server, Visitor

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from handrail.agent import events as e
 from handrail.agent.usage import Usage
 from handrail.web import charts, formats
-from handrail.web.chat.board import Board
+from handrail.web.chat.view_model import ChatViewModel
 from handrail.web.markdown import markdown
 from handrail.web.pages import render
 
@@ -43,13 +43,13 @@ def test_markdown_and_messages_keep_their_form():
 
 
 def test_characters_that_would_disguise_a_command_are_spelled_out():
-    [entry] = Board([e.ToolStarted("1", "terminal", "echo \u202eab\ud800\r", {})]).entries
+    [entry] = ChatViewModel([e.ToolStarted("1", "terminal", "echo \u202eab\ud800\r", {})]).entries
     assert r"echo \u202eab\ud800\r" in render("entry.html", entry=entry, conversation="")
 
 
 def test_a_remark_is_shown_in_the_words_of_every_front_end():
     refused = e.HookRan("Stop", "tests", denied=True, reason="<b> fails\nat length")
-    [entry] = Board([e.HookRan("Stop", "quiet"), refused]).entries
+    [entry] = ChatViewModel([e.HookRan("Stop", "quiet"), refused]).entries
     shown = render("entry.html", entry=entry, conversation="")
     assert "The Stop hook refused: &lt;b&gt; fails</summary>" in shown and "at length" in shown
 
@@ -61,7 +61,7 @@ def test_a_row_shows_the_output_from_what_was_sought():
 
 
 def test_a_reply_grows_as_it_streams_and_a_retry_voids_it():
-    board = Board([e.Prompted("Go"), e.Delta("Hel")])
+    board = ChatViewModel([e.Prompted("Go"), e.Delta("Hel")])
     seen = board.revision
     board.add(e.Delta("lo"))
     assert [entry.text for entry in board.since(seen)] == ["Hello"]

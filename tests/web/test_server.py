@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from handrail.web import gate
+from handrail.web import auth
 from tests.support.agent import hooks_file, say, shell
 from tests.support.files import write
 
@@ -69,8 +69,8 @@ def test_the_browser_is_sent_to_loopback_with_a_ticket_that_works_once(launch, t
 
 
 def test_a_ticket_that_no_browser_used_expires(monkeypatch):
-    monkeypatch.setattr(gate, "TICKET_SECONDS", 0)
-    keys = gate.Keys()
+    monkeypatch.setattr(auth, "TICKET_SECONDS", 0)
+    keys = auth.Keys()
     assert not keys.redeem(keys.ticket)
 
 

@@ -13,7 +13,7 @@ from handrail.audit.index.rows import DENIALS, FAILURES
 from handrail.audit.timeline import step, timeline
 from handrail.audit.times import parse_time
 from handrail.web.forms import whole_number
-from handrail.web.journal import activity_link, log_page, scope_of
+from handrail.web.log_view import activity_link, log_page, scope_of
 
 PAGE = 50
 TIMELINE_PAGE = 400  # events

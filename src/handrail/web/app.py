@@ -10,7 +10,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from handrail.errors import HandrailError
-from handrail.web import activity, configuration, journal, mcp_servers, overview, setup
+from handrail.web import activity, configuration, log_view, mcp_servers, overview, setup
 from handrail.web.chat import views as chat
 from handrail.web.chat.chats import Chats
 from handrail.web.pages import failure
@@ -24,7 +24,7 @@ def create_app(site: Site, chats: Chats, scanner: Scanner) -> Starlette:
         *configuration.ROUTES,
         *activity.ROUTES,
         *overview.ROUTES,
-        *journal.ROUTES,
+        *log_view.ROUTES,
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
     ]
     acting = [*chat.ROUTES, *setup.ROUTES, *mcp_servers.ROUTES]

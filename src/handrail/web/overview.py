@@ -14,7 +14,7 @@ from handrail.audit.index.rows import DENIALS, FAILURES
 from handrail.audit.inventory import inventory
 from handrail.audit.timeline import step
 from handrail.web import charts
-from handrail.web.journal import activity_link, log_page, log_stamp, scope_of
+from handrail.web.log_view import activity_link, log_page, log_stamp, scope_of
 from handrail.web.scanning import Scanner
 from handrail.web.site import site_of
 

@@ -14,8 +14,8 @@ import uvicorn
 from handrail.errors import HandrailError
 from handrail.signals import on_ending
 from handrail.web.app import create_app
+from handrail.web.auth import Gate, Keys
 from handrail.web.chat.chats import Chats
-from handrail.web.gate import Gate, Keys
 from handrail.web.scanning import Scanner
 from handrail.web.site import Site
 

@@ -10,7 +10,7 @@ from handrail.agent.approvals import Answer, Mode, Question
 from handrail.agent.conversation import Conversation
 from handrail.agent.events import Event, Notice
 from handrail.errors import HandrailError
-from handrail.web.chat.board import Board
+from handrail.web.chat.view_model import ChatViewModel
 from handrail.web.site import Site
 
 LONGEST_WAIT = 25  # seconds
@@ -29,7 +29,7 @@ class Chat:
             approver=self._ask,
             on_event=self._show,
         )
-        self.board = Board(self.conversation.events)
+        self.board = ChatViewModel(self.conversation.events)
         self._work: asyncio.Task[None] | None = None
         self._asking: tuple[int, asyncio.Future[Answer]] | None = None
         self._news = asyncio.Event()

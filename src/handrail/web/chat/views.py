@@ -11,8 +11,8 @@ from handrail.agent.display.menus import MODE_LABELS, mode_named, project_comman
 from handrail.agent.store import find_conversation, read_events, saved_conversations
 from handrail.config.loader import load_project
 from handrail.errors import HandrailError
-from handrail.web.chat.board import Board
 from handrail.web.chat.chats import Chat, Chats
+from handrail.web.chat.view_model import ChatViewModel
 from handrail.web.forms import done, posted, whole_number
 from handrail.web.pages import page, render
 from handrail.web.setup import model_state, trust_question
@@ -50,7 +50,9 @@ async def _changes(request: Request) -> Response:
     if chat:
         return JSONResponse({"state": chat.state, **_news(wanted, chat.board, after)})
     saved = find_conversation(site_of(request).root, wanted)
-    return JSONResponse({"state": "saved", **_news(saved.id, Board(read_events(saved.id)), 0)})
+    return JSONResponse(
+        {"state": "saved", **_news(saved.id, ChatViewModel(read_events(saved.id)), 0)}
+    )
 
 
 async def _send(request: Request) -> Response:
@@ -106,7 +108,7 @@ def _chat(request: Request) -> Chat:
     raise HandrailError("This conversation is not open. Send a message to resume it.")
 
 
-def _news(conversation: str, board: Board, after: int) -> dict[str, Any]:
+def _news(conversation: str, board: ChatViewModel, after: int) -> dict[str, Any]:
     entries = [
         {
             "id": entry.id,

@@ -23,7 +23,7 @@ class Entry:
     result: e.ToolFinished | None = None
 
 
-class Board:
+class ChatViewModel:
     """Each change raises `revision`, so a page can ask for what it has not seen."""
 
     def __init__(self, events: Iterable[e.Event] = ()) -> None:
