@@ -1,6 +1,6 @@
 from handrail.agent.approvals import Question
 from handrail.agent.events import ToolFinished, ToolStarted
-from handrail.tui.paint import Painter
+from handrail.tui.render import Painter
 from handrail.tui.view import View
 from tests.support.agent import call, calls, say, shell
 from tests.support.files import write

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from handrail.agent import events as e
 from handrail.agent.usage import Usage
 from handrail.tui.markdown import Markdown, Stream
-from handrail.tui.paint import Painter
+from handrail.tui.render import Painter
 from handrail.tui.view import View
 
 BLOCKS = [

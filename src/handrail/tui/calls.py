@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from handrail.agent.display.messages import caption, result_text
 from handrail.agent.events import Diff, ToolFinished, ToolStarted
 from handrail.text import count, one_line
-from handrail.tui.paint import Hanging, indented, marked, plain, start_of
+from handrail.tui.render import Hanging, indented, marked, plain, start_of
 
 _TITLE_LINES = 4
 _OUTPUT_LINES = 6

@@ -18,7 +18,7 @@ from handrail.hooks.trust import UntrustedError
 from handrail.text import one_line
 from handrail.tui import commands, dialogues, overview
 from handrail.tui.first_run import choose_model
-from handrail.tui.paint import cropped, marked, plain
+from handrail.tui.render import cropped, marked, plain
 from handrail.tui.screen import Screen
 from handrail.tui.view import View
 

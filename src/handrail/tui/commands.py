@@ -15,8 +15,8 @@ from handrail.errors import HandrailError
 from handrail.text import one_line
 from handrail.tui import keys, overview
 from handrail.tui.first_run import choose_model
-from handrail.tui.paint import plain
 from handrail.tui.question import Option
+from handrail.tui.render import plain
 
 if TYPE_CHECKING:
     from handrail.tui.chat import Chat

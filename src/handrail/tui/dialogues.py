@@ -6,8 +6,8 @@ from handrail.agent.approvals import Answer, Question
 from handrail.agent.display.menus import MODE_LABELS, looser_modes
 from handrail.config.values import Input
 from handrail.text import count, one_line
-from handrail.tui.paint import indented, plain
 from handrail.tui.question import Asking, Option
+from handrail.tui.render import indented, plain
 from handrail.tui.screen import Screen
 
 if TYPE_CHECKING:

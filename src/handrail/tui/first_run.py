@@ -9,8 +9,8 @@ from handrail.agent.models.choice import PROVIDERS, ModelChoice, endpoint, save_
 from handrail.errors import HandrailError
 from handrail.places import openhands_dir, state_dir
 from handrail.text import one_line
-from handrail.tui.paint import marked, plain
 from handrail.tui.question import Option
+from handrail.tui.render import marked, plain
 from handrail.tui.screen import Screen
 
 # The label, the prefix of its models, and the model that Enter takes.

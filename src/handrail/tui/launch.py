@@ -10,7 +10,7 @@ from typing import Any
 
 from handrail.errors import HandrailError
 from handrail.signals import on_ending
-from handrail.tui.recall import Recall
+from handrail.tui.input_history import Recall
 from handrail.tui.screen import Screen
 
 

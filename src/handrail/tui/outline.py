@@ -10,7 +10,7 @@ from handrail.agent.display.messages import is_about
 from handrail.agent.events import Diff, Event, Started, ToolFinished, ToolProgress, ToolStarted
 from handrail.text import one_line
 from handrail.tui import calls
-from handrail.tui.paint import Hanging, cropped, indented, marked, plain
+from handrail.tui.render import Hanging, cropped, indented, marked, plain
 
 _SPEAK_FOR_THEMSELVES = ("finish", "invoke_skill")  # as the answer, and as a skill's line
 _COLOURS = ("red", "green", "yellow", "blue", "cyan")  # the terminal's own; others get magenta

@@ -10,7 +10,7 @@ from handrail.agent.conversation import Conversation
 from handrail.config.tokens import summary
 from handrail.config.values import Skill
 from handrail.text import count, one_line
-from handrail.tui.paint import indented, plain
+from handrail.tui.render import indented, plain
 
 Rows = Iterable[tuple[str, str]]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from rich.console import Group, RenderableType
 
-from handrail.tui.paint import Hanging, cropped, indented, plain
+from handrail.tui.render import Hanging, cropped, indented, plain
 
 _SHOWN = 8  # options at a time
 _UNSEEN = 0.3  # seconds in which a bare Enter was meant for whatever came before

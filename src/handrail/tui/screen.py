@@ -18,8 +18,8 @@ from handrail.text import one_line
 from handrail.tui.keys import bindings
 from handrail.tui.layout import STYLE, layout
 from handrail.tui.menu import Menu
-from handrail.tui.paint import Painter, cropped, indented, plain
 from handrail.tui.question import Asking, Option
+from handrail.tui.render import Painter, cropped, indented, plain
 
 _TYPING_PAUSE = 1.0  # seconds without a key before a question may take over from a draft
 _RESERVED_ROWS = 6

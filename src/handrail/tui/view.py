@@ -13,7 +13,7 @@ from handrail.tui import calls
 from handrail.tui.layout import PROMPT
 from handrail.tui.markdown import Markdown, Stream
 from handrail.tui.outline import Outline
-from handrail.tui.paint import Hanging, indented, marked, plain, start_of
+from handrail.tui.render import Hanging, indented, marked, plain, start_of
 
 _RECOUNTED_TURNS = 20
 _MESSAGE_LINES = 40
