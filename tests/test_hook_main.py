@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from handrail.hook_main import PAYLOAD_BYTES, screen
+from handrail.guard.pre_tool import check_call
+from handrail.hook_main import PAYLOAD_BYTES
 from handrail.record import hook_errors
 from handrail.record.log import log_path
 from handrail.record.recorder import Recorder
@@ -193,9 +194,9 @@ def test_the_guard_can_only_take_note(project, action, mode):
 
 def test_our_agent_can_ask_unless_the_provider_denies(project, monkeypatch):
     sent, recorder = guarded(project, "ask"), Recorder("c7", str(project))
-    assert screen(recorder, sent, can_ask=True).ask
+    assert check_call(recorder, sent, can_ask=True).ask
     monkeypatch.setenv(*provider(project, DENY).popitem())
-    assert vars(screen(recorder, sent, can_ask=True)) == {"reason": "Not today", "ask": False}
+    assert vars(check_call(recorder, sent, can_ask=True)) == {"reason": "Not today", "ask": False}
 
 
 def test_a_guard_that_is_on_denies_what_it_cannot_read(project):

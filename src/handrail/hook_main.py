@@ -4,66 +4,17 @@ import os
 import sys
 
 from handrail.guard import is_on
+from handrail.guard.pre_tool import check_call
 from handrail.record import Json, events, fast_json, merged, text_at, tools
-from handrail.record.envelope import setting
+from handrail.record.hook_protocol import EVENTS, PROBE, is_openhands
 from handrail.record.recorder import Recorder
 
-EVENTS = {
-    "session-start": "SessionStart",
-    "prompt-submit": "UserPromptSubmit",
-    "pre-tool": "PreToolUse",
-    "post-tool": "PostToolUse",
-    "stop": "Stop",
-    "session-end": "SessionEnd",
-}
-PROBE = {"event_type": "HandrailProbe"}
 PAYLOAD_BYTES = 64 * 1024 * 1024
 _USAGE = f"""\
 Usage: handrail-hook --platform openhands [--log FILE] {"|".join(EVENTS)}
 
 Records the OpenHands hook payload on standard input. `handrail hooks install` registers it.
 Example: handrail-hook --platform openhands pre-tool < payload.json"""
-
-
-class Objection:
-    """Why a call must not run or, if `ask` is set, not before the user has agreed."""
-
-    def __init__(self, reason: str, ask: bool = False) -> None:
-        self.reason = reason
-        self.ask = ask
-
-
-def screen(
-    recorder: Recorder,
-    payload: Json,
-    *,
-    call_id: str = "",
-    mcp_server: str = "",
-    cwd: str | None = None,
-    can_ask: bool = False,
-) -> Objection | None:
-    """Put a call to the guard, then to the policy provider, and record it with their verdicts."""
-    remarks = []
-    denial = question = None
-    if is_on(recorder.workspace) and (ruling := _ruling(payload, mcp_server, cwd)):
-        enforced = ruling["enforcement"] == "enforce"
-        if enforced and ruling["decision"] == "ask" and can_ask:
-            question = Objection(ruling["reason"], ask=True)
-        if enforced and not question:
-            denial = events.denied(payload, ruling)
-        else:
-            remarks.append(events.flagged(payload, ruling))
-    if not denial and (executable := setting("POLICY_PROVIDER")):
-        from handrail.record.provider import consult
-
-        context = merged(recorder.envelope(), {"mcp": {"server": mcp_server}})
-        denial, failures = consult(os.path.expanduser(executable), payload, context)
-        for failure in failures:
-            remarks.append(events.provider_failed(payload, failure))
-            _note("provider", f"The policy provider failed, which allows the call: {failure}")
-    outcome = denial or tools.invoked(payload)
-    recorder.write(outcome, *remarks, call_id=call_id, mcp_server=mcp_server)
-    return Objection(denial["policy"]["reason"]) if denial else question
 
 
 def main() -> None:
@@ -78,18 +29,6 @@ def main() -> None:
         answer = {}
     print(fast_json.dumps(answer), flush=True)
     os._exit(0)  # nothing is left to clean up, and the agent would wait while Python did
-
-
-def is_openhands(name: str) -> bool:
-    """Whether `name` is one of the harness's aliases. "OpenHands LM" is a model, and is not."""
-    spaced = name.strip().lower().replace("_", " ").replace("-", " ")
-    return spaced in (
-        "openhands",
-        "open hands",
-        "openhands.dev",
-        "openhands cli",
-        "openhands agent",
-    )
 
 
 def _parse(arguments: list[str]) -> tuple[str, str | None]:
@@ -125,7 +64,7 @@ def _answer(event: str, log: str | None) -> Json:
         return {"log": recorder.log}
     payload |= {"event_type": event, "working_dir": recorder.workspace}
     if event == "PreToolUse":
-        objection = screen(recorder, payload)
+        objection = check_call(recorder, payload)
         return _deny(objection.reason) if objection else {}
     if event in events.LIFECYCLE and not recorder.session_id:
         return {}
@@ -155,26 +94,6 @@ def _recorder(payload: Json, log: str | None, transcript_path: str | None = None
 def _workspace(payload: Json) -> str:
     named = (text_at(payload, key) for key in ("working_dir", "workingDir", "cwd"))
     return next(filter(None, named), "") or os.environ.get("OPENHANDS_PROJECT_DIR") or os.getcwd()
-
-
-def _ruling(payload: Json, mcp_server: str, cwd: str | None) -> Json | None:
-    """The guard's verdict as an event's `policy`."""
-    try:
-        from handrail.guard.judge import judge
-
-        verdict = judge({**payload, "metadata": {"mcp_server": mcp_server or None}}, cwd)
-    except Exception as error:  # noqa: BLE001 (a guard that breaks must not wave calls through)
-        reason = f"Handrail's guard failed on this call: {error!r}"
-        return {"name": "guard", "enforcement": "enforce", "decision": "deny", "reason": reason}
-    if verdict is None:
-        return None
-    return {
-        "name": "guard",
-        "id": verdict.rule,
-        "enforcement": "enforce" if verdict.blocks else "observe",
-        "decision": verdict.action,
-        "reason": verdict.reason,
-    }
 
 
 def _unjudged(event: str, cause: str) -> Json:

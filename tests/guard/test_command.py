@@ -103,7 +103,10 @@ def imported_by_the_hook(project):
 
 
 def test_the_hook_loads_no_more_than_it_needs(project):
-    assert {name for name in imported_by_the_hook(project) if "guard" in name} == {"handrail.guard"}
+    assert {name for name in imported_by_the_hook(project) if "guard" in name} == {
+        "handrail.guard",
+        "handrail.guard.pre_tool",
+    }
     write(project, {".handrail/policy.yaml": "preset: standard\nrules: [{command: a}, {path: b}]"})
     assert "yaml" in imported_by_the_hook(project)
     cached = imported_by_the_hook(project)

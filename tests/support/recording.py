@@ -5,7 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from handrail.hook_main import EVENTS
+from handrail.record.hook_protocol import EVENTS
 from handrail.record.log import log_path
 from handrail.record.reading import read_events
 

@@ -13,7 +13,7 @@ from handrail.agent.events import Call, Decided, Outcome, ToolFinished, ToolStar
 from handrail.agent.state import AgentState
 from handrail.agent.toolbox import Toolbox
 from handrail.agent.tools.base import Output, Tool, ToolError, clip
-from handrail.hook_main import screen
+from handrail.guard.pre_tool import check_call
 from handrail.hooks.payloads import Payload, tool_response
 from handrail.process.environment import redact_keys
 from handrail.record import events as log
@@ -119,7 +119,7 @@ async def _clear(state: AgentState, call: _Parsed, sent: Payload, cwd: str) -> N
     """Return only if the guard, the hooks and the user all let the call run."""
     # In a thread, because a policy provider may take seconds.
     objection = await asyncio.to_thread(
-        screen, state.recorder, sent, cwd=cwd, can_ask=True, **call.ids
+        check_call, state.recorder, sent, cwd=cwd, can_ask=True, **call.ids
     )
     if objection and not objection.ask:
         raise _Refused("denied", objection.reason)

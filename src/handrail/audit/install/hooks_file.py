@@ -11,10 +11,10 @@ from handrail.config.loader import load_hooks_file
 from handrail.config.runtimes import SDK
 from handrail.edits import Plan, read_json, write_json
 from handrail.errors import HandrailError
-from handrail.hook_main import EVENTS as EVENT_OF_SUBCOMMAND
-from handrail.hook_main import is_openhands
 from handrail.places import openhands_dir
 from handrail.record import Json
+from handrail.record.hook_protocol import EVENTS as EVENT_OF_SUBCOMMAND
+from handrail.record.hook_protocol import is_openhands
 
 SUBCOMMANDS = {event: subcommand for subcommand, event in EVENT_OF_SUBCOMMAND.items()}
 _TIMEOUTS = {"UserPromptSubmit": 30, "Stop": 45, "SessionEnd": 45}  # seconds; the others get 10

@@ -15,9 +15,9 @@ from handrail.config.loader import load_hooks_file
 from handrail.config.runtimes import CLI, SDK
 from handrail.config.values import Hook
 from handrail.guard.policy import problems as policy_problems
-from handrail.hook_main import PROBE
 from handrail.record import hook_errors
 from handrail.record.envelope import setting, timestamp
+from handrail.record.hook_protocol import PROBE
 from handrail.record.log import log_path, retention
 
 State = Literal["working", "partial", "shadowed", "inert", "missing"]
