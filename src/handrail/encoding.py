@@ -1,79 +1,122 @@
-"""Editing text without changing how it was saved."""
+"""Decoding a file's bytes as text, and encoding edited text the way that the file was saved.
+
+A file is UTF-8 unless a byte-order mark or its zero bytes show it to be UTF-16 or UTF-32. Legacy
+encodings are never guessed: one stray byte would turn a whole UTF-8 file into mojibake.
+"""
 
 import codecs
+import json
 import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+from handrail.errors import HandrailError
+
+BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_LINE_END = re.compile(r"\r\n?|\n")
+_BAD_BYTE = re.compile("[\udc80-\udcff]")  # how `surrogateescape` keeps an undecodable byte
+_NOT_ASCII = re.compile("[^\0-\x7f\udc80-\udcff]")
+_WIDE = ("utf-16", "utf-32")
+
+
+class EncodingError(HandrailError):
+    """Saving this text would damage the file. The message is a clause that says why."""
 
 
 @dataclass(frozen=True, slots=True)
 class DecodedFile:
-    """A text file as it is on disk."""
+    """A file's text, and what it takes to save it back byte for byte."""
 
-    raw: str  # with its own line ends
-    codec: str
-    mark: bytes
+    raw: str  # with the file's own line endings, and undecodable bytes as lone surrogates
+    codec: str = "utf-8"
+    has_bom: bool = False
+    bad_line: int | None = None  # the first line with bytes that could not be decoded
+    explicit: bool = False  # the caller named the codec
 
     @property
     def text(self) -> str:
-        return _LINE_END.sub("\n", self.raw)
+        """The text for editing: `\\n` line endings, and undecodable bytes kept."""
+        return with_newline(self.raw, "\n")
+
+    @property
+    def readable(self) -> str:
+        """The text for reading: `\\n` line endings, and U+FFFD for each undecodable byte."""
+        return _BAD_BYTE.sub("\ufffd", self.text) if self.bad_line else self.text
+
+    @property
+    def newline(self) -> str:
+        """The line ending that the file uses most."""
+        crlf = self.raw.count("\r\n")
+        counts = {
+            "\n": self.raw.count("\n") - crlf,
+            "\r\n": crlf,
+            "\r": self.raw.count("\r") - crlf,
+        }
+        return max(counts, key=counts.__getitem__)
 
     def encode(self, text: str) -> bytes:
-        """The bytes of this file, had its author typed `text` instead."""
-        raw = self._with_own_line_ends(_LINE_END.sub("\n", text))
-        try:
-            return self.mark + raw.encode(self.codec, _errors(self.codec))
-        except UnicodeEncodeError:
-            return raw.encode(errors="surrogateescape")  # an 8-bit code page cannot hold the text
+        """Encode `text` with this file's encoding, BOM and line endings."""
+        return self.encode_raw(self._with_own_line_endings(with_newline(text, "\n")))
 
-    def _with_own_line_ends(self, text: str) -> str:
-        ends = _LINE_END.findall(self.raw) or ["\n"]
-        usual = max(dict.fromkeys(ends), key=ends.count)
-        if len(set(ends)) == 1:
-            return text.replace("\n", usual)
+    def encode_raw(self, raw: str) -> bytes:
+        """Encode `raw` with this file's encoding and BOM, or raise `EncodingError`."""
+        if self.bad_line and self.codec.startswith(_WIDE):
+            raise EncodingError(f"line {self.bad_line} is not valid {self.codec.upper()}")
+        if self.bad_line and not self.explicit:
+            added = set(_NOT_ASCII.findall(raw)) - set(self.raw)
+            if added:
+                raise EncodingError(
+                    f"line {self.bad_line} is not valid UTF-8, so it is unknown in which encoding "
+                    f"to save {min(added)!r}"
+                )
+        try:
+            return (BOM + raw if self.has_bom else raw).encode(self.codec, "surrogateescape")
+        except UnicodeEncodeError as error:
+            raise EncodingError(f"{self.codec} has no {error.object[error.start]!r}") from None
+
+    def _with_own_line_endings(self, text: str) -> str:
+        """Where a file mixes line endings, each unchanged line keeps its own."""
+        newline = self.newline
+        if with_newline(self.raw, newline) == self.raw:
+            return text.replace("\n", newline)
         old, new = lines(self.raw), lines(text)
-        result = [line.replace("\n", usual) for line in new]
+        result = [line.replace("\n", newline) for line in new]
         for at, to, size in SequenceMatcher(None, lines(self.text), new).get_matching_blocks():
             result[to : to + size] = old[at : at + size]
         return "".join(result)
 
 
+def decode(data: bytes, encoding: str | None = None) -> DecodedFile | None:
+    """Decode a file's bytes, or return None if they are binary.
+
+    Raises `LookupError` if `encoding` names no text encoding.
+    """
+    codec = _exact_codec(encoding or json.detect_encoding(data), data)
+    bad_line = None
+    try:
+        raw = data.decode(codec)
+    except UnicodeDecodeError as error:
+        bad_line = len(lines(data[: error.start].decode(codec) + "?"))
+        raw = data.decode(codec, "replace" if codec.startswith(_WIDE) else "surrogateescape")
+    has_bom = raw.startswith(BOM)
+    if "\0" in raw or (bad_line and codec.startswith(_WIDE) and not has_bom):
+        return None
+    return DecodedFile(raw.removeprefix(BOM), codec, has_bom, bad_line, explicit=bool(encoding))
+
+
 def lines(text: str) -> list[str]:
-    """Lines with their ends. Unlike `splitlines`, a form feed or U+2028 ends no line."""
+    """Split into lines with their endings. Unlike `splitlines`, a form feed ends no line."""
     return _LINE.findall(text)
 
 
-def decode(data: bytes) -> DecodedFile | None:
-    """Read text in whatever form it was saved, such that it can be saved back. None if binary."""
-    mark, codec = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", ""))
-    codec = codec or _unmarked_codec(data)
-    try:
-        raw = data[len(mark) :].decode(codec, _errors(codec))
-    except UnicodeDecodeError:
-        return None
-    return None if "\0" in raw else DecodedFile(raw, codec, mark)
+def with_newline(text: str, newline: str) -> str:
+    """Replace every line ending with `newline`."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n", newline)
 
 
-def _unmarked_codec(data: bytes) -> str:
-    if b"\0" in data[:2]:
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return "cp1252"  # if the guess is wrong, the old bytes still go back as they came
-    return "utf-8"
-
-
-def _errors(codec: str) -> str:
-    return "surrogateescape" if codec in ("utf-8", "cp1252") else "strict"
+def _exact_codec(name: str, data: bytes) -> str:
+    """Return the codec that neither adds nor drops a BOM, and so gives the same bytes back."""
+    name = codecs.lookup(name).name.removesuffix("-sig")
+    if name in _WIDE:
+        return f"{name}-be" if data.startswith((b"\xfe", b"\0")) else f"{name}-le"
+    return name

@@ -2,6 +2,7 @@
 
 import json
 from codecs import BOM_UTF8
+from collections.abc import Iterable
 
 GUESSED = "cp1252"
 
@@ -34,6 +35,18 @@ def one_line(text: str, width: int | None = None) -> str:
     """Spell out every control character, and end with an ellipsis past `width`."""
     line = text.translate(_ESCAPES)
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
+
+
+def closest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | None:
+    """Return the choice that `word` most likely misspells, ignoring case, if any is close.
+
+    `cutoff` is the least similarity, from 0 to 1. Raise it where a guess is acted on.
+    """
+    from difflib import get_close_matches  # only needed once something is wrong
+
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(word.lower()[:200], by_lower_case, 1, cutoff)
+    return by_lower_case[close[0]] if close else None
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

@@ -65,4 +65,6 @@ def _content(name: str, before: File | None, after: File | None) -> Iterator[str
 
 
 def _form(saved: DecodedFile) -> str:
-    return saved.codec + (", BOM" if saved.mark else "") + (", CRLF" if "\r\n" in saved.raw else "")
+    return (
+        saved.codec + (", BOM" if saved.has_bom else "") + (", CRLF" if "\r\n" in saved.raw else "")
+    )

@@ -67,7 +67,9 @@ def read_text(path: Path) -> TextFile:
     if saved is None:
         raise ToolError(f"{path} is a binary file.")
     if saved.codec.startswith("utf"):
-        return TextFile(saved.raw, saved.codec, saved.mark)
+        return TextFile(
+            saved.raw, saved.codec, "\ufeff".encode(saved.codec) if saved.has_bom else b""
+        )
     encoding = _legacy_encoding(data)
     return TextFile(data.decode(encoding), encoding)
 
