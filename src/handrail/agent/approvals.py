@@ -25,6 +25,7 @@ class Question:
     diffs: tuple[Diff, ...] = ()
     agent: str | None = None  # the sub-agent that asks
     reason: str = ""  # why, if the guard is what asks
+    call_key: str = ""  # as on the call's events
 
 
 @dataclass(frozen=True, slots=True)

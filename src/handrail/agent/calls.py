@@ -34,6 +34,7 @@ class _Refused(Exception):
 @dataclass(frozen=True, slots=True)
 class _Parsed:
     id: str
+    key: str
     tool: Tool[Any]
     arguments: Any
     risk: object
@@ -79,7 +80,7 @@ def abandon(state: AgentState) -> None:
     """Providers refuse a call without a result, and running it again is not ours to decide."""
     history = state.history
     for call in history.unanswered:
-        text = _INTERRUPTED if call.id == history.under_way else _NOT_STARTED
+        text = _INTERRUPTED if history.running else _NOT_STARTED
         state.emit(ToolFinished(call.id, call.tool, "interrupted", text))
 
 
@@ -96,7 +97,7 @@ def _parse(state: AgentState, toolbox: Toolbox, call: Call) -> _Parsed:
         state.emit(ToolStarted(call.id, call.tool, clip(call.arguments, 200), given))
         raise _Refused("invalid", _told(error)) from None
     state.emit(ToolStarted(call.id, tool.name, tool.title(arguments), given))
-    return _Parsed(call.id, tool, arguments, extras.get("security_risk"))
+    return _Parsed(call.id, call.key, tool, arguments, extras.get("security_risk"))
 
 
 def _arguments(call: Call, properties: Mapping[str, Any]) -> dict[str, Any]:
@@ -140,7 +141,7 @@ async def _ask(state: AgentState, call: _Parsed, sent: Payload, why: str) -> Non
     except Exception as error:  # noqa: BLE001 (the tool boundary)
         raise _Refused("failed", _told(error)) from None  # nobody need approve what cannot work
     title = call.tool.title(call.arguments)
-    question = Question(call.id, call.tool.name, title, diffs, state.name, why)
+    question = Question(call.id, call.tool.name, title, diffs, state.name, why, call.key)
     try:
         answer = await state.services.approvals.ask(redact_keys(question, state.services.keys))
     except Exception as error:  # noqa: BLE001 (the caller's own function: `send` raises it again)

@@ -234,6 +234,7 @@ class Conversation:
 
     async def _turn(self, text: str, images: Sequence[str]) -> Result:
         self._services.tasks_this_turn = 0
+        self._services.store.ids.turn += 1
         return await self._agent.turn(text, images)
 
     async def _run_exclusive(self, work: Coroutine[Any, Any, T]) -> T | None:

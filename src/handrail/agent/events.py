@@ -38,6 +38,7 @@ class Call:
     arguments: str  # JSON as the model wrote it, so perhaps malformed
     type: Literal["call"] = "call"
     vendor: dict[str, Any] = field(default_factory=dict)
+    key: str = ""  # unique in the conversation, unlike `id`, which providers reuse
 
     def parse(self) -> dict[str, Any]:
         """The arguments, or `ValueError`. A raw line break or half a character is forgiven.
@@ -64,10 +65,23 @@ class Diff:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BaseEvent:
+    """The fields of every event. They are filled in when the event is emitted."""
+
+    id: int = 0  # its position among the saved events, from 1; 0 for a transient event
+    turn: int = 0  # the number of the user's turn, from 1; 0 before the first
     conversation: str = ""  # the speaker's id: a sub-agent has its own
     agent: str | None = None  # a sub-agent's name
-    parent_call: str | None = None  # the call under which a sub-agent works
+    parent_call: str | None = None  # the id of the call under which a sub-agent works
+    parent_call_key: str | None = None  # and that call's key
     time: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
+
+
+@dataclass(frozen=True, slots=True)
+class CallEvent(BaseEvent):
+    """An event about one tool call. Match such events by `call_key`, never by `call_id`."""
+
+    call_id: str
+    call_key: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,8 +151,7 @@ class Replied(BaseEvent):
 
 
 @dataclass(frozen=True, slots=True)
-class ToolStarted(BaseEvent):
-    call_id: str
+class ToolStarted(CallEvent):
     tool: str
     title: str  # the command, or the verb and path
     arguments: dict[str, Any]
@@ -146,27 +159,24 @@ class ToolStarted(BaseEvent):
 
 
 @dataclass(frozen=True, slots=True)
-class ToolProgress(BaseEvent):
+class ToolProgress(CallEvent):
     """The latest line of a command that is taking a while."""
 
-    call_id: str
     text: str
     type: Literal["progress"] = "progress"
 
 
 @dataclass(frozen=True, slots=True)
-class Decided(BaseEvent):
+class Decided(CallEvent):
     """A person's answer to a request for approval."""
 
-    call_id: str
     approved: bool
     reason: str = ""
     type: Literal["approval"] = "approval"
 
 
 @dataclass(frozen=True, slots=True)
-class ToolFinished(BaseEvent):
-    call_id: str
+class ToolFinished(CallEvent):
     tool: str
     outcome: Outcome
     text: str

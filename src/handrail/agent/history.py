@@ -30,8 +30,7 @@ class History:
         self.plan: list[Any] = []  # as last given to `task_tracker`
         self._size_when_condensed = 0
         self.unanswered: list[Call] = []
-        self.under_way: str | None = None  # the id of the call that has started
-        self._arguments: dict[str, Any] = {}
+        self.running: ToolStarted | None = None  # the call that has started and has no result
         for event in events:
             self.add(event)
 
@@ -47,14 +46,14 @@ class History:
                 self.unanswered = event.calls
                 self.tokens = event.usage.tokens or self.tokens
             case ToolStarted():
-                self.under_way = event.call_id
-                self._arguments = event.arguments
+                self.running = event
             case ToolFinished():
-                done = event.tool, event.outcome, self._arguments.get("command")
+                arguments = self.running.arguments if self.running else {}
+                done = event.tool, event.outcome, arguments.get("command")
                 if done == ("task_tracker", "ok", "plan"):
-                    self.plan = self._arguments.get("task_list") or []
+                    self.plan = arguments.get("task_list") or []
                 self.unanswered = self.unanswered[1:]
-                self.under_way = None
+                self.running = None
             case SkillActivated():
                 self.skills[event.name] = event.text
             case Condensed():

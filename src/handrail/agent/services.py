@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from handrail.agent.approvals import Approvals
+from handrail.agent.event_ids import E
 from handrail.agent.events import Event, Notice, TransientEvent
 from handrail.agent.mcp.pool import McpPool
 from handrail.agent.models.base import Model
@@ -63,6 +64,10 @@ class SharedServices:
             self._models[name] = Remote(endpoint(sibling(self.choice, name)))
         return self._models[name]
 
+    def stamp(self, event: E) -> E:
+        """Make an event ready to publish: redact the model's keys, and give it its ids."""
+        return self.store.ids.stamp(redact_keys(event, self.keys))
+
     def publish(self, event: Event) -> None:
         """Saved first, so that nothing is shown or done that a resume would not know of."""
         if not isinstance(event, TransientEvent):
@@ -70,7 +75,7 @@ class SharedServices:
         self._tell(event)
 
     def notify(self, text: str) -> None:
-        self.publish(redact_keys(Notice(text, conversation=self.store.id), self.keys))
+        self.publish(self.stamp(Notice(text=text, conversation=self.store.id)))
 
     async def close(self) -> None:
         try:

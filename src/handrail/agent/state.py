@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from handrail.agent import audit_events
 from handrail.agent.approvals import MODES, Mode
-from handrail.agent.events import Event, HookRan, Prompted, Replied, Spent
+from handrail.agent.events import Event, HookRan, Prompted, Replied, Spent, ToolStarted
 from handrail.agent.history import History
 from handrail.agent.models.base import Model, Request
 from handrail.agent.roles import Role
@@ -31,7 +31,7 @@ class AgentState:
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     name: str | None = None
     parent: "AgentState | None" = None
-    parent_call: str | None = None
+    parent_call: ToolStarted | None = None
     judge: Judge | None = None
 
     def __post_init__(self) -> None:
@@ -61,8 +61,10 @@ class AgentState:
         return min((state.role.approvals for state in self.lineage()), key=MODES.index)
 
     def emit(self, event: E) -> E:
-        signed = replace(event, conversation=self.id, agent=self.name, parent_call=self.parent_call)
-        signed = redact_keys(signed, self.services.keys)
+        signed = replace(event, conversation=self.id, agent=self.name)
+        if call := self.parent_call:
+            signed = replace(signed, parent_call=call.call_id, parent_call_key=call.call_key)
+        signed = self.services.stamp(signed)
         self.history.add(signed)
         if isinstance(signed, Replied | Spent):
             for state in self.lineage():

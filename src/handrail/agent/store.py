@@ -14,11 +14,12 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 
+from handrail.agent.event_ids import EventIds
 from handrail.agent.events import Event, Prompted, to_json
 from handrail.errors import HandrailError
 from handrail.places import make_state_dir, state_dir
 
-VERSION = 1
+VERSION = 2  # version 1 lacks ids, turns and call keys, which are derived when it is read
 _FILE = "events.jsonl"
 
 
@@ -37,18 +38,19 @@ class EventStore:
         self.id = find_conversation(root, resume).id if resume else str(uuid.uuid4())
         self.path = Path(state_dir(), "conversations", self.id, _FILE)
         self.events: list[Event] = []
+        self.ids = EventIds()
         self._root = root
         self._file: io.FileIO | None = None
         self._unwritten = bytearray()
         self._begun = bool(resume)
         if resume:
-            file = self._open()
+            self._open()
             try:
-                self.events = read_events(self.id)
+                self.events = read_events(self.id, self.ids)
             except HandrailError:
                 self.close()
                 raise
-            file.truncate(self.path.read_bytes().rfind(b"\n") + 1)  # a line that a kill cut short
+            self._prepare_to_append()
 
     def add(self, event: Event) -> None:
         """After an `OSError`, what was not written is written with the next event."""
@@ -65,6 +67,15 @@ class EventStore:
     def close(self) -> None:
         if self._file:
             self._file.close()
+
+    def _prepare_to_append(self) -> None:
+        """Drop a last line that a kill cut short, and raise the header to today's version."""
+        with self.path.open("r+b") as file:
+            data = file.read()
+            file.truncate(data.rfind(b"\n") + 1)
+            if data.startswith(b'{"version": 1,'):
+                file.seek(0)
+                file.write(b'{"version": %d,' % VERSION)
 
     def _open(self) -> io.FileIO:
         make_state_dir("conversations", self.id)
@@ -100,16 +111,17 @@ def find_conversation(root: Path, wanted: str) -> ConversationSummary:
     return found[0]
 
 
-def read_events(conversation: str) -> list[Event]:
-    """Every event, those of sub-agents too. `conversation` is a `Saved.id`."""
+def read_events(conversation: str, ids: EventIds | None = None) -> list[Event]:
+    """Every event, those of sub-agents too. `ids` is left ready to stamp the next."""
+    ids = ids or EventIds()
     path = Path(state_dir(), "conversations", conversation, _FILE)
     header, *lines = path.read_bytes().split(b"\n")[:-1]
-    if (version := json.loads(header).get("version")) != VERSION:
+    if (version := json.loads(header).get("version")) not in (1, VERSION):
         raise HandrailError(f"{path} has format version {version}; a newer Handrail wrote it.")
     events = []
     for number, line in enumerate(lines, 2):
         try:
-            events.append(_adapter().validate_python(json.loads(line)))
+            events.append(ids.restore(_adapter().validate_python(json.loads(line))))
         except ValueError:
             raise HandrailError(
                 f"{path}:{number} is damaged. Remove it and what follows."

@@ -84,7 +84,8 @@ class Toolbox:
         return [name for name in wanted if not any(fnmatchcase(each, name) for each in known)]
 
     def _progress(self, line: str) -> None:
-        self._state.emit(ToolProgress(self._state.history.under_way or "", line))
+        if call := self._state.history.running:
+            self._state.emit(ToolProgress(call_id=call.call_id, text=line))
 
     def _allowed(self, tool: Tool[Any]) -> bool:
         return tool.name in _EVERYONE_HAS or all(

@@ -87,7 +87,7 @@ def _inherited(parents: Sequence[Hook], own: Sequence[Hook]) -> list[Hook]:
 def _child(
     parent: AgentState, name: str, role: Role, hooks: list[Hook], conversation: str
 ) -> AgentState:
-    call = parent.history.under_way
+    call = parent.history.running
     return AgentState(parent.services, role, parent.model, hooks, conversation, name, parent, call)
 
 
