@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -114,7 +115,7 @@ def test_an_image_reaches_the_model_and_one_that_it_refuses_is_dropped(converse,
     ],
 )
 def test_names_mean_what_openhands_users_expect(model, base_url, name, wire, url):
-    found = endpoint(ModelChoice(model, base_url, KEY))
+    found = endpoint(ModelChoice(model, base_url, KEY), {})
     assert (found.name, found.wire, found.url) == (name, wire, url)
 
 
@@ -128,20 +129,20 @@ def test_names_mean_what_openhands_users_expect(model, base_url, name, wire, url
 )
 def test_an_unusable_choice_says_why(choice, cause):
     with pytest.raises(HandrailError, match=cause):
-        endpoint(choice)
+        endpoint(choice, {})
 
 
 def test_a_key_goes_only_where_it_was_meant_for(monkeypatch, home):
     saved = ModelChoice("anthropic/a", None, KEY)
     save_choice(saved)
     assert (home / ".handrail/model.json").stat().st_mode & 0o777 == 0o600
-    assert choose() == saved
-    assert choose("anthropic/b").api_key == KEY
-    assert choose("openai/b").api_key is None
-    assert choose(base_url="http://localhost:1").api_key is None
-    assert sibling(saved, "openai/b").api_key is None
+    assert choose(environment=os.environ) == saved
+    assert choose("anthropic/b", environment=os.environ).api_key == KEY
+    assert choose("openai/b", environment=os.environ).api_key is None
+    assert choose(base_url="http://localhost:1", environment=os.environ).api_key is None
+    assert sibling(saved, "openai/b", environment=os.environ).api_key is None
     monkeypatch.setenv("LLM_MODEL", "openai/from-the-environment")
-    assert choose().model == "openai/from-the-environment"
+    assert choose(environment=os.environ).model == "openai/from-the-environment"
 
 
 def test_a_model_that_openai_keeps_from_chat_completions_is_left_to_the_server(converse, scripted):

@@ -120,7 +120,13 @@ async def _clear(state: AgentState, call: _Parsed, sent: Payload, cwd: str) -> N
     """Return only if the guard, the hooks and the user all let the call run."""
     # In a thread, because a policy provider may take seconds.
     objection = await asyncio.to_thread(
-        check_call, state.recorder, sent, cwd=cwd, can_ask=True, **call.ids
+        check_call,
+        state.recorder,
+        sent,
+        cwd=cwd,
+        environment=state.services.environment,
+        can_ask=True,
+        **call.ids,
     )
     if objection and not objection.ask:
         raise _Refused("denied", objection.reason)

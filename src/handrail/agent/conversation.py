@@ -1,9 +1,10 @@
 """A conversation with the agent: what every front end, and a Python program, holds."""
 
 import asyncio
+import os
 import re
-from collections.abc import Callable, Coroutine, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -15,6 +16,7 @@ from handrail.agent.models.base import Model
 from handrail.agent.models.choice import choose, endpoint
 from handrail.agent.models.remote import Remote
 from handrail.agent.models.replay import Replay
+from handrail.agent.options import MAX_STEPS, ConversationOptions
 from handrail.agent.roles import Factory, Role
 from handrail.agent.services import SharedServices, Subscriber
 from handrail.agent.skill_activator import AskInput
@@ -31,7 +33,6 @@ from handrail.errors import HandrailError
 from handrail.hooks.trust import require_trust
 
 T = TypeVar("T")
-MAX_STEPS = 500
 _IMAGE = re.compile(r"data:image/[\w.+-]+;base64,([A-Za-z0-9+/]+={0,2})")
 
 
@@ -63,17 +64,38 @@ class Conversation:
         max_steps: int = MAX_STEPS,
         max_cost: float | None = None,
         condense_at: int | None = None,
+        environment: Mapping[str, str] | None = None,
     ) -> None:
-        if max_steps < 1:
-            raise HandrailError("max_steps must be at least 1.")
+        self.options = ConversationOptions(
+            project=project.root if isinstance(project, Project) else Path(project),
+            model=model,
+            base_url=base_url,
+            api_key=api_key,
+            replay=Path(replay) if replay else None,
+            trust=trust is True,
+            mcp_servers=tuple(mcp_servers),
+            approvals=approvals,
+            resume=resume,
+            max_steps=max_steps,
+            max_cost=max_cost,
+            condense_at=condense_at,
+            environment=environment,
+        )
+        environment = dict(os.environ if environment is None else environment)
         custom = [FunctionTool(function) for function in tools]
         names = [*BUILT_IN, *(tool.name for tool in custom)]
         if taken := [tool.name for tool in custom if names.count(tool.name) > 1]:
             raise HandrailError(f"There is already a tool named {taken[0]}.")
-        choice = None if replay else choose(model, base_url, api_key)
-        speaker: Model = Remote(endpoint(choice)) if choice else Replay(Path(replay or ""))
+        choice = None if replay else choose(model, base_url, api_key, environment=environment)
+        speaker: Model = (
+            Remote(endpoint(choice, environment)) if choice else Replay(Path(replay or ""))
+        )
         model = choice.model if choice else model
-        project = project if isinstance(project, Project) else load_project(project, model=model)
+        project = (
+            project
+            if isinstance(project, Project)
+            else load_project(project, model=model, environ=environment)
+        )
         # A project that the caller loaded may hold the instructions of every model family.
         skills = [s for s in project.skills if not model or (s.family or "") in model.lower()]
         self._trust = trust
@@ -81,6 +103,8 @@ class Conversation:
         servers = {server.name: server for server in (*project.mcp_servers, *mcp_servers)}
         self.project = replace(project, skills=tuple(skills), mcp_servers=tuple(servers.values()))
         self._services = SharedServices(
+            self.options,
+            environment,
             self.project,
             EventStore(project.root, resume),
             speaker,
@@ -88,7 +112,6 @@ class Conversation:
             Approvals(approvals, approver),
             list(custom),
             ask_input,
-            condense_at,
             [on_event] if on_event else [],
         )
         self.approvals = approvals
@@ -99,6 +122,13 @@ class Conversation:
         self._resumed = bool(resume)
         self._started = self._closed = False
         self._runner: asyncio.Runner | None = None
+
+    @classmethod
+    def from_options(cls, options: ConversationOptions, **callbacks: Any) -> Self:
+        """Open a conversation from its data. `callbacks` are the other arguments."""
+        return cls(
+            **{each.name: getattr(options, each.name) for each in fields(options)} | callbacks
+        )
 
     @property
     def events(self) -> Sequence[Event]:
@@ -145,7 +175,7 @@ class Conversation:
 
     def register_file_agents(self, directory: str | PathLike[str]) -> list[str]:
         """Add the agents of another project, and return the names that were free."""
-        other = load_project(directory)
+        other = load_project(directory, environ=self._services.parent_environment)
         self._require_trust(Project(other.root, other.runtime, agents=other.agents))
         return self._services.roles.add_files(other.agents)
 

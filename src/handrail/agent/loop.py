@@ -118,7 +118,9 @@ class Agent:
 
     async def _step(self) -> Replied:
         state = self.state
-        limit = state.services.condense_at or condensing.threshold(state.model.context_window)
+        limit = state.services.options.condense_at or condensing.threshold(
+            state.model.context_window
+        )
         if state.role.condense and state.history.grown_past(limit):
             await self.condense()
         for last_try in (False, False, True):

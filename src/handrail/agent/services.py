@@ -1,7 +1,7 @@
 """What an agent and all its descendants share."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ from handrail.agent.mcp.pool import McpPool
 from handrail.agent.models.base import Model
 from handrail.agent.models.choice import ModelChoice, endpoint, sibling
 from handrail.agent.models.remote import Remote
+from handrail.agent.options import ConversationOptions
 from handrail.agent.roles import Roles
 from handrail.agent.skill_activator import AskInput, SkillActivator
 from handrail.agent.store import EventStore
@@ -29,6 +30,8 @@ Subscriber = Callable[[Event], object]
 
 @dataclass
 class SharedServices:
+    options: ConversationOptions
+    parent_environment: Mapping[str, str]
     project: Project
     store: EventStore
     model: Model
@@ -36,15 +39,19 @@ class SharedServices:
     approvals: Approvals
     custom_tools: list[Tool[Any]]
     ask_input: AskInput | None
-    condense_at: int | None
     subscribers: list[Subscriber] = field(default_factory=list)
     tasks_this_turn: int = 0
 
     def __post_init__(self) -> None:
-        self.keys = model_keys(self.choice.api_key if self.choice else None)
+        self.keys = model_keys(
+            self.parent_environment, self.choice.api_key if self.choice else None
+        )
         self.task = TurnTask()
         self.reaper = ProcessReaper()
-        self.environment = {**child_environment(self.keys), self.reaper.mark: "1"}
+        self.environment = {
+            **child_environment(self.parent_environment, self.keys),
+            self.reaper.mark: "1",
+        }
         # This keeps an installed handrail-hook from recording everything a second time.
         for_hooks = {**self.environment, "HANDRAIL_IN_PROCESS": "1"}
         servers = [server.name for server in self.project.mcp_servers]
@@ -61,7 +68,9 @@ class SharedServices:
         if self.choice is None:
             return self.model
         if name not in self._models:
-            self._models[name] = Remote(endpoint(sibling(self.choice, name)))
+            self._models[name] = Remote(
+                endpoint(sibling(self.choice, name), self.parent_environment)
+            )
         return self._models[name]
 
     def stamp(self, event: E) -> E:

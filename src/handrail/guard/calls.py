@@ -33,25 +33,27 @@ class Step:
         self.source, self.command, self.access, self.mcp = source, command, access, mcp
 
 
-def steps(payload: Mapping[str, Any], workspace: str, cwd: str) -> Iterator[Step]:
+def steps(
+    payload: Mapping[str, Any], workspace: str, cwd: str, environment: Mapping[str, str]
+) -> Iterator[Step]:
     tool = str(payload.get("tool_name"))
     arguments = _mapping(payload.get("tool_input"))
     if arguments.get("kind") == "MCPToolAction":
         server = _mapping(payload.get("metadata")).get("mcp_server")
         yield Step(tool, mcp=(tool, f"{server}/{tool}") if server else (tool,))
     elif tool.lower() in _TERMINALS:
-        yield from _shell_steps(_text(arguments.get("command")), cwd)
+        yield from _shell_steps(_text(arguments.get("command")), cwd, environment)
     else:
         for kind, path in _files(tool.lower(), arguments):
             found = accesses(kind, os.path.expanduser(path), workspace)
             yield from (Step(f"{tool} {path}", access=access) for access in found)
 
 
-def _shell_steps(script: str, cwd: str) -> Iterator[Step]:
+def _shell_steps(script: str, cwd: str, environment: Mapping[str, str]) -> Iterator[Step]:
     from handrail.guard.shell.walk import commands  # File tools do without the parser.
 
     budget = Budget(MAX_PATHS, "paths")
-    for command in commands(script, cwd):
+    for command in commands(script, cwd, environment):
         yield Step(command.source, command)
         for access in effects(command):
             budget.spend()

@@ -1,5 +1,6 @@
 """What `handrail guard try` reports: a verdict, and what the guard saw on the way to it."""
 
+import os
 import shlex
 from dataclasses import dataclass
 
@@ -64,7 +65,7 @@ def explain(command: str, workspace: str) -> Explanation:
     verdict = judge_by(policies, payload)
     waived = None if verdict else judge_by(preset, payload)
     judged = not (verdict and verdict.rule == "too-complex")
-    call = list(steps(payload, workspace, workspace)) if judged else []
+    call = list(steps(payload, workspace, workspace, os.environ)) if judged else []
     commands = [
         shlex.join(map(shown, s.command.argv)) for s in call if s.command and s.command.argv
     ]

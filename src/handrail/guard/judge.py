@@ -19,7 +19,9 @@ _OWN_ADVICE: dict[Action, str] = {
 }
 
 
-def judge(payload: Mapping[str, Any], cwd: str | None = None) -> Verdict | None:
+def judge(
+    payload: Mapping[str, Any], cwd: str | None = None, environment: Mapping[str, str] = os.environ
+) -> Verdict | None:
     """The strictest verdict of the policies that apply, or None if no rule matches.
 
     `cwd` is where the agent's shell stands, if that is known and is not the workspace.
@@ -31,18 +33,21 @@ def judge(payload: Mapping[str, Any], cwd: str | None = None) -> Verdict | None:
     except BrokenFile as broken:
         reason = f"no tool can run until the user mends the policy. Stop and tell them:\n{broken}"
         return Verdict("deny", "broken-policy", _headed("broken-policy", reason))
-    return judge_by(policies, payload, cwd)
+    return judge_by(policies, payload, cwd, environment)
 
 
 def judge_by(
-    policies: Sequence[Policy], payload: Mapping[str, Any], cwd: str | None = None
+    policies: Sequence[Policy],
+    payload: Mapping[str, Any],
+    cwd: str | None = None,
+    environment: Mapping[str, str] = os.environ,
 ) -> Verdict | None:
     """Each policy judges alone, which is why a project's cannot loosen the user's."""
     if not policies:
         return None
     workspace = os.path.realpath(_workspace(payload))
     try:
-        call = list(steps(payload, workspace, cwd or workspace))
+        call = list(steps(payload, workspace, cwd or workspace, environment))
         verdicts = [found for policy in policies for found in _verdicts(policy, call, workspace)]
     except TooComplex as limit:
         reason = f"the command cannot be judged: {limit}. Split it into simpler commands."

@@ -7,6 +7,10 @@ from handrail.record import Json, events, merged, tools
 from handrail.record.envelope import setting
 from handrail.record.recorder import Recorder
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
 
 class PreToolDecision:
     """Why a call must not run or, if `ask` is set, not before the user has agreed."""
@@ -23,12 +27,13 @@ def check_call(
     call_id: str = "",
     mcp_server: str = "",
     cwd: str | None = None,
+    environment: "Mapping[str, str]" = os.environ,
     can_ask: bool = False,
 ) -> PreToolDecision | None:
     """Put a call to the guard, then to the policy provider, and record it with their verdicts."""
     remarks = []
     denial = question = None
-    if is_on(recorder.workspace) and (ruling := _ruling(payload, mcp_server, cwd)):
+    if is_on(recorder.workspace) and (ruling := _ruling(payload, mcp_server, cwd, environment)):
         enforced = ruling["enforcement"] == "enforce"
         if enforced and ruling["decision"] == "ask" and can_ask:
             question = PreToolDecision(ruling["reason"], ask=True)
@@ -53,12 +58,16 @@ def check_call(
     return PreToolDecision(denial["policy"]["reason"]) if denial else question
 
 
-def _ruling(payload: Json, mcp_server: str, cwd: str | None) -> Json | None:
+def _ruling(
+    payload: Json, mcp_server: str, cwd: str | None, environment: "Mapping[str, str]"
+) -> Json | None:
     """The guard's verdict as an event's `policy`."""
     try:
         from handrail.guard.judge import judge
 
-        verdict = judge({**payload, "metadata": {"mcp_server": mcp_server or None}}, cwd)
+        verdict = judge(
+            {**payload, "metadata": {"mcp_server": mcp_server or None}}, cwd, environment
+        )
     except Exception as error:  # noqa: BLE001 (a guard that breaks must not wave calls through)
         reason = f"Handrail's guard failed on this call: {error!r}"
         return {"name": "guard", "enforcement": "enforce", "decision": "deny", "reason": reason}

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import os
 import shlex
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -43,7 +44,7 @@ class HookRunner:
         self._root = root
         self._runtime = runtime
         self._servers = list(servers)
-        self._processes = Processes(root, environment or child_environment())
+        self._processes = Processes(root, environment or child_environment(os.environ))
         self._background: set[asyncio.Task[Reply]] = set()
 
     async def fire(

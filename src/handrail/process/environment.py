@@ -1,7 +1,6 @@
 """The environment of the processes that we start: ours, less its credentials."""
 
-import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
@@ -21,18 +20,18 @@ _ALSO_WITHHELD_BY_OPENHANDS = (
 _SHORTEST_KEY = 12  # local servers are given words such as "ollama", which are no secret
 
 
-def model_keys(*others: str | None) -> frozenset[str]:
+def model_keys(environment: Mapping[str, str], *others: str | None) -> frozenset[str]:
     """The values that must not leave this process."""
-    values = [*others, *(os.environ.get(name) for name in MODEL_KEYS)]
+    values = [*others, *(environment.get(name) for name in MODEL_KEYS)]
     return frozenset(value for value in values if value and len(value) >= _SHORTEST_KEY)
 
 
-def child_environment(keys: Collection[str] = ()) -> dict[str, str]:
+def child_environment(parent: Mapping[str, str], keys: Collection[str] = ()) -> dict[str, str]:
     """Drops each key by its usual name, and by its value under any other name."""
-    secrets = model_keys(*keys)
+    secrets = model_keys(parent, *keys)
     environment = {
         name: value
-        for name, value in os.environ.items()
+        for name, value in parent.items()
         if name not in MODEL_KEYS
         and not name.startswith(_ALSO_WITHHELD_BY_OPENHANDS)
         and not any(secret in value for secret in secrets)

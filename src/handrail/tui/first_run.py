@@ -30,7 +30,7 @@ async def choose_model(screen: Screen) -> None:
     while True:
         choice = await _ask(screen)
         try:
-            endpoint(choice)
+            endpoint(choice, os.environ)
             break
         except HandrailError as error:
             screen.print("", marked("✗", str(error), "red"))

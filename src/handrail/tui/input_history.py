@@ -43,7 +43,7 @@ class Recall(History):
 
         with contextlib.suppress(OSError, HandrailError):
             saved = load_choice()
-            text = redact_keys(string, model_keys(saved.api_key if saved else None))
+            text = redact_keys(string, model_keys(os.environ, saved.api_key if saved else None))
             line = json.dumps({"version": VERSION, "root": self._root, "text": text})
             path = Path(make_state_dir(), _FILE)
             path.touch(0o600)

@@ -1,5 +1,6 @@
 """What must be settled before the agent can run: a model, and trust in the project."""
 
+import os
 from dataclasses import dataclass
 
 from starlette.requests import Request
@@ -26,7 +27,9 @@ class TrustQuestion:
 def model_state(site: Site) -> tuple[str | None, str]:
     """The model's name, or None and what is wrong with the one that was chosen."""
     try:
-        return "replay" if site.replay else endpoint(choose(site.model, site.base_url)).label, ""
+        return "replay" if site.replay else endpoint(
+            choose(site.model, site.base_url, environment=os.environ), os.environ
+        ).label, ""
     except NoModelError:
         return None, ""
     except HandrailError as error:
@@ -60,7 +63,7 @@ async def _choose_model(request: Request) -> Response:
     if not (model := form["model"].strip()):
         raise HandrailError("Name a model, such as anthropic/claude-sonnet-5-5.")
     choice = ModelChoice(model, form["base_url"].strip() or None, form["api_key"].strip() or None)
-    endpoint(choice)  # refuses what could not work
+    endpoint(choice, os.environ)  # refuses what could not work
     save_choice(choice)
     return done("/chat")
 

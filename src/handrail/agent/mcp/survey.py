@@ -1,6 +1,7 @@
 """Trying a project's servers outside a conversation."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 
 from handrail.agent.mcp.pool import McpPool
@@ -34,7 +35,7 @@ async def survey(
     """Connect to each, list its tools and leave. What needs trust and lacks it is not started."""
     withheld = set() if trust else {(item.what, item.origin) for item in untrusted(project)}
     reaper = ProcessReaper()
-    environment = {**child_environment(), reaper.mark: "1"}
+    environment = {**child_environment(os.environ), reaper.mark: "1"}
 
     async def visit(server: McpServer) -> Status:
         if not server.enabled:

@@ -1,8 +1,8 @@
 """Which model to use: flags, then the environment, then the saved choice."""
 
 import json
-import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -84,11 +84,15 @@ class Endpoint:
 
 
 def choose(
-    model: str | None = None, base_url: str | None = None, api_key: str | None = None
+    model: str | None = None,
+    base_url: str | None = None,
+    api_key: str | None = None,
+    *,
+    environment: Mapping[str, str],
 ) -> ModelChoice:
-    model = model or _variable("LLM_MODEL")
-    base_url = base_url or _variable("LLM_BASE_URL")
-    api_key = api_key or _variable("LLM_API_KEY")
+    model = model or _variable(environment, "LLM_MODEL")
+    base_url = base_url or _variable(environment, "LLM_BASE_URL")
+    api_key = api_key or _variable(environment, "LLM_API_KEY")
     saved = load_choice()
     if saved and (not model or _provider_of(model) == _provider_of(saved.model)):
         model = model or saved.model
@@ -99,7 +103,7 @@ def choose(
     return ModelChoice(model, base_url, api_key)
 
 
-def endpoint(choice: ModelChoice) -> Endpoint:
+def endpoint(choice: ModelChoice, environment: Mapping[str, str]) -> Endpoint:
     prefix = _provider_of(choice.model, guess=not choice.base_url)
     provider = PROVIDERS.get(prefix, _COMPATIBLE)
     name = choice.model.removeprefix(f"{prefix}/") if prefix in PROVIDERS else choice.model
@@ -119,7 +123,8 @@ def endpoint(choice: ModelChoice) -> Endpoint:
         url += "/v1"
     if wire == "anthropic":
         url = url.removesuffix("/v1")  # its client adds that
-    key = choice.api_key or next(filter(None, map(_variable, provider.key_variables)), None)
+    provider_keys = (_variable(environment, name) for name in provider.key_variables)
+    key = choice.api_key or next(filter(None, provider_keys), None)
     if not key and provider.needs_key and not choice.base_url:
         variables = " or ".join(("LLM_API_KEY", *provider.key_variables))
         raise HandrailError(f"The model {choice.model} needs a key. Set {variables}.")
@@ -177,5 +182,5 @@ def _checked(url: str) -> str:
     return url.rstrip("/")
 
 
-def _variable(name: str) -> str | None:
-    return os.environ.get(name, "").strip() or None
+def _variable(environment: Mapping[str, str], name: str) -> str | None:
+    return environment.get(name, "").strip() or None

@@ -100,7 +100,7 @@ class Client:
 
     def _explain(self, error: Exception, request: Request) -> ModelError:
         label, host = self._endpoint.label, urlsplit(self._endpoint.url).netloc.rpartition("@")[2]
-        said = redact_keys(_detail(error), model_keys(self._endpoint.api_key))
+        said = redact_keys(_detail(error), model_keys({}, self._endpoint.api_key))
         said = " ".join(said.split())[:300].rstrip(".")
         too_long = isinstance(error, failures.ModelContextWindowExceededError) or _TOO_LONG.search(
             said

@@ -1,6 +1,7 @@
 """Running cases. Hooks run for real; the tool call itself never does."""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
@@ -96,7 +97,7 @@ async def _fire(
                 "calls it. Run `handrail hooks install --level project`."
             )
     servers = [server.name for server in project.mcp_servers]
-    runner = HookRunner(folder, runtime, outside_git(child_environment()), servers)
+    runner = HookRunner(folder, runtime, outside_git(child_environment(os.environ)), servers)
     try:
         # The guard has had its say, and a call that never happened does not belong in the log.
         outcome = await runner.fire([hook for hook in hooks if not is_handrail_hook(hook)], sent)

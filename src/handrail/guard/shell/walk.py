@@ -5,7 +5,7 @@ that use it: `echo 'rm -r x' | sh` runs `rm`, and `git commit -m 'rm -r x'` does
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tree_sitter import Node
 
@@ -19,11 +19,11 @@ from handrail.shell.limits import MAX_CHARACTERS, MAX_STEPS, Budget, TooComplex
 from handrail.shell.parser import parse, text
 
 
-def commands(script: str, cwd: str) -> list[Command]:
+def commands(script: str, cwd: str, environment: Mapping[str, str]) -> list[Command]:
     """Raises TooComplex past a limit."""
     if len(script) > MAX_CHARACTERS:
         raise TooComplex(f"it is longer than {MAX_CHARACTERS:,} characters")
-    inherited = {name: value for name, value in os.environ.items() if name != "OLDPWD"}
+    inherited = {name: value for name, value in environment.items() if name != "OLDPWD"}
     walk = _Walk()
     try:
         walk.visit(parse(script), Scope(cwd, {**inherited, "PWD": cwd}), "")

@@ -1,0 +1,54 @@
+"""The settings of a conversation as plain data, which can be sent to another process."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+
+from handrail.agent.approvals import Mode
+from handrail.config.values import McpServer
+from handrail.errors import HandrailError
+
+MAX_STEPS = 500
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ConversationOptions:
+    """The arguments of `Conversation` that are not functions.
+
+    Where `api_key` and `environment` are None, the process that runs the conversation uses its
+    own, so the JSON holds no secret that was not put there.
+    """
+
+    project: Path
+    model: str | None = None
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    replay: Path | None = None
+    trust: bool = False
+    mcp_servers: tuple[McpServer, ...] = field(default=(), repr=False)
+    approvals: Mode = "never"
+    resume: str | None = None
+    max_steps: int = MAX_STEPS
+    max_cost: float | None = None
+    condense_at: int | None = None
+    environment: Mapping[str, str] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.max_steps < 1:
+            raise HandrailError("max_steps must be at least 1.")
+
+    def to_json(self) -> str:
+        return TypeAdapter(type(self)).dump_json(self).decode()
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        try:
+            return TypeAdapter(cls).validate_json(text)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"])) or "JSON"
+            raise HandrailError(f"The options are not valid: {where}: {first['msg']}.") from None
