@@ -140,7 +140,7 @@ def test_a_key_goes_only_where_it_was_meant_for(monkeypatch, home):
     assert choose("anthropic/b", environment=os.environ).api_key == KEY
     assert choose("openai/b", environment=os.environ).api_key is None
     assert choose(base_url="http://localhost:1", environment=os.environ).api_key is None
-    assert sibling(saved, "openai/b", environment=os.environ).api_key is None
+    assert sibling(saved, "openai/b").api_key is None
     monkeypatch.setenv("LLM_MODEL", "openai/from-the-environment")
     assert choose(environment=os.environ).model == "openai/from-the-environment"
 

@@ -90,7 +90,7 @@ def test_what_cannot_be_resumed_is_named_and_left_alone(converse, scripted, home
     [path] = home.rglob("events.jsonl")
     good = path.read_text()
     for old, new, cause in [
-        ('"version": 1', '"version": 2', "newer"),
+        ('"version": 2', '"version": 3', "newer"),
         ('"reply"', "?", ":4 is damaged"),
     ]:
         path.write_text(good.replace(old, new))
