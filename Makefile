@@ -4,13 +4,21 @@ UV := $(or $(shell command -v uv),$(CURDIR)/.tools/uv/bin/uv)
 BIN := $(CURDIR)/.venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint conformance wheel-test bench docs
+.PHONY: demo test coverage lint conformance wheel-test bench docs
 
 demo: $(READY)
 	@PATH="$(BIN):$$PATH" examples/demo.sh
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
+
+# In an environment of its own: coverage adds to each start of Python, which benchmarks would see.
+coverage: export UV_PROJECT_ENVIRONMENT := .tools/coverage
+coverage: | $(UV)
+	$(UV) sync --quiet --locked --all-extras --group coverage --compile-bytecode --python $(PYTHON)
+	.tools/coverage/bin/coverage erase
+	.tools/coverage/bin/coverage run -m pytest -q -n auto -m "not uninstrumented"; passed=$$?; \
+	.tools/coverage/bin/coverage combine --quiet && .tools/coverage/bin/coverage report && exit $$passed
 
 lint: $(READY)
 	$(BIN)/ruff check .

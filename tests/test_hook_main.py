@@ -39,6 +39,7 @@ def test_it_records_and_answers_nothing(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["pre_tool_use.terminal_ok", "post_tool_use.gemini_edit"])
+@pytest.mark.uninstrumented
 def test_a_tool_hook_imports_nothing_slow(name):
     subcommand = name.partition("_")[0] + "-tool"
     arguments = [

@@ -102,6 +102,7 @@ def imported_by_the_hook(project):
     return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
 
 
+@pytest.mark.uninstrumented
 def test_the_hook_loads_no_more_than_it_needs(project):
     assert {name for name in imported_by_the_hook(project) if "guard" in name} == {
         "handrail.guard",
