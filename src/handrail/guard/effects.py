@@ -8,10 +8,9 @@ import os
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, pairwise, takewhile
 
-from handrail.guard.options import Options
+from handrail.guard.options import GIT_OPTIONS, Options
 from handrail.guard.paths import Access, Kind, accesses, base_names
 from handrail.guard.shell import find
-from handrail.guard.shell.launchers import GIT_OPTIONS
 from handrail.guard.shell.values import Command
 
 _Effects = Iterator[tuple[Kind, Sequence[str], bool]]  # Kind, words, and whether it recurses.

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace"  # Before the subcommand, with a value.
+
 
 class Options:
     """`valued` lists the options that take a value, separated by spaces.

@@ -3,41 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import dropwhile
 
-from handrail.guard.options import Options
+from handrail.guard.options import GIT_OPTIONS, Options
 from handrail.guard.shell import find
 from handrail.guard.shell.values import DOWNLOADED, UNKNOWN, Command
+from handrail.shell.programs import PROJECT_RUNNERS, SHELLS, WRAPPERS, interpreter_language
 
-SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh", "tcsh")
 IN_THIS_SHELL = ("eval", "source", ".", "command", "builtin", "time")
-_INTERPRETERS = ("python", "perl", "ruby", "node", "php", "pwsh")
-_SUDO = "-u -g -p -h -C -D -R -T -U --user --group --prompt --host --chdir"
-# Each with its options that take a value, and how many operands come before the command.
-_WRAPPERS = {
-    "sudo": (_SUDO, 0),
-    "doas": ("-u -C", 0),
-    "env": ("-u -C -S --unset --chdir --split-string", 0),
-    "exec": ("-a", 0),
-    "time": ("-f -o --format --output", 0),
-    "nice": ("-n --adjustment", 0),
-    "ionice": ("-c -n --class --classdata", 0),
-    "stdbuf": ("-i -o -e", 0),
-    "strace": ("-e -o -p -s", 0),
-    "timeout": ("-s -k --signal --kill-after", 1),
-    "flock": ("-w -E --timeout", 1),
-    "chroot": ("", 1),
-    "taskset": ("", 1),
-    "xvfb-run": ("-n -s --server-args", 0),
-    **dict.fromkeys(("npx", "bunx"), ("-p --package", 0)),
-    "uvx": ("-p --python --from --with", 0),
-    **dict.fromkeys(
-        ("command", "builtin", "nohup", "setsid", "busybox", "caffeinate", "coproc"), ("", 0)
-    ),
-}
-_PROJECT_RUNNERS = {
-    **dict.fromkeys(("uv", "poetry", "pipenv", "pdm", "pipx", "conda"), ("run",)),
-    **dict.fromkeys(("bundle", "npm", "pnpm", "yarn"), ("exec", "dlx")),
-}
-GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace"
 
 
 class Launch:
@@ -50,11 +21,11 @@ class Launch:
 def launches(command: Command, stdin: str, content: Callable[[str], str]) -> Iterator[Launch]:
     """`content` gives the text of a file, where the line itself has shown it."""
     program, arguments = command.program, command.arguments
-    if program in _WRAPPERS:
+    if program in WRAPPERS:
         yield from _wrapped(program, arguments, stdin)
     elif program in SHELLS or program in ("source", "."):
         yield _shell(arguments, stdin, content)
-    elif program.rstrip("0123456789.") in _INTERPRETERS:
+    elif interpreter_language(program):
         yield from _interpreted(arguments, content)
     elif program in ("xargs", "parallel"):
         yield from _repeated(arguments, stdin)
@@ -78,7 +49,7 @@ def launches(command: Command, stdin: str, content: Callable[[str], str]) -> Ite
         if words[:2] == ["submodule", "foreach"]:
             script = " ".join(Options(words[2:], ordered=True).operands)
             yield Launch(script=script, folder=UNKNOWN)
-    elif arguments and arguments[0] in _PROJECT_RUNNERS.get(program, ()):
+    elif arguments and arguments[0] in PROJECT_RUNNERS.get(program, ()):
         valued = "-n -p --name --python --with --extra --group --env-file"
         yield Launch(Options(arguments[1:], valued, ordered=True).operands)
     elif command.argv and "/" in command.argv[0] and content(command.argv[0]) != UNKNOWN:
@@ -88,7 +59,7 @@ def launches(command: Command, stdin: str, content: Callable[[str], str]) -> Ite
 
 
 def _wrapped(program: str, arguments: Sequence[str], stdin: str) -> Iterator[Launch]:
-    valued, skipped = _WRAPPERS[program]
+    valued, skipped = WRAPPERS[program]
     options = Options(arguments, valued, ordered=True)
     argv = list(dropwhile(lambda word: "=" in word or word == "-", options.operands[skipped:]))
     folder = "".join(options.values("-C --chdir" if program == "env" else "-D --chdir")[-1:])

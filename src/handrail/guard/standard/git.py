@@ -4,8 +4,7 @@ import os
 
 from handrail.guard import project_folders
 from handrail.guard.calls import Step
-from handrail.guard.options import Options
-from handrail.guard.shell.launchers import GIT_OPTIONS
+from handrail.guard.options import GIT_OPTIONS, Options
 from handrail.guard.standard.protected_paths import ProtectedPaths
 
 _VALUED = {
