@@ -1,1 +1,1 @@
-"""The coding agent: one loop, one stream of events."""
+"""The coding agent: its loop, tools and models, and the events that it emits."""

@@ -1,4 +1,4 @@
-"""When a person is asked before a call runs."""
+"""Approval modes, and asking the user whether a tool call may run."""
 
 import asyncio
 import inspect
@@ -19,6 +19,8 @@ RISK_SCHEMA = {
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    """A tool call that waits for approval."""
+
     call_id: str
     tool: str
     title: str  # the whole command, or the verb and path
@@ -37,7 +39,14 @@ class Answer:
 Approver = Callable[[Question], Answer | bool | Awaitable[Answer | bool]]
 
 
+def needs_approval(mode: Mode, risk: object) -> bool:
+    """Whether `mode` asks about a call that the model rated `risk`. No rating counts as high."""
+    return mode == "always" or (mode == "risky" and risk not in ("LOW", "MEDIUM"))
+
+
 class Approvals:
+    """A conversation's approval mode, and the function that answers its questions."""
+
     def __init__(self, mode: Mode, approver: Approver | None) -> None:
         self.mode = mode
         self._approver = approver
@@ -47,13 +56,8 @@ class Approvals:
         """A sub-agent's own mode can only add questions."""
         return min(self.mode, floor, key=MODES.index)
 
-    def wanted(self, floor: Mode, risk: object) -> bool:
-        """`risk` is the model's own rating. One that it left out counts as high."""
-        mode = self.mode_under(floor)
-        return mode == "always" or (mode == "risky" and risk not in ("LOW", "MEDIUM"))
-
     async def ask(self, question: Question) -> Answer | None:
-        """None if nobody is there."""
+        """Return the approver's answer, or None if there is no approver."""
         if self._approver is None:
             return None
         async with self._one_at_a_time:

@@ -1,4 +1,4 @@
-"""What the audit log is told directly, since no hook payload carries it."""
+"""Audit log entries for the events that no hook payload carries, such as replies and usage."""
 
 from dataclasses import asdict
 
@@ -6,7 +6,7 @@ from handrail.agent.events import Condensed, Event, Prompted, Replied, Result, S
 from handrail.record import Json, events
 
 
-def entries(event: Event) -> list[Json]:
+def log_entries(event: Event) -> list[Json]:
     match event:
         case Replied() if event.text:
             return [events.reply(event.text), _usage(event)]

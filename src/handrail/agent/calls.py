@@ -1,4 +1,4 @@
-"""One tool call, from the model's words to its result: parse, screen, hooks, approval, run."""
+"""Running one tool call: parse it, pass the guard, the hooks and approval, run it, log it."""
 
 import asyncio
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from handrail.agent.approvals import Question
+from handrail.agent.approvals import Question, needs_approval
 from handrail.agent.events import Call, Decided, Outcome, ToolFinished, ToolStarted
 from handrail.agent.state import AgentState
 from handrail.agent.toolbox import Toolbox
@@ -26,81 +26,80 @@ _NOT_STARTED = "This call was never started, because the turn was interrupted."
 
 
 class _Refused(Exception):
+    """The call will not run. The message is its result."""
+
     def __init__(self, outcome: Outcome, text: str) -> None:
         super().__init__(text)
         self.outcome = outcome
 
 
 @dataclass(frozen=True, slots=True)
-class _Parsed:
+class _ParsedCall:
     id: str
     key: str
     tool: Tool[Any]
     arguments: Any
-    risk: object
+    risk: object  # the model's own rating
 
     @property
-    def ids(self) -> dict[str, str]:
+    def log_ids(self) -> dict[str, str]:
         return {"call_id": self.id, "mcp_server": self.tool.server or ""}
 
 
-async def perform(state: AgentState, toolbox: Toolbox, call: Call) -> ToolFinished:
-    """Whatever goes wrong becomes the call's result, for the model to recover from."""
+async def run_call(state: AgentState, toolbox: Toolbox, call: Call) -> ToolFinished:
+    """Run the call and emit its result. A failure becomes the result, for the model to act on."""
     await state.services.task.raise_if_interrupted()
     try:
         parsed = _parse(state, toolbox, call)
         tool = parsed.tool
-        sent = {"tool_name": tool.name, "tool_input": tool.hook_input(parsed.arguments)}
-        await _clear(state, parsed, state.payload("PreToolUse", **sent), str(toolbox.terminal.cwd))
+        request = {"tool_name": tool.name, "tool_input": tool.hook_input(parsed.arguments)}
+        before = state.hook_payload("PreToolUse", **request)
+        await _authorize(state, parsed, before, str(toolbox.terminal.cwd))
         await state.services.task.raise_if_interrupted()
     except asyncio.CancelledError:
-        state.emit(ToolFinished(call.id, call.tool, "interrupted", _NOT_STARTED))
+        _emit_unfinished(state, call, "interrupted", _NOT_STARTED)
         raise
     except _Refused as refusal:
-        return state.emit(ToolFinished(call.id, call.tool, refusal.outcome, clip(str(refusal))))
+        return _emit_unfinished(state, call, refusal.outcome, clip(str(refusal)))
 
     output = await _run(parsed)
     response = tool_response(
         tool.kind, output.text, is_error=output.is_error, images=output.images, **output.fields
     )
-    after = state.payload("PostToolUse", **sent, tool_response=response)
-    state.recorder.record(after, **parsed.ids)
-    rules = state.services.activator.for_paths(tool.paths(parsed.arguments), state.history.skills)
-    context = "\n\n".join(state.emit(rule).text for rule in rules)
-    text = "\n".join(filter(None, (output.text, output.note)))
-    outcome: Outcome = "failed" if output.is_error else "running" if output.running else "ok"
+    after = state.hook_payload("PostToolUse", **request, tool_response=response)
+    state.recorder.record(after, **parsed.log_ids)
     # Saved before the hooks run: an interrupt during one must not hide that the call is done.
-    extras = output.images, output.diffs, output.fields.get("exit_code")
-    finished = state.emit(ToolFinished(call.id, tool.name, outcome, text, context, *extras))
-    await state.fire(after, tool.aliases)
+    finished = _emit_result(state, parsed, output)
+    await state.run_hooks(after, tool.aliases)
     return finished
 
 
-def abandon(state: AgentState) -> None:
-    """Providers refuse a call without a result, and running it again is not ours to decide."""
-    history = state.history
-    for call in history.unanswered:
-        text = _INTERRUPTED if history.running else _NOT_STARTED
-        state.emit(ToolFinished(call.id, call.tool, "interrupted", text))
+def close_unanswered_calls(state: AgentState) -> None:
+    """Mark each call without a result as interrupted. Providers refuse a history with one."""
+    for call in state.history.unanswered:
+        text = _INTERRUPTED if state.history.running else _NOT_STARTED
+        _emit_unfinished(state, call, "interrupted", text)
 
 
-def _parse(state: AgentState, toolbox: Toolbox, call: Call) -> _Parsed:
+def _parse(state: AgentState, toolbox: Toolbox, call: Call) -> _ParsedCall:
     given: dict[str, Any] = {}
     try:
         tool = toolbox.find(call.tool)
         own = tool.schema().get("properties", {})
-        given = _arguments(call, own)
+        given = _parse_arguments(call, own)
         # OpenHands adds these two to every tool, and models trained on it send them unasked.
         extras = {n: given.pop(n, None) for n in ("summary", "security_risk") if n not in own}
         arguments = tool.parse(given)
     except Exception as error:  # noqa: BLE001 (the tool boundary)
-        state.emit(ToolStarted(call.id, call.tool, clip(call.arguments, 200), given))
-        raise _Refused("invalid", _told(error)) from None
-    state.emit(ToolStarted(call.id, tool.name, tool.title(arguments), given))
-    return _Parsed(call.id, call.key, tool, arguments, extras.get("security_risk"))
+        title = clip(call.arguments, 200)
+        state.emit(ToolStarted(call_id=call.id, tool=call.tool, title=title, arguments=given))
+        raise _Refused("invalid", _error_text(error)) from None
+    title = tool.title(arguments)
+    state.emit(ToolStarted(call_id=call.id, tool=tool.name, title=title, arguments=given))
+    return _ParsedCall(call.id, call.key, tool, arguments, risk=extras.get("security_risk"))
 
 
-def _arguments(call: Call, properties: Mapping[str, Any]) -> dict[str, Any]:
+def _parse_arguments(call: Call, properties: Mapping[str, Any]) -> dict[str, Any]:
     try:
         given = call.parse()
     except ValueError as error:
@@ -116,62 +115,91 @@ def _arguments(call: Call, properties: Mapping[str, Any]) -> dict[str, Any]:
     return given
 
 
-async def _clear(state: AgentState, call: _Parsed, sent: Payload, cwd: str) -> None:
-    """Return only if the guard, the hooks and the user all let the call run."""
-    # In a thread, because a policy provider may take seconds.
-    objection = await asyncio.to_thread(
+async def _authorize(state: AgentState, call: _ParsedCall, sent: Payload, cwd: str) -> None:
+    """Raise `_Refused` unless the guard, the hooks and the user all let the call run."""
+    services = state.services
+    decision = await asyncio.to_thread(  # a policy provider may take seconds
         check_call,
         state.recorder,
         sent,
         cwd=cwd,
-        environment=state.services.environment,
+        environment=services.environment,
         can_ask=True,
-        **call.ids,
+        **call.log_ids,
     )
-    if objection and not objection.ask:
-        raise _Refused("denied", objection.reason)
-    hooks = await state.fire(sent, call.tool.aliases)
+    if decision and not decision.ask:
+        raise _Refused("denied", decision.reason)
+    hooks = await state.run_hooks(sent, call.tool.aliases)
     if hooks.denied:
-        state.recorder.write(
-            redact_keys(log.blocked(sent, hooks.reason), state.services.keys), **call.ids
-        )
+        entry = redact_keys(log.blocked(sent, hooks.reason), services.keys)
+        state.recorder.write(entry, **call.log_ids)
         raise _Refused("denied", f"A hook denied this call: {hooks.reason}")
-    wanted = state.services.approvals.wanted(state.approval_floor, call.risk)
-    if objection or (wanted and not call.tool.harmless(call.arguments)):
-        await _ask(state, call, sent, objection.reason if objection else "")
+    if decision:
+        await _ask_user(state, call, sent, decision.reason)
+    elif needs_approval(state.approval_mode, call.risk) and not call.tool.harmless(call.arguments):
+        await _ask_user(state, call, sent)
 
 
-async def _ask(state: AgentState, call: _Parsed, sent: Payload, why: str) -> None:
+async def _ask_user(state: AgentState, call: _ParsedCall, sent: Payload, reason: str = "") -> None:
     try:
         diffs = call.tool.preview(call.arguments)
     except Exception as error:  # noqa: BLE001 (the tool boundary)
-        raise _Refused("failed", _told(error)) from None  # nobody need approve what cannot work
-    title = call.tool.title(call.arguments)
-    question = Question(call.id, call.tool.name, title, diffs, state.name, why, call.key)
+        raise _Refused("failed", _error_text(error)) from None  # nobody need approve a failure
+    question = Question(
+        call_id=call.id,
+        call_key=call.key,
+        tool=call.tool.name,
+        title=call.tool.title(call.arguments),
+        diffs=diffs,
+        agent=state.name,
+        reason=reason,
+    )
     try:
         answer = await state.services.approvals.ask(redact_keys(question, state.services.keys))
     except Exception as error:  # noqa: BLE001 (the caller's own function: `send` raises it again)
         state.services.task.fail(error)
         answer = None
     if answer is None:
-        reason = f"This call needs approval, and nobody is here to give it. {why}".strip()
-        state.recorder.write(log.blocked(sent, reason, "unattended"), **call.ids)
-        raise _Refused("denied", reason)
-    decided = state.emit(Decided(call.id, answer.approved, answer.reason))
+        text = f"This call needs approval, and nobody is here to give it. {reason}".strip()
+        state.recorder.write(log.blocked(sent, text, "unattended"), **call.log_ids)
+        raise _Refused("denied", text)
+    decided = state.emit(Decided(call_id=call.id, approved=answer.approved, reason=answer.reason))
     entry = log.approved(sent) if answer.approved else log.rejected(sent, decided.reason)
-    state.recorder.write(entry, **call.ids)
+    state.recorder.write(entry, **call.log_ids)
     if not answer.approved:
         raise _Refused("rejected", f"The user rejected this call. {answer.reason}".strip())
 
 
-async def _run(call: _Parsed) -> Output:
+async def _run(call: _ParsedCall) -> Output:
     try:
         return await call.tool.run(call.arguments)
     except Exception as error:  # noqa: BLE001 (the tool boundary)
-        return Output(_told(error), call.tool.failure_fields(call.arguments), is_error=True)
+        return Output(_error_text(error), call.tool.failure_fields(call.arguments), is_error=True)
 
 
-def _told(error: Exception) -> str:
+def _emit_result(state: AgentState, call: _ParsedCall, output: Output) -> ToolFinished:
+    """Emit the path rules that the call activates, and then its result."""
+    paths = call.tool.paths(call.arguments)
+    rules = [state.emit(r) for r in state.services.activator.for_paths(paths, state.history.skills)]
+    return state.emit(
+        ToolFinished(
+            call_id=call.id,
+            tool=call.tool.name,
+            outcome="failed" if output.is_error else "running" if output.running else "ok",
+            text="\n".join(filter(None, (output.text, output.note))),
+            context="\n\n".join(rule.text for rule in rules),
+            images=output.images,
+            diffs=output.diffs,
+            exit_code=output.fields.get("exit_code"),
+        )
+    )
+
+
+def _emit_unfinished(state: AgentState, call: Call, outcome: Outcome, text: str) -> ToolFinished:
+    return state.emit(ToolFinished(call_id=call.id, tool=call.tool, outcome=outcome, text=text))
+
+
+def _error_text(error: Exception) -> str:
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
     return clip(str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}")

@@ -1,13 +1,13 @@
-"""Making room: a summary takes the place of the oldest messages."""
+"""Condensing a long history: a summary replaces its oldest messages."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
 from handrail.agent.events import Condensed, Message, Prompted, Replied, ToolFinished, model_text
-from handrail.agent.history import CHARACTERS_PER_TOKEN, History, estimate
+from handrail.agent.history import CHARACTERS_PER_TOKEN, History, estimate_tokens
 from handrail.agent.models.base import ContextWindowError, ModelError
 from handrail.agent.tools.base import clip
 
-DEFAULT_THRESHOLD = 100_000  # tokens; past this, models get dearer and no better
+DEFAULT_THRESHOLD = 100_000  # tokens; past this, requests cost more and answers get no better
 _SHARE_OF_WINDOW = 0.75
 _INSTRUCTIONS = """\
 You will read the earlier part of a coding agent's work. Write the notes from which it carries on, \
@@ -24,41 +24,45 @@ def threshold(context_window: int | None) -> int:
 
 
 async def condense(history: History, ask: Ask) -> Condensed | None:
-    """Keeps about the last quarter as it is. None if there is nothing to give up."""
+    """Summarise all but about the last quarter, or return None if there is nothing to drop."""
     messages = history.messages
-    size = sum(map(estimate, messages))
-    cut = _cut(messages, size // 4)
+    size = sum(map(estimate_tokens, messages))
+    cut = _first_kept(messages, size // 4)
     if all(isinstance(m, Prompted) and m.source != "user" for m in messages[:cut]):
         return None
     summary = await _summarise(messages[:cut], size * CHARACTERS_PER_TOKEN * 3 // 4, ask)
     kept = "\n".join(model_text(m) for m in messages[cut:] if not isinstance(m, Replied))
     sections = [f"Earlier work in this conversation was condensed into these notes.\n\n{summary}"]
-    sections += [text for text in (history.briefing, *history.skills.values()) if text not in kept]
+    sections += [
+        text for text in (history.session_context, *history.skills.values()) if text not in kept
+    ]
     if history.request not in kept:
         sections.append(f"The user's latest request, word for word:\n\n{history.request}")
-    return Condensed(cut, "\n\n".join(sections))
+    return Condensed(forgotten=cut, text="\n\n".join(sections))
 
 
-def _cut(messages: Sequence[Message], room: int) -> int:
-    """Where the kept part starts: never between a call and its result, nor after a new prompt."""
-    cut = len(messages) - (bool(messages) and isinstance(messages[-1], Prompted))
+def _first_kept(messages: Sequence[Message], budget: int) -> int:
+    """Return where the kept part starts: never between a call and its result."""
+    cut = len(messages)
+    if messages and isinstance(messages[-1], Prompted):  # a new prompt is always kept
+        cut -= 1
     for index in reversed(range(cut)):
-        room -= estimate(messages[index])
-        if room < 0:
+        budget -= estimate_tokens(messages[index])
+        if budget < 0:
             break
         if not isinstance(messages[index], ToolFinished):
             cut = index
     return cut
 
 
-async def _summarise(messages: Sequence[Message], room: int, ask: Ask) -> str:
-    transcript = "\n\n".join(map(_retold, messages))
-    room = min(max(room, 8000), len(transcript))
+async def _summarise(messages: Sequence[Message], budget: int, ask: Ask) -> str:
+    transcript = "\n\n".join(map(_as_transcript, messages))
+    budget = min(max(budget, 8000), len(transcript))
     for _ in range(4):
         try:
-            summary = await ask(_INSTRUCTIONS, clip(transcript, room))
+            summary = await ask(_INSTRUCTIONS, clip(transcript, budget))
         except ContextWindowError:
-            room //= 2
+            budget //= 2
             continue
         if not summary.strip():
             raise ModelError("The model's summary of the conversation was empty.")
@@ -66,7 +70,7 @@ async def _summarise(messages: Sequence[Message], room: int, ask: Ask) -> str:
     raise ModelError("The model's context window is too small even to summarise the conversation.")
 
 
-def _retold(message: Message) -> str:
+def _as_transcript(message: Message) -> str:
     if isinstance(message, Prompted):
         return f"USER: {message.text}"
     if isinstance(message, ToolFinished):

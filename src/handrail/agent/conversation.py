@@ -1,4 +1,4 @@
-"""A conversation with the agent: what every front end, and a Python program, holds."""
+"""`Conversation`: the public way to run the agent, for front ends and Python programs alike."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ from handrail.agent.services import SharedServices, Subscriber
 from handrail.agent.skill_activator import AskInput
 from handrail.agent.state import AgentState
 from handrail.agent.store import EventStore
-from handrail.agent.subagents.spawn import assemble
+from handrail.agent.subagents.spawn import build_agent
 from handrail.agent.tools import BUILT_IN
 from handrail.agent.tools.function import FunctionTool
 from handrail.agent.usage import Usage
@@ -42,7 +42,7 @@ class Conversation:
     `trust` is True to let the project execute its hooks, servers and inline commands this once, or
     a function that is shown their list and whose yes is remembered. `approvals` says when
     `approver` is asked. `resume` is a saved conversation's id, or "last". `max_steps` bounds each
-    turn, and `max_cost` the whole conversation, in dollars.
+    turn, and `max_cost` the whole conversation, in dollars. `environment` replaces `os.environ`.
     """
 
     def __init__(
@@ -87,7 +87,7 @@ class Conversation:
         if taken := [tool.name for tool in custom if names.count(tool.name) > 1]:
             raise HandrailError(f"There is already a tool named {taken[0]}.")
         choice = None if replay else choose(model, base_url, api_key, environment=environment)
-        speaker: Model = (
+        client: Model = (
             Remote(endpoint(choice, environment)) if choice else Replay(Path(replay or ""))
         )
         model = choice.model if choice else model
@@ -103,23 +103,22 @@ class Conversation:
         servers = {server.name: server for server in (*project.mcp_servers, *mcp_servers)}
         self.project = replace(project, skills=tuple(skills), mcp_servers=tuple(servers.values()))
         self._services = SharedServices(
-            self.options,
-            environment,
-            self.project,
-            EventStore(project.root, resume),
-            speaker,
-            choice,
-            Approvals(approvals, approver),
-            list(custom),
-            ask_input,
-            [on_event] if on_event else [],
+            options=self.options,
+            parent_environment=environment,
+            project=self.project,
+            store=EventStore(project.root, resume),
+            model=client,
+            choice=choice,
+            approvals=Approvals(approvals, approver),
+            custom_tools=list(custom),
+            ask_input=ask_input,
+            subscribers=[on_event] if on_event else [],
         )
         self.approvals = approvals
         self.id = self._services.store.id
-        self.model = speaker.name
+        self.model = client.name
         role = Role(max_steps=max_steps, max_cost=max_cost)
-        self._agent = assemble(AgentState(self._services, role, speaker, project.hooks, self.id))
-        self._resumed = bool(resume)
+        self._agent = build_agent(AgentState(self._services, role, client, project.hooks, self.id))
         self._started = self._closed = False
         self._runner: asyncio.Runner | None = None
 
@@ -132,7 +131,7 @@ class Conversation:
 
     @property
     def events(self) -> Sequence[Event]:
-        """All so far, those before a resume included, apart from the passing ones."""
+        """The saved events so far, those from before a resume included."""
         return self._services.store.events
 
     @property
@@ -165,7 +164,7 @@ class Conversation:
         self._services.approvals.mode = mode
 
     def subscribe(self, subscriber: Subscriber) -> Callable[[], None]:
-        """Call `subscriber` with each event from now on. Returns the way to stop."""
+        """Call `subscriber` with each event from now on. Returns a function to stop."""
         self._services.subscribers.append(subscriber)
         return lambda: self._services.subscribers.remove(subscriber)
 
@@ -180,7 +179,7 @@ class Conversation:
         return self._services.roles.add_files(other.agents)
 
     async def send(self, text: str, images: Sequence[str] = ()) -> Result:
-        """One turn. `images` are data URLs. A turn that fails says so in its result."""
+        """Run one turn. `images` are data URLs. A turn that fails says so in its result."""
         if not text.strip() and not images:
             raise HandrailError("The message is empty.")
         if not all((found := _IMAGE.fullmatch(url)) and len(found[1]) % 4 == 0 for url in images):
@@ -192,8 +191,8 @@ class Conversation:
         return next(ends, None) or self._agent.end("interrupted", "Interrupted.")
 
     def run(self, text: str, images: Sequence[str] = ()) -> Result:
-        """`send`, for a program with no event loop."""
-        return self._own_loop().run(self.send(text, images))
+        """Run one turn like `send`, in a program that has no event loop."""
+        return self._event_loop().run(self.send(text, images))
 
     async def condense(self) -> bool:
         """Summarise the older messages now, and say whether there were any."""
@@ -213,10 +212,13 @@ class Conversation:
         if isinstance(services.model, Remote):
             services.model.warm_up()
         services.mcp.start(self.project.mcp_servers)
-        state.emit(Started(str(self.project.root), self.model, not services.choice, self._resumed))
+        root, resumed = str(self.project.root), bool(self.options.resume)
+        state.emit(
+            Started(root=root, model=self.model, replayed=services.is_replay, resumed=resumed)
+        )
         for diagnostic in self.project.diagnostics:
             if diagnostic.severity != "note":
-                state.emit(Notice(_told(diagnostic, self.project.root)))
+                state.emit(Notice(_format_diagnostic(diagnostic, self.project.root)))
 
     async def aclose(self) -> None:
         """Run the SessionEnd hooks, and end every process that the conversation started."""
@@ -232,11 +234,11 @@ class Conversation:
 
     def close(self) -> None:
         if not self._closed:
-            with self._own_loop() as runner:
+            with self._event_loop() as runner:
                 runner.run(self.aclose())
 
     def __enter__(self) -> Self:
-        self._own_loop()
+        self._event_loop()
         return self
 
     def __exit__(self, *failure: object) -> None:
@@ -248,7 +250,7 @@ class Conversation:
     async def __aexit__(self, *failure: object) -> None:
         await self.aclose()
 
-    def _own_loop(self) -> asyncio.Runner:
+    def _event_loop(self) -> asyncio.Runner:
         try:
             asyncio.get_running_loop()
         except RuntimeError:
@@ -258,7 +260,9 @@ class Conversation:
 
     def _require_trust(self, project: Project) -> None:
         if refused := project.hooks_error:
-            raise HandrailError(f"Nothing runs without its hooks. {_told(refused, project.root)}")
+            raise HandrailError(
+                f"Nothing runs without its hooks. {_format_diagnostic(refused, project.root)}"
+            )
         if self._trust is not True:
             require_trust(project, self._trust or None)
 
@@ -268,7 +272,7 @@ class Conversation:
         return await self._agent.turn(text, images)
 
     async def _run_exclusive(self, work: Coroutine[Any, Any, T]) -> T | None:
-        """Run `work` as the task that `interrupt` cancels. None if it did."""
+        """Run `work` as the task that `interrupt` cancels. Return None if it did."""
         if self.busy or self._closed:
             work.close()
             raise HandrailError(f"The conversation is {'closed' if self._closed else 'busy'}.")
@@ -276,7 +280,7 @@ class Conversation:
         return await self._services.task.run(work)
 
 
-def _told(diagnostic: Diagnostic, root: Path) -> str:
+def _format_diagnostic(diagnostic: Diagnostic, root: Path) -> str:
     return (
         f"{label(diagnostic.path, root)}:{diagnostic.line}: {diagnostic.message} {diagnostic.fix}"
     )

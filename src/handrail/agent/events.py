@@ -1,4 +1,4 @@
-"""The one stream of events. Front ends show it, the store saves it, and history is read from it."""
+"""The events of a conversation. Front ends show them, the store saves them, history folds them."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -12,7 +12,7 @@ from handrail.agent.usage import Usage
 Status = Literal[
     "finished",
     "blocked",  # a hook refused the prompt
-    "stop_denied",  # the Stop gate never opened
+    "stop_denied",  # the Stop hooks kept refusing
     "step_limit",
     "cost_limit",
     "stuck",
@@ -41,9 +41,9 @@ class Call:
     key: str = ""  # unique in the conversation, unlike `id`, which providers reuse
 
     def parse(self) -> dict[str, Any]:
-        """The arguments, or `ValueError`. A raw line break or half a character is forgiven.
+        """Return the arguments, or raise `ValueError`. Raw line breaks and lone surrogates pass.
 
-        What could not be written as JSON again is not: NaN, or endless nesting.
+        What could not be written as JSON again does not: NaN, or endless nesting.
         """
         try:
             lenient = json.loads(self.arguments.strip() or "{}", strict=False)
@@ -69,7 +69,7 @@ class BaseEvent:
 
     id: int = 0  # its position among the saved events, from 1; 0 for a transient event
     turn: int = 0  # the number of the user's turn, from 1; 0 before the first
-    conversation: str = ""  # the speaker's id: a sub-agent has its own
+    conversation: str = ""  # the id of the agent that emitted it: a sub-agent has its own
     agent: str | None = None  # a sub-agent's name
     parent_call: str | None = None  # the id of the call under which a sub-agent works
     parent_call_key: str | None = None  # and that call's key
@@ -86,7 +86,7 @@ class CallEvent(BaseEvent):
 
 @dataclass(frozen=True, slots=True)
 class Started(BaseEvent):
-    """A conversation or a sub-agent begins, or is taken up again."""
+    """A conversation or a sub-agent begins, or is resumed."""
 
     root: str
     model: str
@@ -199,7 +199,7 @@ class HookRan(BaseEvent):
 
 @dataclass(frozen=True, slots=True)
 class Condensed(BaseEvent):
-    """The oldest `forgotten` messages give way to `text`: their summary and what must stay."""
+    """`text` replaces the oldest `forgotten` messages: their summary, and what must be kept."""
 
     forgotten: int
     text: str
@@ -208,7 +208,7 @@ class Condensed(BaseEvent):
 
 @dataclass(frozen=True, slots=True)
 class Spent(BaseEvent):
-    """A request outside the dialogue: a summary, or a hook's question."""
+    """The usage of a request that is no step: for a summary, or for a hook's decision."""
 
     model: str
     usage: Usage
@@ -225,7 +225,7 @@ class Notice(BaseEvent):
 
 @dataclass(frozen=True, slots=True)
 class Result(BaseEvent):
-    """The end of a turn. `usage` covers the speaker's whole life, descendants included."""
+    """The end of a turn. `usage` is the agent's total so far, sub-agents included."""
 
     status: Status
     message: str  # the answer, or one sentence on why there is none
@@ -253,12 +253,12 @@ Event = (
 
 
 def to_json(event: Event) -> str:
-    """One line of ASCII, led by the event's `type`."""
+    """Return one line of ASCII JSON, led by the event's `type`."""
     return json.dumps({"type": event.type, **asdict(event)})
 
 
 def encodable(text: str) -> str:
-    """Joins a surrogate pair that a stream split, and replaces a lone half, as in a file's name."""
+    """Join a surrogate pair that a stream split, and replace a lone half, as in a file's name."""
     if text.isascii():
         return text
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

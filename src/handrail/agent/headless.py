@@ -1,4 +1,4 @@
-"""Running one task with nobody watching."""
+"""`handrail run --headless`: running one task, and printing its progress and result."""
 
 import asyncio
 import io
@@ -14,11 +14,9 @@ from handrail.text import one_line, printable
 
 
 def run_headless(conversation: Conversation, task: str, *, as_json: bool) -> bool:
-    """The answer, or else the events, go to stdout. Returns whether the agent finished."""
+    """Print the answer, or the events `as_json`, and return whether the agent finished."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # the locale may lack the answer's letters
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack some letters
     conversation.subscribe(_print_json if as_json else _print_progress)
     result = asyncio.run(_run(conversation, task))
     finished = result.status == "finished"

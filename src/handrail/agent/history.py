@@ -1,4 +1,4 @@
-"""What one agent remembers. It is a fold over that agent's events, so resuming is replaying."""
+"""One agent's message history, rebuilt from its events, which is also how a resume works."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -24,7 +24,7 @@ class History:
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self.messages: list[Message] = []
         self.skills: dict[str, str] = {}  # the text of each that has been activated
-        self.briefing = ""  # from SessionStart hooks
+        self.session_context = ""  # from SessionStart hooks
         self.request = ""  # the user's latest
         self.tokens = 0  # as the provider last counted them, plus an estimate for the rest
         self.plan: list[Any] = []  # as last given to `task_tracker`
@@ -41,7 +41,7 @@ class History:
             case Prompted(source="user"):
                 self.request = event.text
             case Prompted(source="session_start"):
-                self.briefing = event.text
+                self.session_context = event.text
             case Replied():
                 self.unanswered = event.calls
                 self.tokens = event.usage.tokens or self.tokens
@@ -58,22 +58,22 @@ class History:
                 self.skills[event.name] = event.text
             case Condensed():
                 self.messages[: event.forgotten] = [Prompted(event.text, source="handrail")]
-                self.tokens = self._size_when_condensed = sum(map(estimate, self.messages))
+                self.tokens = self._size_when_condensed = sum(map(estimate_tokens, self.messages))
 
-    def grown_past(self, limit: int) -> bool:
-        """Rules and skills stay, so if they alone fill the room, this waits for real growth."""
+    def needs_condensing(self, limit: int) -> bool:
+        """Whether it is over `limit` and has grown since it was condensed, which keeps skills."""
         if self.tokens <= limit:
             return False
-        return sum(map(estimate, self.messages)) > self._size_when_condensed + limit // 4
+        return sum(map(estimate_tokens, self.messages)) > self._size_when_condensed + limit // 4
 
     def _append(self, message: Message) -> None:
         if isinstance(message, Replied) and not (message.text.strip() or message.calls):
             return  # providers refuse a history with an empty reply in it
         self.messages.append(message)
-        self.tokens += estimate(message)
+        self.tokens += estimate_tokens(message)
 
 
-def estimate(message: Message) -> int:
+def estimate_tokens(message: Message) -> int:
     if isinstance(message, Replied):
         size = len(message.text) + sum(len(call.arguments) for call in message.calls)
         return 10 + size // CHARACTERS_PER_TOKEN

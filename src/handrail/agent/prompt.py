@@ -1,4 +1,4 @@
-"""The system prompt: our own few words, the always-on rules, and the list of skills."""
+"""The system prompt: general instructions, the always-on rules, and the list of skills."""
 
 import os
 import platform
@@ -9,7 +9,7 @@ from html import escape
 from handrail.config.tokens import summary
 from handrail.config.values import Project, Skill
 
-_CRAFT = """\
+_INSTRUCTIONS = """\
 You are a software engineer working in the user's repository, through tools.
 
 - Find out before you change anything: read the code, and reproduce a bug before you fix it.
@@ -28,11 +28,14 @@ skills and rules.
 
 
 def system_prompt(project: Project, role: str = "", skills: Sequence[Skill] = ()) -> str:
-    """`role` and `skills` are a sub-agent's own instructions, and the skills it starts with."""
+    """Build the prompt. `role` and `skills` are a sub-agent's instructions and preloaded skills."""
     rules = [skill for skill in project.skills if skill.activation == "always"]
     rules += [skill for skill in skills if skill not in rules]
     listed = [skill for skill in project.skills if skill.listed]
-    sections = [_CRAFT, f"Project: {project.root} ({platform.system()}). Today: {date.today()}."]
+    sections = [
+        _INSTRUCTIONS,
+        f"Project: {project.root} ({platform.system()}). Today: {date.today()}.",
+    ]
     if rules:
         sections.append("The project's rules follow. Where they differ from the above, they win.")
         sections += [quoted(project, rule, rule.body, "rule") for rule in rules]
@@ -43,7 +46,7 @@ def system_prompt(project: Project, role: str = "", skills: Sequence[Skill] = ()
 
 
 def quoted(project: Project, skill: Skill, text: str, tag: str = "skill") -> str:
-    """`text`, marked with where it comes from and where its files are."""
+    """Wrap `text` in a tag that names the skill, its source and the folder of its files."""
     source = skill.origin.path
     shown = source.relative_to(project.root) if source.is_relative_to(project.root) else source
     lines = [f'<{tag} name="{escape(skill.name)}" source="{escape(str(shown))}">', text.strip()]

@@ -1,4 +1,4 @@
-"""The kinds of agent: built in, read from files, or registered from Python."""
+"""Sub-agent types: built in, read from files, or registered from Python."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,13 +13,13 @@ _ALIASES = {"code-explorer": "explore", "default": "general-purpose", "bash": "b
 
 @dataclass(frozen=True, slots=True)
 class Role:
-    """What sets one agent apart. None stands for the parent's value."""
+    """An agent's prompt, tools and limits. None stands for the parent's value."""
 
     prompt: str = ""
     tools: Sequence[str] | None = None
     model: str | None = None
     skills: Sequence[str] = ()  # given in full from the start
-    approvals: Mode = "never"  # the least that it asks
+    approvals: Mode = "never"  # the loosest mode that it runs under
     max_steps: int | None = None
     max_cost: float | None = None
     condense: bool = True
@@ -32,22 +32,22 @@ Factory = Callable[[str], Role]  # given the name of the parent's model
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class AgentType:
     description: str
     factory: Factory
     from_code: bool = False
 
 
 _BUILT_IN = {
-    "general-purpose": Entry("Any self-contained task, with your tools.", lambda _: Role()),
-    "explore": Entry(
+    "general-purpose": AgentType("Any self-contained task, with your tools.", lambda _: Role()),
+    "explore": AgentType(
         "Searches and reads code to answer a question. Cannot change or run anything.",
         lambda _: Role(
             "You can only read. Search widely, then answer with paths and line numbers.",
             tools=("read_file", "glob", "grep"),
         ),
     ),
-    "bash-runner": Entry(
+    "bash-runner": AgentType(
         "Runs builds or tests and reports only what matters in their output.",
         lambda _: Role(
             "Run what you are asked to, and report the outcome with each failure's exact message.",
@@ -61,25 +61,25 @@ class Roles:
     """One conversation's sub-agent types. Code beats files, and files beat the built-in ones."""
 
     def __init__(self, project: Project) -> None:
-        self.entries = _BUILT_IN | {agent.name: _entry(agent) for agent in project.agents}
+        self.types = _BUILT_IN | {agent.name: _from_file(agent) for agent in project.agents}
 
     def register(self, name: str, factory: Factory, description: str) -> None:
-        if name in self.entries and self.entries[name].from_code:
+        if name in self.types and self.types[name].from_code:
             raise HandrailError(f"An agent named {name} is already registered.")
-        self.entries[name] = Entry(description, factory, from_code=True)
+        self.types[name] = AgentType(description, factory, from_code=True)
 
     def add_files(self, definitions: Sequence[AgentDefinition]) -> list[str]:
-        """Returns the names that were free."""
-        taken = {name for name, entry in self.entries.items() if entry is not _BUILT_IN.get(name)}
-        new = {agent.name: _entry(agent) for agent in definitions if agent.name not in taken}
-        self.entries |= new
+        """Add the definitions whose names are free, and return those names."""
+        taken = {name for name, each in self.types.items() if each is not _BUILT_IN.get(name)}
+        new = {agent.name: _from_file(agent) for agent in definitions if agent.name not in taken}
+        self.types |= new
         return list(new)
 
-    def find(self, name: str) -> Entry | None:
-        return self.entries.get(name) or self.entries.get(_ALIASES.get(name, name))
+    def find(self, name: str) -> AgentType | None:
+        return self.types.get(name) or self.types.get(_ALIASES.get(name, name))
 
 
-def _entry(agent: AgentDefinition) -> Entry:
+def _from_file(agent: AgentDefinition) -> AgentType:
     role = Role(
         prompt=agent.prompt,
         tools=agent.tools,
@@ -93,4 +93,4 @@ def _entry(agent: AgentDefinition) -> Entry:
         mcp_servers=agent.mcp_servers,
         color=agent.color,
     )
-    return Entry(agent.description, lambda _: role)
+    return AgentType(agent.description, lambda _: role)

@@ -1,4 +1,4 @@
-"""What an agent and all its descendants share."""
+"""The services that an agent shares with its sub-agents: the store, hooks, MCP servers, models."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -31,7 +31,7 @@ Subscriber = Callable[[Event], object]
 @dataclass
 class SharedServices:
     options: ConversationOptions
-    parent_environment: Mapping[str, str]
+    parent_environment: Mapping[str, str]  # with the model's keys, unlike `environment`
     project: Project
     store: EventStore
     model: Model
@@ -62,9 +62,14 @@ class SharedServices:
         self.mcp = McpPool(self.project.root, self.environment, self.notify, reserved)
         self.roles = Roles(self.project)
         self._models = {self.model.name: self.model}
-        self._saving = True
+        self._last_save_worked = True
+
+    @property
+    def is_replay(self) -> bool:
+        return self.choice is None
 
     def model_named(self, name: str) -> Model:
+        """Return the model that a sub-agent asks for. A replay stands in for every model."""
         if self.choice is None:
             return self.model
         if name not in self._models:
@@ -78,10 +83,10 @@ class SharedServices:
         return self.store.ids.stamp(redact_keys(event, self.keys))
 
     def publish(self, event: Event) -> None:
-        """Saved first, so that nothing is shown or done that a resume would not know of."""
+        """Save an event, then send it to the subscribers, so a resume knows all that was shown."""
         if not isinstance(event, TransientEvent):
             self._save(event)
-        self._tell(event)
+        self._broadcast(event)
 
     def notify(self, text: str) -> None:
         self.publish(self.stamp(Notice(text=text, conversation=self.store.id)))
@@ -101,14 +106,14 @@ class SharedServices:
         try:
             self.store.add(event)
         except OSError as error:
-            if self._saving:
+            if self._last_save_worked:
                 text = f"The conversation is not being saved to {self.store.path}: {error}"
-                self._tell(Notice(text, conversation=self.store.id))
-            self._saving = False
+                self._broadcast(Notice(text, conversation=self.store.id))
+            self._last_save_worked = False
         else:
-            self._saving = True
+            self._last_save_worked = True
 
-    def _tell(self, event: Event) -> None:
+    def _broadcast(self, event: Event) -> None:
         for subscriber in list(self.subscribers):
             try:
                 subscriber(event)

@@ -1,4 +1,4 @@
-"""Bringing skills and rules into a conversation at the moment they apply."""
+"""Activating the skills, commands and path rules that a message or a touched file triggers."""
 
 import re
 import shlex
@@ -24,8 +24,8 @@ class SkillActivator:
         self._processes = processes
         self._ask = ask
 
-    async def completed(self, message: str) -> str:
-        """The message, with the user's answers for the inputs that its task lacks."""
+    async def ask_for_inputs(self, message: str) -> str:
+        """Ask the user for the inputs that a `/task` lacks, and return the message with them."""
         command = by_command(self._project, message)
         if command and self._ask:
             for wanted in command.missing:
@@ -36,7 +36,7 @@ class SkillActivator:
     async def for_message(
         self, message: str, active: Container[str], *, commands: bool
     ) -> list[SkillActivated]:
-        """Only the user gives `commands`: a model must not reach a skill that is closed to it."""
+        """Return the skills that a message triggers. Only the user's may give `commands`."""
         activated = []
         for hit in by_message(self._project, message):
             if hit.is_command and not commands:
@@ -55,20 +55,20 @@ class SkillActivator:
         return [self._event(hit, hit.text, f"path {hit.trigger}") for hit in new]
 
     async def render(self, skill: Skill, arguments: str = "") -> str:
-        """The skill's text, with its arguments and the output of its inline commands."""
+        """Return the skill's text, with its arguments and the output of its inline commands."""
         commands: list[str] = []
 
-        def set_aside(command: str) -> str:
+        def placeholder(command: str) -> str:
             commands.append(command)
             return f"\0{len(commands) - 1}\0"
 
-        # Set aside first, so that no argument can add a command or become part of one.
-        text = replace_inline_commands(skill.body.replace("\0", "\ufffd"), set_aside)
+        # Taken out first, so that no argument can add a command or become part of one.
+        text = replace_inline_commands(skill.body.replace("\0", "\ufffd"), placeholder)
         text, _ = fill(skill, arguments.replace("\0", ""), text)
-        outputs = [await self._output(skill, command, arguments) for command in commands]
+        outputs = [await self._run_inline(skill, command, arguments) for command in commands]
         return re.sub(r"\0(\d+)\0", lambda place: outputs[int(place[1])], text)
 
-    async def _output(self, skill: Skill, command: str, arguments: str) -> str:
+    async def _run_inline(self, skill: Skill, command: str, arguments: str) -> str:
         variables = {"ARGUMENTS": arguments, "SKILL_ROOT": str(skill.origin.path.parent)}
         for wanted in skill.inputs:
             value, missing = fill(skill, arguments, f"${{{wanted.name}}}")
@@ -80,18 +80,19 @@ class SkillActivator:
         if done.exit_code is None:
             return f"[Error: `{command}` timed out after {INLINE_TIMEOUT} s]"
         if done.exit_code:
-            said = clip((done.stderr or done.stdout).strip(), 2000)
-            return f"[Error: `{command}` exited with {done.exit_code}: {said}]"
+            output = clip((done.stderr or done.stdout).strip(), 2000)
+            return f"[Error: `{command}` exited with {done.exit_code}: {output}]"
         return clip(done.stdout.strip(), MAX_INLINE_OUTPUT)
 
     def _event(self, hit: Activation, text: str, reason: str) -> SkillActivated:
         if hit.missing:
             reason += f", without {', '.join(wanted.name for wanted in hit.missing)}"
-            text += _request_for(hit.missing)
+            text += _missing_inputs_note(hit.missing)
         tag = "rule" if hit.skill.activation == "path" else "skill"
-        return SkillActivated(hit.skill.name, reason, quoted(self._project, hit.skill, text, tag))
+        text = quoted(self._project, hit.skill, text, tag)
+        return SkillActivated(name=hit.skill.name, reason=reason, text=text)
 
 
-def _request_for(missing: Sequence[Input]) -> str:
+def _missing_inputs_note(missing: Sequence[Input]) -> str:
     wanted = "\n".join(f"- {each.name}: {each.description}" for each in missing)
     return f"\n\nThese inputs are missing. Ask the user for them before you start:\n{wanted}"

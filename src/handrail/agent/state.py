@@ -1,13 +1,14 @@
-"""One agent's identity and memory, and its ways of telling the world what it does."""
+"""Per-agent state (id, history, usage), with methods to emit events and run hooks."""
 
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from handrail.agent import audit_events
 from handrail.agent.approvals import MODES, Mode
-from handrail.agent.events import Event, HookRan, Prompted, Replied, Spent, ToolStarted
+from handrail.agent.event_ids import E
+from handrail.agent.events import HookRan, Prompted, Replied, Spent, ToolStarted
 from handrail.agent.history import History
 from handrail.agent.models.base import Model, Request
 from handrail.agent.roles import Role
@@ -19,29 +20,27 @@ from handrail.hooks.runner import BLOCKING_EVENTS, Judge, Outcome
 from handrail.process.environment import redact_keys
 from handrail.record.recorder import Recorder
 
-E = TypeVar("E", bound=Event)
-
 
 @dataclass(eq=False)
 class AgentState:
+    """The main agent or one sub-agent. Its history is rebuilt from the saved events with its id."""
+
     services: SharedServices
     role: Role
     model: Model
     hooks: Sequence[Hook]
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
-    name: str | None = None
+    name: str | None = None  # a sub-agent's type
     parent: "AgentState | None" = None
     parent_call: ToolStarted | None = None
-    judge: Judge | None = None
+    judge: Judge | None = None  # runs the hooks that ask a model
 
     def __post_init__(self) -> None:
         saved = self.services.store.events
         own = [event for event in saved if event.conversation == self.id]
         self.history = History(own)
-        spending = (
-            e.usage for e in (own if self.parent else saved) if isinstance(e, Replied | Spent)
-        )
-        self.usage = sum(spending, Usage())
+        counted = own if self.parent else saved
+        self.usage = sum((e.usage for e in counted if isinstance(e, Replied | Spent)), Usage())
         self.recorder = Recorder(
             self.id,
             str(self.services.project.root),
@@ -51,35 +50,43 @@ class AgentState:
         )
 
     def lineage(self) -> Iterator["AgentState"]:
-        """This agent, then each of its ancestors."""
+        """Yield this agent, then each of its ancestors."""
         yield self
         if self.parent:
             yield from self.parent.lineage()
 
     @property
-    def approval_floor(self) -> Mode:
-        return min((state.role.approvals for state in self.lineage()), key=MODES.index)
+    def approval_mode(self) -> Mode:
+        """The strictest mode of the user and of the roles: a sub-agent can only add questions."""
+        modes = [self.services.approvals.mode, *(each.role.approvals for each in self.lineage())]
+        return min(modes, key=MODES.index)
+
+    @property
+    def approval_floor(self) -> Mode:  # toolbox
+        return self.approval_mode
 
     def emit(self, event: E) -> E:
-        signed = replace(event, conversation=self.id, agent=self.name)
+        """Stamp an event, add it to the history, the audit log and the stream, and return it."""
+        event = replace(event, conversation=self.id, agent=self.name)
         if call := self.parent_call:
-            signed = replace(signed, parent_call=call.call_id, parent_call_key=call.call_key)
-        signed = self.services.stamp(signed)
-        self.history.add(signed)
-        if isinstance(signed, Replied | Spent):
+            event = replace(event, parent_call=call.call_id, parent_call_key=call.call_key)
+        event = self.services.stamp(event)
+        self.history.add(event)
+        if isinstance(event, Replied | Spent):
             for state in self.lineage():
-                state.usage += signed.usage
-        self.recorder.write(*audit_events.entries(signed))
-        self.services.publish(signed)
-        return signed
+                state.usage += event.usage
+        self.recorder.write(*audit_events.log_entries(event))
+        self.services.publish(event)
+        return event
 
-    def payload(self, event: HookEvent, **fields: Any) -> Payload:
+    def hook_payload(self, event: HookEvent, **fields: Any) -> Payload:
         built = payload(event, self.id, self.services.project.root, **fields)
         return redact_keys(built, self.services.keys)
 
-    async def fire(
+    async def run_hooks(
         self, sent: Payload, aliases: Sequence[str] = (), *, stop_denied_before: bool = False
     ) -> Outcome:
+        """Run the hooks that match the payload, and emit a `HookRan` for each."""
         event = sent["event_type"]
         outcome = await self.services.hooks.fire(
             self.hooks,
@@ -91,21 +98,25 @@ class AgentState:
         for reply in outcome.replies:
             denied = reply.denied and event in BLOCKING_EVENTS
             label = reply.hook.name or reply.hook.command or f"{reply.hook.type} hook"
-            self.emit(HookRan(event, label, denied, outcome.reason * denied, reply.problem))
+            reason = outcome.reason if denied else ""
+            self.emit(
+                HookRan(
+                    event=event, hook=label, denied=denied, reason=reason, problem=reply.problem
+                )
+            )
         return outcome
 
-    async def announce(
+    async def run_session_hooks(
         self, event: HookEvent, *, message: str | None = None, stop_denied_before: bool = False
     ) -> Outcome:
         """Log an event that concerns no tool, and run its hooks."""
-        sent = self.payload(event, message=message)
+        sent = self.hook_payload(event, message=message)
         if self.parent is None:  # a sub-agent's prompts and stops are not the user's
             self.recorder.record(sent)
-        return await self.fire(sent, stop_denied_before=stop_denied_before)
+        return await self.run_hooks(sent, stop_denied_before=stop_denied_before)
 
-    async def ask(self, instructions: str, question: str) -> str:
-        """One request outside the dialogue, with no tools."""
-        request = Request(instructions, [Prompted(question)])
-        reply = await self.model.reply(request, lambda _: None)
-        self.emit(Spent(reply.model, reply.usage))
+    async def ask_model(self, instructions: str, question: str) -> str:
+        """Send one request, without the history or tools, and return the reply's text."""
+        reply = await self.model.reply(Request(instructions, [Prompted(question)]), lambda _: None)
+        self.emit(Spent(model=reply.model, usage=reply.usage))
         return reply.text

@@ -32,7 +32,7 @@ class ConversationSummary:
 
 
 class EventStore:
-    """The writer. It holds a lock, since two processes on one conversation would interleave."""
+    """Appends a conversation's events to its file, under a lock against other processes."""
 
     def __init__(self, root: Path, resume: str | None = None) -> None:
         self.id = find_conversation(root, resume).id if resume else str(uuid.uuid4())
@@ -42,7 +42,7 @@ class EventStore:
         self._root = root
         self._file: io.FileIO | None = None
         self._unwritten = bytearray()
-        self._begun = bool(resume)
+        self._has_header = bool(resume)
         if resume:
             self._open()
             try:
@@ -53,15 +53,15 @@ class EventStore:
             self._prepare_to_append()
 
     def add(self, event: Event) -> None:
-        """After an `OSError`, what was not written is written with the next event."""
+        """Append an event. After an `OSError`, what was not written is written with the next."""
         self.events.append(event)
         self._unwritten += to_json(event).encode() + b"\n"
-        if not self._begun and isinstance(event, Prompted) and event.source == "user":
+        if not self._has_header and isinstance(event, Prompted) and event.source == "user":
             # Only now, so that opening and leaving does not become the `--last` conversation.
             header = {"version": VERSION, "root": str(self._root), "title": event.text[:200]}
             self._unwritten[:0] = json.dumps(header).encode() + b"\n"
-            self._begun = True
-        while self._begun and self._unwritten:
+            self._has_header = True
+        while self._has_header and self._unwritten:
             del self._unwritten[: (self._file or self._open()).write(self._unwritten)]
 
     def close(self) -> None:
@@ -90,19 +90,19 @@ class EventStore:
 
 
 def saved_conversations(root: Path | None) -> list[ConversationSummary]:
-    """Those of one project, or of all, the latest first."""
-    found = [saved for saved in _all() if root in (None, saved.root)]
+    """List the saved conversations of one project, or of all, the latest first."""
+    found = [saved for saved in _read_summaries() if root in (None, saved.root)]
     return sorted(found, key=lambda saved: saved.updated, reverse=True)
 
 
 def find_conversation(root: Path, wanted: str) -> ConversationSummary:
-    """By `last`, an id, or the start of one."""
+    """Find a conversation of this project by `last`, an id, or the start of an id."""
     if wanted == "last":
         for saved in saved_conversations(root):
             return saved
         raise HandrailError(f"There is no saved conversation in {root}.")
     start = wanted.replace("-", "")
-    found = [saved for saved in _all() if saved.id.replace("-", "").startswith(start)]
+    found = [saved for saved in _read_summaries() if saved.id.replace("-", "").startswith(start)]
     if len(found) != 1:
         amount = "More than one" if found else "No"
         raise HandrailError(f"{amount} saved conversation has an id that starts with {wanted}.")
@@ -112,7 +112,7 @@ def find_conversation(root: Path, wanted: str) -> ConversationSummary:
 
 
 def read_events(conversation: str, ids: EventIds | None = None) -> list[Event]:
-    """Every event, those of sub-agents too. `ids` is left ready to stamp the next."""
+    """Read every event, those of sub-agents too. `ids` is left ready to stamp the next."""
     ids = ids or EventIds()
     path = Path(state_dir(), "conversations", conversation, _FILE)
     header, *lines = path.read_bytes().split(b"\n")[:-1]
@@ -134,7 +134,7 @@ def _adapter() -> TypeAdapter[Event]:
     return TypeAdapter(Annotated[Event, Field(discriminator="type")])
 
 
-def _all() -> Iterator[ConversationSummary]:
+def _read_summaries() -> Iterator[ConversationSummary]:
     for path in Path(state_dir(), "conversations").glob(f"*/{_FILE}"):
         try:
             with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""Noticing that an agent is going round in circles."""
+"""Detecting an agent that repeats the same steps without progress."""
 
 from collections.abc import Sequence
 
@@ -9,14 +9,14 @@ ALTERNATING_STEPS = 6
 EMPTY_REPLIES = 3
 
 
-class Repetition:
+class StuckDetector:
     """Watches the steps of one turn."""
 
     def __init__(self) -> None:
         self._steps: list[tuple[object, ...]] = []
 
-    def found_after(self, reply: Replied, results: Sequence[ToolFinished]) -> str | None:
-        """What is being repeated, if anything is."""
+    def check(self, reply: Replied, results: Sequence[ToolFinished]) -> str | None:
+        """Add a step, and describe what is being repeated, if anything is."""
         if any(result.outcome == "running" for result in results):
             self._steps.clear()  # waiting is not repeating
             return None

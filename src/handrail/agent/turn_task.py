@@ -1,4 +1,4 @@
-"""The one thing that a conversation is doing, and how it is stopped."""
+"""The asyncio task that runs the current turn, and interrupting it from any thread."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -18,7 +18,7 @@ class TurnTask:
         return self._task is not None and not self._task.done()
 
     async def run(self, work: Coroutine[Any, Any, T]) -> T | None:
-        """None if it was interrupted. Cancelling the caller interrupts it too."""
+        """Return the result of `work`, or None if interrupted. Cancelling the caller interrupts."""
         self._task = task = asyncio.create_task(work)
         self._interrupted = False
         if self._failure:
@@ -32,7 +32,7 @@ class TurnTask:
         return None if task.cancelled() else task.result()
 
     def interrupt(self) -> None:
-        """From any thread. Only the first time counts, so that tidying up is not cut short."""
+        """Cancel the task, from any thread. Only the first call counts, so clean-up can finish."""
         task = self._task
         if task and not task.done() and not self._interrupted:
             self._interrupted = True
@@ -44,13 +44,13 @@ class TurnTask:
             await asyncio.wait([self._task])
 
     async def raise_if_interrupted(self) -> None:
-        """Await this before each new step or call, since a tool may swallow a cancellation."""
+        """Raise `CancelledError` after an interrupt, in case a tool swallowed the cancellation."""
         await asyncio.sleep(0)
         if self._interrupted and self.busy:
             raise asyncio.CancelledError
 
     def fail(self, error: Exception) -> None:
-        """Stop in good order, and have `error` raised once all is saved."""
+        """Interrupt the turn, and have `run` raise `error` once its events are saved."""
         self._failure = self._failure or error
         self.interrupt()
 

@@ -1,15 +1,13 @@
-"""The `task` and `delegate` tools."""
+"""The `task` and `delegate` tools, with which an agent hands work to sub-agents."""
 
 import asyncio
 import itertools
 import re
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from handrail.agent.events import Result
+from handrail.agent.subagents.children import Children
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError, clip
-
-if TYPE_CHECKING:
-    from handrail.agent.subagents.spawn import Children
 
 MAX_PARALLEL = 5
 
@@ -29,13 +27,13 @@ class Task(Tool[TaskArguments]):
     kind = "Task"
     arguments = TaskArguments
 
-    def __init__(self, children: "Children") -> None:
+    def __init__(self, children: Children) -> None:
         self._children = children
 
     def describe(self) -> str:
         kinds = "\n".join(
-            f"- {name}: {_brief(entry.description)}"
-            for name, entry in self._children.roles.entries.items()
+            f"- {name}: {_shorten(entry.description)}"
+            for name, entry in self._children.roles.types.items()
         )
         return f"Hand one task to a sub-agent and wait for its answer. The types:\n{kinds}"
 
@@ -43,7 +41,7 @@ class Task(Tool[TaskArguments]):
         return super().parse({name: value for name, value in given.items() if name != "max_turns"})
 
     def hook_input(self, arguments: TaskArguments) -> dict[str, Any]:
-        return {"max_turns": None, **super().hook_input(arguments)}  # a relic that OpenHands sends
+        return {"max_turns": None, **super().hook_input(arguments)}  # OpenHands sends it, unused
 
     def title(self, arguments: TaskArguments) -> str:
         who = arguments.resume or arguments.subagent_type
@@ -57,17 +55,17 @@ class Task(Tool[TaskArguments]):
 
     async def run(self, arguments: TaskArguments) -> Output:
         children, task_id = self._children, arguments.resume
-        children.check_room(1)
+        children.check_task_limit(1)
         if not task_id:
             ids = (f"task_{number:08}" for number in itertools.count(1))
-            task_id = next(free for free in ids if free not in children.kinds())
+            task_id = next(free for free in ids if free not in children.started)
             children.spawn(task_id, arguments.subagent_type)
         _require_known(children, [task_id])
         result = await children.run(task_id, arguments.prompt)
         done = result.status == "finished"
         status = "completed" if done else "error"
-        fields = {"task_id": task_id, "subagent": children.kinds()[task_id], "status": status}
-        return Output(_told(result), fields, is_error=not done, note=f"[Task id: {task_id}]")
+        fields = {"task_id": task_id, "subagent": children.started[task_id].agent, "status": status}
+        return Output(_result_text(result), fields, is_error=not done, note=f"[Task id: {task_id}]")
 
 
 class DelegateArguments(Arguments):
@@ -89,7 +87,7 @@ class Delegate(Tool[DelegateArguments]):
     )
     arguments = DelegateArguments
 
-    def __init__(self, children: "Children") -> None:
+    def __init__(self, children: Children) -> None:
         self._children = children
 
     def title(self, arguments: DelegateArguments) -> str:
@@ -108,10 +106,10 @@ class Delegate(Tool[DelegateArguments]):
         if not 0 < len(tasks) <= MAX_PARALLEL:
             raise ToolError(f"delegate needs from 1 to {MAX_PARALLEL} tasks.")
         _require_known(self._children, list(tasks))
-        self._children.check_room(len(tasks))
+        self._children.check_task_limit(len(tasks))
         async with asyncio.TaskGroup() as group:
             runs = {n: group.create_task(self._children.run(n, tasks[n])) for n in tasks}
-        text = "\n\n".join(f"## {name}\n{_told(run.result())}" for name, run in runs.items())
+        text = "\n\n".join(f"## {name}\n{_result_text(run.result())}" for name, run in runs.items())
         failed = all(run.result().status != "finished" for run in runs.values())
         return Output(text, {"command": "delegate"}, is_error=failed)
 
@@ -120,28 +118,28 @@ class Delegate(Tool[DelegateArguments]):
             raise ToolError(
                 f"spawn needs from 1 to {MAX_PARALLEL} ids, and no more types than ids."
             )
-        if len({*ids} - self._children.kinds().keys()) < len(ids):
+        if len({*ids} - self._children.started.keys()) < len(ids):
             raise ToolError("Each id must be new.")
         wanted = dict(itertools.zip_longest(ids, kinds, fillvalue="general-purpose"))
         for kind in wanted.values():
-            self._children.entry(kind)  # all or none
+            self._children.find_type(kind)  # all or none
         for task_id, kind in wanted.items():
             self._children.spawn(task_id, kind)
         spawned = ", ".join(f"{task_id} ({kind})" for task_id, kind in wanted.items())
         return Output(f"Ready: {spawned}.", {"command": "spawn"})
 
 
-def _require_known(children: "Children", ids: list[str]) -> None:
-    known = children.kinds()
+def _require_known(children: Children, ids: list[str]) -> None:
+    known = children.started
     if unknown := [each for each in ids if each not in known]:
         raise ToolError(
             f"No sub-agent has the id {unknown[0]}. Known: {', '.join(known) or 'none'}."
         )
 
 
-def _told(result: Result) -> str:
+def _result_text(result: Result) -> str:
     return clip(result.message if result.status == "finished" else f"Unfinished. {result.message}")
 
 
-def _brief(description: str) -> str:
+def _shorten(description: str) -> str:
     return clip(" ".join(re.sub(r"(?s)<example>.*?</example>", "", description).split()), 1024)
