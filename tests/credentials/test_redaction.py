@@ -5,7 +5,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from handrail.credentials import labels
-from handrail.credentials.redaction import is_secret_file, is_secret_name, redact
+from handrail.credentials.redaction import is_secret_name, redact
+from handrail.credentials.secret_files import is_secret_file
 
 BODY = "Zq7xK2mW9pL4vB8nR3tY6cH1jD5fG0sA2eU7iO4k"  # made up, and the length of an AWS secret
 KEY = "-----BEGIN RSA {0}-----\nMIIEow\nAAAB\n-----END RSA {0}-----".format("PRIVATE KEY")

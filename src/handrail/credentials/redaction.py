@@ -8,18 +8,6 @@ REDACTED = "[REDACTED]"
 
 _SHORTEST_REPEAT = 8
 _FEW_VALUES = 32
-_SECRET_FILES = (
-    *(".env", ".envrc", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd"),
-    *(".git-credentials", ".dockercfg", ".vault-token", ".dev.vars", "kubeconfig", "credentials"),
-    *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk"),
-)
-_SECRET_ENDINGS = (
-    *(".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx"),
-    *(".tfvars", ".tfstate", "/.kube/config", "/.docker/config.json", "/etc/shadow"),
-)
-_SECRET_STEMS = ("secret", "secrets", "credentials", "service-account", "service_account")
-_DATA_EXTENSIONS = ("json", "yaml", "yml", "toml", "ini", "txt", "xml", "csv", "properties")
-_PUBLIC_ENDINGS = (".example", ".sample", ".template", ".dist", ".pub")
 
 
 def redact(text: str, known: tuple[str, ...] = ()) -> str:
@@ -44,22 +32,6 @@ def labelled_values(text: str) -> tuple[str, ...]:
 def is_secret_name(name: str) -> bool:
     """Whether a field, header, flag or variable of this name holds a credential."""
     return f"_{name.lower()}".replace("-", "_").endswith(LABELS)
-
-
-def is_secret_file(path: str) -> bool:
-    """Whether the file exists to hold secrets, so that none of its content may be logged."""
-    path = "/" + path.lower()
-    name = path.rpartition("/")[2]
-    stem, _, extension = name.rpartition(".")
-    if name.endswith(_PUBLIC_ENDINGS):
-        return False
-    return (
-        name in _SECRET_FILES
-        or name.startswith((".env.", ".env-", ".env_"))
-        or path.endswith(_SECRET_ENDINGS)
-        or (stem.lstrip(".") in _SECRET_STEMS and extension in _DATA_EXTENSIONS)
-        or "/.ssh/" in path
-    )
 
 
 def _secrets(text: str, known: tuple[str, ...] = ()) -> list[Span]:

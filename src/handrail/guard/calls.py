@@ -7,16 +7,18 @@ from typing import Any
 from handrail.guard.effects import effects
 from handrail.guard.paths import Access, Kind, accesses
 from handrail.guard.shell.values import Command
+from handrail.record import text_at
 from handrail.shell.limits import MAX_PATHS, Budget
+from handrail.toolcalls.classify import classify
 
-_TERMINALS = ("terminal", "bash", "execute_bash")
-_EDITORS = ("file_editor", "planning_file_editor", "str_replace_editor")
-_PATCH_HEADERS: dict[str, tuple[Kind, ...]] = {
-    "*** Add File": ("write",),
-    "*** Move to": ("write",),
-    # The tool answers with the file's old content.
-    "*** Update File": ("write", "read"),
-    "*** Delete File": ("delete", "read"),
+_ACCESS_KINDS: dict[str, tuple[Kind, ...]] = {
+    "read": ("read",),
+    "list": ("read",),
+    "create": ("write",),
+    "move": ("write",),  # The path is the destination.
+    # These read too, because the tool's result quotes the file's old content.
+    "modify": ("write", "read"),
+    "delete": ("delete", "read"),
 }
 
 
@@ -29,24 +31,27 @@ class Step:
         command: Command | None = None,
         access: Access | None = None,
         mcp: tuple[str, ...] = (),  # The tool's names: bare, and with its server where known.
+        names_only: bool = False,  # The access lists a folder, and shows no file's content.
     ):
         self.source, self.command, self.access, self.mcp = source, command, access, mcp
+        self.names_only = names_only
 
 
 def steps(
     payload: Mapping[str, Any], workspace: str, cwd: str, environment: Mapping[str, str]
 ) -> Iterator[Step]:
-    tool = str(payload.get("tool_name"))
-    arguments = _mapping(payload.get("tool_input"))
-    if arguments.get("kind") == "MCPToolAction":
-        server = _mapping(payload.get("metadata")).get("mcp_server")
-        yield Step(tool, mcp=(tool, f"{server}/{tool}") if server else (tool,))
-    elif tool.lower() in _TERMINALS:
-        yield from _shell_steps(_text(arguments.get("command")), cwd, environment)
-    else:
-        for kind, path in _files(tool.lower(), arguments):
-            found = accesses(kind, os.path.expanduser(path), workspace)
-            yield from (Step(f"{tool} {path}", access=access) for access in found)
+    """Yield a call's steps. A command starts in `cwd`, and a file tool in the workspace."""
+    call = classify(payload)
+    if call.kind == "mcp":
+        server = text_at(payload.get("metadata"), "mcp_server")
+        yield Step(call.name, mcp=(call.name, f"{server}/{call.name}") if server else (call.name,))
+    elif call.kind == "command":
+        yield from _shell_steps(_sanitise(call.command), cwd, environment)
+    for operation, given in call.files:
+        path = _sanitise(given)
+        for kind in _ACCESS_KINDS[operation]:
+            for access in accesses(kind, os.path.expanduser(path), workspace):
+                yield Step(f"{call.name} {path}", access=access, names_only=operation == "list")
 
 
 def _shell_steps(script: str, cwd: str, environment: Mapping[str, str]) -> Iterator[Step]:
@@ -60,27 +65,6 @@ def _shell_steps(script: str, cwd: str, environment: Mapping[str, str]) -> Itera
             yield Step(command.source, command, access)
 
 
-def _files(tool: str, arguments: Mapping[str, Any]) -> Iterator[tuple[Kind, str]]:
-    path = _text(arguments.get("file_path") or arguments.get("path"))
-    if tool == "apply_patch":
-        for line in _text(arguments.get("patch")).splitlines():
-            header, _, name = line.partition(":")
-            yield from ((kind, name.strip()) for kind in _PATCH_HEADERS.get(header, ()))
-    elif tool in ("read_file", "grep") or (tool in _EDITORS and arguments.get("command") == "view"):
-        yield "read", path
-        if include := _text(arguments.get("include")):  # grep's filter on file names.
-            yield "read", os.path.join(path, include)
-    elif tool == "write_file" or (tool in _EDITORS and arguments.get("command") == "create"):
-        yield "write", path
-    elif tool == "edit" or tool in _EDITORS:
-        yield "write", path
-        yield "read", path  # The answer quotes the lines around the change.
-
-
-def _text(value: object) -> str:
-    """Without the NULs and lone surrogates that JSON can hold and a path cannot."""
-    return str(value or "").replace("\0", "").encode(errors="replace").decode()
-
-
-def _mapping(value: object) -> Mapping[str, Any]:
-    return value if isinstance(value, Mapping) else {}
+def _sanitise(text: str) -> str:
+    """Remove the NULs and lone surrogates that JSON can hold and a path cannot."""
+    return text.replace("\0", "").encode(errors="replace").decode()

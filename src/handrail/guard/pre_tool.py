@@ -45,7 +45,7 @@ def check_call(
         from handrail.record.provider import consult
 
         context = merged(recorder.envelope(), {"mcp": {"server": mcp_server}})
-        denial, failures = consult(os.path.expanduser(executable), payload, context)
+        denial, failures = consult(os.path.expanduser(executable), payload, context, environment)
         for failure in failures:
             remarks.append(events.provider_failed(payload, failure))
             from handrail.record import hook_errors

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 STRING_BYTES = 4096
 LINE_BYTES = 65536
 _DEEPEST = 50
+_LONG_LINE = 240
 _MARK = "...[truncated]"
 _ID_BYTES = len(',"id":""') + 36
 _BULKY = (
@@ -44,9 +45,7 @@ def scrub(event: Json, known: tuple[str, ...] = ()) -> Json:
         if len(data) > STRING_BYTES:
             clean["content"]["truncated"] = True
         if text_at(clean, "file", "diff"):
-            from handrail.record.diffs import shortened
-
-            diff = text if len(data) <= STRING_BYTES else shortened(text)
+            diff = text if len(data) <= STRING_BYTES else _shorten_long_lines(text)
             clean["file"] |= {"diff": diff, "diff_hash": digest, "diff_bytes": len(data)}
     cut: Json = _map_strings(clean, _cut)
     return cut
@@ -117,6 +116,25 @@ def _cut(text: str, limit: int = STRING_BYTES) -> str:
     if len(data) <= limit:
         return data.decode()
     return data[: limit - len(_MARK) - 1].decode(errors="ignore") + _MARK
+
+
+def _shorten_long_lines(diff: str) -> str:
+    """Cut a diff's long lines down to where they differ, so that truncation keeps the change."""
+    from handrail.diff import matching_length
+
+    lines = diff.split("\n")
+    short = []
+    for at, line in enumerate(lines):
+        if len(line) > _LONG_LINE:
+            nearby = lines[max(2, at - 2) : at + 3]
+            opposite = [other for other in nearby if {other[:1], line[0]} == {"-", "+"}]
+            same = matching_length(line, opposite[0], 1, 1) if opposite else 0
+            start = max(1, same - _LONG_LINE // 2)
+            end = start + _LONG_LINE
+            before, after = "…" if start > 1 else "", "…" if end < len(line) else ""
+            line = line[0] + before + line[start:end] + after
+        short.append(line)
+    return "\n".join(short)
 
 
 def _shorten_message(event: Json) -> None:

@@ -4,8 +4,10 @@ import os
 import signal
 import subprocess
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 
+from handrail.credentials.model_keys import child_environment
 from handrail.record import Json, events, fast_json, merged, text_at, tools
 from handrail.record.envelope import timestamp
 
@@ -17,7 +19,9 @@ class ProviderError(Exception):
     """The provider gave no usable answer."""
 
 
-def consult(executable: str, payload: Json, envelope: Json) -> tuple[Json | None, list[str]]:
+def consult(
+    executable: str, payload: Json, envelope: Json, environment: Mapping[str, str]
+) -> tuple[Json | None, list[str]]:
     """The event of the provider's denial, if it denies, and the ways in which it failed."""
     deadline = time.monotonic() + _SECONDS_A_CALL
     failures = []
@@ -29,7 +33,7 @@ def consult(executable: str, payload: Json, envelope: Json) -> tuple[Json | None
         platform = envelope["harness"]["name"]
         request = {"version": "1", "phase": "pre-tool", "platform": platform, "event": event}
         try:
-            answer = _ask(executable, fast_json.dumps(request).encode())
+            answer = _ask(executable, fast_json.dumps(request).encode(), environment)
         except ProviderError as error:
             failures.append(str(error))
             continue
@@ -45,9 +49,9 @@ def _denial(payload: Json, answer: Json) -> Json:
     return events.denied(payload, {**policy, "id": text_at(answer, "rule_id")}, severity)
 
 
-def _ask(executable: str, request: bytes) -> Json:
+def _ask(executable: str, request: bytes, environment: Mapping[str, str]) -> Json:
     try:
-        answer = fast_json.loads(_run(executable, request))
+        answer = fast_json.loads(_run(executable, request, environment))
     except OSError as error:
         raise ProviderError(f"{executable} could not be started: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
@@ -57,13 +61,13 @@ def _ask(executable: str, request: bytes) -> Json:
     return answer
 
 
-def _run(executable: str, request: bytes) -> bytes:
+def _run(executable: str, request: bytes, environment: Mapping[str, str]) -> bytes:
     with subprocess.Popen(
         [executable],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env={name: value for name, value in os.environ.items() if name != "LLM_API_KEY"},
+        env=child_environment(environment),
         start_new_session=True,
     ) as process:
         try:

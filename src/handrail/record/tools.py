@@ -1,64 +1,59 @@
-"""The taxonomy: what a tool call is, and what it did."""
+"""Builds the log's events for a tool call: before it runs, and from its result."""
 
 import os
 
-from handrail.credentials.redaction import is_secret_file
+from handrail.credentials.redaction import mask_private_keys, redact_lines
 from handrail.record import Json, dig, merged, text_at
+from handrail.toolcalls.classify import ToolCall, classify
 
 SEVERITIES = ("info", "low", "medium", "high", "critical")
 
-_EDITORS = ("file_editor", "planning_file_editor", "str_replace_editor")
-_EDITOR_OPERATIONS = {
-    "view": "read",
-    "create": "create",
-    **dict.fromkeys(("str_replace", "insert", "undo_edit"), "modify"),
-}
-_TOOL_OPERATIONS = {
-    **dict.fromkeys(("read_file", "list_directory", "glob", "grep"), "read"),
-    "write_file": "create",
-    **dict.fromkeys(("edit", "apply_patch"), "modify"),
-}
-_PATH_KEYS = ("file_path", "path", "dir_path", "search_path")
-_PATCH_HEADERS = {
-    "*** Add File": "create",
-    "*** Update File": "modify",
-    "*** Delete File": "delete",
+_ACTIONS = {
+    "command": "command.executed",
+    "read": "file.read",
+    "write": "file.modified",
+    "mcp": "mcp.tool_invoked",
+    "other": "tool.invoked",
 }
 _PATCH_OPERATIONS = {"add": "create", "delete": "delete"}
+_WITHHELD = {"content": {"retention": "metadata", "included": False}}
+_LABEL_LINES = 10  # how far above a hunk a secret's label may be
 
 
 def intended(payload: Json) -> list[Json]:
-    """What a call would do, unredacted and without envelope: one event, or one a patched file."""
-    call = _call(payload)
-    if _is_patch(payload, call):
-        files = _patch_targets(text_at(payload, "tool_input", "patch"))
-        return [merged(call, file) for file in files] or [call]
-    return [call]
+    """Return what a call would do, unredacted: one event, or one for each file of a patch."""
+    call = classify(payload)
+    base = _call_event(call, payload)
+    return [merged(base, file) for file in _patched_files(call)] or [base]
 
 
 def invoked(payload: Json) -> Json:
-    """The event for a call that is about to run."""
-    calls = intended(payload)
-    call = calls[0] if len(calls) == 1 else _call(payload)
-    return merged(call, event("tool.invoked", "Tool invocation observed"), {"phase": "pre-tool"})
+    """Return the event for a call that is about to run."""
+    call = classify(payload)
+    files = _patched_files(call)
+    head = event("tool.invoked", "Tool invocation observed") | {"phase": "pre-tool"}
+    return merged(_call_event(call, payload), files[0] if len(files) == 1 else {}, head)
 
 
 def completed(payload: Json) -> list[Json]:
-    """The events for a call's result."""
-    call = merged(_call(payload), {"phase": "post-tool"})
-    response = payload.get("tool_response")
-    action = call["event"]["action"]
-    if action == "command.executed":
+    """Return the events for a call's result."""
+    call = classify(payload)
+    base = _call_event(call, payload) | {"phase": "post-tool"}
+    response, workspace = payload.get("tool_response"), text_at(payload, "working_dir")
+    if call.kind == "command":
         code = dig(response, "exit_code")
         result = {"exit_code": code if isinstance(code, int) else None}
-        call = merged(call, {"command": {**result, "output": text_of(dig(response, "content"))}})
+        base = merged(base, {"command": {**result, "output": text_of(dig(response, "content"))}})
     if str(dig(response, "is_error")).lower() == "true":
-        return [_failed(call, response)]
-    if action == "file.modified":
-        return [merged(call, edit) for edit in _edits(payload, call)]
-    if action in ("file.read", "mcp.tool_invoked"):
-        return [_with_result(call, response)]
-    return [call]
+        base = merged(base, event("tool.failed", "Tool execution failed", "high"))
+        base["error"] = {"type": "tool_error"}
+        base.get("file", {}).pop("operation", None)  # a failed edit is not an edit
+        return [base if "command" in base else merged(base, _result(call, response, workspace))]
+    if call.kind == "write":
+        return [merged(base, edit) for edit in _edits(call, response, workspace)]
+    if call.kind in ("read", "mcp"):
+        return [merged(base, _result(call, response, workspace))]
+    return [base]
 
 
 def event(action: str, message: str, severity: str = "info") -> Json:
@@ -67,48 +62,21 @@ def event(action: str, message: str, severity: str = "info") -> Json:
 
 
 def text_of(content: object) -> str:
-    """The text parts of a message or result. Images are dropped."""
+    """Return the text parts of a message or result. Images are dropped."""
     if isinstance(content, list):
         return "".join(text_at(part, "text") for part in content)
     return content if isinstance(content, str) else ""
 
 
-def _classify(name: str, arguments: object, response: object) -> tuple[str, str | None]:
-    """The action and the file operation. The first match wins."""
-    if dig(response, "kind") == "MCPToolObservation" or dig(arguments, "kind") == "MCPToolAction":
-        return "mcp.tool_invoked", None
-    if name in _EDITORS:
-        command = text_at(arguments, "command") or text_at(response, "command")
-        operation = _EDITOR_OPERATIONS.get(command)
-    else:
-        operation = _TOOL_OPERATIONS.get(name)
-    if operation:
-        return "file.read" if operation == "read" else "file.modified", operation
-    if "mcp" in name:
-        return "mcp.tool_invoked", None
-    if (
-        name in ("bash", "execute_bash")
-        or "shell" in name
-        or "terminal" in name
-        or "command" in name
-    ):
-        return "command.executed", None
-    return ("file.read", "read") if "read" in name else ("tool.invoked", None)
-
-
-def _call(payload: Json) -> Json:
-    name = text_at(payload, "tool_name")
-    arguments, response = payload.get("tool_input"), payload.get("tool_response")
-    action, operation = _classify(name.lower(), arguments, response)
-    call = merged(event(action, "Tool execution observed"), {"tool": {"name": name}})
-    if action == "mcp.tool_invoked":
-        return merged(call, _mcp(text_at(response, "tool_name") or name, arguments))
-    if action == "command.executed":
-        command = text_at(arguments, "command") or text_at(response, "command")
-        fields = {"tool": {"command": command}, "command": {"command": command}}
-        return merged(call, {"message": "Shell command executed"}, fields)
-    paths = (text_at(source, key) for source in (response, arguments) for key in _PATH_KEYS)
-    return merged(call, _file(next(filter(None, paths), ""), operation))
+def _call_event(call: ToolCall, payload: Json) -> Json:
+    base = event(_ACTIONS[call.kind], "Tool execution observed") | {"tool": {"name": call.name}}
+    if call.kind == "mcp":
+        tool = text_at(payload, "tool_response", "tool_name") or call.name
+        return merged(base, _mcp(tool, payload.get("tool_input")))
+    if call.kind == "command":
+        fields = {"tool": {"command": call.command}, "command": {"command": call.command}}
+        return merged(base, {"message": "Shell command executed"}, fields)
+    return merged(base, _file(call.path, "read" if call.kind == "read" else call.operation))
 
 
 def _mcp(tool: str, arguments: object) -> Json:
@@ -130,52 +98,48 @@ def _file(path: str, operation: str | None, previous_path: str = "") -> Json:
     return {"tool": {"path": path}, "file": {**file, "previous_path": previous_path}}
 
 
-def _failed(call: Json, response: object) -> Json:
-    failure = merged(call, event("tool.failed", "Tool execution failed", "high"))
-    failure["error"] = {"type": "tool_error"}
-    failure.get("file", {}).pop("operation", None)  # a failed edit is not an edit
-    return failure if "command" in call else _with_result(failure, response)
+def _patched_files(call: ToolCall) -> list[Json]:
+    if not call.is_patch:
+        return []
+    files = []
+    previous_path = ""
+    for operation, path in call.files:
+        files.append(_file(path, operation, previous_path if operation == "move" else ""))
+        previous_path = path
+    return files
 
 
-def _with_result(call: Json, response: object) -> Json:
-    if is_secret_file(text_at(call, "file", "path")):
-        return merged(call, _withheld())
-    result = text_of(dig(response, "content"))
-    return merged(call, {"gen_ai": {"tool": {"call": {"result": result}}}})
+def _result(call: ToolCall, response: object, workspace: str) -> Json:
+    paths = [path for operation, path in call.files if operation == "read"]
+    if _any_secret([call.path, *paths], workspace):
+        return _WITHHELD
+    return {"gen_ai": {"tool": {"call": {"result": text_of(dig(response, "content"))}}}}
 
 
-def _withheld() -> Json:
-    return {"content": {"retention": "metadata", "included": False}}
+def _any_secret(paths: list[str], workspace: str) -> bool:
+    """Return whether any of the paths is a secret file, or leads to one through a link."""
+    from handrail.credentials.secret_files import is_secret_file
+
+    given = {os.path.join(workspace, path) for path in paths if path}
+    try:
+        resolved = set(map(os.path.realpath, given))
+    except ValueError:  # a NUL or a lone surrogate, which no file's name has
+        resolved = set()
+    return any(map(is_secret_file, given | resolved))
 
 
-def _is_patch(payload: Json, call: Json) -> bool:
-    return text_at(payload, "tool_name").lower() == "apply_patch" and "mcp" not in call
-
-
-def _patch_targets(patch: str) -> list[Json]:
-    targets: list[Json] = []
-    for line in patch.split("\n"):
-        header, _, path = line.rstrip().partition(": ")
-        if header in _PATCH_HEADERS:
-            targets.append(_file(path, _PATCH_HEADERS[header]))
-        elif header == "*** Move to" and targets:
-            targets.append(_file(path, "move", targets[-1]["file"]["path"]))
-    return targets
-
-
-def _edits(payload: Json, call: Json) -> list[Json]:
-    """Built from what the tool says it did, never from what it was asked to do."""
-    response, workspace = payload.get("tool_response"), text_at(payload, "working_dir")
+def _edits(call: ToolCall, response: object, workspace: str) -> list[Json]:
+    """Describe each changed file from what the tool says it did, never from what it was asked."""
     changes = dig(response, "commit", "changes")
     if not (isinstance(changes, dict) and changes):
-        operation = call["file"]["operation"]
+        operation = call.operation
         if isinstance(is_new := dig(response, "is_new_file"), bool):
             operation = "create" if is_new else "modify"
-        return [_with_diff(_file(text_at(call, "file", "path"), operation), response, workspace)]
+        return [_with_diff(_file(call.path, operation), response, workspace)]
     edits = []
     for path, change in changes.items():
         if moved := text_at(change, "move_path"):
-            file = _file(moved, "move", path)
+            file = _file(moved, "move", previous_path=path)
         else:
             file = _file(path, _PATCH_OPERATIONS.get(text_at(change, "type"), "modify"))
         edits.append(_with_diff(file, change, workspace))
@@ -183,17 +147,28 @@ def _edits(payload: Json, call: Json) -> list[Json]:
 
 
 def _with_diff(edit: Json, change: object, workspace: str) -> Json:
-    from handrail.record.diffs import unified
-
     path, operation = edit["file"]["path"], edit["file"]["operation"]
     source = edit["file"]["previous_path"] or path
-    if is_secret_file(path) or is_secret_file(source):
-        return merged(edit, _withheld())
+    if _any_secret([path, source], workspace):
+        return merged(edit, _WITHHELD)
     old, new = text_at(change, "old_content"), text_at(change, "new_content")
-    if "\0" in old or "\0" in new:
+    if old == new or "\0" in old or "\0" in new:
         return edit
-    inside = workspace.rstrip("/") + "/"
-    old_name = "/dev/null" if operation == "create" else "a/" + source.removeprefix(inside)
-    new_name = "/dev/null" if operation == "delete" else "b/" + path.removeprefix(inside)
-    diff = unified(old, new, old_name.replace("//", "/"), new_name.replace("//", "/"))
-    return merged(edit, {"message": "File edit observed", "file": {"diff": diff}}) if diff else edit
+    root = workspace.rstrip("/") + "/"
+    old_name = "/dev/null" if operation == "create" else "a/" + source.removeprefix(root)
+    new_name = "/dev/null" if operation == "delete" else "b/" + path.removeprefix(root)
+    diff = f"--- {old_name}\n+++ {new_name}\n".replace("//", "/") + _redacted_hunks(old, new)
+    return merged(edit, {"message": "File edit observed", "file": {"diff": diff}})
+
+
+def _redacted_hunks(old: str, new: str) -> str:
+    """Redact each side apart, since `+` and `-` lines would come between a label and its value."""
+    from handrail.diff import find_changes, format_hunks, split_lines
+
+    def redacted(lines: list[str], span: range) -> dict[int, str]:
+        start = max(0, span.start - _LABEL_LINES)
+        return dict(enumerate(split_lines(redact_lines("".join(lines[start : span.stop]))), start))
+
+    changes = find_changes(split_lines(old), split_lines(new))
+    before, after = split_lines(mask_private_keys(old)), split_lines(mask_private_keys(new))
+    return format_hunks(changes, before, after, show=redacted)

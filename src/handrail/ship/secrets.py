@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from handrail.credentials import labels
-from handrail.credentials.redaction import is_secret_file, is_secret_name
+from handrail.credentials.redaction import is_secret_name
+from handrail.credentials.secret_files import is_secret_file
 from handrail.edits import File
 from handrail.encoding import decode
 from handrail.ship.bundle import Json

@@ -1,1 +1,1 @@
-"""What tools are called, and what a call to one does."""
+"""Tool names, and the classification of tool calls that the log and the guard share."""

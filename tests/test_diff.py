@@ -3,7 +3,7 @@ import subprocess
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.record.diffs import unified
+from handrail.diff import unified
 
 texts = st.builds(
     lambda lines, end: "\n".join(lines) + end,
