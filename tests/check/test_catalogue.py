@@ -6,7 +6,7 @@ import pytest
 
 import handrail.check
 from handrail.check.catalogue import catalogue
-from handrail.check.repairs import FILE_REPAIRS, TEXT_REPAIRS
+from handrail.check.repairs import FILE_REPAIRS, TEXT_REPAIRS, frontmatter, hooks, json_syntax
 from handrail.config.codes import CODES
 from handrail.config.runtimes import RUNTIMES
 from tests.support.files import write
@@ -57,6 +57,7 @@ def test_the_catalogue_holds_exactly_the_codes_that_are_reported():
     }
     fixable = {code for code, entry in catalogue().items() if entry.fixable}
     assert fixable == {*TEXT_REPAIRS, *FILE_REPAIRS}
+    assert {*frontmatter.REPAIRS, *hooks.REPAIRS, *json_syntax.REPAIRS} == TEXT_REPAIRS
 
 
 def test_the_reference_page_is_what_explain_prints(handrail):

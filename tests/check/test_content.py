@@ -132,3 +132,9 @@ def test_only_the_cli_finds_a_short_trigger_inside_words(findings):
 def test_a_variant_inside_a_skill_is_only_a_note(findings):
     (found,) = findings(skill("Go.") | {SKILL[:-8] + "other/SKILL.md": skill("Go.")[SKILL]})
     assert (found.code, found.severity, found.fixable) == ("skill-nested", "note", False)
+
+
+def test_an_undecodable_marketplace_is_reported_at_its_line(findings):
+    (found,) = findings({".plugin/marketplace.json": b'{\n"name": "caf\xe9"}'})
+    assert (found.code, found.line) == ("marketplace-invalid", 2)
+    assert found.message.startswith("This line is not valid UTF-8")

@@ -5,6 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from handrail.check.repairs.planning import plan_repairs
+from handrail.check.settings import Settings
+from handrail.edits import apply
 from tests.support.broken import MISTAKES, SKILL, copy_case
 from tests.support.files import write
 from tests.support.hooks import HOOKS, hooks_file
@@ -14,7 +17,7 @@ AGENT = ".agents/agents/a.md"
 
 
 @pytest.mark.parametrize("case", MISTAKES)
-def test_a_broken_project_is_mended_or_left_as_it_is(case, project, fix, problems):
+def test_a_broken_project_is_repaired_or_left_as_it_is(case, project, fix, problems):
     before = tree(copy_case(case, project))
     fix()
     assert problems() == [] if MISTAKES[case][2] else tree(project) == before
@@ -94,10 +97,51 @@ def test_only_the_findings_that_a_repair_reaches_are_called_fixable(findings):
 
 
 @pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16"])
-def test_mistakes_behind_an_encoding_are_mended_in_one_run(codec, project, fix):
+def test_mistakes_behind_an_encoding_are_repaired_in_one_run(codec, project, fix):
     fix({SKILL: "---\r\nname: x\r\ndescription: Go: now\r\n---\r\nCafé\r\n".encode(codec)})
-    mended = '---\r\nname: deploy\r\ndescription: "Go: now"\r\n---\r\nCafé\r\n'
-    assert (project / SKILL).read_bytes() == mended.encode()
+    repaired = '---\r\nname: deploy\r\ndescription: "Go: now"\r\n---\r\nCafé\r\n'
+    assert (project / SKILL).read_bytes() == repaired.encode()
+
+
+def test_a_repair_keeps_undecodable_bytes_and_the_text_around_them(project, findings, fix):
+    body = "Déjà vu, ".encode() + b"caf\xe9\n"
+    fix({".agents/skills/ops/deploy/SKILL.md": b"---\nname: x\n---\n" + body})
+    assert (project / SKILL).read_bytes() == b"---\nname: deploy\n---\n" + body
+    found = findings({}, "openhands-sdk", "handrail")
+    assert [(one.code, one.line, one.fixable) for one in found] == [
+        ("file-encoding", 4, False),
+        ("file-encoding-guessed", 4, False),
+    ]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b'{"PreToolUse": [{"matcher": "Bash", "hooks": [{"command": "echo caf\xe9"}]}]}',
+        b'{"Stop": [{"command": "echo caf\xe9"}]}',
+        b'{"Stop": "echo caf\xe9"}',
+        b'{// caf\xe9\n"Stop": []}',
+    ],
+)
+def test_json_is_called_fixable_only_if_its_undecodable_bytes_survive(data, project, findings):
+    fixable = any(one.fixable for one in findings({HOOKS: data}, "handrail"))
+    apply(plan_repairs(project, Settings(("handrail",))))
+    after = (project / HOOKS).read_bytes()
+    assert (after != data, after.count(b"caf\xe9")) == (fixable, 1)
+
+
+def test_a_script_loses_its_bom_and_keeps_its_undecodable_bytes(project, fix):
+    fix(hooks_file("./g.sh") | {"g.sh": b"\xef\xbb\xbf#!/bin/sh\n# caf\xe9\n"})
+    assert (project / "g.sh").read_bytes() == b"#!/bin/sh\n# caf\xe9\n"
+
+
+def test_damaged_utf_16_is_not_saved_again(project, findings, fix):
+    data = "Use tabs.\n".encode("utf-16") + b"\0\xd8x\0"
+    assert {(one.code, one.fixable) for one in findings({"AGENTS.md": data})} == {
+        ("file-encoding", False)
+    }
+    fix()
+    assert (project / "AGENTS.md").read_bytes() == data
 
 
 def test_a_nested_skill_moves_whole(project, fix, problems):
@@ -147,5 +191,5 @@ TABLE = st.dictionaries(KEYS, GROUP | st.lists(GROUP, max_size=2), max_size=3)
 def test_repairs_lose_no_command_and_settle_in_one_run(project, fix, top, inner, indent):
     text = json.dumps(top if inner is None else {**top, "hooks": inner}, indent=indent)
     fix({HOOKS: text})
-    mended = json.dumps(json.loads((project / HOOKS).read_text()))
-    assert sorted(re.findall(r"w\w{8}", mended)) == sorted(re.findall(r"w\w{8}", text))
+    repaired = json.dumps(json.loads((project / HOOKS).read_text()))
+    assert sorted(re.findall(r"w\w{8}", repaired)) == sorted(re.findall(r"w\w{8}", text))

@@ -4,8 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from handrail.check.testing.calls import payload_for
 from handrail.check.testing.cases import read_cases
+from handrail.check.testing.payloads import payload_for
 from handrail.check.testing.running import run_cases
 from handrail.config.runtimes import CLI, HANDRAIL, SDK
 from handrail.errors import HandrailError

@@ -1,1 +1,1 @@
-"""Says what each file will really do in OpenHands."""
+"""The `check`, `inspect`, `test` and `explain` commands: what each file does in OpenHands."""

@@ -1,4 +1,4 @@
-"""Findings that a project has accepted for now, so that only new ones fail."""
+"""The baseline file: findings that a project has accepted, so that only new ones fail."""
 
 import json
 import os
@@ -21,12 +21,13 @@ _KEYS = ("path", "code", "about")
 
 
 def _identity(finding: Finding, root: Path) -> tuple[str, ...]:
-    """No line and no wording, only what the message quotes: edits and upgrades keep it."""
+    """Identify a finding by what its message quotes, which survives edits and upgrades."""
     about = " ".join(re.findall(r"`([^`]*)`", finding.message)).replace(str(root), ".")
     return os.path.relpath(finding.path, root), finding.code, about
 
 
 def subtract(report: Report, path: Path) -> Report:
+    """Return the report without the findings that the baseline at `path` lists."""
     accepted = Counter(_read(path))
     new = []
     for finding in report.findings:
@@ -39,6 +40,7 @@ def subtract(report: Report, path: Path) -> Report:
 
 
 def plan(report: Report, path: Path) -> "Plan":
+    """Return a plan that writes the report's findings to `path` as the baseline."""
     from handrail.edits import Plan
 
     identities = sorted(_identity(finding, report.root) for finding in report.findings)
@@ -49,13 +51,13 @@ def plan(report: Report, path: Path) -> "Plan":
 
 
 def _read(path: Path) -> Iterable[tuple[str, ...]]:
-    again = "write it again with --write-baseline"
+    advice = "write it again with --write-baseline"
     try:
         data = json.loads(path.read_bytes())
         if data["version"] != VERSION:
-            raise HandrailError(f"{path} has version {data['version']}, not {VERSION}; {again}")
+            raise HandrailError(f"{path} has version {data['version']}, not {VERSION}; {advice}")
         return [tuple(str(entry[key]) for key in _KEYS) for entry in data["findings"]]
     except FileNotFoundError:
-        raise HandrailError(f"there is no baseline at {path}; {again}") from None
+        raise HandrailError(f"there is no baseline at {path}; {advice}") from None
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise HandrailError(f"{path} is not a baseline; {again}") from None
+        raise HandrailError(f"{path} is not a baseline; {advice}") from None

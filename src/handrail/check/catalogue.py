@@ -1,14 +1,14 @@
-"""What each code means. The entries, in codes/*.toml, feed `explain`, SARIF and docs/codes.md."""
+"""The description of each finding code, from codes/*.toml, for `explain`, SARIF and the docs."""
 
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
 from handrail.config.values import Severity
 from handrail.errors import HandrailError
+from handrail.text import closest
 
 _TOPICS = {
     "files": "Any file",
@@ -35,7 +35,7 @@ class Entry:
     right: Mapping[str, str] = field(default_factory=dict)
 
     def examples(self) -> list[tuple[str, str, str]]:
-        """The caption, path and text of each file."""
+        """Return "Wrong" or "Right", the caption and the text of each example file."""
         role = f", run on {self.event}" if self.event else ""
         return [
             (label, path + role, text.rstrip("\n"))
@@ -43,14 +43,12 @@ class Entry:
             for path, text in files.items()
         ]
 
-    def facts(self) -> str:
-        return (
-            f"{self.severity.capitalize()}."
-            + " `--fix` repairs it where the answer is clear." * self.fixable
-        )
+    def summary(self) -> str:
+        fixable = " `--fix` repairs it where the answer is clear." if self.fixable else ""
+        return f"{self.severity.capitalize()}.{fixable}"
 
     def markdown(self) -> str:
-        parts = [f"**{self.title}.** {self.facts()}", self.why]
+        parts = [f"**{self.title}.** {self.summary()}", self.why]
         for label, caption, text in self.examples():
             path, comma, role = caption.partition(",")
             fence = _FENCES.get(Path(path).suffix, "")
@@ -71,6 +69,6 @@ def catalogue() -> dict[str, Entry]:
 def lookup(code: str) -> Entry:
     if entry := catalogue().get(code.lower()):
         return entry
-    close = get_close_matches(code.lower(), catalogue(), n=1, cutoff=0.5)
-    hint = f"did you mean {close[0]}?" if close else "`handrail explain` lists them"
+    close = closest(code, catalogue(), cutoff=0.5)
+    hint = f"did you mean {close}?" if close else "`handrail explain` lists them"
     raise HandrailError(f"{code} is not a code; {hint}")

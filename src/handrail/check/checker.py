@@ -1,4 +1,4 @@
-"""Checking a folder: as a project, and as a plugin or a marketplace where it is one."""
+"""`handrail check`: check a folder under each runtime, and merge the results into a report."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +12,7 @@ from handrail.check.lines import head
 from handrail.check.marketplaces import read_marketplace
 from handrail.check.repairs.fixable import can_repair
 from handrail.check.rules.layout import check_other_projects
-from handrail.check.runtime_check import Examination, Shared
+from handrail.check.runtime_check import RuntimeCheck, SharedState
 from handrail.check.settings import Settings
 from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.reader import Reader
@@ -23,39 +23,39 @@ _CONVERTED = ".handrail/converted.json"
 
 
 def check(root: Path, settings: Settings, reader: Reader | None = None) -> Report:
-    """Nothing is run and nothing is written."""
-    shared = Shared(root, reader or Reader(), settings.always_on_tokens)
-    examinations = [Examination(shared, RUNTIMES[name]) for name in settings.runtimes]
+    """Check `root` as a project, and as a plugin or marketplace. Nothing is run or written."""
+    shared = SharedState(root, reader or Reader(), settings.always_on_tokens)
+    runs = [RuntimeCheck(shared, RUNTIMES[name]) for name in settings.runtimes]
     marketplace = read_marketplace(root)
-    plugins = _plugins(root, marketplace.folders if marketplace else [])
-    elsewhere = list(check_other_projects(root))
-    for examination in examinations:
-        project = examination.add_project(is_plugin=root in plugins)
-        examination.findings += elsewhere
+    plugins = _plugin_folders(root, marketplace.folders if marketplace else [])
+    unchecked = list(check_other_projects(root))
+    for run in runs:
+        project = run.add_project(is_plugin=root in plugins)
+        run.findings += unchecked
         if guard.is_on(str(root)):
             from handrail.check.rules.policy import check_policy
 
-            examination.findings += check_policy(project, examination.runtime)
-    # A runtime that loads no plugins has no opinion on one, unless it alone was asked.
-    with_plugins = [one for one in examinations if one.runtime.discovers_plugins]
-    for examination in with_plugins or examinations:
+            run.findings += check_policy(project, run.runtime)
+    # A runtime that loads no plugins checks them only if no other runtime was chosen that does.
+    with_plugins = [one for one in runs if one.runtime.discovers_plugins]
+    for run in with_plugins or runs:
         for folder in plugins:
-            examination.add_plugin(folder)
+            run.add_plugin(folder)
         if marketplace:
-            examination.findings += marketplace.findings
-            examination.files[marketplace.path] = "loads"
-    return _report(root, settings, examinations)
+            run.findings += marketplace.findings
+            run.files[marketplace.path] = "loads"
+    return _report(root, settings, runs)
 
 
-def _plugins(root: Path, offered: list[Path]) -> list[Path]:
-    folders = dict.fromkeys([root, *offered] if _is_plugin(root) else offered)
+def _plugin_folders(root: Path, listed: list[Path]) -> list[Path]:
+    folders = dict.fromkeys([root, *listed] if _is_plugin(root) else listed)
     if os.path.exists(root / _CONVERTED) and not os.path.exists(root / MANIFESTS[0]):
         folders.pop(root, None)  # `convert` left it there for Claude Code
     return list(folders)
 
 
 def _is_plugin(root: Path) -> bool:
-    """The manifest is optional, so a folder with no other configuration is known by its parts."""
+    """Return whether `root` is a plugin: by its manifest, or by its parts if it has none."""
     if any(os.path.lexists(root / name) for name in MANIFESTS):
         return True
     if os.path.isfile(root / "plugin.json") and b"agent-plugins" in head(root / "plugin.json"):
@@ -66,25 +66,27 @@ def _is_plugin(root: Path) -> bool:
     return any(next(root.glob(part), None) for part in parts)
 
 
-def _report(root: Path, settings: Settings, examinations: Sequence[Examination]) -> Report:
-    others = _users_folders(root)
+def _report(root: Path, settings: Settings, runs: Sequence[RuntimeCheck]) -> Report:
+    user_folders = _user_folders(root)
 
     def is_shown(path: Path) -> bool:
-        """Of the user's own files, only the hooks bear on whether this project is guarded."""
+        """Hide the user's own files, except hooks, which decide whether a project is guarded."""
         name = str(path)
-        return not name.startswith(others) or name.endswith("/hooks.json") or "/hooks/" in name
+        return (
+            not name.startswith(user_folders) or name.endswith("/hooks.json") or "/hooks/" in name
+        )
 
     files: dict[Path, dict[str, Verdict]] = {}
-    for examination in examinations:
-        for path, verdict in _verdicts(examination).items():
-            files.setdefault(path, {})[examination.runtime.name] = verdict
-    findings = [one for one in _merged(examinations) if is_shown(one.path)]
+    for run in runs:
+        for path, verdict in _verdicts(run).items():
+            files.setdefault(path, {})[run.runtime.name] = verdict
+    findings = [one for one in _merge_findings(runs) if is_shown(one.path)]
     kept = [one for one in findings if not _is_ignored(one.code, one.path, root, settings)]
     kept.sort(key=lambda one: (str(one.path), one.line, one.code))
     return Report(
         root,
         settings.runtimes,
-        tuple(_marked(kept, root)),
+        tuple(_mark_fixable(kept, root)),
         {
             path: verdicts
             for path, verdicts in files.items()
@@ -94,39 +96,40 @@ def _report(root: Path, settings: Settings, examinations: Sequence[Examination])
     )
 
 
-def _marked(findings: list[Finding], root: Path) -> Iterator[Finding]:
-    """Asking costs a trial repair, so findings that differ only in their line share one."""
+def _mark_fixable(findings: list[Finding], root: Path) -> Iterator[Finding]:
+    """Set `fixable`. Findings that differ only in their line share one trial repair."""
     is_fixable = cache(can_repair)
     for one in findings:
         yield replace(one, fixable=True) if is_fixable(replace(one, line=1), root) else one
 
 
-def _users_folders(root: Path) -> tuple[str, ...]:
+def _user_folders(root: Path) -> tuple[str, ...]:
+    """Return the user's configuration folders, except those that are being checked."""
     folders = (
         places.openhands_dir(),
         *map(os.path.expanduser, ("~/.openhands", "~/.agents", "~/.claude")),
     )
     paths = {Path(form) for folder in folders for form in (folder, os.path.realpath(folder))}
-    apart = (one for one in paths if one.parent != root and not root.is_relative_to(one))
-    return tuple(f"{one}/" for one in apart)
+    outside = (one for one in paths if one.parent != root and not root.is_relative_to(one))
+    return tuple(f"{one}/" for one in outside)
 
 
 def _is_ignored(code: str | None, path: Path, root: Path, settings: Settings) -> bool:
     return any(ignore.covers(code, relative(path, root)) for ignore in settings.ignores)
 
 
-def _merged(examinations: Iterable[Examination]) -> Iterator[Finding]:
-    """One finding for all the runtimes that agree on it."""
+def _merge_findings(runs: Iterable[RuntimeCheck]) -> Iterator[Finding]:
+    """Yield each finding once, with all the runtimes that report it."""
     runtimes: dict[Finding, dict[str, None]] = {}
-    for examination in examinations:
-        for finding in examination.findings:
-            runtimes.setdefault(finding, {})[examination.runtime.name] = None
+    for run in runs:
+        for finding in run.findings:
+            runtimes.setdefault(finding, {})[run.runtime.name] = None
     return (replace(finding, runtimes=tuple(names)) for finding, names in runtimes.items())
 
 
-def _verdicts(examination: Examination) -> dict[Path, Verdict]:
-    files = dict(examination.files)
-    for one in examination.findings:
+def _verdicts(run: RuntimeCheck) -> dict[Path, Verdict]:
+    files = dict(run.files)
+    for one in run.findings:
         if one.path in files or one.severity != "note":
             files[one.path] = max(files.get(one.path, "loads"), one.verdict, key=WORST_LAST.index)
     return files

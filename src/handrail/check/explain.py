@@ -1,4 +1,4 @@
-"""The catalogue, for a terminal and as the reference page."""
+"""`handrail explain`: finding codes formatted for a terminal, and as docs/codes.md."""
 
 import textwrap
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ this page.
 
 
 def explanation(entry: Entry) -> str:
-    parts = [f"{style(entry.code, bold=True)}: {entry.title}\n{entry.facts()}", entry.why]
+    parts = [f"{style(entry.code, bold=True)}: {entry.title}\n{entry.summary()}", entry.why]
     for label, caption, text in entry.examples():
         heading = style(label, fg="red" if label == "Wrong" else "green")
         parts.append(f"{heading} ({caption}):\n{textwrap.indent(text, '    ')}")
@@ -37,12 +37,12 @@ def index() -> str:
 def reference_page() -> str:
     parts = [_PAGE_START.rstrip()]
     for topic, entries in _by_topic():
-        rows = [
-            f"| [{one.code}](#{one.code}) | {one.severity} | {'yes' * one.fixable} | {one.title} |"
-            for one in entries
-        ]
-        table = "\n".join(["| Code | Severity | `--fix` | Meaning |", "|---|---|---|---|", *rows])
-        parts += [f"## {topic}", table]
+        table = ["| Code | Severity | `--fix` | Meaning |", "|---|---|---|---|"]
+        for one in entries:
+            fixable = "yes" if one.fixable else ""
+            link = f"[{one.code}](#{one.code})"
+            table.append(f"| {link} | {one.severity} | {fixable} | {one.title} |")
+        parts += [f"## {topic}", "\n".join(table)]
         parts += [f"### {one.code}\n\n{one.markdown()}" for one in entries]
     return "\n\n".join(parts)
 

@@ -1,4 +1,4 @@
-"""What `check` reports."""
+"""The `Finding` and `Report` types of `check`, and a constructor for each severity."""
 
 import os
 from collections.abc import Mapping
@@ -16,8 +16,8 @@ class Place(NamedTuple):
     line: int = 1
 
 
-class Swap(NamedTuple):
-    """The one right answer, where a rule knows it: `key` holds `old` and should hold `new`."""
+class Replacement(NamedTuple):
+    """The one right correction, where a rule knows it: `key` holds `old` and should hold `new`."""
 
     key: str
     old: str
@@ -32,8 +32,8 @@ class Finding:
     line: int
     message: str  # the cause, and what will really happen
     fix: str
-    verdict: Verdict = "degraded"  # what this alone makes of the file
-    swap: Swap | None = None
+    verdict: Verdict = "degraded"  # the file's, if this were its only finding
+    replacement: Replacement | None = None
     runtimes: tuple[str, ...] = ()
     fixable: bool = False
 
@@ -50,18 +50,20 @@ class Report:
         return relative(path, self.root)
 
     def only_in(self, finding: Finding) -> str:
-        """The runtimes of a finding, if the file fares better in another."""
-        judged = self.files.get(finding.path, self.runtimes)
-        return ", ".join(finding.runtimes) if set(judged) - set(finding.runtimes) else ""
+        """Name the finding's runtimes, or return "" if all that read the file report it."""
+        readers = self.files.get(finding.path, self.runtimes)
+        return ", ".join(finding.runtimes) if set(readers) - set(finding.runtimes) else ""
 
     def fails(self, threshold: str) -> bool:
-        """Whether any finding is at least that severe. Nothing reaches `never`."""
-        failing = SEVERITIES[: SEVERITIES.index(threshold) + 1] if threshold in SEVERITIES else ()
+        """Return whether any finding is at least that severe. Nothing reaches `never`."""
+        if threshold not in SEVERITIES:
+            return False
+        failing = SEVERITIES[: SEVERITIES.index(threshold) + 1]
         return any(finding.severity in failing for finding in self.findings)
 
 
 def relative(path: Path, root: Path) -> str:
-    """`os.path.relpath`, without its cost in the usual case."""
+    """Return `os.path.relpath`, faster in the usual case."""
     name, prefix = str(path), f"{root}/"
     return name[len(prefix) :] if name.startswith(prefix) else os.path.relpath(name, root)
 
@@ -72,19 +74,24 @@ def error(
     message: str,
     fix: str,
     verdict: Verdict = "degraded",
-    swap: Swap | None = None,
+    replacement: Replacement | None = None,
 ) -> Finding:
-    """It certainly does not work."""
-    return Finding(code, "error", at.path, at.line, message, fix, verdict, swap)
+    """Report something that certainly does not work."""
+    return Finding(code, "error", at.path, at.line, message, fix, verdict, replacement)
 
 
 def warning(
-    code: str, at: Place | Origin, message: str, fix: str, swap: Swap | None = None
+    code: str,
+    at: Place | Origin,
+    message: str,
+    fix: str,
+    verdict: Verdict = "degraded",
+    replacement: Replacement | None = None,
 ) -> Finding:
-    """It probably does not work."""
-    return Finding(code, "warning", at.path, at.line, message, fix, "degraded", swap)
+    """Report something that probably does not work."""
+    return Finding(code, "warning", at.path, at.line, message, fix, verdict, replacement)
 
 
 def note(code: str, at: Place | Origin, message: str, fix: str) -> Finding:
-    """It works, and could be better."""
+    """Report something that works, and could be better."""
     return Finding(code, "note", at.path, at.line, message, fix, "loads")

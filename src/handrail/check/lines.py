@@ -1,4 +1,4 @@
-"""Finding the line that a finding should point at."""
+"""Reading a file's lines, and finding the one that a finding should point at."""
 
 import os
 from functools import lru_cache
@@ -8,11 +8,11 @@ from pathlib import Path
 from handrail.check.findings import Place
 from handrail.config.reader import MAX_BYTES
 from handrail.config.values import Origin
-from handrail.text import decoded
+from handrail.encoding import decode
 
 
 def head(path: Path) -> bytes:
-    """The start of a regular file; empty for anything else."""
+    """Return up to `MAX_BYTES` of a readable regular file, and nothing for any other path."""
     try:
         if os.path.isfile(path):
             with path.open("rb") as file:
@@ -28,11 +28,12 @@ def lines_of(path: Path) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4)  # by content, so that it cannot go stale
 def _lines(data: bytes) -> tuple[str, ...]:
-    return tuple(decoded(data)[0].split("\n"))
+    file = decode(data)  # None if it has a zero byte, which must not hide the lines around it
+    return tuple((file.readable if file else data.decode(errors="replace")).split("\n"))
 
 
 def line_with(origin: Origin, *parts: str, backwards: bool = False) -> Place:
-    """The nearest line that holds all the parts, looking first in the given direction."""
+    """Return the nearest line that holds all the parts, searching the given direction first."""
     lines = lines_of(origin.path)
     after, before = range(origin.line, len(lines) + 1), range(min(origin.line, len(lines)), 0, -1)
     for number in chain(before, after) if backwards else chain(after, before):

@@ -1,4 +1,4 @@
-"""Marketplaces: whether OpenHands accepts one, and which local folders it offers."""
+"""Checking a marketplace.json, and finding the local plugins and skills that it lists."""
 
 import json
 import os
@@ -10,10 +10,12 @@ from typing import Any
 
 from handrail.check.findings import Finding, Place, error, warning
 from handrail.check.lines import head, lines_of
+from handrail.encoding import decode
 
 MANIFEST_FOLDERS = (".plugin", ".claude-plugin")
 _TEXT_FIELDS = ("description", "version", "category", "homepage")
 _REMOTE_KEYS = {"github": "repo", "url": "url"}
+_REQUIRED_FIELDS = "It needs `name` and `owner.name`, and each entry a `name` and a `source`."
 
 
 @dataclass(slots=True)
@@ -34,29 +36,33 @@ class _Reader:
         self.root, self.result = root, Marketplace(path)
 
     def read(self) -> Marketplace:
+        path = self.result.path
+        content = head(path)
+        if (file := decode(content)) and file.bad_line:
+            cause = f"This line is not valid {file.codec.upper()}"
+            self._reject(Place(path, file.bad_line), cause, "Save the file as UTF-8.")
+            return self.result
         try:
-            data = json.loads(head(self.result.path).decode())
+            data = json.loads(content.decode())
         except (ValueError, RecursionError) as problem:
-            at = Place(self.result.path, getattr(problem, "lineno", 1))
+            at = Place(path, getattr(problem, "lineno", 1))
             self._reject(at, f"This is not valid JSON ({getattr(problem, 'msg', problem)})")
             return self.result
-        top = Place(self.result.path)
-        for problem_found in _problems(data):
-            self._reject(top, problem_found)
-        for kind in ("plugins", "skills") if isinstance(data, dict) else ():
-            entries = data.get(kind, [])
-            names: set[str] = set()
-            for entry in entries if isinstance(entries, list) else ():
-                self._entry(kind, entry, data, names)
+        for cause in _problems(data):
+            self._reject(Place(path), cause)
+        for kind in ("plugins", "skills"):
+            if isinstance(data, dict) and isinstance(data.get(kind), list):
+                names: set[str] = set()
+                for entry in data[kind]:
+                    self._check_entry(kind, entry, data, names)
         return self.result
 
-    def _reject(self, at: Place, cause: str) -> None:
+    def _reject(self, at: Place, cause: str, fix: str = _REQUIRED_FIELDS) -> None:
         message = f"{cause}, so the whole marketplace is rejected."
-        fix = "It needs `name` and `owner.name`, and each entry a `name` and a `source`."
         self.result.findings.append(error("marketplace-invalid", at, message, fix, "dropped"))
 
     def _place(self, entry: Any) -> Place:
-        """The line of an entry's source, or else of its name."""
+        """Return the line of an entry's source, or else of its name."""
         lines = lines_of(self.result.path)
         for key in ("source", "name"):
             if isinstance(entry, dict) and isinstance(entry.get(key), str):
@@ -65,7 +71,7 @@ class _Reader:
                     return Place(self.result.path, found[-1])
         return Place(self.result.path)
 
-    def _entry(self, kind: str, entry: Any, data: dict[str, Any], names: set[str]) -> None:
+    def _check_entry(self, kind: str, entry: Any, data: dict[str, Any], names: set[str]) -> None:
         if problems := list(_entry_problems(kind, entry)):
             self._reject(self._place(entry), problems[0])
             return
@@ -75,13 +81,13 @@ class _Reader:
             finding = warning("marketplace-duplicate", self._place(entry), message, "Rename it.")
             self.result.findings.append(finding)
         names.add(name)
-        if problem := self._source(kind, source, data):
+        if problem := self._check_source(kind, source, data):
             message = f"{problem[0]}, so `{name}` cannot be installed."
             finding = error("marketplace-source", self._place(entry), message, problem[1])
             self.result.findings.append(finding)
 
-    def _source(self, kind: str, source: Any, data: dict[str, Any]) -> tuple[str, str] | None:
-        """What is wrong with a source, and the fix."""
+    def _check_source(self, kind: str, source: Any, data: dict[str, Any]) -> tuple[str, str] | None:
+        """Return what is wrong with a source and the fix, or record it if it is a local folder."""
         if isinstance(source, dict):
             if source["source"] in _REMOTE_KEYS:
                 return None
@@ -99,15 +105,12 @@ class _Reader:
         if os.path.isdir(self.root / source):
             cause = f"`{source}` is read as `{source.lstrip('./')}`, which does not exist"
             return cause, "Move it to a folder, inside the repository, that starts with no dot."
-        base = (data.get("metadata") or {}).get("pluginRoot") if not _bad_metadata(data) else None
+        metadata = data.get("metadata")
+        base = metadata.get("pluginRoot") if isinstance(metadata, dict) else None
         if isinstance(base, str) and os.path.isdir(self.root / base / source):
             whole = os.path.normpath(f"{base}/{source}")
             return "`pluginRoot` is ignored", f"Write the whole path, `./{whole}`."
         return f"`{source}` does not exist", "Correct the path, or remove the entry."
-
-
-def _bad_metadata(data: dict[str, Any]) -> bool:
-    return not isinstance(data.get("metadata"), dict | None)
 
 
 def _problems(data: Any) -> Iterator[str]:
@@ -118,7 +121,7 @@ def _problems(data: Any) -> Iterator[str]:
         yield "`name` is missing"
     if not (isinstance(data.get("owner"), dict) and isinstance(data["owner"].get("name"), str)):
         yield "`owner.name` is missing"
-    if _bad_metadata(data):
+    if not isinstance(data.get("metadata"), dict | None):
         yield "`metadata` is not an object"
     for kind in ("plugins", "skills"):
         if not isinstance(data.get(kind, []), list):
@@ -139,6 +142,6 @@ def _entry_problems(kind: str, entry: Any) -> Iterator[str]:
     for key in _TEXT_FIELDS:
         if not isinstance(entry.get(key), str | None):
             yield f"The `{key}` of `{name}` is not a string"
-    for key in ("keywords", "tags") if kind == "plugins" else ():
-        if not isinstance(entry.get(key, []), list):
+    for key in ("keywords", "tags"):
+        if kind == "plugins" and not isinstance(entry.get(key, []), list):
             yield f"The `{key}` of `{name}` are not a list"

@@ -1,4 +1,4 @@
-"""Applying the loader and the rules to a folder, under one runtime."""
+"""Loading a project and its plugins under one runtime, and applying every rule to them."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,8 +8,8 @@ from pathlib import Path
 from handrail.check.findings import Finding
 from handrail.check.rules.agents import check_agent
 from handrail.check.rules.layout import check_layout, check_plugin_layout, unread_mcp_files
-from handrail.check.rules.loading import judged
-from handrail.check.rules.prose import check_hidden, check_links
+from handrail.check.rules.loader_diagnostics import as_finding
+from handrail.check.rules.markdown import check_hidden, check_links
 from handrail.check.rules.skills import check_budget, check_fields, check_skills
 from handrail.check.rules.triggers import check_triggers
 from handrail.config.loader import load_plugin, load_project
@@ -29,18 +29,20 @@ _MCP_FILES = (".mcp.json", "mcp.json", "config.toml")
 
 
 @dataclass
-class Shared:
-    """What the runtimes have in common, so that it is worked out once."""
+class SharedState:
+    """What the checks of all runtimes share, so that it is computed once."""
 
     root: Path
     reader: Reader
     budget: int | None
-    prose: dict[Path, list[Finding]] = field(default_factory=dict)
+    markdown_findings: dict[Path, list[Finding]] = field(default_factory=dict)
 
 
 @dataclass
-class Examination:
-    shared: Shared
+class RuntimeCheck:
+    """The findings, and the verdict on each file, under one runtime."""
+
+    shared: SharedState
     runtime: Runtime
     findings: list[Finding] = field(default_factory=list)
     files: dict[Path, Verdict] = field(default_factory=dict)
@@ -48,14 +50,14 @@ class Examination:
     def add_project(self, is_plugin: bool) -> Project:
         root, reader = self.shared.root, self.shared.reader
         project = load_project(root, self.runtime, resources=False, environ={}, reader=reader)
-        strays = [*check_layout(root, project.files), *unread_mcp_files(root, project.files)]
-        files = {**project.files, **{one.path: one.verdict for one in strays}}
+        misplaced = [*check_layout(root, project.files), *unread_mcp_files(root, project.files)]
+        files = {**project.files, **{one.path: one.verdict for one in misplaced}}
         diagnostics = project.diagnostics
         if is_plugin:  # then its .mcp.json is the plugin's, and is read
             files.pop(root / ".mcp.json", None)
             diagnostics = tuple(one for one in diagnostics if one.path != root / ".mcp.json")
         self._add(replace(project, files=files, diagnostics=diagnostics), root)
-        self.findings += [*strays, *check_budget(project.skills, self.shared.budget)]
+        self.findings += [*misplaced, *check_budget(project.skills, self.shared.budget)]
         return project
 
     def add_plugin(self, folder: Path) -> None:
@@ -64,9 +66,9 @@ class Examination:
         self._add(plugin, None)
 
     def _add(self, project: Project, folder: Path | None) -> None:
-        """`folder` is where its hooks run, if that is known."""
+        """Apply the rules to a project or plugin whose hooks run in `folder`, if that is known."""
         self.files |= project.files
-        self.findings += [judged(diagnostic, project) for diagnostic in project.diagnostics]
+        self.findings += [as_finding(diagnostic, project) for diagnostic in project.diagnostics]
         self.findings += check_skills(project.skills, self.runtime)
         self.findings += check_triggers(project.skills, self.runtime)
         for plugin in project.plugins:
@@ -74,16 +76,16 @@ class Examination:
                 self.findings += check_plugin_layout(plugin.root, project.files)
         for agent in project.agents:
             self.findings += check_agent(agent, self.runtime)
-        self.findings += self._fields(project)
-        self.findings += self._prose(project)
-        self.findings += _mcp(project)
+        self.findings += self._check_fields(project)
+        self.findings += self._check_markdown(project)
+        self.findings += _check_mcp(project)
         hooks = [*project.hooks, *project.refused_hooks]
         self._add_hooks(project, hooks + [h for one in project.agents for h in one.hooks], folder)
 
     def _add_hooks(self, project: Project, hooks: list[Hook], folder: Path | None) -> None:
         if not hooks:
             return
-        from handrail.check.rules.hooks import check_hooks  # it brings the parsers with it
+        from handrail.check.rules.hooks import check_hooks  # imports the script parsers
 
         has_mcp = any(path.name in _MCP_FILES for path in project.files)
         running = set(hooks) - set(project.refused_hooks)
@@ -92,7 +94,7 @@ class Examination:
         for path, verdict in verdicts.items():
             self.files[path] = max(self.files.get(path, "loads"), verdict, key=WORST_LAST.index)
 
-    def _fields(self, project: Project) -> Iterator[Finding]:
+    def _check_fields(self, project: Project) -> Iterator[Finding]:
         reader = self.shared.reader
         for skill in project.skills:
             if skill.activation in ("always", "request") and skill.form != "instructions":
@@ -101,19 +103,19 @@ class Examination:
                     document = reader.document(text, forgiving=self.runtime.forgiving)
                     yield from check_fields(skill, document.fields)
 
-    def _prose(self, project: Project) -> Iterator[Finding]:
-        known = self.shared.prose
+    def _check_markdown(self, project: Project) -> Iterator[Finding]:
+        cached = self.shared.markdown_findings
         items: list[Skill | AgentDefinition] = [*project.skills, *project.agents]
         for item in items:
-            if (found := known.get(path := item.origin.path)) is None:
+            if (found := cached.get(path := item.origin.path)) is None:
                 text = self.shared.reader.source(path).text
-                found = known[path] = [*check_hidden(path, text)]
+                found = cached[path] = [*check_hidden(path, text)]
                 if isinstance(item, Skill) and item.form == "folder":
                     found += check_links(item.origin, item.body, self.shared.root)
             yield from found
 
 
-def _mcp(project: Project) -> Iterator[Finding]:
+def _check_mcp(project: Project) -> Iterator[Finding]:
     owners: list[Skill | AgentDefinition] = [*project.skills, *project.agents]
     paths = {server.origin.path for owner in owners for server in owner.mcp_servers}
     paths |= {path for path in project.files if path.name in _MCP_FILES}

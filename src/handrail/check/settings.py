@@ -1,4 +1,4 @@
-"""A project's own choices about checking, from .handrail/check.yaml."""
+"""The settings of `check`, from .handrail/check.yaml and the command line."""
 
 import os
 from dataclasses import dataclass
@@ -6,18 +6,19 @@ from pathlib import Path, PurePosixPath
 
 from handrail.check.documents import Document
 from handrail.check.findings import SEVERITIES
-from handrail.config.runtimes import OPENHANDS, RUNTIMES
+from handrail.config.runtimes import CLI, RUNTIMES, SDK
 from handrail.errors import HandrailError
 from handrail.formats.globs import glob_matches
 from handrail.formats.nodes import Node
 
 NAME = ".handrail/check.yaml"
 THRESHOLDS = (*SEVERITIES, "never")
+DEFAULT_RUNTIMES = (SDK.name, CLI.name)  # by name, so that a new runtime changes nobody's CI
 
 
 @dataclass(frozen=True, slots=True)
 class Ignore:
-    """With no codes it holds for every code, and with no paths for every file."""
+    """Findings to leave out. No codes means every code, and no paths means every file."""
 
     codes: tuple[str, ...] = ()
     paths: tuple[str, ...] = ()
@@ -32,7 +33,7 @@ class Ignore:
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    runtimes: tuple[str, ...] = tuple(runtime.name for runtime in OPENHANDS)
+    runtimes: tuple[str, ...] = DEFAULT_RUNTIMES
     fail_on: str = "warning"
     ignores: tuple[Ignore, ...] = ()
     always_on_tokens: int | None = None
@@ -44,9 +45,10 @@ class Settings:
         codes: tuple[str, ...],
         paths: tuple[str, ...],
     ) -> "Settings":
-        """Options replace the file's choices, but add to its ignores."""
-        ignores = [Ignore((_known(code),)) for each in codes for code in each.split(",")]
-        ignores += [Ignore(paths=paths)] if paths else []
+        """Apply command-line options, which replace the file's values but add to its ignores."""
+        ignores = [Ignore((_valid_code(code),)) for each in codes for code in each.split(",")]
+        if paths:
+            ignores.append(Ignore(paths=paths))
         return Settings(
             tuple(dict.fromkeys(runtimes)) or self.runtimes,
             fail_on or self.fail_on,
@@ -82,12 +84,12 @@ def _ignore(document: Document, node: Node) -> Ignore:
     if not (codes or paths):
         document.refuse(node, "Give a `code`, a `path` or both.")
     try:
-        return Ignore(tuple(map(_known, codes)), paths)
+        return Ignore(tuple(map(_valid_code, codes)), paths)
     except HandrailError as error:
         document.refuse(node, str(error))
 
 
-def _known(code: str) -> str:
+def _valid_code(code: str) -> str:
     from handrail.check.catalogue import lookup
 
     return lookup(code.strip()).code

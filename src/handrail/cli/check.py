@@ -7,7 +7,7 @@ import click
 
 from handrail.check import baseline
 from handrail.check.checker import check
-from handrail.check.formats import FORMATS, render
+from handrail.check.output import FORMATS, render
 from handrail.check.settings import THRESHOLDS, read_settings
 from handrail.cli._options import directory_argument, dry_run_option
 from handrail.config.runtimes import RUNTIMES

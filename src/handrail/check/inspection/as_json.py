@@ -1,4 +1,4 @@
-"""The JSON form of `inspect`. docs/configuration.md describes each key."""
+"""The JSON output of `inspect`. docs/configuration.md describes each key."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -18,15 +18,19 @@ VERSION = 1
 Json = dict[str, Any]
 
 
-def as_json(survey: Survey) -> Json:
-    return _Writer(survey).report()
+def as_json(inspection: Survey) -> Json:
+    return _Writer(inspection).report()
 
 
 class _Writer:
-    def __init__(self, survey: Survey) -> None:
-        self.survey, self.project, self.runtime = survey, survey.whole, survey.runtime
-        offered = survey.published.plugins if survey.published else ()
-        self.published = {plugin.root for plugin in offered}
+    def __init__(self, inspection: Survey) -> None:
+        self.inspection, self.project, self.runtime = (
+            inspection,
+            inspection.whole,
+            inspection.runtime,
+        )
+        published = inspection.published.plugins if inspection.published else ()
+        self.published = {plugin.root for plugin in published}
 
     def report(self) -> Json:
         project = self.project
@@ -40,19 +44,21 @@ class _Writer:
             "dir": str(project.root),
             "runtime": self.runtime.name,
             "sdk": self.runtime.sdk,
-            "always_on_tokens": standing_tokens(self.survey.project.skills),
+            "always_on_tokens": standing_tokens(self.inspection.project.skills),
             "rules": [skill for skill in skills if skill["kind"] == "repo"],
             "skills": [skill for skill in skills if skill["kind"] != "repo"],
             "agents": [self.agent(agent) for agent in _by_name(project.agents)],
             "hooks": self.hooks(project.hook_groups),
-            "hooks_error": project.hooks_error and project.hooks_error.message,
+            "hooks_error": project.hooks_error.message if project.hooks_error else None,
             "plugins": [self.plugin(plugin) for plugin in _by_name(project.plugins)],
             "mcp_servers": {each.name: shown_settings(each, project.root) for each in servers},
             "messages": [
-                {"text": text, "triggered": _hits(hits)} for text, hits in self.survey.messages
+                {"text": text, "triggered": _triggered(hits)}
+                for text, hits in self.inspection.messages
             ],
             "touched": [
-                {"path": path, "triggered": _hits(hits)} for path, hits in self.survey.touched
+                {"path": path, "triggered": _triggered(hits)}
+                for path, hits in self.inspection.touched
             ],
             "shadows": [
                 {"kind": each.kind, "name": each.name}
@@ -80,20 +86,22 @@ class _Writer:
         if self.runtime.sdk and description and len(description) > MAX_DESCRIPTION:
             # Where OpenHands cuts it depends on the length of the file's path.
             description = description[:200] + "<CLIPPED>"
+        if description:
+            description = portable(description, self.project.root)
         return {
             "name": skill.name,
             "kind": "agentskills" if skill.form == "folder" else flat_kind,
             "trigger_type": None if skill.activation in ("always", "request") else skill.activation,
             "triggers": skill.globs or skill.keywords,
             "commands": skill.commands,
-            "description": description and portable(description, self.project.root),
+            "description": description,
             "listed": skill.listed,
             "family": skill.family,
             "inputs": [each.name for each in skill.inputs],
             "resources": skill.resources,
             "mcp_servers": _names(skill.mcp_servers),
             **self.place(skill.origin),
-            **_measures(skill.body),
+            **_size_and_hash(skill.body),
         }
 
     def agent(self, agent: AgentDefinition) -> Json:
@@ -108,7 +116,7 @@ class _Writer:
             "hooks": self.hooks(agent.hook_groups),
             "mcp_servers": _names(agent.mcp_servers),
             **self.place(agent.origin),
-            **_measures(agent.prompt),
+            **_size_and_hash(agent.prompt),
         }
 
     def hooks(self, groups: Iterable[HookGroup]) -> Json:
@@ -148,11 +156,11 @@ def _names(items: Iterable[Item]) -> list[str]:
     return sorted({item.name for item in items})
 
 
-def _measures(text: str) -> Json:
+def _size_and_hash(text: str) -> Json:
     digest = sha256(text.encode(errors="surrogatepass")).hexdigest()
     return {"tokens": tokens(text), "sha256": digest}
 
 
-def _hits(activations: list[Activation]) -> list[Json]:
+def _triggered(activations: list[Activation]) -> list[Json]:
     ordered = sorted(activations, key=lambda each: each.skill.name)
     return [{"name": each.skill.name, "trigger": each.trigger} for each in ordered]

@@ -1,4 +1,4 @@
-"""The report that `inspect` prints for people."""
+"""The text output of `inspect`."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,28 +14,31 @@ from handrail.config.tokens import standing_tokens, tokens
 from handrail.config.values import Project
 from handrail.text import count, one_line
 
-_NAME_WIDTH, _DETAIL_WIDTH = 32, 44  # longer cells push their own row along, not the column
+_NAME_WIDTH, _DETAIL_WIDTH = 32, 44  # a longer cell shifts only its own row
 _COLOURS = {"error": "red", "warning": "yellow", "note": "blue"}
 _NOTHING = "Nothing here steers the agent yet. `handrail init` makes a start."
 
 
-def as_text(survey: Survey) -> str:
-    project = survey.project
+def as_text(inspection: Survey) -> str:
+    project = inspection.project
     name = style(one_line(project.root.name or "/"), bold=True)
-    blocks = [f"{name}, as {survey.runtime.title} loads it", *_contents(project)]
-    if len(blocks) == 1 and not survey.published:
-        blocks.append("Nothing is loaded." if survey.publishes_more else _NOTHING)
-    if project.hooks_error and survey.runtime.sdk is None:
+    blocks = [f"{name}, as {inspection.runtime.title} loads it", *_contents(project)]
+    if len(blocks) == 1 and not inspection.published:
+        blocks.append("Nothing is loaded." if inspection.publishes_more else _NOTHING)
+    if project.hooks_error and inspection.runtime.sdk is None:
         blocks.append(style("No run starts until the hooks file is mended.", fg="red", bold=True))
     if project.skills:
-        blocks.append(_total(project))
-    if survey.published:
+        blocks.append(_token_total(project))
+    if inspection.published:
         heading = style("Published here", bold=True, underline=True)
-        blocks += [f"{heading}: these load where they are installed.", *_contents(survey.published)]
-    if survey.publishes_more:
+        blocks += [
+            f"{heading}: these load where they are installed.",
+            *_contents(inspection.published),
+        ]
+    if inspection.publishes_more:
         blocks.append("This folder publishes more, which a plain `handrail inspect` shows.")
-    blocks += (_activated(f"The message “{text}”", hits) for text, hits in survey.messages)
-    blocks += (_activated(f"Touching {path}", hits) for path, hits in survey.touched)
+    blocks += (_activations(f"The message “{text}”", hits) for text, hits in inspection.messages)
+    blocks += (_activations(f"Touching {path}", hits) for path, hits in inspection.touched)
     return "\n\n".join(blocks)
 
 
@@ -46,17 +49,16 @@ def _contents(project: Project) -> Iterator[str]:
 
 
 def _tables(tables: dict[str, list[Row]], project: Project) -> Iterator[str]:
-    every = [row for rows in tables.values() for row in rows]
-    names = _width([row.name for row in every], _NAME_WIDTH)
-    details = _width([row.detail for row in every], _DETAIL_WIDTH)
-    losers = defaultdict(list)
+    all_rows = [row for rows in tables.values() for row in rows]
+    names = _width([row.name for row in all_rows], _NAME_WIDTH)
+    details = _width([row.detail for row in all_rows], _DETAIL_WIDTH)
+    shadows_by_winner = defaultdict(list)
     for shadow in project.shadows:
-        losers[shadow.winner.path].append(shadow)
+        shadows_by_winner[shadow.winner.path].append(shadow)
     for title, rows in tables.items():
-        unit = (
-            "" if rows[0].text is None else style("tokens".rjust(names + 10 - len(title)), dim=True)
-        )
-        lines = [style(title, bold=True) + unit]
+        lines = [style(title, bold=True)]
+        if rows[0].text is not None:
+            lines[0] += style("tokens".rjust(names + 10 - len(title)), dim=True)
         for row in rows:
             cost = "" if row.text is None else f"{tokens(row.text):,}"
             name = _name(row.name, names)
@@ -64,7 +66,7 @@ def _tables(tables: dict[str, list[Row]], project: Project) -> Iterator[str]:
             lines.append(f"  {name}  {cost:>6}  {one_line(row.detail):{details}}  {source}")
             hidden = [
                 f"shadows {label(each.loser.path, project.root)}"
-                for each in losers[row.origin.path]
+                for each in shadows_by_winner[row.origin.path]
                 if each.name == row.name or (title == "Hooks" and row is rows[0])
             ]
             lines += (
@@ -77,8 +79,8 @@ def _name(name: str, width: int) -> str:
     return style(one_line(name).ljust(width), fg="cyan")
 
 
-def _width(cells: Sequence[str], most: int) -> int:
-    return max((len(cell) for cell in cells if len(cell) <= most), default=0)
+def _width(cells: Sequence[str], limit: int) -> int:
+    return max((len(cell) for cell in cells if len(cell) <= limit), default=0)
 
 
 def _problems(project: Project) -> Iterator[str]:
@@ -89,7 +91,7 @@ def _problems(project: Project) -> Iterator[str]:
         yield f"    {one_line(each.message)}\n    {one_line(each.fix)}"
 
 
-def _total(project: Project) -> str:
+def _token_total(project: Project) -> str:
     listed = [skill for skill in project.skills if skill.listed]
     total, listing = standing_tokens(project.skills), standing_tokens(listed)
     return (
@@ -98,7 +100,7 @@ def _total(project: Project) -> str:
     )
 
 
-def _activated(subject: str, hits: list[Activation]) -> str:
+def _activations(subject: str, hits: list[Activation]) -> str:
     heading = f"{one_line(subject, 100)} activates{'' if hits else ' nothing.'}"
     width = _width([hit.skill.name for hit in hits], _NAME_WIDTH)
     lines = (f"  {_name(hit.skill.name, width)}  {one_line(phrases.reason(hit))}" for hit in hits)

@@ -1,4 +1,4 @@
-"""Commands and MCP settings, fit to be shown."""
+"""Masking secrets and machine-specific paths in the commands and MCP settings that are shown."""
 
 import re
 from math import isfinite
@@ -17,13 +17,13 @@ _SECRET_HEADER = re.compile(r"auth|cookie|cred|key|pass|secret|session|sign|toke
 
 
 def shown_command(command: str) -> str:
-    """`--token $TOKEN` and `grep 'password=' file` hold no secret, and are there to be read."""
+    """Redact a command, unless it only names a secret: `--token $TOKEN`, `grep 'password=' f`."""
     literal = any(not _CODE.match(command, start) for start, _ in labels.labelled(command))
     return redact(command) if literal or labels.recognisable(command) else command
 
 
 def shown_settings(server: McpServer, root: Path) -> dict[str, Any]:
-    """As written, so nothing comes from the environment."""
+    """Return a server's settings as written, with no variable expanded and secrets masked."""
 
     def show(value: Any, name: str, secret: bool) -> Any:
         secret = (secret or _names_a_secret(name)) and name not in _OPEN_FIELDS
@@ -41,16 +41,17 @@ def shown_settings(server: McpServer, root: Path) -> dict[str, Any]:
             return REDACTED
         if isinstance(value, int) or (isinstance(value, float) and isfinite(value)):
             return value
-        return _OPAQUE.sub(_unless_words, shown_command(portable(str(value), root)))
+        return _OPAQUE.sub(_redact_if_key, shown_command(portable(str(value), root)))
 
     settings = {key: value for key, value in server.declared.items() if value not in (None, {})}
     return dict(show(settings, "", False), enabled=server.enabled)
 
 
 def portable(text: str, root: Path) -> str:
-    """Without the paths that differ from one machine to the next."""
+    """Replace the paths that differ between machines with placeholders."""
     for folder, mark in sorted([(str(root), "<DIR>"), (str(Path.home()), "~")], reverse=True):
-        text = re.sub(re.escape(folder) + r"(?![\w-])", mark, text) if folder != "/" else text
+        if folder != "/":
+            text = re.sub(re.escape(folder) + r"(?![\w-])", mark, text)
     return re.sub(r"(/plugin-data/[^/]+)-[0-9a-f]{16}", r"\1-<HASH>", text)
 
 
@@ -66,6 +67,6 @@ def _is_secret_header(field: str, name: str) -> bool:
     return field == "headers" and _SECRET_HEADER.search(name) is not None
 
 
-def _unless_words(match: re.Match[str]) -> str:
-    """A long run with many digits is a key; `server-sequential-thinking` is not."""
+def _redact_if_key(match: re.Match[str]) -> str:
+    """Redact a long word with many digits, which `server-sequential-thinking` has not."""
     return REDACTED if sum(map(str.isdigit, match[0])) >= 4 else match[0]

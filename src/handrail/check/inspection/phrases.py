@@ -1,4 +1,4 @@
-"""A few words on each kind of item, for the text report."""
+"""Short descriptions of skills, agents, hooks, servers and plugins, for `inspect` and the web."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,34 +17,34 @@ def activation(skill: Skill) -> str:
     if skill.activation == "always":
         return f"{skill.family.title()} models only" if skill.family else "every request"
     if skill.activation == "path":
-        return f"on {_some(skill.globs)}"
-    ways = [f"/{name}" for name in skill.commands[:1]]
+        return f"on {_abbreviate(skill.globs)}"
+    command = f"/{skill.commands[0]}" if skill.commands else None
     if skill.activation == "task" or skill.form == "command":
-        hint = [skill.argument_hint] if skill.argument_hint else []
-        usage = hint or [f"<{each.name}>" for each in skill.inputs]
-        ways = [" ".join([*(ways or skill.keywords[-1:]), *usage])]
-        others = [word for word in skill.keywords if word != f"/{skill.name}"]
-        return " or ".join([*ways, _some([f"“{word}”" for word in others])] if others else ways)
+        start = [command] if command else skill.keywords[-1:]
+        inputs = [f"<{each.name}>" for each in skill.inputs]
+        usage = " ".join([*start, *([skill.argument_hint] if skill.argument_hint else inputs)])
+        others = [f"“{word}”" for word in skill.keywords if word != f"/{skill.name}"]
+        return f"{usage} or {_abbreviate(others)}" if others else usage
     if skill.keywords:
-        return _some([f"“{keyword}”" for keyword in skill.keywords])
+        return _abbreviate([f"“{keyword}”" for keyword in skill.keywords])
     if skill.listed:
         return "when the model asks"
-    return f"{ways[0]} only" if ways else "never: not listed, and no trigger"
+    return f"{command} only" if command else "never: not listed, and no trigger"
 
 
 def agent(definition: AgentDefinition) -> str:
-    tools = "the parent's tools" if definition.tools is None else _some(definition.tools)
+    tools = "the parent's tools" if definition.tools is None else _abbreviate(definition.tools)
     parts = [tools or "no tools", definition.model, _counted(definition.hooks, "hook")]
     return "; ".join(filter(None, parts))
 
 
-def occasion(hook: Hook) -> str:
+def hook_trigger(hook: Hook) -> str:
     everything = "every tool" if hook.event.endswith("ToolUse") else "every time"
     when = everything if hook.matcher in ("", "*") else hook.matcher
     return f"{when}, {hook.timeout} s" + (", async" if hook.background else "")
 
 
-def action(hook: Hook) -> str:
+def hook_action(hook: Hook) -> str:
     if hook.command:
         return f"$ {shown_command(hook.command)}"
     return f"{hook.type}: {hook.prompt or hook.system_prompt or ''}"
@@ -71,6 +71,7 @@ def plugin(definition: Plugin) -> str:
 
 
 def reason(hit: Activation) -> str:
+    """Say why a skill was activated, and what that costs."""
     if hit.is_command:
         why = f"as the command {hit.trigger}"
     else:
@@ -83,8 +84,8 @@ def _counted(items: Sequence[object], noun: str) -> str:
     return count(len(items), noun) if items else ""
 
 
-def _some(words: Sequence[str]) -> str:
-    """As many as fit, and a count of the rest."""
+def _abbreviate(words: Sequence[str]) -> str:
+    """Join as many words as fit, and count the rest."""
     shown = min(len(words), 1)
     while shown < len(words) and len(", ".join(words[: shown + 1])) <= _LIST_WIDTH:
         shown += 1

@@ -1,4 +1,4 @@
-"""A project's items as rows under headings, for the terminal and for the browser."""
+"""A project's items as table rows under headings, for `inspect` and the web."""
 
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ class Row(NamedTuple):
     name: str
     detail: str
     origin: Origin
-    text: str | None = None  # what it costs when it reaches the model
-    remark: str = ""
+    text: str | None = None  # what the model is given, to count its tokens
+    remark: str = ""  # shown on a line of its own
 
 
 def sections(project: Project) -> dict[str, list[Row]]:
@@ -26,7 +26,7 @@ def sections(project: Project) -> dict[str, list[Row]]:
         for agent in project.agents
     ]
     rows["Hooks"] = [
-        Row(hook.event, phrases.occasion(hook), hook.origin, remark=phrases.action(hook))
+        Row(hook.event, phrases.hook_trigger(hook), hook.origin, remark=phrases.hook_action(hook))
         for hook in project.hooks
     ]
     rows["MCP servers"] = [

@@ -1,4 +1,4 @@
-"""Gathering what `inspect` shows."""
+"""Loading what `inspect` shows: a project, and the plugins and skills that it publishes."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,7 @@ class Survey:
     runtime: Runtime
     project: Project
     published: Project | None  # what the folder offers for others to install
-    publishes_more: bool  # it offers something that is not shown
+    publishes_more: bool  # it publishes something that is not shown
     messages: list[tuple[str, list[Activation]]]
     touched: list[tuple[str, list[Activation]]]
 
@@ -39,7 +39,7 @@ def survey(
     messages: Sequence[str] = (),
     touched: Sequence[str] = (),
 ) -> Survey:
-    """Under an OpenHands runtime, or `as_plugin`, only what that would load is shown."""
+    """Load `root`. With an OpenHands runtime or `as_plugin`, only what that would load."""
     reader, published = Reader(), None
     if as_plugin:
         project = load_plugin(root, runtime, reader=reader)
@@ -49,7 +49,7 @@ def survey(
     folders = [folder for folder in _published_folders(root, reader) if folder not in shown]
     if folders and not runtime.sdk and not as_plugin:
         plugins = [load_plugin(folder, runtime, reader=reader) for folder in folders]
-        published = _beyond(project, _join([Project(root, runtime.name), *plugins]))
+        published = _additions(project, _join([Project(root, runtime.name), *plugins]))
     whole = _join([project, published]) if published else project
     return Survey(
         runtime=runtime,
@@ -73,7 +73,7 @@ def _published_folders(root: Path, reader: Reader) -> list[Path]:
 
 
 def _join(projects: list[Project]) -> Project:
-    """Side by side, with no precedence: plugins on offer are installed one at a time."""
+    """Concatenate projects with no precedence, as published plugins are installed one by one."""
     parts = (
         "skills agents hooks hook_groups mcp_servers disabled_servers plugins diagnostics shadows"
     )
@@ -85,10 +85,10 @@ def _join(projects: list[Project]) -> Project:
     return replace(projects[0], **joined, files=files)  # type: ignore[arg-type]
 
 
-def _beyond(shown: Project, offered: Project) -> Project | None:
-    """What `offered` adds. One file is often reached through several plugins."""
+def _additions(shown: Project, published: Project) -> Project | None:
+    """Return what `published` adds to `shown`. Several plugins often reach one file."""
 
-    def new(items: Iterable[Item], known: Iterable[Item]) -> tuple[Item, ...]:
+    def unseen(items: Iterable[Item], known: Iterable[Item]) -> tuple[Item, ...]:
         seen = {(real(item.origin.path), item.origin.line) for item in known}
         first: dict[tuple[Path, int], Item] = {}
         for item in items:
@@ -96,23 +96,25 @@ def _beyond(shown: Project, offered: Project) -> Project | None:
         return tuple(item for place, item in first.items() if place not in seen)
 
     added = replace(
-        offered,
-        skills=new(offered.skills, shown.skills),
-        agents=new(offered.agents, shown.agents),
-        mcp_servers=new(offered.mcp_servers, shown.mcp_servers),
-        disabled_servers=new(offered.disabled_servers, shown.disabled_servers),
-        plugins=new(offered.plugins, shown.plugins),
-        hooks=tuple(hook for hook in offered.hooks if hook not in shown.hooks),
-        hook_groups=tuple(group for group in offered.hook_groups if group not in shown.hook_groups),
-        shadows=tuple(shadow for shadow in offered.shadows if shadow not in shown.shadows),
+        published,
+        skills=unseen(published.skills, shown.skills),
+        agents=unseen(published.agents, shown.agents),
+        mcp_servers=unseen(published.mcp_servers, shown.mcp_servers),
+        disabled_servers=unseen(published.disabled_servers, shown.disabled_servers),
+        plugins=unseen(published.plugins, shown.plugins),
+        hooks=tuple(hook for hook in published.hooks if hook not in shown.hooks),
+        hook_groups=tuple(
+            group for group in published.hook_groups if group not in shown.hook_groups
+        ),
+        shadows=tuple(shadow for shadow in published.shadows if shadow not in shown.shadows),
         diagnostics=tuple(
-            each for each in dict.fromkeys(offered.diagnostics) if each not in shown.diagnostics
+            each for each in dict.fromkeys(published.diagnostics) if each not in shown.diagnostics
         ),
     )
     named: list[Named] = [*added.skills, *added.agents, *added.mcp_servers]
     origins = [item.origin for item in named] + [hook.origin for hook in added.hooks]
-    adding = {origin.plugin_root for origin in origins}
+    contributing = {origin.plugin_root for origin in origins}
     plugins = tuple(
-        plugin for plugin in added.plugins if plugin.root in adding or not plugin.skills
+        plugin for plugin in added.plugins if plugin.root in contributing or not plugin.skills
     )
     return replace(added, plugins=plugins) if plugins or added.diagnostics else None

@@ -1,34 +1,21 @@
-"""Mending what has one right answer. Each repair is a pure function of a file's text."""
+"""`check --fix`: repairs of the findings that have one right answer."""
 
-from importlib import import_module
+import re
 
 from handrail.check.findings import Finding
 
-# Code: the module and the function, `(text, finding) -> text`. Most checks import none of them.
+# The codes are listed apart from their repairs so that most checks import none of those.
 TEXT_REPAIRS = {
-    "json-invalid": "json_syntax.strict_json",
-    "json-repeated-key": "json_syntax.merge_repeated_keys",
-    "hooks-unknown-event": "hooks.settle_unknown_events",
-    "hooks-duplicate-event": "hooks.merge_spellings",
-    "hooks-event-beside-wrapper": "hooks.move_into_wrapper",
-    "hooks-shape": "hooks.reshape",
-    "hooks-flat-entry": "hooks.nest_flat_entries",
-    "hooks-unknown-key": "hooks.respell_keys",
-    "hooks-unknown-type": "hooks.respell_types",
-    "hooks-field-invalid": "hooks.round_timeouts",
-    "hooks-value-coerced": "hooks.write_real_values",
-    **dict.fromkeys(("matcher-never-matches", "matcher-without-tool"), "hooks.swap"),
-    "variable-unset": "hooks.swap",
-    "mcp-no-wrapper": "json_syntax.wrap_servers",
-    "frontmatter-invalid": "frontmatter.quote_values",
-    "field-invalid": "frontmatter.quote_texts",
-    "skill-name-mismatch": "frontmatter.name_after_folder",
-    "skill-triggers-invalid": "frontmatter.list_triggers",
-    "agent-unknown-tool": "frontmatter.rename_tools",
+    *("json-invalid", "json-repeated-key", "mcp-no-wrapper", "variable-unset"),
+    *("hooks-unknown-event", "hooks-duplicate-event", "hooks-event-beside-wrapper", "hooks-shape"),
+    *("hooks-flat-entry", "hooks-unknown-key", "hooks-unknown-type", "hooks-field-invalid"),
+    *("hooks-value-coerced", "matcher-never-matches", "matcher-without-tool"),
+    *("frontmatter-invalid", "field-invalid", "skill-name-mismatch", "skill-triggers-invalid"),
+    "agent-unknown-tool",
 }
-RECODED = ("json-bom", "frontmatter-bom", "file-encoding", "script-encoding")
-FILE_REPAIRS = (*RECODED, "script-not-executable", "script-line-ends", "skill-nested")
-# All that a skill may need once its frontmatter comes into view.
+ENCODING_REPAIRS = {"json-bom", "frontmatter-bom", "file-encoding", "script-encoding"}
+FILE_REPAIRS = {*ENCODING_REPAIRS, "script-not-executable", "script-line-ends", "skill-nested"}
+# What a skill may need, in this order, once its frontmatter is read.
 SKILL_REPAIRS = (
     "frontmatter-invalid",
     "field-invalid",
@@ -38,8 +25,19 @@ SKILL_REPAIRS = (
 
 
 def repaired_text(text: str, finding: Finding) -> str:
-    module, _, function = TEXT_REPAIRS[finding.code].partition(".")
-    if finding.path.suffix.lower() != (".md" if module == "frontmatter" else ".json"):
-        return text
-    result: str = getattr(import_module(f"{__name__}.{module}"), function)(text, finding)
-    return result
+    """Return a file's text with the finding repaired, or unchanged if that cannot be done."""
+    suffix, repair = finding.path.suffix.lower(), None
+    if suffix == ".md":
+        from handrail.check.repairs import frontmatter
+
+        repair = frontmatter.REPAIRS.get(finding.code)
+    elif suffix == ".json":
+        from handrail.check.repairs import hooks, json_syntax
+
+        repair = (json_syntax.REPAIRS | hooks.REPAIRS).get(finding.code)
+    repaired = repair(text, finding) if repair else text
+    return repaired if _undecodable_bytes(repaired) == _undecodable_bytes(text) else text
+
+
+def _undecodable_bytes(text: str) -> list[str]:
+    return [] if text.isascii() else sorted(re.findall("[\udc80-\udcff]", text))

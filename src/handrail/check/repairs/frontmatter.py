@@ -3,31 +3,31 @@
 import json
 import re
 from collections.abc import Callable, Iterable
-from functools import wraps
 
 import yaml
 
 from handrail.check.findings import Finding
-from handrail.check.rules.agents import tool_meant
+from handrail.check.rules.agents import intended_tool
 from handrail.config.runtimes import CLI
 from handrail.config.skills.schema import KEBAB_CASE
 from handrail.formats.frontmatter import HEAD, with_quotes
 from handrail.formats.nodes import ParseError
 from handrail.formats.yaml_nodes import parse_yaml
 
-_READERS = ("read", "notebookread", "ls", "glob", "grep")
+_READ_ONLY_TOOLS = ("read", "notebookread", "ls", "glob", "grep")
 _Fields = dict[str, yaml.Node]
-_Edit = tuple[int, int, str]
+_Edit = tuple[int, int, str]  # start, end, new text
 
 
-def _on_fields(edits: Callable[[_Fields, Finding], Iterable[_Edit]]) -> Callable[..., str]:
-    @wraps(edits)
+def _field_repair(edits: Callable[[_Fields, Finding], Iterable[_Edit]]) -> Callable[..., str]:
+    """Make a repair from a function that yields edits to the frontmatter's fields."""
+
     def repair(text: str, finding: Finding) -> str:
         if not (match := HEAD.match(text)):
             return text
         head = match[1]
         try:
-            parse_yaml(head)  # holds it to the limits
+            parse_yaml(head)  # enforces the limits on depth and aliases
             if not isinstance(root := yaml.compose(head, yaml.SafeLoader), yaml.MappingNode):
                 return text
             fields = {key.value: value for key, value in root.value}
@@ -50,12 +50,8 @@ def _replace(node: yaml.Node, new: str) -> _Edit:
     return start, start + len(_source(node).rstrip()), new
 
 
-def _is_text(node: yaml.Node) -> bool:
-    return node.tag.endswith(":str")
-
-
 def _is_one_line(node: yaml.Node) -> bool:
-    """A value that spans lines may have comments between them."""
+    """Return whether a value is on one line, and so has no comments inside it."""
     return node.start_mark.line == node.end_mark.line
 
 
@@ -72,16 +68,11 @@ def _flow_list(items: Iterable[str]) -> str:
     return f"[{', '.join(map(_scalar, items))}]"
 
 
-def _split(text: str) -> list[str]:
+def _split_commas(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
 
 
-def quote_values(text: str, finding: Finding) -> str:
-    return with_quotes(text)
-
-
-@_on_fields
-def quote_texts(fields: _Fields, finding: Finding) -> Iterable[_Edit]:
+def _quote_string_fields(fields: _Fields, finding: Finding) -> Iterable[_Edit]:
     for key in ("description", "license", "compatibility"):
         node = fields.get(key)
         is_inline = isinstance(node, yaml.ScalarNode) or getattr(node, "flow_style", False)
@@ -89,8 +80,7 @@ def quote_texts(fields: _Fields, finding: Finding) -> Iterable[_Edit]:
             yield _replace(node, _quoted(_source(node)))
 
 
-@_on_fields
-def name_after_folder(fields: _Fields, finding: Finding) -> Iterable[_Edit]:
+def _name_after_folder(fields: _Fields, finding: Finding) -> Iterable[_Edit]:
     node, folder = fields.get("name"), finding.path.parent.name
     if not (isinstance(node, yaml.ScalarNode) and _is_one_line(node)):
         return
@@ -98,43 +88,52 @@ def name_after_folder(fields: _Fields, finding: Finding) -> Iterable[_Edit]:
         yield _replace(node, ("" if _source(node) else " ") + _scalar(folder))
 
 
-@_on_fields
-def list_triggers(fields: _Fields, finding: Finding) -> Iterable[_Edit]:
+def _list_triggers(fields: _Fields, finding: Finding) -> Iterable[_Edit]:
     node = fields.get("triggers")
     if node is None or node.tag.endswith(":null"):
         return
     if isinstance(node, yaml.ScalarNode) and node.value and _is_one_line(node):
-        yield _replace(node, _flow_list(_split(node.value)))
-    for item in node.value if isinstance(node, yaml.SequenceNode) else ():
-        if isinstance(item, yaml.ScalarNode) and item.value and not _is_text(item):
-            yield _replace(item, _quoted(item.value))
+        yield _replace(node, _flow_list(_split_commas(node.value)))
+    elif isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            if isinstance(item, yaml.ScalarNode) and item.value and not item.tag.endswith(":str"):
+                yield _replace(item, _quoted(item.value))
 
 
-@_on_fields
-def rename_tools(fields: _Fields, finding: Finding) -> Iterable[_Edit]:
+def _rename_tools(fields: _Fields, finding: Finding) -> Iterable[_Edit]:
     if (node := fields.get("tools")) is None:
         return
     items = node.value if isinstance(node, yaml.SequenceNode) else [node]
     if not all(isinstance(item, yaml.ScalarNode) for item in items):
         return
-    names = [name for item in items for name in _split(item.value)]
-    meant = [tool for name in names if "(" not in name and (tool := tool_meant(name, CLI))]
-    if len(meant) < len(names):
+    names = [name for item in items for name in _split_commas(item.value)]
+    intended = [tool for name in names if "(" not in name and (tool := intended_tool(name, CLI))]
+    if len(intended) < len(names):
         return  # dropping a tool, or the limit in `Bash(git log:*)`, would lose something
-    given = {tool for name, tool in zip(names, meant, strict=True) if name.lower() not in _READERS}
-    if "terminal" not in given and set(meant) - given:
+    pairs = zip(names, intended, strict=True)
+    writers = {tool for name, tool in pairs if name.lower() not in _READ_ONLY_TOOLS}
+    if "terminal" not in writers and set(intended) - writers:
         return  # an agent that could only read would gain the power to write
-    tools = list(dict.fromkeys(meant))
+    tools = list(dict.fromkeys(intended))
     if not isinstance(node, yaml.SequenceNode) or node.flow_style or len(names) > len(items):
         if "#" not in _source(node):
             yield _replace(node, _flow_list(tools))
         return
-    for index, (item, tool) in enumerate(zip(items, meant, strict=True)):
+    for index, (item, tool) in enumerate(zip(items, intended, strict=True)):
         start, end, _ = _replace(item, tool)
         line_start = start - item.start_mark.column
         # OpenHands refuses a tool that is named twice, so the repeat stays only as a comment.
-        if tool in meant[:index]:
+        if tool in intended[:index]:
             dash = str(item.start_mark.buffer).index("-", line_start)
             yield dash, end, f"# {item.value} is {tool} too"
         else:
             yield start, end, tool
+
+
+REPAIRS: dict[str, Callable[[str, Finding], str]] = {
+    "frontmatter-invalid": lambda text, _: with_quotes(text),
+    "field-invalid": _field_repair(_quote_string_fields),
+    "skill-name-mismatch": _field_repair(_name_after_folder),
+    "skill-triggers-invalid": _field_repair(_list_triggers),
+    "agent-unknown-tool": _field_repair(_rename_tools),
+}

@@ -2,16 +2,16 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from handrail.check.findings import Finding
-from handrail.check.repairs.json_syntax import on_object, rename, top_object, wrapped
+from handrail.check.repairs.json_syntax import parse_object, rename_key, wrap
 from handrail.config.hooks.table import CLAUDE_ONLY_EVENTS, EVENTS, snake_case
 from handrail.config.runtimes import SDK
 from handrail.config.scalars import as_bool, as_int
 from handrail.edits import edit_json
+from handrail.text import closest
 
 Object = dict[str, Any]
 
@@ -41,34 +41,42 @@ def _hooks(root: Object) -> Iterator[Object]:
     return (hook for group in _groups(root) for hook in _objects(group.get("hooks")))
 
 
-def _meant(word: str, known: Iterable[str], cutoff: float = 0.8) -> str | None:
-    return next(iter(get_close_matches(word, list(known), n=1, cutoff=cutoff)), None)
+def _object_repair(change: Callable[[Object], None]) -> Callable[[str, Finding], str]:
+    """Make a repair from a function that changes the file's object in place."""
+
+    def repair(text: str, finding: Finding) -> str:
+        if (root := parse_object(text)) is None:
+            return text
+        change(root)
+        return edit_json(text, root)
+
+    return repair
 
 
-def settle_unknown_events(text: str, finding: Finding) -> str:
-    """A misspelt event is respelt. A remark moves beside a `hooks` wrapper, where it is allowed.
+def _fix_unknown_events(text: str, finding: Finding) -> str:
+    """Correct misspelt events, and move comment keys beside a `hooks` wrapper, which is allowed.
 
     Hooks under an event that OpenHands lacks stay where they are: moving them out of sight
     would turn a loud failure into a silent one.
     """
-    if (root := top_object(text)) is None:
+    if (root := parse_object(text)) is None:
         return text
-    table, remarks = _table(root), {}
+    table, comments = _table(root), {}
     for key in [key for key in table if key not in _events(table)]:
-        meant = _meant(snake_case(key.replace("-", "_")).replace("__", "_"), EVENTS, 0.88)
+        meant = closest(snake_case(key.replace("-", "_")).replace("__", "_"), EVENTS, cutoff=0.88)
         if meant and key not in CLAUDE_ONLY_EVENTS and isinstance(table[key], list):
             if (name := meant if key.islower() else EVENTS[meant]) not in table:
-                rename(table, key, name)
-        elif _is_remark(key, table[key]):
-            remarks[key] = table[key]
+                rename_key(table, key, name)
+        elif _is_comment(key, table[key]):
+            comments[key] = table[key]
     if table is root:
         text = edit_json(text, root)
-        return wrapped(text, "hooks", remarks) if remarks else text
-    movable = {key: table.pop(key) for key in remarks if key not in root}
+        return wrap(text, "hooks", comments) if comments else text
+    movable = {key: table.pop(key) for key in comments if key not in root}
     return edit_json(text, movable | root)
 
 
-def _is_remark(key: str, value: Any) -> bool:
+def _is_comment(key: str, value: Any) -> bool:
     if key.startswith(("_", "$")) or not value:
         return True
     is_event = key in CLAUDE_ONLY_EVENTS or _LIKE_AN_EVENT.match(key)
@@ -76,8 +84,7 @@ def _is_remark(key: str, value: Any) -> bool:
     return not (is_event or has_hooks)
 
 
-@on_object
-def merge_spellings(root: Object, finding: Finding) -> None:
+def _merge_spellings(root: Object) -> None:
     table = _table(root)
     first: dict[str, str] = {}
     for key in _events(table):
@@ -85,20 +92,19 @@ def merge_spellings(root: Object, finding: Finding) -> None:
             table[first[snake_case(key)]] += table.pop(key)
 
 
-@on_object
-def move_into_wrapper(root: Object, finding: Finding) -> None:
+def _move_into_wrapper(root: Object) -> None:
     table = root.get("hooks")
-    for key in _events(root) if isinstance(table, dict) else ():
-        if isinstance(root[key], list) and isinstance(_table(root).setdefault(key, []), list):
-            _table(root)[key] += root.pop(key)
+    if isinstance(table, dict):
+        for key in _events(root):
+            if isinstance(root[key], list) and isinstance(table.setdefault(key, []), list):
+                table[key] += root.pop(key)
 
 
-@on_object
-def reshape(root: Object, finding: Finding) -> None:
-    """A lone item becomes a list, and a bare command a hook."""
+def _reshape(root: Object) -> None:
+    """Turn a lone item into a list, and a bare command into a hook."""
     table = _table(root)
     for key in _events(table):
-        groups = _listed(table[key])
+        groups = _as_list(table[key])
         table[key] = [{"hooks": [one]} if isinstance(one, str) else one for one in groups]
     for group in _groups(root):
         matcher = group.get("matcher", "")
@@ -107,26 +113,26 @@ def reshape(root: Object, finding: Finding) -> None:
         elif isinstance(matcher, list) and matcher and all(isinstance(x, str) for x in matcher):
             group["matcher"] = "*" if "*" in matcher else "|".join(matcher)
         if "hooks" in group:
-            hooks = _listed(group["hooks"])
+            hooks = _as_list(group["hooks"])
             group["hooks"] = [{"command": one} if isinstance(one, str) else one for one in hooks]
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+def _as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
-@on_object
-def nest_flat_entries(root: Object, finding: Finding) -> None:
+def _nest_flat_entries(root: Object) -> None:
     for group in _groups(root):
         if "command" in group and group.keys() & _SELECTORS:
-            continue  # meant for some calls, it would come alive for them all
+            continue  # it is meant for some calls, and would start to run for all of them
         if "hooks" not in group and group.keys() & {"command", "prompt", "system_prompt"}:
             _respell(group, ["matcher"])
             group["hooks"] = [{key: group.pop(key) for key in list(group) if key != "matcher"}]
 
 
-@on_object
-def respell_keys(root: Object, finding: Finding) -> None:
+def _respell_keys(root: Object) -> None:
     for group in _groups(root):
         _respell(group, ["matcher", "hooks"])
     for hook in _hooks(root):
@@ -135,50 +141,61 @@ def respell_keys(root: Object, finding: Finding) -> None:
 
 def _respell(mapping: Object, known: Iterable[str]) -> None:
     for key in [key for key in mapping if key not in known and key[:1].isalpha()]:
-        meant = _meant(key.lower(), known)
+        meant = closest(key, known, cutoff=0.8)
         # `timeoutMs` is no misspelling, and `comment` is not `command`.
         if meant and meant not in mapping and len(key) <= len(meant) + 1:
-            rename(mapping, key, meant)
+            rename_key(mapping, key, meant)
 
 
-@on_object
-def respell_types(root: Object, finding: Finding) -> None:
+def _respell_types(root: Object) -> None:
     for hook in _hooks(root):
         kind = str(hook.get("type", "")).lower()
-        if hook.get("command") and (
-            kind in ("shell", "script", "bash") or _meant(kind, ["command"])
-        ):
+        means_command = kind in ("shell", "script", "bash") or closest(kind, ["command"], 0.8)
+        if means_command and hook.get("command"):
             hook["type"] = "command"
 
 
-@on_object
-def round_timeouts(root: Object, finding: Finding) -> None:
+def _round_timeouts(root: Object) -> None:
     for hook in _hooks(root):
         if isinstance(timeout := hook.get("timeout"), float) and math.isfinite(timeout):
             hook["timeout"] = math.ceil(timeout)
 
 
-@on_object
-def write_real_values(root: Object, finding: Finding) -> None:
+def _write_coerced_values(root: Object) -> None:
     for hook in _hooks(root):
         for key, convert in (("timeout", as_int), ("max_iterations", as_int), ("async", as_bool)):
             if key in hook and (value := convert(hook[key])) is not None:
                 hook[key] = value
 
 
-@on_object
-def swap(root: Object, finding: Finding) -> None:
-    if finding.swap is None:
-        return
-    key, old, new = finding.swap
+def _apply_replacement(text: str, finding: Finding) -> str:
+    if finding.replacement is None or (root := parse_object(text)) is None:
+        return text
+    key, old, new = finding.replacement
     table = _table(root)
+    is_about_tools = finding.code == "matcher-never-matches"
     for event in _events(table):
         # One matcher means different things on events with a tool and without.
-        if key == "matcher" and ("tool" in event.lower()) == (
-            finding.code == "matcher-without-tool"
-        ):
+        if key == "matcher" and ("tool" in event.lower()) != is_about_tools:
             continue
         for group in _objects(table[event]):
             for holder in (group, *_objects(group.get("hooks"))):
                 if holder.get(key) == old:
                     holder[key] = new
+    return edit_json(text, root)
+
+
+REPAIRS = {
+    "hooks-unknown-event": _fix_unknown_events,
+    "hooks-duplicate-event": _object_repair(_merge_spellings),
+    "hooks-event-beside-wrapper": _object_repair(_move_into_wrapper),
+    "hooks-shape": _object_repair(_reshape),
+    "hooks-flat-entry": _object_repair(_nest_flat_entries),
+    "hooks-unknown-key": _object_repair(_respell_keys),
+    "hooks-unknown-type": _object_repair(_respell_types),
+    "hooks-field-invalid": _object_repair(_round_timeouts),
+    "hooks-value-coerced": _object_repair(_write_coerced_values),
+    "matcher-never-matches": _apply_replacement,
+    "matcher-without-tool": _apply_replacement,
+    "variable-unset": _apply_replacement,
+}

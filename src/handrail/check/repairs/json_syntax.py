@@ -1,10 +1,10 @@
-"""Repairs that make a file strict JSON, and the tools that the other JSON repairs share."""
+"""Repairs of JSON syntax, repeated keys and the `mcpServers` wrapper, and their helpers."""
 
 import json
 import re
 import textwrap
 from collections.abc import Callable
-from functools import wraps
+from itertools import count
 from typing import Any
 
 from handrail.check.findings import Finding
@@ -15,16 +15,13 @@ _COMMENT = re.compile(
     rf"{_STRING}|^[ \t]*(?://|#)(?P<whole>[^\n]*)\n|[ \t]*(?://(?P<end>[^\n]*)|/\*(?P<block>.*?)\*/)",
     re.MULTILINE | re.DOTALL,
 )
-_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
+_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
 _KEY = re.compile(rf"({_STRING})(\s*:)?")
 _MARK = "\ue000"  # private use: no file that we can read holds it in a key
-_UNREADABLE = object()
-
-Repair = Callable[[str, Finding], str]
 
 
-def _parsed(text: str) -> Any:
-    """Refuses a repeated key: writing the value back would lose the earlier one."""
+def parse_object(text: str) -> dict[str, Any] | None:
+    """Return the JSON object, or None if there is none or saving it would lose a repeated key."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(dict(pairs)) < len(pairs):
@@ -32,38 +29,21 @@ def _parsed(text: str) -> Any:
         return dict(pairs)
 
     try:
-        return json.loads(text, object_pairs_hook=unique)
+        value = json.loads(text, object_pairs_hook=unique)
     except (ValueError, RecursionError):
-        return _UNREADABLE
-
-
-def on_object(change: Callable[[dict[str, Any], Finding], None]) -> Repair:
-    """A repair, from a function that changes the file's object in place."""
-
-    @wraps(change)
-    def repair(text: str, finding: Finding) -> str:
-        if not isinstance(value := _parsed(text), dict):
-            return text
-        change(value, finding)
-        return edit_json(text, value)
-
-    return repair
-
-
-def top_object(text: str) -> dict[str, Any] | None:
-    value = _parsed(text)
+        return None
     return value if isinstance(value, dict) else None
 
 
-def rename(mapping: dict[str, Any], old: str, new: str) -> None:
-    """Keeps the key in its place."""
+def rename_key(mapping: dict[str, Any], old: str, new: str) -> None:
+    """Rename a key, keeping its position."""
     pairs = [(new if key == old else key, value) for key, value in mapping.items()]
     mapping.clear()
     mapping.update(pairs)
 
 
-def wrapped(text: str, key: str, outside: dict[str, Any]) -> str:
-    """The object moved under `key` with its layout intact, and `outside` left beside it."""
+def wrap(text: str, key: str, outside: dict[str, Any]) -> str:
+    """Move the object under `key` with its layout intact, and leave `outside` beside it."""
     inside = {name: value for name, value in json.loads(text).items() if name not in outside}
     inner = edit_json(text, inside).strip()
     indent = re.search(r"\n([ \t]+)\S", text)
@@ -71,39 +51,39 @@ def wrapped(text: str, key: str, outside: dict[str, Any]) -> str:
     return edit_json(text, {**outside, key: _MARK}).replace(f'"{_MARK}"', inner)
 
 
-def strict_json(text: str, finding: Finding) -> str:
-    """Drops trailing commas. Comments move to a `_comments` key that OpenHands passes over."""
+def _make_strict(text: str, finding: Finding) -> str:
+    """Drop trailing commas, and move comments to a `_comments` key that OpenHands ignores."""
     comments = []
 
-    def lift(match: re.Match[str]) -> str:
+    def extract(match: re.Match[str]) -> str:
         if match.lastgroup is None:
             return match[0]
         comments.append(match[match.lastgroup].strip())
         return ""
 
-    strict = _LAST_COMMA.sub(lambda match: match[1] or "", _COMMENT.sub(lift, text))
-    value = top_object(strict)
-    if value is None or (comments and ("_comments" in value or _forbids_extras(value, finding))):
+    strict = _TRAILING_COMMA.sub(lambda match: match[1] or "", _COMMENT.sub(extract, text))
+    value = parse_object(strict)
+    if value is None:
         return text
-    return edit_json(strict, {"_comments": comments, **value}) if comments else strict
+    if not comments:
+        return strict
+    if "_comments" in value or ("$schema" in value and finding.path.name != "hooks.json"):
+        return text  # the key is taken, or the schema may forbid it
+    return edit_json(strict, {"_comments": comments, **value})
 
 
-def _forbids_extras(value: dict[str, Any], finding: Finding) -> bool:
-    return "$schema" in value and finding.path.name != "hooks.json"
-
-
-def merge_repeated_keys(text: str, finding: Finding) -> str:
-    """Lists under one key are joined. Anything else is a choice for the author."""
-    numbers = iter(range(len(text)))
+def _merge_repeated_keys(text: str, finding: Finding) -> str:
+    """Join the lists under a repeated key. Other values are left for the author to choose."""
+    numbers = count()
 
     def numbered(match: re.Match[str]) -> str:
         return f'{match[1][:-1]}{_MARK}{next(numbers)}"{match[2]}' if match[2] else match[0]
 
-    apart = _KEY.sub(numbered, text)
-    if _MARK in text or (value := top_object(apart)) is None:
+    unique_keys = _KEY.sub(numbered, text)
+    if _MARK in text or (value := parse_object(unique_keys)) is None:
         return text
     _join_lists(value)
-    return re.sub(rf'{_MARK}\d+"', '"', edit_json(apart, value))
+    return re.sub(rf'{_MARK}\d+"', '"', edit_json(unique_keys, value))
 
 
 def _join_lists(value: Any) -> None:
@@ -118,13 +98,20 @@ def _join_lists(value: Any) -> None:
             _join_lists(item)
 
 
-def wrap_servers(text: str, finding: Finding) -> str:
-    value = top_object(text) or {}
+def _wrap_servers(text: str, finding: Finding) -> str:
+    value = parse_object(text) or {}
     for key in ("servers", "mcp_servers"):
         if isinstance(value.get(key), dict) and "mcpServers" not in value:
-            rename(value, key, "mcpServers")
+            rename_key(value, key, "mcpServers")
             return edit_json(text, value)
     servers = [key for key, item in value.items() if isinstance(item, dict)]
     if servers and all({"command", "url"} & value[key].keys() for key in servers):
-        return wrapped(text, "mcpServers", {key: value[key] for key in value if key not in servers})
+        return wrap(text, "mcpServers", {key: value[key] for key in value if key not in servers})
     return text
+
+
+REPAIRS: dict[str, Callable[[str, Finding], str]] = {
+    "json-invalid": _make_strict,
+    "json-repeated-key": _merge_repeated_keys,
+    "mcp-no-wrapper": _wrap_servers,
+}

@@ -1,24 +1,24 @@
-"""Turning findings into one plan of changes."""
+"""Collecting every repair of a project into one `edits.Plan`."""
 
-import json
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from handrail.check.checker import check
 from handrail.check.findings import Finding
-from handrail.check.repairs import RECODED, SKILL_REPAIRS, TEXT_REPAIRS, repaired_text
-from handrail.check.repairs.fixable import can_repair, new_home
+from handrail.check.repairs import ENCODING_REPAIRS, SKILL_REPAIRS, TEXT_REPAIRS, repaired_text
+from handrail.check.repairs.fixable import can_repair, skill_destination
 from handrail.check.settings import Settings
 from handrail.config.reader import Reader
 from handrail.edits import Plan
+from handrail.encoding import decode
 from handrail.errors import HandrailError
 
 _MAX_PASSES = 10
 
 
 def plan_repairs(root: Path, settings: Settings) -> Plan:
-    """One mistake can hide the next, so the planned files are checked until none is left."""
+    """Return the plan that `--fix` applies. One mistake can hide another, so it checks again."""
     plan = Plan(root)
     for _ in range(_MAX_PASSES):
         before = plan.changes
@@ -31,7 +31,7 @@ def plan_repairs(root: Path, settings: Settings) -> Plan:
             break
     for finding in findings:
         if finding.code == "skill-nested" and finding.fixable:
-            _move(plan, finding)
+            _move_skill(plan, finding)
     return plan
 
 
@@ -48,14 +48,13 @@ def _repair(plan: Plan, finding: Finding) -> None:
             plan.chmod(path, file.mode | 0o100 | (file.mode & 0o044) >> 2)
         elif finding.code == "script-line-ends":
             plan.write(path, file.data.replace(b"\r\n", b"\n"))
-        elif finding.code in RECODED:
-            with suppress(UnicodeError):
-                plan.write(path, file.data.decode(json.detect_encoding(file.data)).encode())
+        elif finding.code in ENCODING_REPAIRS and (decoded := decode(file.data)):
+            plan.write(path, decoded.raw.encode("utf-8", "surrogateescape"))
 
 
-def _move(plan: Plan, finding: Finding) -> None:
-    if home := new_home(finding.path):
+def _move_skill(plan: Plan, finding: Finding) -> None:
+    if destination := skill_destination(finding.path):
         with suppress(HandrailError):
-            for code in ("frontmatter-bom", *SKILL_REPAIRS):  # nothing has looked inside it yet
+            for code in ("frontmatter-bom", *SKILL_REPAIRS):  # a nested skill was never checked
                 _repair(plan, replace(finding, code=code))
-        plan.move(finding.path.parent, home)
+        plan.move(finding.path.parent, destination)

@@ -1,1 +1,1 @@
-"""Judgement on what the loader returns. Each module finds one family of mistakes."""
+"""The rules of `check`. Each module finds one family of mistakes in what the loader returns."""

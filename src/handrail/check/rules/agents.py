@@ -1,9 +1,8 @@
-"""Agents that load, and then cannot work."""
+"""Rules for agent definitions that load but cannot work: unknown tools and models."""
 
 import os
 import re
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from handrail import places
 from handrail.check.findings import Finding, error, warning
@@ -11,6 +10,7 @@ from handrail.check.lines import line_with, lines_of
 from handrail.config.hooks.table import snake_case
 from handrail.config.runtimes import CLI, SDK, Runtime
 from handrail.config.values import AgentDefinition
+from handrail.text import closest
 from handrail.toolcalls.names import openhands_name
 
 _MODEL_ALIASES = ("sonnet", "opus", "haiku")
@@ -21,11 +21,11 @@ def check_agent(agent: AgentDefinition, runtime: Runtime) -> Iterator[Finding]:
         yield from _check_tools(agent, agent.tools, runtime)
     is_alias = agent.model in _MODEL_ALIASES or "/" in (agent.model or "")
     if agent.model and not runtime.agents_inherit and not _is_profile(agent.model):
-        whose = "is no saved profile" if is_alias else "is no profile saved on this machine"
+        cause = "is no saved profile" if is_alias else "is no profile saved on this machine"
         yield warning(
             "agent-unknown-model",
             line_with(agent.origin, "model", agent.model),
-            f"`model` names a saved LLM profile, and `{agent.model}` {whose}, "
+            f"`model` names a saved LLM profile, and `{agent.model}` {cause}, "
             "so the agent fails when it is spawned.",
             "Use `model: inherit`, or save a profile of that name wherever the agent runs.",
         )
@@ -36,8 +36,8 @@ def _is_profile(model: str) -> bool:
     return os.path.isfile(os.path.join(places.openhands_dir(), "profiles", name))
 
 
-def tool_meant(name: str, runtime: Runtime) -> str | None:
-    """The tool that a name certainly stands for: `Bash`, `Bash(git *)` and `TerminalTool` do."""
+def intended_tool(name: str, runtime: Runtime) -> str | None:
+    """Return the tool that a name such as `Bash(git *)` or `TerminalTool` certainly means."""
     bare = name.partition("(")[0].strip()
     if bare in runtime.agent_tools:
         return bare
@@ -51,7 +51,7 @@ def _check_tools(
     agent: AgentDefinition, tools: tuple[str, ...], runtime: Runtime
 ) -> Iterator[Finding]:
     if not (tools or agent.mcp_servers):
-        yield from _check_toolless(agent)
+        yield from _check_without_tools(agent)
     twice = next((tool for tool in runtime.agent_tools if tools.count(tool) > 1), None)
     if twice and not runtime.agents_inherit:
         message = f"`{twice}` is named twice, so the agent fails when it is spawned."
@@ -61,23 +61,20 @@ def _check_tools(
     if not unknown:
         return
     names = [name.strip() for tool in tools for name in tool.split(",") if name.strip()]
-    guessed = [
-        tool_meant(name, CLI) or next(iter(get_close_matches(name, CLI.agent_tools, 1, 0.8)), None)
-        for name in names
-    ]
+    guessed = [intended_tool(name, CLI) or closest(name, CLI.agent_tools, 0.8) for name in names]
     is_joined = "," in unknown[0]
     cause = "is read as the name of one tool" if is_joined else "is not a registered tool"
     suggestion = ", ".join(dict.fromkeys(filter(None, guessed))) or "terminal, file_editor"
     message = f"`{unknown[0]}` {cause}, so the agent fails when it is spawned."
     at, fix = line_with(agent.origin, "tools:"), f"Write `tools: [{suggestion}]`."
     # A program that embeds the SDK can register tools of its own, but not under these names.
-    if is_joined or any(tool_meant(tool, SDK) not in (None, tool) for tool in unknown):
+    if is_joined or any(intended_tool(tool, SDK) not in (None, tool) for tool in unknown):
         yield error("agent-unknown-tool", at, message, fix, "inert")
     else:
         yield warning("agent-unknown-tool", at, message, fix)
 
 
-def _check_toolless(agent: AgentDefinition) -> Iterator[Finding]:
+def _check_without_tools(agent: AgentDefinition) -> Iterator[Finding]:
     lines = lines_of(agent.origin.path)
     # Either `tools: []` is meant, or the frontmatter was not read, which has its own finding.
     if any(re.match(r"tools: *\[ *\]", line) for line in lines) or "\ntools:" in agent.prompt:

@@ -1,4 +1,4 @@
-"""Every rule about hooks, applied to each hook."""
+"""Applies every hook rule to each hook. Also holds the rules for timeouts and sub-agents."""
 
 import json
 import os
@@ -11,11 +11,11 @@ from pathlib import Path
 from handrail import places
 from handrail.check.findings import Finding, note, warning
 from handrail.check.lines import line_with
-from handrail.check.rules.answers import check_answers
-from handrail.check.rules.inputs import check_inputs
-from handrail.check.rules.launching import check_launching
-from handrail.check.rules.matchers import check_matcher
-from handrail.check.rules.subject import Subject
+from handrail.check.rules.hook_analysis import HookAnalysis
+from handrail.check.rules.hook_inputs import check_inputs
+from handrail.check.rules.hook_matchers import check_matcher
+from handrail.check.rules.hook_replies import check_replies
+from handrail.check.rules.hook_startup import check_startup
 from handrail.check.scripts.follow import Setting, follow
 from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import Runtime
@@ -25,41 +25,40 @@ _NESTED_REPEAT = re.compile(r"[*+}]\)+[*+{]")  # trying such a matcher can take 
 
 
 def check_hooks(
-    hooks: Sequence[Hook],
-    loaded: Set[Hook],
-    project: Path | None,
-    runtime: Runtime,
-    has_mcp: bool,
+    hooks: Sequence[Hook], loaded: Set[Hook], project: Path | None, runtime: Runtime, has_mcp: bool
 ) -> tuple[list[Finding], dict[Path, Verdict]]:
-    """The findings, and the fate of each script. Hooks that are not `loaded` are judged too."""
-    users: dict[Path, list[Hook]] = defaultdict(list)
-    subjects = [_subject(hook, project, runtime, users) for hook in hooks]
-    for subject in subjects:
-        for script in _scripts(subject):
-            users[script].append(subject.hook)
+    """Return the findings, even for hooks that are not `loaded`, and a verdict on each script."""
+    hooks_by_script: dict[Path, list[Hook]] = defaultdict(list)
+    analyses = [_analyse(hook, project, runtime, hooks_by_script) for hook in hooks]
+    for analysis in analyses:
+        for script in _scripts(analysis):
+            hooks_by_script[script].append(analysis.hook)
     findings: list[Finding] = []
-    alive: set[Path] = set()
-    for hook, subject in zip(hooks, subjects, strict=True):
+    working: set[Path] = set()
+    for hook, analysis in zip(hooks, analyses, strict=True):
         found = list(_check_timeout(hook))
-        if hook.dialect == "openhands" and hook == subject.hook:
+        if hook.dialect == "openhands" and hook == analysis.hook:
             at = line_with(hook.origin, "matcher", hook.matcher, backwards=True)
             found += check_matcher(hook.event, hook.matcher, at, has_mcp)
-        found += [*check_launching(subject), *check_inputs(subject), *check_answers(subject)]
+        found += [*check_startup(analysis), *check_inputs(analysis), *check_replies(analysis)]
         if hook in loaded and all(one.verdict != "inert" for one in found):
-            alive |= {hook.origin.path, *_scripts(subject)}
-        # One dead hook does not make its file inert.
+            working |= {hook.origin.path, *_scripts(analysis)}
+        # One broken hook does not make its file inert.
         findings += [
             replace(one, verdict="degraded") if one.verdict == "inert" else one for one in found
         ]
     if not runtime.subagents_inherit_hooks:
-        findings += _check_delegation(subjects)
-    files = [*users, *(hook.origin.path for hook in loaded if hook.origin.path.suffix == ".json")]
-    return findings, {path: "loads" if path in alive else "inert" for path in files}
+        findings += _check_delegation(analyses)
+    files = [
+        *hooks_by_script,
+        *(hook.origin.path for hook in loaded if hook.origin.path.suffix == ".json"),
+    ]
+    return findings, {path: "loads" if path in working else "inert" for path in files}
 
 
-def _subject(
-    hook: Hook, project: Path | None, runtime: Runtime, users: dict[Path, list[Hook]]
-) -> Subject:
+def _analyse(
+    hook: Hook, project: Path | None, runtime: Runtime, hooks_by_script: dict[Path, list[Hook]]
+) -> HookAnalysis:
     place = line_with(hook.origin, "command", json.dumps(hook.command, ensure_ascii=False)[1:-1])
     setting = Setting(project, hook.origin.plugin_root)
     if hook.origin.scope == "user" or str(hook.origin.path.parent) == places.openhands_dir():
@@ -67,12 +66,12 @@ def _subject(
     if _NESTED_REPEAT.search(hook.matcher):
         hook = replace(hook, matcher="*")
     facts = follow(hook.command, place, setting, "sh" if hook.dialect == "openhands" else "bash")
-    return Subject(hook, place, facts, setting, runtime, users)
+    return HookAnalysis(hook, place, facts, setting, runtime, hooks_by_script)
 
 
-def _scripts(subject: Subject) -> set[Path]:
-    files = {call.target for call in subject.facts.calls if isinstance(call.target, Path)}
-    return {path for path in files if subject.setting.owns(path) and os.path.isfile(path)}
+def _scripts(analysis: HookAnalysis) -> set[Path]:
+    files = {call.target for call in analysis.facts.calls if isinstance(call.target, Path)}
+    return {path for path in files if analysis.setting.owns(path) and os.path.isfile(path)}
 
 
 def _check_timeout(hook: Hook) -> Iterator[Finding]:
@@ -85,18 +84,18 @@ def _check_timeout(hook: Hook) -> Iterator[Finding]:
             line_with(hook.origin, "timeout", str(seconds)),
             f"`timeout` is in seconds, so a hook that hangs holds the agent for "
             f"{seconds // 60:,} minutes.",
-            f"Did you mean {-(-seconds // 1000)}?",
+            f"Did you mean {(seconds + 999) // 1000}?",
         )
 
 
-def _check_delegation(subjects: list[Subject]) -> Iterator[Finding]:
-    guards = [one for one in subjects if one.hook.event == "PreToolUse" and one.denies]
-    watches_task = any(
+def _check_delegation(analyses: list[HookAnalysis]) -> Iterator[Finding]:
+    guards = [one for one in analyses if one.hook.event == "PreToolUse" and one.denies]
+    guards_task = any(
         matches(one.hook.matcher, "task") and not matches(one.hook.matcher, "terminal")
         for one in guards
     )
     shared = [one for one in guards if one.hook.origin.path.suffix == ".json"]
-    if shared and not watches_task:
+    if shared and not guards_task:
         yield note(
             "subagents-escape-guard",
             shared[0].place,

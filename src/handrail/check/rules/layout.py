@@ -1,9 +1,8 @@
-"""Files in places where nothing looks for them."""
+"""Rules for configuration files in places where OpenHands does not look."""
 
 import os
 import re
 from collections.abc import Container, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from handrail.check.findings import Finding, Place, note, warning
@@ -33,7 +32,7 @@ _MISPLACED_IN_PLUGIN = {
         for part in ("skills", "agents", "commands", "hooks/hooks.json", ".mcp.json")
     },
 }
-_MCP_GUESSES = (
+_MISPLACED_MCP_FILES = (
     "mcp.json",
     ".openhands/mcp.json",
     ".openhands/.mcp.json",
@@ -44,15 +43,15 @@ _MCP_GUESSES = (
 
 
 def unread_mcp_files(root: Path, seen: Container[Path]) -> Iterator[Finding]:
-    """Beside those that the loader knows of, which Handrail's own agent reads."""
-    for name in _MCP_GUESSES:
+    """Report MCP files that no runtime reads. The loader reports those that Handrail's does."""
+    for name in _MISPLACED_MCP_FILES:
         path = root / name
         if name == "mcp.json" and (root / "plugin.json").exists():
             continue  # its place in the Agent Plugins layout
         if path not in seen and names_servers(path) and root != Path.home():
             message = f"OpenHands does not read a project's `{name}`, so its servers never start."
             fix = "Move them to a plugin's .mcp.json (SDK) or ~/.openhands/mcp.json (CLI)."
-            yield replace(warning("mcp-file-unread", Place(path), message, fix), verdict="inert")
+            yield warning("mcp-file-unread", Place(path), message, fix, "inert")
 
 
 def names_servers(path: Path) -> bool:
@@ -60,16 +59,15 @@ def names_servers(path: Path) -> bool:
 
 
 def check_other_projects(root: Path) -> Iterator[Finding]:
-    """For a folder with nothing of its own, where a clean report could mislead."""
+    """Name the projects below a folder with no configuration, whose clean report would mislead."""
     if any(os.path.exists(root / name) for name in (".openhands", ".agents")):
         return
     for folder in sorted([*root.glob("*/.openhands"), *root.glob("*/*/.openhands")]):
         name = folder.parent.relative_to(root)
         if not any(part.startswith(".") or part == "node_modules" for part in name.parts):
             message = f"`{name}` has a configuration of its own, which was not checked."
-            yield note(
-                "project-not-checked", Place(folder), message, f"Run `handrail check {name}`."
-            )
+            fix = f"Run `handrail check {name}`."
+            yield note("project-not-checked", Place(folder), message, fix)
 
 
 def check_layout(root: Path, seen: Container[Path]) -> Iterator[Finding]:
@@ -92,5 +90,4 @@ def _misplaced(root: Path, places: Mapping[str, str], seen: Container[Path]) -> 
         file = min(path.rglob("*.md"), default=None) if path.is_dir() else path
         if file and file not in seen:
             message = f"OpenHands does not look in `{name}`, so this is never read."
-            finding = warning("misplaced-file", Place(file), message, f"Move it to {right}.")
-            yield replace(finding, verdict="inert")
+            yield warning("misplaced-file", Place(file), message, f"Move it to {right}.", "inert")

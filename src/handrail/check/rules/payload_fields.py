@@ -1,4 +1,4 @@
-"""What a hook's payload holds in OpenHands, and what other agents call the same things."""
+"""Tables of the fields in a hook's payload, and of other agents' names for them."""
 
 from handrail.config.values import TOOL_EVENTS
 

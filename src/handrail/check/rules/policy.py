@@ -1,4 +1,4 @@
-"""The guard's policy: whether it can be read, and whether anything applies it."""
+"""Rules for the guard's policy: whether it is valid, and whether a hook applies it."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,9 +25,5 @@ def check_policy(project: Project, runtime: Runtime) -> Iterator[Finding]:
     own = project.root / ".handrail/policy.yaml"
     is_applied = any(is_handrail_hook(one) and one.event == "PreToolUse" for one in project.hooks)
     if runtime.sdk and own.exists() and not is_applied:
-        yield note(
-            "policy-not-applied",
-            Place(own),
-            "No hook here calls Handrail, so OpenHands runs without this policy.",
-            "Run `handrail hooks install`.",
-        )
+        message = "No hook here calls Handrail, so OpenHands runs without this policy."
+        yield note("policy-not-applied", Place(own), message, "Run `handrail hooks install`.")

@@ -1,9 +1,8 @@
-"""Skills that load, but not as their author meant."""
+"""Rules for skills that load, but not as their author intended."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from handrail.check.findings import Finding, Place, note, warning
 from handrail.check.lines import line_with
@@ -13,8 +12,8 @@ from handrail.config.values import Skill
 from handrail.formats.nodes import Node
 
 DEFAULT_BUDGET = 10_000
-_OLD_FOLDERS = ("/.openhands/microagents/", "/.openhands/skills/")
-_PAPERWORK = re.compile(
+_DEPRECATED_FOLDERS = ("/.openhands/microagents/", "/.openhands/skills/")
+_NON_SKILL_NAMES = re.compile(
     r"readme|change(log|s)|licen[sc]e|contributing|index|todo|_?template|skills", re.I
 )
 _TRIGGER_FIELDS = {
@@ -37,7 +36,7 @@ def check_skills(skills: Sequence[Skill], runtime: Runtime) -> Iterator[Finding]
                 "`$ARGUMENTS` is never filled in; the model sees it as written, after the message.",
                 'Refer to "the user\'s message" instead.',
             )
-    for folder in _OLD_FOLDERS:
+    for folder in _DEPRECATED_FOLDERS:
         if inside := [skill for skill in skills if folder in str(skill.origin.path)]:
             yield note(
                 "deprecated-folder",
@@ -48,7 +47,7 @@ def check_skills(skills: Sequence[Skill], runtime: Runtime) -> Iterator[Finding]
 
 
 def check_budget(skills: Sequence[Skill], budget: int | None) -> Iterator[Finding]:
-    """A budget that the project chose is a rule; ours is advice."""
+    """Report too much always-on text: a warning if the project set the budget, else a note."""
     limit = budget or DEFAULT_BUDGET
     always = [skill for skill in skills if skill.activation == "always"]
     # No model is given both CLAUDE.md and GEMINI.md.
@@ -67,7 +66,7 @@ def check_budget(skills: Sequence[Skill], budget: int | None) -> Iterator[Findin
 
 
 def check_fields(skill: Skill, fields: Node) -> Iterator[Finding]:
-    """For a skill that waits for nothing, though its frontmatter tries to say what for."""
+    """Report misspelt trigger fields in a skill that has no trigger."""
     for key, node in fields.children.items():
         meant = _TRIGGER_FIELDS.get(str(key).lower())
         # `keywords` on a SKILL.md are tags for a catalogue.
@@ -85,7 +84,8 @@ def _check_stray(skill: Skill) -> Iterator[Finding]:
     names = [folder.name for folder in path.parents]
     depth = next((at for at, name in enumerate(names) if name in ("skills", "microagents")), 0)
     is_resource = not _RESOURCE_FOLDERS.isdisjoint(names[:depth])
-    if is_resource or _PAPERWORK.fullmatch(path.stem) or _beside_a_skill(path.parents[:depth]):
+    is_in_skill = any(os.path.exists(folder / "SKILL.md") for folder in path.parents[:depth])
+    if is_resource or is_in_skill or _NON_SKILL_NAMES.fullmatch(path.stem):
         yield warning(
             "stray-always-on",
             skill.origin,
@@ -99,10 +99,6 @@ def _check_stray(skill: Skill) -> Iterator[Finding]:
             "This has a description but no trigger, and is no SKILL.md, so it is always on.",
             f"To load it on demand, add `triggers` or move it to `{path.stem}/SKILL.md`.",
         )
-
-
-def _beside_a_skill(folders: Sequence[Path]) -> bool:
-    return any(os.path.exists(folder / "SKILL.md") for folder in folders)
 
 
 def _check_reachable(skill: Skill) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Triggers that fire too often, together, or never."""
+"""Rules for skill triggers that fire too often, together, or never."""
 
 import re
 from collections import defaultdict
@@ -14,7 +14,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_FILLERS = _words(
+_STOP_WORDS = _words(
     "a an and are be but can do for from how i if in is it me my not of on or please that the "
     "this to we what with you"
 )
@@ -38,14 +38,14 @@ def check_triggers(skills: Sequence[Skill], runtime: Runtime) -> Iterator[Findin
             yield from _check_glob(skill, glob)
     for keyword, (first, *others) in owners.items():
         if others:
-            more = f" and {len(others) - 1:,} more" if others[1:] else ""
+            more = f" and {len(others) - 1:,} more" if len(others) > 1 else ""
             yield note(
                 "trigger-collision",
                 _place(others[0], keyword),
                 f"`{keyword}` also triggers `{first.name}`{more}; one mention loads them all.",
                 "Give each skill words of its own, or merge them.",
             )
-        for shorter in _commands_within(keyword):
+        for shorter in _command_prefixes(keyword):
             if shorter in owners and owners[shorter] != [first] and not runtime.slash_commands:
                 yield note(
                     "trigger-collision",
@@ -55,7 +55,7 @@ def check_triggers(skills: Sequence[Skill], runtime: Runtime) -> Iterator[Findin
                 )
 
 
-def _commands_within(keyword: str) -> list[str]:
+def _command_prefixes(keyword: str) -> list[str]:
     if not keyword.startswith("/"):
         return []
     return [keyword[: gap.start()] for gap in re.finditer(r"(?<=\w)[-_:.]", keyword)]
@@ -68,11 +68,11 @@ def _place(skill: Skill, keyword: str) -> Place:
 
 def _check_keyword(skill: Skill, keyword: str, runtime: Runtime) -> Iterator[Finding]:
     word, fix = keyword.lower().strip(), "Use a word or phrase that names the subject."
-    if word in _FILLERS or not word:
+    if word in _STOP_WORDS or not word:
         message = (
             f"Nearly every message holds `{word or ' '}`, so this skill is as good as always on."
         )
-        if word or keyword or runtime.keywords_match == "substring":
+        if keyword or runtime.keywords_match == "substring":
             yield warning("trigger-everyday", _place(skill, keyword), message, fix)
     elif word in _EVERYDAY:
         message = f"`{word}` is an everyday word, so this skill loads in unrelated conversations."

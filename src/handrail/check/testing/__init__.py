@@ -1,1 +1,1 @@
-"""Unit tests for a configuration: `handrail test`."""
+"""`handrail test`: unit tests for a project's hooks and skills."""

@@ -1,4 +1,4 @@
-"""Results for people, for programs and for CI."""
+"""Formatting test results as text, JSON and JUnit XML."""
 
 import json
 import textwrap
@@ -18,9 +18,8 @@ _SHOWN_LINES = 15  # of each stream
 def as_text(result: Result, with_runtime: bool) -> str:
     case = result.case
     mark = style("FAIL", fg="red", bold=True) if result.failures else style("ok  ", fg="green")
-    title = f"{mark}  {one_line(case.name, 100)}" + (
-        f"  ({result.runtime})" if with_runtime else ""
-    )
+    runtime = f"  ({result.runtime})" if with_runtime else ""
+    title = f"{mark}  {one_line(case.name, 100)}{runtime}"
     if not result.failures:
         return title
     details = f"{one_line(case.file)}:{case.line}\n{_details(result)}"
@@ -43,7 +42,7 @@ def as_json(results: Sequence[Result]) -> str:
             "runtime": result.runtime,
             "passed": not result.failures,
             "failures": result.failures,
-            "remarks": result.remarks,
+            "remarks": result.notes,
             "hooks": [_reply_as_json(reply) for reply in result.replies],
         }
         for result in results
@@ -66,9 +65,8 @@ def as_junit(results: Sequence[Result]) -> str:
             }
             element = ElementTree.SubElement(suite, "testcase", attributes)
             if result.failures:
-                failure = ElementTree.SubElement(
-                    element, "failure", message=_xml(result.failures[0])
-                )
+                message = _xml(result.failures[0])
+                failure = ElementTree.SubElement(element, "failure", message=message)
                 failure.text = _xml(_details(result))
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, encoding="us-ascii", xml_declaration=True)
@@ -76,7 +74,7 @@ def as_junit(results: Sequence[Result]) -> str:
 
 
 def _xml(text: str) -> str:
-    """XML cannot hold control characters or these two, even escaped."""
+    """Remove the characters that XML cannot hold, even escaped."""
     return printable(text).replace("\ufffe", "").replace("\uffff", "")
 
 
@@ -90,12 +88,12 @@ def _totals(name: str, results: Sequence[Result]) -> dict[str, str]:
 
 
 def _details(result: Result) -> str:
-    lines = [*result.failures, *result.remarks]
-    lines += [line for reply in result.replies for line in _transcript(reply)]
+    lines = [*result.failures, *result.notes]
+    lines += [line for reply in result.replies for line in _reply_lines(reply)]
     return printable("\n".join(lines))
 
 
-def _transcript(reply: Reply) -> Iterator[str]:
+def _reply_lines(reply: Reply) -> Iterator[str]:
     hook, done = reply.hook, reply.completed
     what = hook.command or f"of type {hook.type}"
     yield f"Hook: {what}  ({hook.origin.path.name}:{hook.origin.line})"
@@ -116,7 +114,7 @@ def _reply_as_json(reply: Reply) -> dict[str, object]:
     return {
         "command": reply.hook.command,
         "denied": reply.denied,
-        "exit_code": done and done.exit_code,
+        "exit_code": done.exit_code if done else None,
         "stdout": done.stdout if done else "",
         "stderr": done.stderr if done else "",
     }

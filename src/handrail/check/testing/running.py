@@ -1,4 +1,4 @@
-"""Running cases. Hooks run for real; the tool call itself never does."""
+"""Running test cases. Hooks run for real; the tool call itself never does."""
 
 import asyncio
 import os
@@ -10,9 +10,9 @@ from pathlib import Path
 
 from handrail import guard
 from handrail.check.rules.policy import is_handrail_hook
-from handrail.check.testing.calls import payload_for
 from handrail.check.testing.cases import Case, read_cases
-from handrail.check.testing.trees import scratch_copy
+from handrail.check.testing.payloads import payload_for
+from handrail.check.testing.scratch_copy import scratch_copy
 from handrail.config.hooks.matchers import matches
 from handrail.config.loader import load_project
 from handrail.config.runtimes import Runtime
@@ -35,7 +35,7 @@ class Result:
     runtime: str
     failures: tuple[str, ...] = ()
     replies: tuple[Reply, ...] = ()
-    remarks: tuple[str, ...] = ()  # what else explains a failure
+    notes: tuple[str, ...] = ()  # what else explains a failure
     seconds: float = 0
 
 
@@ -52,8 +52,9 @@ def run_cases(
         raise HandrailError(f"no case has {only!r} in its name or its file's")
     # Without the user's own files, a suite means the same on every machine.
     projects = [load_project(root, runtime, user=False) for runtime in runtimes]
-    for project in projects if any(case.runs_hooks for case in cases) and not trusted else ():
-        require_trust(project, ask)
+    if not trusted and any(case.runs_hooks for case in cases):
+        for project in projects:
+            require_trust(project, ask)
     for runtime, project in zip(runtimes, projects, strict=True):
         for case in cases:
             started = time.monotonic()
@@ -71,44 +72,43 @@ def _run(case: Case, project: Project, runtime: Runtime) -> Result:
     # The hooks stay those that were trusted, whatever the case writes into its copy.
     copy = nullcontext(project.root) if case.tree is None else scratch_copy(project.root, case.tree)
     with copy as folder:
-        sent = payload_for(case, folder, runtime)
-        outcome, remarks = asyncio.run(_fire(project, runtime, sent, folder))
+        payload = payload_for(case, folder, runtime)
+        outcome, notes = asyncio.run(_run_hooks(project, runtime, payload, folder))
     failures += _hook_failures(case, outcome)
-    return Result(case, runtime.name, tuple(failures), outcome.replies, tuple(remarks))
+    return Result(case, runtime.name, tuple(failures), outcome.replies, tuple(notes))
 
 
-async def _fire(
-    project: Project, runtime: Runtime, sent: Payload, folder: Path
+async def _run_hooks(
+    project: Project, runtime: Runtime, payload: Payload, folder: Path
 ) -> tuple[Outcome, list[str]]:
-    hooks = [hook for hook in project.hooks if hook.event == sent["event_type"]]
-    remarks = []
-    if sent["event_type"] == "PreToolUse" and guard.is_on(str(folder)):
+    hooks = [hook for hook in project.hooks if hook.event == payload["event_type"]]
+    notes = []
+    if payload["event_type"] == "PreToolUse" and guard.is_on(str(folder)):
         calls_guard = any(
-            is_handrail_hook(h) and matches(h.matcher, sent["tool_name"]) for h in hooks
+            is_handrail_hook(h) and matches(h.matcher, payload["tool_name"]) for h in hooks
         )
-        verdict = judge(sent)
+        verdict = judge(payload)
         if verdict and verdict.blocks and (calls_guard or runtime.sdk is None):
-            return Outcome(denied=True, reason=verdict.reason), [
-                f"The guard said: {verdict.reason}"
-            ]
+            notes.append(f"The guard said: {verdict.reason}")
+            return Outcome(denied=True, reason=verdict.reason), notes
         if verdict and verdict.blocks:
-            remarks.append(
+            notes.append(
                 f"The guard's rule {verdict.rule} would deny this, but no hook of the project "
                 "calls it. Run `handrail hooks install --level project`."
             )
     servers = [server.name for server in project.mcp_servers]
     runner = HookRunner(folder, runtime, outside_git(child_environment(os.environ)), servers)
     try:
-        # The guard has had its say, and a call that never happened does not belong in the log.
-        outcome = await runner.fire([hook for hook in hooks if not is_handrail_hook(hook)], sent)
+        # The guard was asked above, and a call that never happened does not belong in the log.
+        outcome = await runner.fire([hook for hook in hooks if not is_handrail_hook(hook)], payload)
     finally:
         await runner.close()
     if not outcome.replies:
         matchers = ", ".join(dict.fromkeys(f"`{hook.matcher}`" for hook in hooks))
-        tool = sent["tool_name"] or "an event without a tool"
+        tool = payload["tool_name"] or "an event without a tool"
         cause = f"{matchers} does not match {tool}" if hooks else "there is none for this event"
-        remarks.append(f"No hook ran: {cause}.")
-    return outcome, remarks
+        notes.append(f"No hook ran: {cause}.")
+    return outcome, notes
 
 
 def _hook_failures(case: Case, outcome: Outcome) -> Iterator[str]:
@@ -129,11 +129,10 @@ def _hook_failures(case: Case, outcome: Outcome) -> Iterator[str]:
 def _activation_failures(case: Case, project: Project) -> Iterator[str]:
     if not (case.activates or case.not_activates):
         return
-    found = (
-        by_message(project, case.prompt)
-        if case.prompt
-        else by_path(project, str(case.arguments["path"]))
-    )
+    if case.prompt:
+        found = by_message(project, case.prompt)
+    else:
+        found = by_path(project, str(case.arguments["path"]))
     triggers = {one.skill.name: one.trigger for one in found}
     skills = {skill.name: skill for skill in project.skills}
     for name in (*case.activates, *case.not_activates):
@@ -141,10 +140,9 @@ def _activation_failures(case: Case, project: Project) -> Iterator[str]:
             hint = did_you_mean(name, skills, "`handrail check` says why a skill is dropped.")
             yield f"No skill called `{name}` is loaded. {hint}"
         elif name in case.activates and name not in triggers:
-            waits = ", ".join(f"`{word}`" for word in skills[name].keywords + skills[name].globs)
-            yield f"`{name}` was not activated. " + (
-                f"It waits for {waits}." if waits else "It has no trigger."
-            )
+            expected = ", ".join(f"`{word}`" for word in skills[name].keywords + skills[name].globs)
+            hint = f"It waits for {expected}." if expected else "It has no trigger."
+            yield f"`{name}` was not activated. {hint}"
         elif name in case.not_activates and name in triggers:
             yield f"`{name}` was activated, by `{triggers[name]}`."
         elif name in case.not_activates and skills[name].activation == "always":

@@ -1,4 +1,4 @@
-"""The text of skills and agents: links that lead nowhere, and characters that nobody sees.
+"""Rules for the text of skills and agents: dead links and invisible characters.
 
 These rules see every skill, so each starts with a search that rarely finds anything. The other
 patterns are left for `re` to compile when they are first needed.
@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from handrail.check.findings import Finding, Place, note, warning
-from handrail.check.lines import line_with, lines_of
+from handrail.check.lines import line_with
 from handrail.config.values import Origin
 
 _LINK = re.compile(r'\]\((?:<([^<>\n]+)>|([^\s()]+))(?: ["\'][^"\n]*?["\'])?\)')
@@ -35,7 +35,7 @@ _VISIBLE = "\U0001f3f4[\U000e0061-\U000e007a]{4,6}\U000e007f|[\u3400-\u9fff][\U0
 
 
 def check_links(origin: Origin, body: str, root: Path) -> Iterator[Finding]:
-    """The model may look for a file beside the skill or in the project, so either will do."""
+    """Report links to files that are neither beside the skill nor in the project."""
     folder = str(origin.path).rpartition("/")[0]
     dead = {
         target: name
@@ -51,10 +51,8 @@ def check_links(origin: Origin, body: str, root: Path) -> Iterator[Finding]:
     for target, name in dead.items():
         if target in linked:
             # Other links may be samples of what the model should write.
-            is_sure, cue = (
-                bool(re.fullmatch(_RESOURCE, name)),
-                f"]({target}" if f"]({target}" in prose else target,
-            )
+            is_sure = bool(re.fullmatch(_RESOURCE, name))
+            cue = f"]({target}" if f"]({target}" in prose else target
         elif target in named and os.path.isdir(f"{folder}/{name.partition('/')[0]}"):
             is_sure, cue = name.startswith("references/"), target
         else:
@@ -69,8 +67,7 @@ def _links(text: str) -> list[str]:
 
 
 def _file_name(target: str) -> str:
-    name = target.partition("#")[0].partition("?")[0]
-    return unquote(name)
+    return unquote(target.partition("#")[0].partition("?")[0])
 
 
 def check_hidden(path: Path, text: str) -> Iterator[Finding]:
@@ -78,17 +75,14 @@ def check_hidden(path: Path, text: str) -> Iterator[Finding]:
         return
     found = [
         (number, match[0][0])
-        for number, line in enumerate(lines_of(path), 1)
+        for number, line in enumerate(text.split("\n"), 1)
         if not line.isascii()
         for match in re.finditer(_HIDDEN, re.sub(_VISIBLE, "é", line))
     ]
     if found:
         line, first = found[0]
         name = f"U+{ord(first):04X} {unicodedata.name(first, '')}".strip()
-        more = f" and {len(found) - 1:,} more" if found[1:] else ""
-        yield warning(
-            "hidden-unicode",
-            Place(path, line),
-            f"The model reads characters that a reviewer cannot see: {name}{more}.",
-            "Remove them, unless you put them there.",
-        )
+        more = f" and {len(found) - 1:,} more" if len(found) > 1 else ""
+        message = f"The model reads characters that a reviewer cannot see: {name}{more}."
+        fix = "Remove them, unless you put them there."
+        yield warning("hidden-unicode", Place(path, line), message, fix)

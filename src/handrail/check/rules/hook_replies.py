@@ -1,10 +1,10 @@
-"""Hook code whose answer does not have the effect that its author meant."""
+"""Rules for hook replies and exit statuses that do not have the intended effect."""
 
 import re
 from collections.abc import Iterator
 
 from handrail.check.findings import Finding, error, note, warning
-from handrail.check.rules.subject import WHEN_ALLOWED, Subject, is_denial
+from handrail.check.rules.hook_analysis import WHEN_ALLOWED, HookAnalysis, is_denial
 from handrail.check.scripts.facts import UNKNOWN, Exit, Reply
 
 _HOW_TO_DENY = 'Print {"decision": "deny", "reason": "…"}, or exit with 2.'
@@ -16,13 +16,15 @@ _REFUSING_FLAGS = {
     **dict.fromkeys(("allow", "allowed", "approved"), "false"),
 }
 _CONTEXT_KEYS = ("hookSpecificOutput.additionalContext", "additional_context", "systemMessage")
-_SAYS_NO = re.compile(r"block|den(y|ied)|refus|forbid|not allowed|reject|dangerous", re.IGNORECASE)
-_CANNOT_WORK = re.compile(
+_REFUSAL_WORDS = re.compile(
+    r"block|den(y|ied)|refus|forbid|not allowed|reject|dangerous", re.IGNORECASE
+)
+_SETUP_FAILURE = re.compile(
     r"^(cd|source|\.|mkdir|except)\s|\bcatch\b|command -v|\b(which|hash) |not (found|installed|set)"
     r"|is required|usage|pars(e|ing)\b|invalid json|no input",
     re.IGNORECASE,
 )
-_LACKS_SOMETHING = re.compile(r"\s-[zfxde] ")  # which on Stop is a reason to refuse
+_TESTS_EXISTENCE = re.compile(r"\s-[zfxde] ")  # which on Stop is a reason to refuse
 _ONLY_IF_ACTIVE = re.compile(r"(?!.*(\bor\b|\|\||\bnot\b|!|false)).*active", re.IGNORECASE)
 _EXITS_ON_FAILURE = re.compile(r"\bset +(-\w*e|-o errexit)")
 _ONLY_PRINTS = re.compile(r"(echo|cat|git (status|log|diff)) [^{|>;&]*(?<!\.json)")
@@ -33,61 +35,62 @@ _CHECKERS = re.compile(
 )
 
 
-def check_answers(subject: Subject) -> Iterator[Finding]:
-    if subject.hook.dialect != "openhands":
+def check_replies(analysis: HookAnalysis) -> Iterator[Finding]:
+    if analysis.hook.dialect != "openhands":
         return
-    if subject.hook.event not in WHEN_ALLOWED:
-        yield from _pointless_denials(subject)
-    elif subject.hook.background:
-        if subject.denies:
-            message = f"Nothing waits for an async hook, so when it denies, {subject.outcome()}."
-            yield error("async-guard", subject.place, message, 'Remove "async".')
+    if analysis.hook.event not in WHEN_ALLOWED:
+        yield from _check_ignored_denials(analysis)
+    elif analysis.hook.background:
+        if analysis.denies:
+            message = f"Nothing waits for an async hook, so when it denies, {analysis.outcome()}."
+            yield error("async-guard", analysis.place, message, 'Remove "async".')
     else:
-        yield from _failed_denials(subject)
-        yield from _endless_stop(subject)
-    for reply in subject.facts.replies:
-        yield from _lost_context(subject, reply)
-    may_inform = subject.hook.event in ("SessionStart", "UserPromptSubmit")
-    if may_inform and _ONLY_PRINTS.fullmatch(subject.hook.command):
-        yield note(
-            "context-dropped",
-            subject.place,
-            "Plain text on stdout never reaches the model.",
-            'To add it to the prompt, print {"additionalContext": "…"}.',
-        )
+        yield from _check_denials(analysis)
+        yield from _check_endless_stop(analysis)
+    for reply in analysis.facts.replies:
+        yield from _check_context(analysis, reply)
+    takes_context = analysis.hook.event in ("SessionStart", "UserPromptSubmit")
+    if takes_context and _ONLY_PRINTS.fullmatch(analysis.hook.command):
+        message = "Plain text on stdout never reaches the model."
+        fix = 'To add it to the prompt, print {"additionalContext": "…"}.'
+        yield note("context-dropped", analysis.place, message, fix)
 
 
-def _failed_denials(subject: Subject) -> Iterator[Finding]:
-    facts, outcome = subject.facts, subject.outcome()
+def _check_denials(analysis: HookAnalysis) -> Iterator[Finding]:
+    facts, outcome = analysis.facts, analysis.outcome()
     exits_with_2 = any(one.status in (2, None) for one in facts.exits)
     found = []
     for reply in facts.replies:
-        if is_denial(reply) and reply.spoiled and not (exits_with_2 or _is_copy(reply, subject)):
+        if (
+            is_denial(reply)
+            and reply.spoiled
+            and not (exits_with_2 or _is_duplicate(reply, analysis))
+        ):
             message = f"This denial {reply.spoiled}, so {outcome}."
             fix = "Print it on stdout as JSON, or exit with 2."
             found.append(error("reply-ignored", reply.place, message, fix))
-        elif (refusal := _foreign_refusal(reply)) and not subject.denies:
+        elif (refusal := _foreign_refusal(reply)) and not analysis.denies:
             message = f"OpenHands does not understand `{refusal}`, so {outcome}."
-            report = warning if subject.may_deny else error
+            report = warning if analysis.may_deny else error
             found.append(report("reply-ignored", reply.place, message, _HOW_TO_DENY))
     yield from found
-    if facts.chatter and subject.denies and not exits_with_2:
+    if facts.chatter and analysis.denies and not exits_with_2:
         yield warning(
             "reply-ignored",
             facts.chatter[0].place,
             f"A reply counts only if it is all of stdout. With this text beside it, {outcome}.",
             "Print messages on stderr.",
         )
-    if facts.muted and not subject.denies:
+    if facts.muted and not analysis.denies:
         message = f"The script denies with exit 2, but its status is thrown away, so {outcome}."
         fix = "Let the script be the last command, with nothing after it."
         yield warning("exit-does-not-deny", facts.muted[0], message, fix)
-    if found or subject.may_deny:
+    if found or analysis.may_deny:
         return
-    if refusal_exit := next((one for one in facts.exits if _is_refusal(one, subject)), None):
+    if refusal_exit := next((one for one in facts.exits if _is_refusal(one, analysis)), None):
         message = f"Only exit status 2 denies. After this exit {refusal_exit.status}, {outcome}."
         yield warning("exit-does-not-deny", refusal_exit.place, message, "Exit with 2.")
-    elif subject.hook.event == "Stop":
+    elif analysis.hook.event == "Stop":
         for command in facts.last_commands:
             checker = _CHECKERS.match(command.text)
             if checker and not re.search("--fix|format", command.text):
@@ -96,14 +99,15 @@ def _failed_denials(subject: Subject) -> Iterator[Finding]:
                 yield warning("exit-does-not-deny", command.place, message, fix)
 
 
-def _is_copy(reply: Reply, subject: Subject) -> bool:
-    """Whether the same denial is given properly beside it."""
+def _is_duplicate(reply: Reply, analysis: HookAnalysis) -> bool:
+    """Return whether a neighbouring line gives the same denial correctly."""
     path, line = reply.place
-    sound = (one.place for one in subject.facts.replies if is_denial(one) and not one.spoiled)
-    return any(place.path == path and abs(place.line - line) <= 1 for place in sound)
+    valid = (one.place for one in analysis.facts.replies if is_denial(one) and not one.spoiled)
+    return any(place.path == path and abs(place.line - line) <= 1 for place in valid)
 
 
 def _foreign_refusal(reply: Reply) -> str | None:
+    """Return the field by which a reply denies in another agent's protocol, if it does."""
     is_bare = reply.fields.keys() <= {*_LOOSE_KEYS, "reason", "message"}
     for key, value in reply.fields.items():
         name = key.rpartition(".")[2]
@@ -117,22 +121,22 @@ def _foreign_refusal(reply: Reply) -> str | None:
     return None
 
 
-def _is_refusal(leaving: Exit, subject: Subject) -> bool:
-    """Tells "you may not" from "I cannot work", by the code around the exit."""
-    if leaving.raised is not None:  # most exceptions are faults, so only its own words count
-        return bool(leaving.status and _SAYS_NO.search(leaving.raised))
-    around = leaving.branch or ""
-    is_stuck = _CANNOT_WORK.search(around) or (
-        subject.hook.event != "Stop" and _LACKS_SOMETHING.search(around)
+def _is_refusal(exit_: Exit, analysis: HookAnalysis) -> bool:
+    """Return whether an exit refuses the call, rather than reports that the hook cannot work."""
+    if exit_.raised is not None:  # most exceptions are bugs, so only its message counts
+        return bool(exit_.status and _REFUSAL_WORDS.search(exit_.raised))
+    around = exit_.branch or ""
+    is_failure = _SETUP_FAILURE.search(around) or (
+        analysis.hook.event != "Stop" and _TESTS_EXISTENCE.search(around)
     )
-    return bool(leaving.status and (_SAYS_NO.search(around) or not is_stuck))
+    return bool(exit_.status and (_REFUSAL_WORDS.search(around) or not is_failure))
 
 
-def _endless_stop(subject: Subject) -> Iterator[Finding]:
-    facts = subject.facts
+def _check_endless_stop(analysis: HookAnalysis) -> Iterator[Finding]:
+    facts = analysis.facts
     places = [one.place for one in facts.exits if one.status == 2 and one.branch is None]
     places += [one.place for one in facts.replies if one.always and is_denial(one)]
-    if subject.hook.event != "Stop" or facts.opaque or not places:
+    if analysis.hook.event != "Stop" or facts.opaque or not places:
         return
     passing = [one for one in facts.exits if one.status != 2]
     ways_out = [
@@ -150,25 +154,24 @@ def _endless_stop(subject: Subject) -> Iterator[Finding]:
     yield report("stop-never-passes", places[0], message, fix)
 
 
-def _pointless_denials(subject: Subject) -> Iterator[Finding]:
-    facts = subject.facts
+def _check_ignored_denials(analysis: HookAnalysis) -> Iterator[Finding]:
+    facts, event = analysis.facts, analysis.hook.event
     places = [one.place for one in facts.exits if one.status == 2]
     places += [one.place for one in facts.replies if is_denial(one) or _foreign_refusal(one)]
-    for place in sorted(places)[:1]:
-        if subject.events(place).isdisjoint(WHEN_ALLOWED) and not facts.mentions("PreToolUse"):
-            yield warning(
-                "event-cannot-deny",
-                place,
-                f"A denial on {subject.hook.event} has no effect, and the model never hears of it.",
-                "Deny on PreToolUse, or check the result on Stop.",
-            )
+    if not places or facts.mentions("PreToolUse"):
+        return
+    if analysis.events(place := min(places)).isdisjoint(WHEN_ALLOWED):
+        message = f"A denial on {event} has no effect, and the model never hears of it."
+        fix = "Deny on PreToolUse, or check the result on Stop."
+        yield warning("event-cannot-deny", place, message, fix)
 
 
-def _lost_context(subject: Subject, reply: Reply) -> Iterator[Finding]:
-    event, at, fields = subject.hook.event, reply.place, reply.fields
-    heeded = {"UserPromptSubmit", "Stop"}
-    heeded |= {"SessionStart"} if subject.runtime.session_start_context else set()
-    has_right_key = any("additionalContext" in one.fields for one in subject.facts.replies)
+def _check_context(analysis: HookAnalysis, reply: Reply) -> Iterator[Finding]:
+    event, at, fields = analysis.hook.event, reply.place, reply.fields
+    context_events = {"UserPromptSubmit", "Stop"}
+    if analysis.runtime.session_start_context:
+        context_events.add("SessionStart")
+    has_right_key = any("additionalContext" in one.fields for one in analysis.facts.replies)
     wrong_key = next((key for key in _CONTEXT_KEYS if key in fields), None)
     if wrong_key and not has_right_key and not is_denial(reply) and not _foreign_refusal(reply):
         message = f"OpenHands does not read `{wrong_key}`, so nobody sees this text."
@@ -179,10 +182,10 @@ def _lost_context(subject: Subject, reply: Reply) -> Iterator[Finding]:
         yield warning("reply-ignored", at, message, "Deny the call, and say what to run instead.")
     if "additionalContext" not in fields:
         return
-    if subject.events(at).isdisjoint(heeded):
+    if analysis.events(at).isdisjoint(context_events):
         message = f"`additionalContext` is discarded on {event}, so the model never sees it."
         fix = "Put it in `reason`." if is_denial(reply) else "Give it on UserPromptSubmit."
         yield warning("context-dropped", at, message, fix)
-    if event == "UserPromptSubmit" and is_denial(reply) and subject.runtime.context_cancels_deny:
+    if event == "UserPromptSubmit" and is_denial(reply) and analysis.runtime.context_cancels_deny:
         message = "`additionalContext` cancels the denial beside it, so the prompt goes through."
         yield error("context-cancels-denial", at, message, "Give only `decision` and `reason`.")

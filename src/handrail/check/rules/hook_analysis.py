@@ -1,4 +1,4 @@
-"""One command hook, with all that the rules about its code need to know."""
+"""`HookAnalysis`: one hook and the facts about its code, which the hook rules examine."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from handrail.check.scripts.follow import Setting
 from handrail.config.runtimes import Runtime
 from handrail.config.values import Hook, HookEvent
 
-# The events that heed a denial: what follows one, and what follows its absence.
+# The events on which a hook can deny, and what happens when it does and does not.
 WHEN_DENIED: Mapping[HookEvent, str] = {
     "PreToolUse": "every call that it matches is blocked",
     "UserPromptSubmit": "every prompt is blocked",
@@ -24,23 +24,23 @@ WHEN_ALLOWED: Mapping[HookEvent, str] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
+class HookAnalysis:
     hook: Hook
     place: Place  # of its command
     facts: Facts
     setting: Setting
     runtime: Runtime
-    users: Mapping[Path, list[Hook]]  # the hooks that reach each script
+    hooks_by_script: Mapping[Path, list[Hook]]
 
-    def sharing(self, place: Place) -> list[Hook]:
-        """The hooks that run this code. A line is dead only if it is dead for them all."""
-        return self.users.get(place.path, [self.hook])
+    def hooks_running(self, place: Place) -> list[Hook]:
+        """Return the hooks that run this code. A line is useless only if it is for them all."""
+        return self.hooks_by_script.get(place.path, [self.hook])
 
     def events(self, place: Place) -> set[HookEvent]:
-        return {hook.event for hook in self.sharing(place)}
+        return {hook.event for hook in self.hooks_running(place)}
 
     def outcome(self, status: int | None = None) -> str:
-        """What follows when the hook fails with this status."""
+        """Describe what happens when the hook fails with this exit status."""
         table = WHEN_DENIED if status == 2 and not self.hook.background else WHEN_ALLOWED
         return table.get(self.hook.event, "the hook does nothing")
 

@@ -1,15 +1,15 @@
-"""Matchers that select nothing."""
+"""Rules for hook matchers that match no tool."""
 
 import re
 import warnings
 from collections.abc import Iterator
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from handrail.check.findings import Finding, Place, Swap, error, note, warning
+from handrail.check.findings import Finding, Place, Replacement, error, note, warning
 from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import RUNTIMES
-from handrail.config.values import TOOL_EVENTS, HookEvent
+from handrail.config.values import TOOL_EVENTS, HookEvent, Verdict
+from handrail.text import closest
 from handrail.toolcalls.names import CLI_TOOLS, openhands_name
 
 TOOLS = tuple(dict.fromkeys(tool for runtime in RUNTIMES.values() for tool in runtime.tools))
@@ -27,45 +27,40 @@ def check_matcher(event: HookEvent, matcher: str, at: Place, has_mcp: bool) -> I
         return
     if event not in TOOL_EVENTS:
         means_always = matches(matcher, "startup")  # Claude Code's name for a new session
-        yield error(
-            "matcher-without-tool",
-            at,
-            f"{event} has no tool to match `{matcher}` against, so these hooks never run.",
-            'Use "matcher": "*".',
-            "inert",
-            Swap("matcher", matcher, "*") if means_always else None,
-        )
+        replacement = Replacement(key="matcher", old=matcher, new="*") if means_always else None
+        message = f"{event} has no tool to match `{matcher}` against, so these hooks never run."
+        fix = 'Use "matcher": "*".'
+        yield error("matcher-without-tool", at, message, fix, "inert", replacement)
     elif finding := _check_tools(matcher, at, has_mcp):
         yield finding
 
 
 def _check_tools(matcher: str, at: Place, has_mcp: bool) -> Finding | None:
     names = _alternatives(matcher)
-    dead = [name for name in names if not _selects_a_tool(name)]
-    is_dead = not _selects_a_tool(matcher)
-    outcome = "these hooks never run" + ("" if is_dead else " for it")
+    unmatched = [name for name in names if not _selects_a_tool(name)]
+    matches_nothing = not _selects_a_tool(matcher)
+    outcome = "these hooks never run" + ("" if matches_nothing else " for it")
     for meaning, is_certain in ((_certain_meaning, True), (_likely_meaning, False)):
-        meant = {name: tool for name in dead if (tool := meaning(name))}
+        meant = {name: tool for name in unmatched if (tool := meaning(name))}
         meant = {name: tool for name, tool in meant.items() if not _covers(matcher, tool)}
         if not meant:
             continue
         better = "|".join(dict.fromkeys(meant.get(name, name) for name in names))
         message = f"No OpenHands tool matches `{'|'.join(meant)}`, so {outcome}."
         fix = f"Did you mean `{better}`?"
-        if is_certain:
-            swap = Swap("matcher", matcher, better)
-            return error(
-                "matcher-never-matches", at, message, fix, "inert" if is_dead else "degraded", swap
-            )
-        return warning("matcher-never-matches", at, message, fix)
-    if not is_dead:
+        if not is_certain:
+            return warning("matcher-never-matches", at, message, fix)
+        verdict: Verdict = "inert" if matches_nothing else "degraded"
+        replacement = Replacement(key="matcher", old=matcher, new=better)
+        return error("matcher-never-matches", at, message, fix, verdict, replacement)
+    if not matches_nothing:
         return None
-    if better := "|".join(names) if len(names) > len(dead) else "":
+    if len(names) > len(unmatched):
+        better = "|".join(names)
         message = f"`{matcher}` is read as one name, which no tool has, so {outcome}."
-        swap = Swap("matcher", matcher, better)
-        return error(
-            "matcher-never-matches", at, message, f"Did you mean `{better}`?", "inert", swap
-        )
+        fix = f"Did you mean `{better}`?"
+        replacement = Replacement(key="matcher", old=matcher, new=better)
+        return error("matcher-never-matches", at, message, fix, "inert", replacement)
     if problem := _regex_error(matcher):
         message = f"`{matcher}` is not a valid regular expression ({problem}), so {outcome}."
         return error("matcher-never-matches", at, message, "Correct the expression.", "inert")
@@ -80,7 +75,7 @@ def _check_tools(matcher: str, at: Place, has_mcp: bool) -> Finding | None:
 
 
 def _alternatives(matcher: str) -> list[str]:
-    """The names in `a|b`, `^(a|b)$`, `/a|b/` or `a, b`; anything harder stays whole."""
+    """Split `a|b`, `^(a|b)$`, `/a|b/` or `a, b` into names. Anything harder stays whole."""
     bare = re.sub(r"^/(.+)/$", r"\1", matcher.strip())
     bare = re.sub(r"^\^?\((?:\?:)?([^()]*)\)\$?$", r"\1", bare)
     if re.search(r"[()\[\]{}]", bare):
@@ -93,7 +88,7 @@ def _selects_a_tool(matcher: str) -> bool:
 
 
 def _covers(matcher: str, meaning: str) -> bool:
-    """A file shared with another agent names a tool in both spellings."""
+    """Return whether the matcher also has the right spelling, as one for several agents does."""
     samples = (re.sub(r"\((.*)\)\?", part, meaning).replace(".*", "x") for part in (r"\1", ""))
     return any(matches(matcher, sample) for sample in samples)
 
@@ -124,9 +119,8 @@ def _likely_meaning(name: str) -> str | None:
         return None
     if foreign := next((tool for tool in ("Bash", "Edit", "Write") if matches(name, tool)), None):
         return openhands_name(foreign)
-    close = get_close_matches(name.lower(), CLI_TOOLS, n=1, cutoff=0.8)
-    begun = [tool for tool in TOOLS if len(name) > 3 and tool.startswith(name)]
-    return _LIKELY.get(name.lower()) or next(iter(close + begun), None)
+    prefixed = (tool for tool in TOOLS if len(name) > 3 and tool.startswith(name))
+    return _LIKELY.get(name.lower()) or closest(name, CLI_TOOLS, cutoff=0.8) or next(prefixed, None)
 
 
 def _regex_error(matcher: str) -> str | None:

@@ -1,4 +1,4 @@
-"""The payload that OpenHands would send for a case."""
+"""Building the hook payload that OpenHands would send for a test case."""
 
 import uuid
 from pathlib import Path
@@ -44,7 +44,7 @@ def payload_for(case: Case, root: Path, runtime: Runtime) -> Payload:
         arguments["path"] = str(root / arguments["path"])  # the tool takes only absolute paths
     response = None
     if case.event == "PostToolUse":
-        response = tool_response(kind, case.output, **_observed(case.tool, kind, arguments))
+        response = tool_response(kind, case.output, **_response_fields(case.tool, kind, arguments))
     return payload(
         case.event,
         session,
@@ -55,7 +55,7 @@ def payload_for(case: Case, root: Path, runtime: Runtime) -> Payload:
     )
 
 
-def _observed(tool: str, kind: str, arguments: dict[str, Any]) -> dict[str, Any]:
+def _response_fields(tool: str, kind: str, arguments: dict[str, Any]) -> dict[str, Any]:
     if tool == "terminal":
         return {"command": arguments["command"], "exit_code": 0, "timeout": False}
     if tool == "file_editor":

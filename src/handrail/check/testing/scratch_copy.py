@@ -1,4 +1,4 @@
-"""A scratch copy of the project, for a case that needs its files in a known state."""
+"""A scratch copy of the project, for a test case that needs its files in a known state."""
 
 import os
 import shutil
@@ -10,17 +10,12 @@ from pathlib import Path
 from handrail.edits import Plan, apply
 from handrail.git import git, unignored
 
-_SETTINGS = (
-    "user.name=handrail",
-    "user.email=handrail@localhost",
-    "commit.gpgSign=false",
-    "gc.auto=0",
-)
+_AUTHOR = ("user.name=handrail", "user.email=handrail@localhost")
 
 
 @contextmanager
 def scratch_copy(root: Path, changes: Mapping[str, str]) -> Iterator[Path]:
-    """The files that git does not ignore, as they are now, committed; then `changes` on top."""
+    """Yield a copy with the files that git does not ignore committed, and `changes` on top."""
     with tempfile.TemporaryDirectory(prefix="handrail-test-") as scratch:
         copy = Path(scratch).resolve() / root.name
         if any(os.path.exists(folder / ".git") for folder in (root, *root.parents)):
@@ -42,6 +37,5 @@ def _copy_repository(root: Path, copy: Path) -> None:
             shutil.copy2(root / name, copy / name, follow_symlinks=False)
     git(copy, "init", "--quiet")
     git(copy, "add", "--all", "--force")
-    git(
-        copy, "commit", "--quiet", "--allow-empty", "-m", "The project as it is", settings=_SETTINGS
-    )
+    settings = (*_AUTHOR, "commit.gpgSign=false", "gc.auto=0")
+    git(copy, "commit", "--quiet", "--allow-empty", "-m", "The project as it is", settings=settings)

@@ -1,41 +1,51 @@
-"""Hook commands and scripts that cannot start, or start only on one machine."""
+"""Rules for hook commands and scripts that cannot start, or start only on one machine."""
 
 import os
 import re
 from collections.abc import Iterator
-from difflib import get_close_matches
 from pathlib import Path
 
 from handrail.check.findings import Finding, Place, error, warning
 from handrail.check.lines import head
-from handrail.check.rules.subject import Subject
+from handrail.check.rules.hook_analysis import HookAnalysis
 from handrail.check.scripts.facts import UNKNOWN, Call, Mention
 from handrail.check.scripts.follow import shebang
 from handrail.check.scripts.programs import language_of
 from handrail.config.context import label
+from handrail.text import closest
 
 # A fresh checkout lacks these, and that is no mistake.
-_BUILT = {"node_modules", ".venv", "venv", "vendor", "dist", "build", "target", ".tox", ".git"}
+_BUILD_FOLDERS = {
+    "node_modules",
+    ".venv",
+    "venv",
+    "vendor",
+    "dist",
+    "build",
+    "target",
+    ".tox",
+    ".git",
+}
 _ONE_MACHINE = re.compile(
     r"/(Users|home)/(?!openhands/|linuxbrew/)[\w.-]+/|/(root|opt/homebrew|Volumes|mnt/[a-z])/"
     r"|[A-Z]:[\\/]"
 )
 
 
-def check_launching(subject: Subject) -> Iterator[Finding]:
-    for call in subject.facts.calls:
-        if isinstance(call.target, Path) and subject.setting.owns(call.target):
+def check_startup(analysis: HookAnalysis) -> Iterator[Finding]:
+    for call in analysis.facts.calls:
+        if isinstance(call.target, Path) and analysis.setting.owns(call.target):
             if os.path.isfile(call.target):
-                yield from _check_file(subject, call, call.target)
+                yield from _check_file(analysis, call, call.target)
             elif not _is_found_otherwise(call, call.target):
-                yield _missing(subject, call, call.target)
-    yield from _bare_names(subject)
-    yield from _plugin_paths(subject)
-    yield from _machine_paths(subject)
-    for mistake in subject.facts.syntax_errors:
-        message = f"Python cannot parse this ({mistake.text}), so {subject.outcome()}."
+                yield _missing_script(analysis, call, call.target)
+    yield from _check_bare_name(analysis)
+    yield from _check_plugin_paths(analysis)
+    yield from _check_machine_paths(analysis)
+    for mistake in analysis.facts.syntax_errors:
+        message = f"Python cannot parse this ({mistake.text}), so {analysis.outcome()}."
         yield error("script-syntax", mistake.place, message, "Correct the syntax.", "inert")
-    for place, uses in _by_file(subject.facts.bashisms).items():
+    for place, uses in _list_by_file(analysis.facts.bashisms).items():
         yield warning(
             "script-bashism",
             place,
@@ -45,26 +55,26 @@ def check_launching(subject: Subject) -> Iterator[Finding]:
 
 
 def _is_found_otherwise(call: Call, path: Path) -> bool:
-    """It is made before it is run, or its interpreter completes the name."""
+    """Return whether a missing file is built before it runs, or its interpreter adds a suffix."""
     endings = {"javascript": (".js", "/index.js", "/package.json"), "python": ("/__main__.py",)}
     completions = endings.get(language_of(call.interpreter or "") or "", ())
-    is_built = not _BUILT.isdisjoint(Path(call.written).parts[-5:])
+    is_built = not _BUILD_FOLDERS.isdisjoint(Path(call.written).parts[-5:])
     return call.optional or is_built or any(os.path.isfile(f"{path}{end}") for end in completions)
 
 
-def _bare_names(subject: Subject) -> Iterator[Finding]:
-    """The shell looks for `guard.sh` on PATH, and not in the project."""
-    name, project = subject.hook.command.partition(" ")[0], subject.setting.project
+def _check_bare_name(analysis: HookAnalysis) -> Iterator[Finding]:
+    """Report a command such as `guard.sh`, which the shell looks for only on PATH."""
+    name, project = analysis.hook.command.partition(" ")[0], analysis.setting.project
     if project is None or not re.fullmatch(r"[\w.-]+\.(sh|py|js)", name):
         return
     for path in (f"./{name}", f".openhands/hooks/{name}", f".openhands/{name}"):
         if os.path.isfile(project / path):
-            message = f"The shell looks for `{name}` only on PATH, so {subject.outcome()}."
-            yield warning("script-missing", subject.place, message, f"Did you mean `{path}`?")
+            message = f"The shell looks for `{name}` only on PATH, so {analysis.outcome()}."
+            yield warning("script-missing", analysis.place, message, f"Did you mean `{path}`?")
             return
 
 
-def _by_file(mentions: list[Mention]) -> dict[Place, str]:
+def _list_by_file(mentions: list[Mention]) -> dict[Place, str]:
     first = {mention.place.path: mention.place for mention in reversed(mentions)}
     return {
         place: ", ".join(dict.fromkeys(f"`{m.text}`" for m in mentions if m.place.path == path))
@@ -72,35 +82,39 @@ def _by_file(mentions: list[Mention]) -> dict[Place, str]:
     }
 
 
-def _missing(subject: Subject, call: Call, path: Path) -> Finding:
-    name = label(path, subject.setting.project or subject.setting.plugin or subject.place.path)
+def _missing_script(analysis: HookAnalysis, call: Call, path: Path) -> Finding:
+    name = label(path, analysis.setting.project or analysis.setting.plugin or analysis.place.path)
     language = language_of(call.interpreter or "")
     message = f"`{name}` {'is a folder' if os.path.isdir(path) else 'does not exist'}"
     if not call.decides:
         message += ", so that step fails."
     elif language == "python":
-        message += f". Python then exits with 2, which is a denial: {subject.outcome(2)}."
+        message += f". Python then exits with 2, which is a denial: {analysis.outcome(2)}."
     elif language == "sh":
         message += ", so the hook fails. In dash it fails with 2, which is a denial."
     else:
-        message += f", so {subject.outcome()}."
-    folders = [path.parent, subject.place.path.parent, subject.place.path.parent / "hooks"]
+        message += f", so {analysis.outcome()}."
+    folders = [path.parent, analysis.place.path.parent, analysis.place.path.parent / "hooks"]
     nearby = {
         entry: os.path.relpath(folder / entry, call.folder or folder)
         for folder in reversed(folders)
         if os.path.isdir(folder)
         for entry in os.listdir(folder)
     }
-    close = get_close_matches(path.name, nearby, n=1, cutoff=0.75)
-    fix = f"Did you mean `{nearby[close[0]]}`?" if close else "Add the script, or remove the hook."
-    if not (call.always or call.place == subject.place):
+    close = closest(path.name, nearby)
+    fix = f"Did you mean `{nearby[close]}`?" if close else "Add the script, or remove the hook."
+    if not (call.always or call.place == analysis.place):
         return warning("script-missing", call.place, message, fix)
-    is_all = call.decides and len(subject.facts.calls) == 1 and language not in ("python", "sh")
-    return error("script-missing", call.place, message, fix, "inert" if is_all else "degraded")
+    is_whole_hook = (
+        call.decides and len(analysis.facts.calls) == 1 and language not in ("python", "sh")
+    )
+    return error(
+        "script-missing", call.place, message, fix, "inert" if is_whole_hook else "degraded"
+    )
 
 
-def _check_file(subject: Subject, call: Call, path: Path) -> Iterator[Finding]:
-    data, at, outcome = head(path), Place(path), subject.outcome()
+def _check_file(analysis: HookAnalysis, call: Call, path: Path) -> Iterator[Finding]:
+    data, at, outcome = head(path), Place(path), analysis.outcome()
     is_direct = call.interpreter is None
     if is_direct and not path.stat().st_mode & 0o100 and not call.optional:
         message = f"The script has no run bit, so the shell exits with 126 and {outcome}."
@@ -122,21 +136,25 @@ def _check_file(subject: Subject, call: Call, path: Path) -> Iterator[Finding]:
         message = "Line 1 is no `#!` line, so /bin/sh runs the file as a shell script, and fails."
         program = "python3" if path.suffix == ".py" else "node"
         yield error("script-no-shebang", at, message, f"Start it with `#!/usr/bin/env {program}`.")
-    elif (words := shebang(data)) and not subject.setting.home:
-        yield from _machine_path(Mention(at, words[0]))
+    elif (words := shebang(data)) and not analysis.setting.home:
+        yield from _check_machine_path(Mention(at, words[0]))
 
 
-def _plugin_paths(subject: Subject) -> Iterator[Finding]:
-    """A plugin's hooks run in the user's project, where the plugin's own files are not."""
-    plugin, project = subject.setting.plugin, subject.setting.project
+def _check_plugin_paths(analysis: HookAnalysis) -> Iterator[Finding]:
+    """Report a path relative to the plugin, since its hooks run in the user's project."""
+    plugin, project = analysis.setting.plugin, analysis.setting.project
     if plugin is None or project is not None:
         return
-    for mention in subject.facts.paths:
+    for mention in analysis.facts.paths:
         is_relative = not re.match(rf"[/$~{UNKNOWN}]|$", mention.text)
-        if mention.place == subject.place and is_relative and os.path.isfile(plugin / mention.text):
+        if (
+            mention.place == analysis.place
+            and is_relative
+            and os.path.isfile(plugin / mention.text)
+        ):
             yield error(
                 "plugin-relative-script",
-                subject.place,
+                analysis.place,
                 f"Hooks run in the user's project, not in the plugin, so `{mention.text}` is not "
                 "found there.",
                 "Put the code in the command itself, or install it as a program on PATH.",
@@ -144,33 +162,34 @@ def _plugin_paths(subject: Subject) -> Iterator[Finding]:
             return
 
 
-def _machine_paths(subject: Subject) -> Iterator[Finding]:
-    facts, project = subject.facts, subject.setting.project
-    windows = re.findall(r"\b[A-Z]:\\[^\s\"']+", subject.hook.command)  # the shell eats the slashes
-    for mention in [*facts.paths, *(Mention(subject.place, path) for path in windows)]:
-        # A path that was worked out, from `$PWD` say, is not one that the author wrote.
+def _check_machine_paths(analysis: HookAnalysis) -> Iterator[Finding]:
+    facts, project = analysis.facts, analysis.setting.project
+    # Windows paths are taken from the command as written, since the shell drops backslashes.
+    windows = re.findall(r"\b[A-Z]:\\[^\s\"']+", analysis.hook.command)
+    for mention in [*facts.paths, *(Mention(analysis.place, path) for path in windows)]:
+        # A path that was computed, from `$PWD` say, is not one that the author wrote.
         if not facts.mentions(mention.text):
             continue
-        if project and (checkout := _checkout(mention.text, project)):
+        if project and (checkout := _checkout_prefix(mention.text, project)):
             yield warning(
                 "machine-specific-path",
                 mention.place,
                 f"`{checkout}` is where one checkout happens to be; the hook fails in any other.",
                 'Write "$OPENHANDS_PROJECT_DIR" instead.',
             )
-        elif not subject.setting.home:
-            yield from _machine_path(mention)
+        elif not analysis.setting.home:
+            yield from _check_machine_path(mention)
 
 
-def _checkout(path: str, project: Path) -> str | None:
-    """The start of an absolute path, if the rest of it is a path in the project."""
+def _checkout_prefix(path: str, project: Path) -> str | None:
+    """Return the start of an absolute path, if the rest of it is a path in the project."""
     if path.startswith(f"{project}/"):
         return str(project)
     start = re.match(r"(/.+)/(\.(?:openhands|agents|claude)/.+)", path)
     return start[1] if start and os.path.exists(project / start[2]) else None
 
 
-def _machine_path(mention: Mention) -> Iterator[Finding]:
+def _check_machine_path(mention: Mention) -> Iterator[Finding]:
     if _ONE_MACHINE.match(mention.text) and not re.search(r"[*?]", mention.text):
         yield warning(
             "machine-specific-path",

@@ -1,0 +1,211 @@
+"""Rendering a `check` report as text, JSON, SARIF or GitHub annotations."""
+
+import json
+import os
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from click import style
+
+from handrail.check.findings import SEVERITIES, Finding, Report
+from handrail.check.lines import lines_of
+from handrail.text import count, one_line, printable
+
+_COLOURS = {
+    "error": "red",
+    "warning": "yellow",
+    "note": "cyan",
+    "loads": "green",
+    "degraded": "yellow",
+    "shadowed": "yellow",
+    "dropped": "red",
+    "inert": "red",
+}
+_MAX_WIDTH = 100
+_NOTES_PER_CODE = 5  # the rest are only counted
+_FEW_FILES = 12  # up to this many are all listed, even those that load
+_GITHUB_DATA_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_GITHUB_PROPERTY_ESCAPES = _GITHUB_DATA_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+def render(report: Report, output_format: str) -> str:
+    return _RENDERERS[output_format](report)
+
+
+def _as_text(report: Report) -> str:
+    import shutil
+
+    if not report.files and not report.findings:
+        return f"Found no OpenHands configuration in {one_line(str(report.root))}."
+    width = max(60, min(shutil.get_terminal_size((_MAX_WIDTH, 0)).columns, _MAX_WIDTH))
+    blocks, notes = [], Counter[str]()
+    # The most severe come last, where they are still on the screen.
+    for finding in sorted(report.findings, key=lambda one: -SEVERITIES.index(one.severity)):
+        if finding.severity == "note":
+            notes[finding.code] += 1
+        if finding.severity != "note" or notes[finding.code] <= _NOTES_PER_CODE:
+            blocks.append("\n".join(_finding_lines(finding, report, width)))
+    blocks.append("\n".join(_verdict_table(report)))
+    ending = [style(_summary(report), bold=True)]
+    for code, number in notes.items():
+        if number > _NOTES_PER_CODE:
+            more = count(number - _NOTES_PER_CODE, f"more {code} note")
+            ending.append(f"Not shown: {more}. --format json lists everything.")
+    if fixable := sum(finding.fixable for finding in report.findings):
+        ending.append(f"`handrail check --fix` repairs {count(fixable, 'finding')}.")
+    if report.fails("warning"):
+        ending.append("`handrail explain CODE` explains a code.")
+    return "\n\n".join(filter(None, [*blocks, "\n".join(ending)]))
+
+
+def _summary(report: Report) -> str:
+    totals = Counter(finding.severity for finding in report.findings)
+    found = ", ".join(count(totals[kind], kind) for kind in SEVERITIES if totals[kind])
+    silenced = f" ({report.silenced:,} ignored or in the baseline)" if report.silenced else ""
+    return f"Checked {count(len(report.files), 'file')}: {found or 'no problems'}{silenced}."
+
+
+def _finding_lines(finding: Finding, report: Report, width: int) -> Iterator[str]:
+    place = style(f"{one_line(report.name(finding.path))}:{finding.line}", bold=True)
+    severity = style(finding.severity, fg=_COLOURS[finding.severity], bold=True)
+    only = report.only_in(finding)
+    code = f"{finding.code}  ({only} only)" if only else finding.code
+    yield f"{place}  {severity}  {style(code, dim=True)}"
+    if source := _source_line(finding):
+        yield style(f"  │ {one_line(source, width - 4)}", dim=True)
+    yield _paragraph(finding.message, width)
+    label = "Fix (automatic):" if finding.fixable else "Fix:"
+    yield _paragraph(f"{label} {finding.fix}", width).replace(label, style(label, "green"), 1)
+
+
+def _source_line(finding: Finding) -> str:
+    """Return the line to quote, unless it stands for the whole file or may hold an MCP secret."""
+    from handrail.credentials.redaction import redact
+
+    if finding.line == 1 or finding.code.startswith("mcp-"):
+        return ""
+    line = "".join(lines_of(finding.path)[finding.line - 1 : finding.line]).strip()
+    return redact(line[:500]) if len(line) > 1 else ""
+
+
+def _paragraph(text: str, width: int) -> str:
+    wrapped = textwrap.fill(
+        one_line(text, 1000),
+        width,
+        initial_indent="  ",
+        subsequent_indent="  ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return re.sub(r"`[^`]+`", lambda code: style(code[0], bold=True), wrapped)
+
+
+def _verdict_table(report: Report) -> Iterator[str]:
+    rows = {
+        one_line(report.name(path)): verdicts
+        for path, verdicts in report.files.items()
+        if len(report.files) <= _FEW_FILES or set(verdicts.values()) != {"loads"}
+    }
+    if not rows:
+        return
+    others = len(report.files) - len(rows)
+    rest = count(others, "other file") if others else ""
+    width = max(len(name) for name in (*rows, rest, "File"))
+    yield style("  ".join(["File".ljust(width), *report.runtimes]), dim=True)
+    for name, verdicts in sorted(rows.items()):
+        cells = [name.ljust(width)]
+        for runtime in report.runtimes:
+            verdict = verdicts.get(runtime, "-")
+            padding = "" if runtime == report.runtimes[-1] else " " * (len(runtime) - len(verdict))
+            cells.append(style(verdict, fg=_COLOURS.get(verdict)) + padding)
+        yield "  ".join(cells)
+    if rest:
+        yield f"{rest.ljust(width)}  {style('load' if others > 1 else 'loads', fg='green')}"
+
+
+def _as_json(report: Report) -> str:
+    findings = [
+        {
+            "code": finding.code,
+            "severity": finding.severity,
+            "path": report.name(finding.path),
+            "line": finding.line,
+            "message": finding.message,
+            "fix": finding.fix,
+            "runtimes": finding.runtimes,
+            "fixable": finding.fixable,
+        }
+        for finding in report.findings
+    ]
+    files = {report.name(path): verdicts for path, verdicts in report.files.items()}
+    return json.dumps({"version": 1, "findings": findings, "files": files}, indent=2)
+
+
+def _as_github(report: Report) -> str:
+    """Return workflow commands, which GitHub Actions shows as annotations on a pull request."""
+    lines = []
+    for finding in report.findings:
+        level = "notice" if finding.severity == "note" else finding.severity
+        file = printable(_repository_path(finding, report)).translate(_GITHUB_PROPERTY_ESCAPES)
+        text = printable(_full_message(finding, report)).translate(_GITHUB_DATA_ESCAPES)
+        lines.append(f"::{level} file={file},line={finding.line},title={finding.code}::{text}")
+    return "\n".join([*lines, _summary(report)])
+
+
+def _as_sarif(report: Report) -> str:
+    """Return a SARIF 2.1.0 log, for code scanning."""
+    from importlib.metadata import version
+
+    from handrail.check.catalogue import catalogue
+
+    codes = sorted({finding.code for finding in report.findings})
+    rules = [
+        {
+            "id": entry.code,
+            "shortDescription": {"text": entry.title},
+            "fullDescription": {"text": entry.why},
+            "help": {"text": entry.why, "markdown": entry.markdown()},
+            "defaultConfiguration": {"level": entry.severity},
+        }
+        for entry in (catalogue()[code] for code in codes)
+    ]
+    driver = {"name": "handrail", "version": version("handrail"), "rules": rules}
+    results = [_sarif_result(finding, codes, report) for finding in report.findings]
+    log = {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "results": results}],
+    }
+    return json.dumps(log, indent=2)
+
+
+def _sarif_result(finding: Finding, codes: list[str], report: Report) -> dict[str, object]:
+    uri = quote(_repository_path(finding, report), errors="surrogateescape")
+    location = {"artifactLocation": {"uri": uri}, "region": {"startLine": finding.line}}
+    return {
+        "ruleId": finding.code,
+        "ruleIndex": codes.index(finding.code),
+        "level": finding.severity,
+        "message": {"text": _full_message(finding, report)},
+        "locations": [{"physicalLocation": location}],
+        "properties": {"runtimes": finding.runtimes},
+    }
+
+
+def _repository_path(finding: Finding, report: Report) -> str:
+    """Return the finding's path from the top of the repository, as code hosts expect it."""
+    root = report.root
+    top = next((up for up in (root, *root.parents) if os.path.exists(up / ".git")), root)
+    return os.path.relpath(finding.path, top)
+
+
+def _full_message(finding: Finding, report: Report) -> str:
+    only = report.only_in(finding)
+    return f"{finding.message}{f' (Only in {only}.)' if only else ''}\nFix: {finding.fix}"
+
+
+_RENDERERS = {"text": _as_text, "json": _as_json, "sarif": _as_sarif, "github": _as_github}
+FORMATS = tuple(_RENDERERS)
