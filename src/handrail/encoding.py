@@ -7,8 +7,8 @@ encodings are never guessed: one stray byte would turn a whole UTF-8 file into m
 import codecs
 import json
 import re
-from dataclasses import dataclass
-from difflib import SequenceMatcher
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from handrail.errors import HandrailError
 
@@ -30,8 +30,14 @@ class DecodedFile:
     raw: str  # with the file's own line endings, and undecodable bytes as lone surrogates
     codec: str = "utf-8"
     has_bom: bool = False
-    bad_line: int | None = None  # the first line with bytes that could not be decoded
+    # For each line that has any, the first byte that could not be decoded.
+    bad_bytes: Mapping[int, int] = field(default_factory=dict, hash=False)
     explicit: bool = False  # the caller named the codec
+
+    @property
+    def bad_line(self) -> int | None:
+        """The first line with bytes that could not be decoded."""
+        return next(iter(self.bad_bytes), None)
 
     @property
     def text(self) -> str:
@@ -41,7 +47,7 @@ class DecodedFile:
     @property
     def readable(self) -> str:
         """The text for reading: `\\n` line endings, and U+FFFD for each undecodable byte."""
-        return _BAD_BYTE.sub("\ufffd", self.text) if self.bad_line else self.text
+        return replace_bad_bytes(self.text) if self.bad_bytes else self.text
 
     @property
     def newline(self) -> str:
@@ -53,6 +59,10 @@ class DecodedFile:
             "\r": self.raw.count("\r") - crlf,
         }
         return max(counts, key=counts.__getitem__)
+
+    def describe_bad_byte(self, line: int) -> str:
+        """Return a clause such as "byte 0xE9 is not valid UTF-8" for a line in `bad_bytes`."""
+        return f"byte 0x{self.bad_bytes[line]:02X} is not valid {self.codec.upper()}"
 
     def encode(self, text: str) -> bytes:
         """Encode `text` with this file's encoding, BOM and line endings."""
@@ -75,7 +85,9 @@ class DecodedFile:
             raise EncodingError(f"{self.codec} has no {error.object[error.start]!r}") from None
 
     def _with_own_line_endings(self, text: str) -> str:
-        """Where a file mixes line endings, each unchanged line keeps its own."""
+        """Restore the file's line endings. Where it mixes them, unchanged lines keep their own."""
+        from difflib import SequenceMatcher  # slow to import, and most callers only read
+
         newline = self.newline
         if with_newline(self.raw, newline) == self.raw:
             return text.replace("\n", newline)
@@ -91,17 +103,34 @@ def decode(data: bytes, encoding: str | None = None) -> DecodedFile | None:
 
     Raises `LookupError` if `encoding` names no text encoding.
     """
+    file = decode_any(data, encoding)
+    guessed_wide = file.codec.startswith(_WIDE) and not file.has_bom
+    return None if "\0" in file.raw or (file.bad_bytes and guessed_wide) else file
+
+
+def decode_any(data: bytes, encoding: str | None = None) -> DecodedFile:
+    """Decode a file's bytes as `decode` does, even if they look binary."""
     codec = _exact_codec(encoding or json.detect_encoding(data), data)
-    bad_line = None
+    bad_bytes = {}
     try:
         raw = data.decode(codec)
     except UnicodeDecodeError as error:
-        bad_line = len(lines(data[: error.start].decode(codec) + "?"))
+        bad_bytes[len(lines(data[: error.start].decode(codec) + "?"))] = data[error.start]
         raw = data.decode(codec, "replace" if codec.startswith(_WIDE) else "surrogateescape")
+        for number, line in enumerate(lines(raw), 1):
+            if bad := _BAD_BYTE.search(line):
+                bad_bytes[number] = ord(bad[0]) & 0xFF
     has_bom = raw.startswith(BOM)
-    if "\0" in raw or (bad_line and codec.startswith(_WIDE) and not has_bom):
-        return None
-    return DecodedFile(raw.removeprefix(BOM), codec, has_bom, bad_line, explicit=bool(encoding))
+    return DecodedFile(raw.removeprefix(BOM), codec, has_bom, bad_bytes, explicit=bool(encoding))
+
+
+def replace_bad_bytes(text: str, replacement: str = "\ufffd") -> str:
+    return _BAD_BYTE.sub(replacement, text)
+
+
+def escape_bad_bytes(text: str) -> str:
+    """Spell out each undecodable byte, as in `caf\\xe9`."""
+    return _BAD_BYTE.sub(lambda bad: f"\\x{ord(bad[0]) & 0xFF:02x}", text)
 
 
 def lines(text: str) -> list[str]:
@@ -111,7 +140,9 @@ def lines(text: str) -> list[str]:
 
 def with_newline(text: str, newline: str) -> str:
     """Replace every line ending with `newline`."""
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n", newline)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\n", newline)
 
 
 def _exact_codec(name: str, data: bytes) -> str:

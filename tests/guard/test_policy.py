@@ -144,7 +144,7 @@ def test_neither_an_edit_nor_damage_leaves_the_cache_in_charge(policy, rule_for,
     assert rule_for("ls") == "b"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
 def test_a_policy_reads_the_same_however_it_was_saved(policy, call, encoding):
     policy("rules:\r\n  - command: no\r\n    reason: Déjà vu\r\n".encode(encoding))
     assert "Déjà vu" in call("terminal", command="no").reason
@@ -168,6 +168,7 @@ def test_a_policy_reads_the_same_however_it_was_saved(policy, call, encoding):
         ("rules:\n  - path: '!src'", 2, "cannot be negated"),
         ("allow:\n  - rule: credential", 2, "did you mean `credentials`"),
         ("allow:\n  - reason: why not", 2, "an exception needs"),
+        (b"rules:\n  - command: no\n    reason: D\xe9j\xe0 vu", 3, "byte 0xE9 is not valid UTF-8"),
         (b"\x89PNG\0\0", 1, "not a text file"),
         pytest.param("[" * 5000, 1, "nest", id="deep"),
         pytest.param("#" * 3_000_000, 1, "2 MiB", id="large"),

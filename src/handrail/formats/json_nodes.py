@@ -1,8 +1,10 @@
-"""JSON text to nodes. The standard library judges it; a second pass finds the lines."""
+"""Parsing JSON: into nodes with line numbers, or into plain values with no repeated key."""
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from handrail.formats.nodes import MAX_DEPTH, Node, ParseError, list_node, mapping_node, too_deep
 
@@ -10,20 +12,37 @@ _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}]+')
 _Tokens = Iterator[tuple[str, int]]
 
 
+class RepeatedKeyError(ValueError):
+    """An object has the same key twice. The message is the key."""
+
+
+def loads_unique(text: str) -> Any:
+    """Parse as `json.loads` does, but raise on a repeated key, since one value would be lost."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, times in Counter(key for key, _ in pairs).items():
+            if times > 1:
+                raise RepeatedKeyError(key)
+        return dict(pairs)
+
+    return json.loads(text, object_pairs_hook=unique)
+
+
 def parse_json(text: str) -> Node:
+    """Parse, or raise `ParseError`. The standard library validates; a second pass finds lines."""
     try:
         json.loads(text)
     except json.JSONDecodeError as error:
-        raise _invalid(text, error) from None
+        raise _syntax_error(text, error) from None
     except RecursionError:
         raise too_deep(1) from None
     except ValueError:
         raise ParseError("json-invalid", 1, "A number is too long to read", "Shorten it.") from None
     tokens = _tokens(text)
-    return _node(*next(tokens), tokens, 1)
+    return _build_node(*next(tokens), tokens, 1)
 
 
-def _invalid(text: str, error: json.JSONDecodeError) -> ParseError:
+def _syntax_error(text: str, error: json.JSONDecodeError) -> ParseError:
     before, after = text[: error.pos].rstrip(), text[error.pos :]
     line = error.lineno
     if not text.strip():
@@ -48,7 +67,7 @@ def _tokens(text: str) -> _Tokens:
             yield match[0], line
 
 
-def _node(token: str, line: int, rest: _Tokens, depth: int) -> Node:
+def _build_node(token: str, line: int, rest: _Tokens, depth: int) -> Node:
     if token not in ("{", "["):
         return Node(json.loads(token), line)
     if depth > MAX_DEPTH:
@@ -58,7 +77,7 @@ def _node(token: str, line: int, rest: _Tokens, depth: int) -> Node:
         if member in ("}", "]"):
             break
         if token == "{":
-            pairs.append((json.loads(member), _node(next(rest)[0], at, rest, depth + 1)))
+            pairs.append((json.loads(member), _build_node(next(rest)[0], at, rest, depth + 1)))
         else:
-            items.append(_node(member, at, rest, depth + 1))
+            items.append(_build_node(member, at, rest, depth + 1))
     return mapping_node(pairs, line) if token == "{" else list_node(items, line)
