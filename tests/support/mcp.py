@@ -104,8 +104,8 @@ class Held:
         self.servers = load_project(root).mcp_servers
         self.pool = McpPool(root, dict(os.environ), self.notices.append, ["terminal"])
 
-    def ready(self, patience=120):
-        self.run(self.pool.ready(self.servers, patience))
+    def ready(self, timeout=120):
+        self.run(self.pool.ready(self.servers, timeout))
         return self
 
     @property

@@ -1,7 +1,7 @@
-"""No process outlives the agent, even when the agent is killed.
+"""Ending every process that a conversation started, even if Handrail itself is killed.
 
-All that a conversation starts inherits a variable of its own, which neither nohup nor setsid takes
-away. A sleeping /bin/sh holds a pipe from us. If the pipe closes, we died, and it runs this module.
+Each process inherits a marker variable, which neither nohup nor setsid removes. A sleeping /bin/sh
+holds a pipe from us. If the pipe closes, we have died, and the shell runs this module.
 """
 
 import contextlib
@@ -33,15 +33,15 @@ class ProcessReaper:
         )
 
     def end(self) -> None:
-        end_marked(self.mark)
+        _end_marked(self.mark)
         if self._watcher:
             with self._watcher:
                 self._watcher.kill()
 
 
-def end_marked(mark: str) -> None:
+def _end_marked(mark: str) -> None:
     for _ in range(3):  # again, for those that were forked meanwhile
-        marked = [pid for pid in psutil.pids() if _bears(pid, mark)]
+        marked = [pid for pid in psutil.pids() if _has_mark(pid, mark)]
         if not marked:
             return
         end_processes(*marked)
@@ -49,32 +49,32 @@ def end_marked(mark: str) -> None:
 
 def end_processes(*pids: int) -> None:
     """End these processes and their descendants."""
-    family: set[psutil.Process] = set()
+    processes: set[psutil.Process] = set()
     for pid in pids:
         with contextlib.suppress(psutil.Error):
             process = psutil.Process(pid)
-            family.update((process, *process.children(recursive=True)))
-    for process in family:
+            processes.update((process, *process.children(recursive=True)))
+    for process in processes:
         with contextlib.suppress(psutil.Error):
             process.terminate()
             process.send_signal(signal.SIGHUP)  # an interactive bash ignores SIGTERM
     # Not psutil.wait_procs: it would reap the children that asyncio is waiting for.
     deadline = time.monotonic() + GRACE
-    while (family := set(filter(_lives, family))) and time.monotonic() < deadline:
+    while (processes := set(filter(_is_alive, processes))) and time.monotonic() < deadline:
         time.sleep(0.005)
-    for process in family:
+    for process in processes:
         with contextlib.suppress(psutil.Error):
             process.kill()
 
 
-def _bears(pid: int, mark: str) -> bool:
+def _has_mark(pid: int, mark: str) -> bool:
     try:
         return mark in psutil.Process(pid).environ()
     except (psutil.Error, OSError):
         return False
 
 
-def _lives(process: psutil.Process) -> bool:
+def _is_alive(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
@@ -82,4 +82,4 @@ def _lives(process: psutil.Process) -> bool:
 
 
 if __name__ == "__main__":
-    end_marked(sys.argv[1])
+    _end_marked(sys.argv[1])

@@ -1,17 +1,17 @@
-"""Running one shell command that may hang, flood its output or leave children behind."""
+"""Running shell commands that may hang, flood their output or leave children behind."""
 
 import asyncio
 import contextlib
-import os
-import signal
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
+from handrail.process.blocking import kill_group
+
 KEPT_BYTES = 512 * 1024  # of each end of each stream
-_FLOOD = 64 * 1024  # characters
-_LAST_WORDS = 0.1  # seconds for pipes to close once the shell has gone
+_FLOOD_LENGTH = 64 * 1024  # characters
+_DRAIN_SECONDS = 0.1  # for pipes to close once the shell has gone
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,30 +22,15 @@ class Completed:
 
     @property
     def flooded(self) -> bool:
-        return len(self.stdout) > _FLOOD
+        return len(self.stdout) > _FLOOD_LENGTH
 
 
-class _Ends:
-    """The start and the end of a stream of any length."""
-
-    def __init__(self) -> None:
-        self.data = bytearray()
-
-    def add(self, chunk: bytes) -> None:
-        self.data += chunk
-        if len(self.data) > 2 * KEPT_BYTES:
-            del self.data[KEPT_BYTES:-KEPT_BYTES]
-
-    def text(self) -> str:
-        return self.data.decode(errors="replace")
-
-
-class _Listener(asyncio.SubprocessProtocol):
-    """Tells the shell's exit from the end of its pipes, which a child can hold for ever."""
+class _Protocol(asyncio.SubprocessProtocol):
+    """Tracks the shell's exit apart from the end of its pipes, which a child can hold for ever."""
 
     def __init__(self) -> None:
         self.transport: asyncio.SubprocessTransport | None = None
-        self.streams = {1: _Ends(), 2: _Ends()}
+        self.streams = {1: bytearray(), 2: bytearray()}
         self.exited = asyncio.Event()
         self.closed = asyncio.Event()
 
@@ -53,7 +38,8 @@ class _Listener(asyncio.SubprocessProtocol):
         self.transport = cast(asyncio.SubprocessTransport, transport)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self.streams[fd].add(data)
+        self.streams[fd] += data
+        del self.streams[fd][KEPT_BYTES:-KEPT_BYTES]  # the middle, once there is one
 
     def process_exited(self) -> None:
         self.exited.set()
@@ -68,7 +54,7 @@ class Processes:
     def __init__(self, cwd: Path, environment: Mapping[str, str]) -> None:
         self._cwd = cwd
         self._environment = environment
-        self._open: dict[asyncio.SubprocessTransport, _Listener] = {}
+        self._open: dict[asyncio.SubprocessTransport, _Protocol] = {}
 
     async def run(
         self,
@@ -81,46 +67,46 @@ class Processes:
     ) -> Completed:
         argv = ["/bin/sh", "-c", command, "sh", *arguments]
         environment = {**self._environment, **(variables or {})}
-        listener = _Listener()
+        protocol = _Protocol()
         starting = asyncio.get_running_loop().subprocess_exec(
-            lambda: listener, *argv, cwd=self._cwd, env=environment, start_new_session=True
+            lambda: protocol, *argv, cwd=self._cwd, env=environment, start_new_session=True
         )
         try:
             await to_the_end(starting)
-            assert listener.transport
-            pipe = cast(asyncio.WriteTransport, listener.transport.get_pipe_transport(0))
+            assert protocol.transport
+            pipe = cast(asyncio.WriteTransport, protocol.transport.get_pipe_transport(0))
             pipe.write(stdin)
             pipe.close()
-            await happens_within(timeout, listener.exited)
-            exit_code = listener.transport.get_returncode()
+            await happens_within(timeout, protocol.exited)
+            exit_code = protocol.transport.get_returncode()
         except (OSError, ValueError) as error:
             return Completed(127, stderr=f"could not start: {error}")
         finally:  # also when cancelled
-            if listener.transport:
-                await self._end(listener.transport, listener)
-        stdout, stderr = listener.streams.values()
-        return Completed(exit_code, stdout.text(), stderr.text())
+            if protocol.transport:
+                await self._end(protocol.transport, protocol)
+        stdout, stderr = (each.decode(errors="replace") for each in protocol.streams.values())
+        return Completed(exit_code, stdout, stderr)
 
     def close(self) -> None:
         while self._open:
-            transport, listener = self._open.popitem()
-            if not listener.closed.is_set():
-                _kill_group(transport)
+            transport, protocol = self._open.popitem()
+            if not protocol.closed.is_set():
+                kill_group(transport.get_pid())
             transport.close()
 
-    async def _end(self, transport: asyncio.SubprocessTransport, listener: _Listener) -> None:
-        self._open[transport] = listener
+    async def _end(self, transport: asyncio.SubprocessTransport, protocol: _Protocol) -> None:
+        self._open[transport] = protocol
         if transport.get_returncode() is None:
-            _kill_group(transport)
-            await happens_within(1, listener.exited)
+            kill_group(transport.get_pid())
+            await happens_within(1, protocol.exited)
         # Closing pipes that are held would kill, by SIGPIPE, a server that the hook meant to start.
-        if await happens_within(_LAST_WORDS, listener.closed):
+        if await happens_within(_DRAIN_SECONDS, protocol.closed):
             transport.close()
             self._open.pop(transport, None)
 
 
 async def to_the_end(work: Awaitable[object]) -> None:
-    """A cancellation waits for `work`.
+    """Await `work`, and put off any cancellation until it is done.
 
     Cancelled while it starts a process, asyncio kills that one alone, and then waits for as long
     as any of its children holds a pipe.
@@ -138,8 +124,3 @@ async def happens_within(seconds: float, event: asyncio.Event) -> bool:
         async with asyncio.timeout(seconds):
             await event.wait()
     return event.is_set()
-
-
-def _kill_group(transport: asyncio.SubprocessTransport) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(transport.get_pid(), signal.SIGKILL)

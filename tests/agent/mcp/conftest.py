@@ -25,9 +25,9 @@ def connect(project):
     """Writes its arguments to .mcp.json, if any, and connects to the project's servers."""
     with asyncio.Runner() as runner, contextlib.ExitStack() as pools:
 
-        def hold(patience=120, **entries):
+        def hold(timeout=120, **entries):
             held = Held(runner, project, entries)
             pools.callback(lambda: runner.run(held.pool.close()))
-            return held.ready(patience)
+            return held.ready(timeout)
 
         yield hold

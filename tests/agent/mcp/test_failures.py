@@ -10,10 +10,10 @@ from tests.support.mcp import http_site, plain, started, until
 
 
 def test_servers_start_together_and_a_slow_one_joins_later(connect, project):
-    held = connect(patience=0, slow=plain("late", gate="open"), quick=plain("early"))
+    held = connect(timeout=0, slow=plain("late", gate="open"), quick=plain("early"))
     held.until(lambda: "early" in held.tools and len(started(project)) == 2)
 
-    held.ready(patience=600)  # it has been waited for once
+    held.ready(timeout=600)  # it has been waited for once
     assert list(held.tools) == ["early"]
     assert "The MCP server slow is slow to start" in held.notices[0]
 
@@ -23,7 +23,7 @@ def test_servers_start_together_and_a_slow_one_joins_later(connect, project):
 
 
 def test_closing_ends_a_server_that_never_answered(connect, project):
-    held = connect(patience=0, mute=plain(gate="never"))
+    held = connect(timeout=0, mute=plain(gate="never"))
     held.until(lambda: started(project))
 
     held.run(held.pool.close())

@@ -27,7 +27,7 @@ def test_every_name_is_distinct_and_valid_for_every_provider(connect):
 
 
 def test_a_latecomer_does_not_rename_a_tool_in_use(connect, project):
-    held = connect(patience=0, late=plain("search", gate="open"), early=plain("search"))
+    held = connect(timeout=0, late=plain("search", gate="open"), early=plain("search"))
     held.until(lambda: held.tools)
 
     (project / "open").touch()

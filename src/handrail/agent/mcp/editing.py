@@ -1,4 +1,4 @@
-"""Adding a server to the project's .mcp.json or the user's mcp.json, and removing one."""
+"""Adding an MCP server to the project's .mcp.json or the user's mcp.json, and removing one."""
 
 import os
 import re
@@ -34,7 +34,7 @@ def new_entry(
     timeout: int | None = None,
     oauth: bool = False,
 ) -> Entry:
-    """`target` is a URL, or a command's words, or one whole command line.
+    """Return a server's entry. `target` is a URL, a command's words, or one whole command line.
 
     `env` holds `NAME=value`, and `headers` holds `Name: value`.
     """
@@ -45,16 +45,17 @@ def new_entry(
     if transport == "stdio" or not (transport or re.match(r"\s*\w+://", target[0])):
         if headers or oauth:
             raise HandrailError("Headers and OAuth are for a server with a URL.")
-        entry = _local(target, env)
+        entry = _stdio_entry(target, env)
     elif env or len(target) > 1:
         raise HandrailError("A server with a URL takes no arguments or variables. Use headers.")
     else:
-        entry = _remote(target[0].strip(), transport, headers) | {"auth": oauth and "oauth"}
-    return {key: value for key, value in (entry | {"timeout": timeout}).items() if value}
+        entry = _remote_entry(target[0].strip(), transport, headers)
+    entry |= {"auth": "oauth" if oauth else None, "timeout": timeout}
+    return {key: value for key, value in entry.items() if value}
 
 
 def literal_secrets(entry: Entry) -> list[str]:
-    """The headers and variables that hold a credential itself, and not `${NAME}`."""
+    """Return the headers and variables that hold a credential itself, and not `${NAME}`."""
     pairs = {**entry.get("env", {}), **entry.get("headers", {})}.items()
     return [n for n, value in pairs if is_secret_name(n) and "${" not in value]
 
@@ -64,9 +65,11 @@ def plan_add(root: Path, name: str, entry: Entry, level: Level = "project") -> P
         raise HandrailError(f"A server's name is 1 to 64 letters, digits, _ and -, not {name!r}.")
     plan, path = _open(root, level)
     document, table = _read(plan, path)
-    rival = next((each for each in _configured(root) if each.name == name), None)
-    if name in table or (level == "project" and rival and rival.origin.path.parent == plan.root):
-        place = path if name in table or not rival else rival.origin.path
+    existing = next((each for each in _configured(root) if each.name == name), None)
+    if name in table or (
+        level == "project" and existing and existing.origin.path.parent == plan.root
+    ):
+        place = path if name in table or not existing else existing.origin.path
         raise HandrailError(f"{plan.name(place)} already has a server {name}. Remove it first.")
     # Each file has another reader: OpenHands knows `transport`, and Claude Code `type`.
     spelling = {"transport": "type"} if level == "project" else {}
@@ -76,7 +79,7 @@ def plan_add(root: Path, name: str, entry: Entry, level: Level = "project") -> P
 
 
 def plan_remove(root: Path, name: str, level: Level | None = None) -> Plan:
-    """Without a level, the one that is in force."""
+    """Plan to remove a server: without a level, the one that is in force."""
     server = next((each for each in _configured(root) if each.name == name), None)
     if server and level != "user" and server.origin.path.name == "config.toml":
         return _remove_from_toml(root, server)
@@ -94,35 +97,36 @@ def plan_remove(root: Path, name: str, level: Level | None = None) -> Plan:
     raise HandrailError("\n".join([absent, *warnings(load_project(root))]))
 
 
-def _local(target: Sequence[str], env: Sequence[str]) -> Entry:
+def _stdio_entry(target: Sequence[str], env: Sequence[str]) -> Entry:
     whole_line = len(target) == 1 and not os.path.isfile(target[0])
     try:
         command, *args = shlex.split(target[0]) if whole_line else target
     except ValueError as error:
         raise HandrailError(f"The command cannot be split into words: {error}.") from None
-    variables = _pairs(env, r"([A-Za-z_]\w*)=([^\0]*)", "A variable is written NAME=value.")
+    variables = _parse_pairs(env, r"([A-Za-z_]\w*)=([^\0]*)", "A variable is written NAME=value.")
     return {"command": command, "args": args, "env": variables}
 
 
-def _remote(url: str, transport: str | None, headers: Sequence[str]) -> Entry:
+def _remote_entry(url: str, transport: str | None, headers: Sequence[str]) -> Entry:
     if not re.fullmatch(r"(https?://[^\s/:?#]|\$\{)\S*", url):
         raise HandrailError("The URL must start with http:// or https:// and a host.")
     try:
-        _ = "${" in url or urlsplit(url).port
+        if "${" not in url:
+            _ = urlsplit(url).port  # reading it validates it
     except ValueError:
         raise HandrailError("The URL's host or port is not valid.") from None
     form = r"([A-Za-z0-9_-]+) *: *([ -~]*?) *"
     return {
         "transport": transport or ("sse" if re.search(r"/sse/?(\?|$)", url) else "http"),
         "url": url,
-        "headers": _pairs(headers, form, "A header is written `Name: value`, in ASCII."),
+        "headers": _parse_pairs(headers, form, "A header is written `Name: value`, in ASCII."),
     }
 
 
-def _pairs(items: Sequence[str], form: str, complaint: str) -> dict[str, str]:
+def _parse_pairs(items: Sequence[str], form: str, message: str) -> dict[str, str]:
     matches = [re.fullmatch(form, item) for item in items]
     if not all(matches):
-        raise HandrailError(complaint)  # not quoting the item, which may be a bare secret
+        raise HandrailError(message)  # not quoting the item, which may be a bare secret
     return {match[1]: match[2] for match in matches if match}
 
 
@@ -140,7 +144,7 @@ def _open(root: Path, level: Level) -> tuple[Plan, Path]:
 
 
 def _read(plan: Plan, path: Path) -> tuple[Any, dict[str, Any]]:
-    """The document, and the part of it that maps names to servers."""
+    """Return the document, and the part of it that maps names to servers."""
     document = read_json(plan, path)
     document = {} if document is None else document
     if isinstance(document, dict):
@@ -159,12 +163,12 @@ def _remove_from_toml(root: Path, server: McpServer) -> Plan:
     key = "command" if server.transport == "stdio" else "url"
     written = [each if isinstance(each, Mapping) else {"url": each} for each in entries]
     named = [index for index, each in enumerate(written) if each.get("name") == server.name]
-    alike = [
+    unnamed = [
         index
         for index, each in enumerate(written)
         if "name" not in each and each.get(key) == server.declared[key]
     ]
-    if len(found := named or alike) != 1:
+    if len(found := named or unnamed) != 1:
         raise HandrailError(f"config.toml has several entries like {server.name}. Edit it by hand.")
     del entries[found[0]]
     plan.write_text(server.origin.path, tomlkit.dumps(document))

@@ -1,4 +1,4 @@
-"""Servers and their states, as a report without secrets."""
+"""The output of `handrail mcp list`: servers and their states, without secrets."""
 
 import textwrap
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from handrail.text import one_line
 _WRAPPER = textwrap.TextWrapper(96, break_on_hyphens=False)
 
 
-def as_json(project: Project, surveyed: Sequence[tuple[McpServer, Status]]) -> dict[str, Any]:
+def as_json(project: Project, statuses: Sequence[tuple[McpServer, Status]]) -> dict[str, Any]:
     servers = [
         {
             "name": server.name,
@@ -25,14 +25,14 @@ def as_json(project: Project, surveyed: Sequence[tuple[McpServer, Status]]) -> d
             "problem": status.problem,
             "tools": status.tools,
         }
-        for server, status in surveyed
+        for server, status in statuses
     ]
     return {"servers": servers}
 
 
-def as_text(project: Project, surveyed: Sequence[tuple[McpServer, Status]]) -> str:
+def as_text(project: Project, statuses: Sequence[tuple[McpServer, Status]]) -> str:
     lines = []
-    for server, status in surveyed:
+    for server, status in statuses:
         source = label(server.origin.path, project.root)
         lines += [
             f"{server.name}: {status.summary}",
@@ -43,7 +43,7 @@ def as_text(project: Project, surveyed: Sequence[tuple[McpServer, Status]]) -> s
 
 
 def warnings(project: Project) -> list[str]:
-    """What is wrong with the files, since a server that was skipped is in no list."""
+    """Return what is wrong with the MCP files, since a skipped server is in no list."""
     return [
         one_line(f"{label(each.path, project.root)}:{each.line}: {each.message} {each.fix}")
         for each in project.diagnostics

@@ -1,22 +1,23 @@
-"""Trying a project's servers outside a conversation."""
+"""Finding a project's MCP servers, and testing them outside a conversation."""
 
 import asyncio
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from handrail.agent.mcp.pool import McpPool
 from handrail.agent.mcp.values import Status
 from handrail.config.values import McpServer, Project
+from handrail.credentials.model_keys import child_environment
 from handrail.errors import HandrailError
 from handrail.hooks.trust import untrusted
-from handrail.process.environment import child_environment
 from handrail.process.reaper import ProcessReaper
 
-PATIENCE = 30  # seconds
+TIMEOUT = 30  # seconds
 
 
 def all_servers(project: Project) -> list[McpServer]:
-    """Disabled ones and those of sub-agents included."""
+    """Return the project's servers, including disabled ones and those of sub-agents."""
     of_agents = (server for agent in project.agents for server in agent.mcp_servers)
     return [*project.mcp_servers, *of_agents, *project.disabled_servers]
 
@@ -32,29 +33,29 @@ def find_server(project: Project, name: str) -> McpServer:
 async def survey(
     project: Project, servers: Sequence[McpServer], *, trust: bool = False
 ) -> list[Status]:
-    """Connect to each, list its tools and leave. What needs trust and lacks it is not started."""
+    """Connect to each server, list its tools and disconnect. Untrusted ones are not started."""
     withheld = set() if trust else {(item.what, item.origin) for item in untrusted(project)}
     reaper = ProcessReaper()
     environment = {**child_environment(os.environ), reaper.mark: "1"}
 
-    async def visit(server: McpServer) -> Status:
+    async def probe(server: McpServer) -> Status:
         if not server.enabled:
             return Status(server.name, server.transport, "disabled")
         if (f"MCP server {server.name}", server.origin) in withheld:
             advice = "not started; pass --trust, or run `handrail trust`"
             return Status(server.name, server.transport, "untrusted", problem=advice)
-        pool = McpPool(project.root, environment, lambda _: None, ())
+        pool = McpPool(project.root, environment, notify=lambda _: None, reserved=())
         try:
-            await pool.ready([server], PATIENCE)
+            await pool.ready([server], TIMEOUT)
             [status] = pool.statuses()
         finally:
             await pool.close()
         if status.state == "connecting":
-            return Status(server.name, server.transport, "failed", (), f"silent for {PATIENCE} s")
+            return replace(status, state="failed", problem=f"silent for {TIMEOUT} s")
         return status
 
     reaper.watch()
     try:
-        return await asyncio.gather(*map(visit, servers))
+        return await asyncio.gather(*map(probe, servers))
     finally:
         await asyncio.to_thread(reaper.end)

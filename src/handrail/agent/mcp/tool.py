@@ -1,4 +1,4 @@
-"""A server's tool, in the shape that every provider and hook expects."""
+"""An MCP server's tool as a `Tool`, in the shape that every provider and hook expects."""
 
 import json
 from collections.abc import Container, Mapping
@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import RootModel
 
-from handrail.agent.mcp.link import Link
-from handrail.agent.mcp.values import Offer
+from handrail.agent.mcp.managed_server import ManagedServer
+from handrail.agent.mcp.values import ListedTool
 from handrail.agent.tools.base import Output, Tool, ToolError
 from handrail.hooks.payloads import tool_response
 
@@ -18,27 +18,29 @@ _REFUSED_AT_THE_TOP = (*_COMBINATORS, "not", "enum", "$schema")
 
 
 class McpTool(Tool[Data]):
-    """Never `harmless`: that a tool only reads is its server's own word."""
+    """Never `harmless`, since a server's claim that a tool only reads cannot be checked."""
 
     kind = "MCPTool"
     arguments = Data
 
-    def __init__(self, name: str, offer: Offer, link: Link, reserved: Container[str]) -> None:
+    def __init__(
+        self, name: str, listed: ListedTool, owner: ManagedServer, reserved: Container[str]
+    ) -> None:
         self.name = name
-        self.description = offer.description
-        self.server = server = link.server.name
-        spellings = offer.name, f"{server}_{offer.name}", f"mcp__{server}__{offer.name}"
+        self.description = listed.description
+        self.server = server = owner.server.name
+        spellings = listed.name, f"{server}_{listed.name}", f"mcp__{server}__{listed.name}"
         # An agent that is given our `grep` is not thereby given a server's.
         self.aliases = [each for each in (*spellings, f"mcp__{server}") if each not in reserved]
-        self.offer = offer
-        self._link = link
-        self._schema = _portable(offer.schema)
+        self.listed = listed
+        self._owner = owner
+        self._schema = _portable(listed.schema)
 
     def schema(self) -> dict[str, Any]:
         return self._schema
 
     def parse(self, given: Mapping[str, Any]) -> Data:
-        """The server validates. A null that its schema has no room for was meant as left out."""
+        """Drop the nulls that the schema does not allow. Validation is left to the server."""
         properties, required = self._schema["properties"], self._schema.get("required", ())
         data = {
             name: value
@@ -61,7 +63,7 @@ class McpTool(Tool[Data]):
         return {"tool_name": self.name}
 
     async def run(self, arguments: Data) -> Output:
-        output = await self._link.call(self.offer.name, arguments.root)
+        output = await self._owner.call(self.listed.name, arguments.root)
         # Hooks written for OpenHands find the answer second, after this line.
         preamble = tool_response(self.kind, f"[Tool '{self.name}' executed.]")["content"]
         answer = tool_response(self.kind, output.text, images=output.images)["content"]
@@ -69,7 +71,7 @@ class McpTool(Tool[Data]):
 
 
 def _portable(schema: Mapping[str, Any]) -> dict[str, Any]:
-    """A provider refuses the whole request over one schema that is not a plain object."""
+    """Flatten a schema to a plain object, or a provider would refuse the whole request."""
     branches = [b for key in _COMBINATORS if isinstance(schema.get(key), list) for b in schema[key]]
     properties: dict[str, Any] = {}
     for part in (*branches, schema):
@@ -80,7 +82,7 @@ def _portable(schema: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_items(node: Any) -> Any:
-    """OpenAI and Gemini refuse an array that does not say what it holds."""
+    """Give every array an `items`, without which OpenAI and Gemini refuse it."""
     if isinstance(node, list):
         return [_with_items(item) for item in node]
     if not isinstance(node, dict):

@@ -1,4 +1,4 @@
-"""What is known of a server."""
+"""Data types for MCP: a server's status, a tool that it lists, and connection errors."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Status:
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class ListedTool:
     """A tool as its server lists it."""
 
     name: str
@@ -44,4 +44,4 @@ class ServerError(Exception):
 
 
 class SessionExpiredError(ServerError):
-    """The server has forgotten us, and so did not act on the request."""
+    """The server no longer knows the session, and so did not act on the request."""

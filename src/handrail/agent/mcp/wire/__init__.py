@@ -1,4 +1,4 @@
-"""All that speaks to the `mcp` library."""
+"""The only code that uses the `mcp` library: connections, transports and OAuth."""
 
 import logging
 

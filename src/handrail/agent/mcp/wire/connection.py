@@ -1,6 +1,7 @@
-"""One connection to one server, from the handshake to its end."""
+"""One connection to an MCP server: the handshake, listing tools, and calling them."""
 
 import contextlib
+import json
 import math
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
@@ -14,26 +15,27 @@ from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
 from pydantic import ValidationError
 
-from handrail.agent.mcp.values import Offer, ServerError
+from handrail.agent.images import image_url
+from handrail.agent.mcp.values import ListedTool, ServerError
 from handrail.agent.mcp.wire.failures import causes, explain
-from handrail.agent.mcp.wire.results import output
 from handrail.agent.mcp.wire.transports import Channel
-from handrail.agent.tools.base import Output, ToolError
+from handrail.agent.tools.base import Output, ToolError, clip
 from handrail.config.values import McpServer
 
 CONNECT_SECONDS = 120  # npx and uvx download a server the first time
 RELIST_SECONDS = 10
 MAX_PAGES = 100
+MAX_IMAGES = 10
 _IDENTITY = types.Implementation(name="handrail", version=version("handrail"))
 
 
 class Connection:
     def __init__(self, server: McpServer, root: Path, environment: Mapping[str, str]) -> None:
-        self.offers: list[Offer] = []
+        self.tools: list[ListedTool] = []
         self._server = server
-        self._place = root, environment
+        self._root, self._environment = root, environment
         self._client: Client | None = None
-        self._whole = anyio.CancelScope()
+        self._scope = anyio.CancelScope()
         self._channel: Channel | None = None
         self._fatal: Exception | None = None
         self._stale = anyio.Event()
@@ -45,18 +47,18 @@ class Connection:
 
     async def serve(self, on_ready: Callable[[], object]) -> None:
         """Return after `stop`. Raise `ServerError` if the connection fails, now or later."""
-        self._whole.deadline = anyio.current_time() + CONNECT_SECONDS
-        with self._whole:
-            raise await self._try_in_turn(on_ready)
-        if anyio.current_time() >= self._whole.deadline:
+        self._scope.deadline = anyio.current_time() + CONNECT_SECONDS
+        with self._scope:
+            raise await self._negotiate(on_ready)
+        if anyio.current_time() >= self._scope.deadline:
             raise ServerError(f"it did not answer within {CONNECT_SECONDS} s")
 
     def stop(self) -> None:
-        """Through a scope: cancelling the task would cut short the library's cleaning up."""
-        self._whole.cancel()
+        """Cancel the scope. Cancelling the task would cut short the library's clean-up."""
+        self._scope.cancel()
 
     async def call(self, name: str, arguments: dict[str, Any], seconds: float) -> Output | None:
-        """None if the connection was lost, in which case `serve` is about to say why."""
+        """Call a tool. Return None if the connection was lost; `serve` then raises the cause."""
         assert self._client and self._channel
         try:
             with anyio.fail_after(seconds):
@@ -65,8 +67,8 @@ class Connection:
             raise TimeoutError from None
         except Exception as error:  # noqa: BLE001 (the boundary to another program)
             if isinstance(error, MCPError) and not _ends_connection(error):
-                status = f" (HTTP {self._channel.refusal})" if self._channel.refusal else ""
-                raise ToolError(error.message + status) from None
+                status = self._channel.error_status
+                raise ToolError(error.message + (f" (HTTP {status})" if status else "")) from None
             if isinstance(error, ValidationError):
                 failure = explain(error, self._channel)
                 raise ToolError(f"{self._server.name} was called, but {failure}.") from None
@@ -74,61 +76,65 @@ class Connection:
             self._channel.end()
             return None
         await self._relist()  # the model's next request should have the tools that this call added
-        return output(result)
+        return _to_output(result)
 
-    async def _try_in_turn(self, on_ready: Callable[[], object]) -> ServerError:
-        """`initialize` goes first: `server/discover` kills old servers, and stalls some others."""
+    async def _negotiate(self, on_ready: Callable[[], object]) -> ServerError:
+        """Try each handshake, `initialize` first: `server/discover` kills or stalls old servers."""
         transport = self._server.transport
-        first, refused = await self._hold(transport, "legacy", on_ready)
-        others = [(transport, "auto")] + [("sse", "legacy")] * (transport == "http")
-        for other in others if refused else ():
-            failure, _ = await self._hold(*other, on_ready)
+        first, refused = await self._attempt(transport, "legacy", on_ready)
+        if not refused:
+            return first
+        fallbacks = [(transport, "auto")]
+        if transport == "http":
+            fallbacks.append(("sse", "legacy"))
+        for fallback in fallbacks:
+            failure, _ = await self._attempt(*fallback, on_ready)
             if self._client or failure.state == "needs_login":
                 return failure
         return first
 
-    async def _hold(
+    async def _attempt(
         self, transport: str, mode: str, on_ready: Callable[[], object]
     ) -> tuple[ServerError, bool]:
-        """Why this attempt ended, and whether the server might accept another kind."""
-        channel = self._channel = Channel(self._server, transport, *self._place)
+        """Serve one connection. Return why it ended, and whether another kind might work."""
+        channel = self._channel = Channel(self._server, transport, self._root, self._environment)
         client = Client(
             channel.open(),
             mode=mode,
             client_info=_IDENTITY,
-            message_handler=self._hear,
+            message_handler=self._on_message,
             validate_tool_results=False,  # the call has happened, so let the model read its answer
             cache=None,
         )
         try:
             async with client, anyio.create_task_group() as tasks:
-                self.offers = await _list(client)
-                self._client, self._whole.deadline = client, math.inf
+                self.tools = await _list_tools(client)
+                self._client, self._scope.deadline = client, math.inf
                 on_ready()
                 tasks.start_soon(self._subscribe, client)
-                tasks.start_soon(self._follow)
+                tasks.start_soon(self._relist_on_change)
                 await channel.ended.wait()
                 tasks.cancel_scope.cancel()
         except Exception as error:  # noqa: BLE001 (the boundary to another program)
             cause = causes(error)[0]
             refused = isinstance(cause, MCPError) and not _ends_connection(cause)
-            refused = refused and not self._client and channel.refusal in (None, 400, 404, 405)
-            return explain(error, channel), refused
+            unsupported = not self._client and channel.error_status in (None, 400, 404, 405)
+            return explain(error, channel), refused and unsupported
         return explain(self._fatal, channel), False
 
-    async def _follow(self) -> None:
+    async def _relist_on_change(self) -> None:
         while True:
             await self._stale.wait()
             await self._relist()
 
     async def _subscribe(self, client: Client) -> None:
-        """Older servers announce changes unasked, and newer ones only to subscribers."""
+        """Subscribe to changes of the tool list, which only older servers announce unasked."""
         with contextlib.suppress(ListenNotSupportedError, SubscriptionLost, MCPError):
             async with client.listen(tools_list_changed=True) as changes:
                 async for _ in changes:
                     self._stale.set()
 
-    async def _hear(self, message: object) -> None:
+    async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self._stale.set()
 
@@ -138,15 +144,15 @@ class Connection:
                 self._stale = anyio.Event()
                 # If it fails, the tools that we know are the best guess.
                 with anyio.move_on_after(RELIST_SECONDS), contextlib.suppress(Exception):
-                    self.offers = await _list(self._client)
+                    self.tools = await _list_tools(self._client)
 
 
 def _ends_connection(error: MCPError) -> bool:
     return isinstance(error, ConnectionClosedError | SessionNotFoundError) or bool(error.__cause__)
 
 
-async def _list(client: Client) -> list[Offer]:
-    offers: dict[str, Offer] = {}
+async def _list_tools(client: Client) -> list[ListedTool]:
+    tools: dict[str, ListedTool] = {}
     cursors: list[str | None] = [None]
     for _ in range(MAX_PAGES):
         try:
@@ -154,12 +160,42 @@ async def _list(client: Client) -> list[Offer]:
         except MCPError:
             # Some have only prompts or resources, and some meant "" as the end.
             if client.server_capabilities.tools is None or cursors[-1] == "":
-                return list(offers.values())
+                return list(tools.values())
             raise
         for tool in page.tools:
             description = tool.description or tool.title or ""
-            offers.setdefault(tool.name, Offer(tool.name, description, tool.input_schema))
+            tools.setdefault(tool.name, ListedTool(tool.name, description, tool.input_schema))
         if page.next_cursor is None or (page.next_cursor == "" and "" in cursors):
-            return list(offers.values())
+            return list(tools.values())
         cursors.append(page.next_cursor)  # "" is a cursor like any other, says the specification
     raise ServerError(f"its list of tools goes on for more than {MAX_PAGES} pages")
+
+
+def _to_output(result: types.CallToolResult) -> Output:
+    texts: list[str] = []
+    images: list[str] = []
+    for block in result.content:
+        match block:
+            case types.TextContent(text=text):
+                texts.append(text)
+            case types.ResourceLink():
+                texts.append(f"[{block.name}]({block.uri}) {block.description or ''}".strip())
+            case types.EmbeddedResource(resource=types.TextResourceContents(uri=uri, text=text)):
+                texts.append(f"{uri}:\n{text}")
+            case (
+                types.ImageContent(data=data, mime_type=label)
+                | types.AudioContent(data=data, mime_type=label)
+                | types.EmbeddedResource(
+                    resource=types.BlobResourceContents(blob=data, mime_type=label)
+                )
+            ):
+                if len(images) < MAX_IMAGES and (url := image_url(data)):
+                    images.append(url)
+                else:
+                    size = f"{len(data) * 3 // 4:,} bytes"
+                    texts.append(f"[{size} of {label or 'data'}, which cannot be shown]")
+    # Servers should repeat structured content as text, and some do not.
+    if not texts and result.structured_content is not None:
+        texts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    text = "\n".join(texts) or ("[image]" if images else "[no output]")
+    return Output(clip(text), is_error=result.is_error, images=tuple(images))

@@ -1,4 +1,4 @@
-"""From what the library raises to one clause that a person can act on."""
+"""Turning the `mcp` library's exceptions into one clause that a person can act on."""
 
 import shlex
 import sqlite3
@@ -17,19 +17,18 @@ from handrail.config.values import McpServer
 
 
 def causes(error: BaseException | None) -> list[BaseException]:
-    """The error, out of its groups, and then all that led to it."""
+    """Return the error, unwrapped from its groups, and then its chain of causes."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return [error, *causes(error.__cause__)] if error else []
 
 
 def explain(error: BaseException | None, channel: Channel) -> ServerError:
-    """`error` is None if the server merely closed the connection."""
+    """Return why a connection failed. `error` is None if the server merely closed it."""
     server, chain = channel.server, causes(error)
     if refusal := next((e for e in chain if isinstance(e, AuthorizationRequiredError)), None):
-        return ServerError(
-            redact_server_text(_login_advice(refusal, server), server), "needs_login"
-        )
+        advice = _login_advice(refusal, server)
+        return ServerError(redact_server_text(advice, server), "needs_login")
     if any(isinstance(each, SessionNotFoundError) for each in chain):
         return SessionExpiredError("it has forgotten the session")
     problem = redact_server_text(_problem(chain, channel), server)
@@ -61,12 +60,12 @@ def _problem(chain: list[BaseException], channel: Channel) -> str:
             case sqlite3.Error():
                 return store_problem(error)
             case ValidationError():
-                flaw = error.errors()[0]
-                return f"its answer is not MCP: {'.'.join(map(str, flaw['loc']))}: {flaw['msg']}"
-    if channel.refusal:
-        return f"it answered HTTP {channel.refusal} {responses.get(channel.refusal, '')}".strip()
+                first = error.errors()[0]
+                return f"its answer is not MCP: {'.'.join(map(str, first['loc']))}: {first['msg']}"
+    if status := channel.error_status:
+        return f"it answered HTTP {status} {responses.get(status, '')}".strip()
     if chain and not isinstance(chain[0], ConnectionClosedError):
         return str(chain[0]) or type(chain[0]).__name__
     if channel.transport != "stdio":
         return "it closed the connection"
-    return f"it exited: {channel.last_words}" if channel.last_words else "it exited"
+    return f"it exited: {channel.stderr_tail}" if channel.stderr_tail else "it exited"

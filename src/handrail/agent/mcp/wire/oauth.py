@@ -1,4 +1,4 @@
-"""OAuth. The library discovers, registers and refreshes; we say where tokens live."""
+"""OAuth logins to MCP servers. The library runs the protocol, and this stores the tokens."""
 
 import contextlib
 import sqlite3
@@ -22,7 +22,7 @@ from handrail.places import make_state_dir, state_dir
 
 
 def stored_login(server: McpServer) -> UserAuth | None:
-    """Sends the tokens of an earlier login, if any, and never opens a browser.
+    """Return an auth that sends the tokens of an earlier login, and never opens a browser.
 
     Most files do not say that a server uses OAuth, so this is for all without other credentials.
     """
@@ -36,16 +36,16 @@ def stored_login(server: McpServer) -> UserAuth | None:
 async def log_in(server: McpServer, scopes: Sequence[str] = ()) -> None:
     """Open the browser, and wait for the user. `scopes` add to those that the server suggests."""
     more = {"error": "insufficient_scope", "scope": " ".join(scopes)}
-    with _explained(f"log in to {server.name}", server):
-        auth = _login_of(server)
+    with _explain_errors(f"log in to {server.name}", server):
+        auth = _require_login(server)
         challenge = Challenge(server_url=auth.server_url, params=more)
         await authorize_in_browser(auth, challenge if scopes else None)
 
 
 async def log_out(server: McpServer) -> bool:
-    """Delete the tokens, ask the server to revoke them, and say whether there were any."""
-    with _explained(f"log out of {server.name}", server):
-        auth = _login_of(server)
+    """Delete the tokens, ask the server to revoke them, and return whether there were any."""
+    with _explain_errors(f"log out of {server.name}", server):
+        auth = _require_login(server)
         had_tokens = await auth.get_tokens() is not None
         await auth.delete_tokens()
     return had_tokens
@@ -56,7 +56,7 @@ def store_problem(error: sqlite3.Error) -> str:
 
 
 @contextlib.contextmanager
-def _explained(attempt: str, server: McpServer) -> Iterator[None]:
+def _explain_errors(attempt: str, server: McpServer) -> Iterator[None]:
     try:
         yield
     except PreRegistrationRequiredError:
@@ -70,7 +70,7 @@ def _explained(attempt: str, server: McpServer) -> Iterator[None]:
         raise HandrailError(f"Could not {attempt}: {redact_server_text(reason, server)}") from None
 
 
-def _login_of(server: McpServer) -> UserAuth:
+def _require_login(server: McpServer) -> UserAuth:
     if server.transport == "stdio":
         raise HandrailError(f"{server.name} is a local command, which has no login.")
     if auth := stored_login(server):

@@ -1,4 +1,4 @@
-"""Streams to one server, and the evidence of why they ended, which the library does not keep."""
+"""Opening stdio, HTTP or SSE streams to an MCP server, and recording why they ended."""
 
 import contextlib
 import functools
@@ -29,14 +29,14 @@ _certificates = functools.cache(httpx2.create_ssl_context)  # reading them all t
 
 @dataclass
 class Channel:
-    """One attempt at a connection."""
+    """One attempt at a connection, with the evidence of failure that the library discards."""
 
     server: McpServer
     transport: str
     root: Path
     environment: Mapping[str, str]
-    refusal: int | None = None  # the HTTP status of the latest message, if that was an error
-    last_words: str = ""  # from the stderr of a process that has ended
+    error_status: int | None = None  # the HTTP status of the latest message, if that was an error
+    stderr_tail: str = ""  # from the stderr of a process that has ended
 
     def __post_init__(self) -> None:
         self.ended = anyio.Event()
@@ -44,7 +44,7 @@ class Channel:
 
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
-        opened = self._process() if self.transport == "stdio" else self._remote()
+        opened = self._open_stdio() if self.transport == "stdio" else self._open_http()
         async with opened as (incoming, outgoing), anyio.create_task_group() as tasks:
             inlet, outlet = anyio.create_memory_object_stream[Any]()
             tasks.start_soon(self._relay, incoming, inlet)
@@ -57,7 +57,7 @@ class Channel:
         self._listening.cancel()
 
     async def _relay(self, incoming: AsyncIterable[Any], inlet: ObjectSendStream[Any]) -> None:
-        """Messages pass through here so that we see them end.
+        """Forward the server's messages, and set `ended` when they stop.
 
         The library would tell us only by failing the next call, too late to know if it was sent.
         """
@@ -69,7 +69,7 @@ class Channel:
         self.ended.set()
 
     @contextlib.asynccontextmanager
-    async def _process(self) -> AsyncIterator[Any]:
+    async def _open_stdio(self) -> AsyncIterator[Any]:
         server = self.server
         variables = server.origin.plugin_variables | dict(server.env)
         if server.origin.plugin_root and (data := variables.get("PLUGIN_DATA")):
@@ -88,10 +88,10 @@ class Channel:
                 async with stdio_client(parameters, stderr) as streams:
                     yield streams
             finally:
-                self.last_words = _most_telling_line(stderr)
+                self.stderr_tail = _last_error_line(stderr)
 
     @contextlib.asynccontextmanager
-    async def _remote(self) -> AsyncIterator[Any]:
+    async def _open_http(self) -> AsyncIterator[Any]:
         url = self.server.url or ""
         if not re.match(r"https?://[^/]", url, re.IGNORECASE):
             raise ServerError("its URL must start with http:// or https:// and a host")
@@ -114,22 +114,22 @@ class Channel:
             auth=stored_login(self.server),
             timeout=_HTTP_TIMEOUT,
             verify=_certificates(),
-            event_hooks={"response": [self._note]},
+            event_hooks={"response": [self._record_status]},
         )
 
-    async def _note(self, response: httpx2.Response) -> None:
+    async def _record_status(self, response: httpx2.Response) -> None:
         # A streamable server may refuse the GET that asks for its optional stream.
         if self.transport == "sse" or response.request.method == "POST":
-            self.refusal = response.status_code if response.is_error else None
+            self.error_status = response.status_code if response.is_error else None
         # Over SSE the library drops a refused message, and its sender would wait in vain.
-        if self.transport == "sse" and self.refusal not in (None, 401):
+        if self.transport == "sse" and self.error_status not in (None, 401):
             self.end()
 
 
-def _most_telling_line(stderr: IO[str]) -> str:
-    """The last that names an error, since a runtime may follow it with a stack or its version."""
+def _last_error_line(stderr: IO[str]) -> str:
+    """Return the last line that names an error (a stack may follow it), or else the last line."""
     size = os.fstat(stderr.fileno()).st_size
     tail = os.pread(stderr.fileno(), _STDERR_TAIL, max(0, size - _STDERR_TAIL))
     lines = [line.strip() for line in tail.decode(errors="replace").splitlines() if line.strip()]
     errors = [line for line in lines if re.search(r"error\b.*:", line, re.IGNORECASE)]
-    return (errors or lines or [""])[-1]
+    return (errors or lines)[-1] if lines else ""

@@ -1,4 +1,4 @@
-"""One server over a whole conversation, through any number of connections."""
+"""One MCP server for the length of a conversation, reconnected whenever it is lost."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +9,7 @@ from handrail.agent.importing import in_background
 from handrail.agent.mcp.values import (
     DEFAULT_TIMEOUT,
     MAX_TIMEOUT,
-    Offer,
+    ListedTool,
     ServerError,
     SessionExpiredError,
     State,
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from handrail.agent.mcp.wire.connection import Connection
 
 
-class Link:
-    """A server that is lost keeps its tools, and the next call of one connects again."""
+class ManagedServer:
+    """A server and its state. A lost one keeps its tools, and the next call reconnects."""
 
     def __init__(
         self,
@@ -35,27 +35,27 @@ class Link:
         self.server = server
         self.state: State = "connecting"
         self.settled = asyncio.Event()  # clear while connecting
-        self._place = root, environment
+        self._root, self._environment = root, environment
         self._notify = notify
         self._failure: ServerError | None = None
-        self._told = ""
+        self._last_notice = ""
         self._task: asyncio.Task[None] | None = None
         self._connection: Connection | None = None
-        self._known: Connection | None = None  # the latest that listed its tools
+        self._last_ready: Connection | None = None  # the latest that listed its tools
         self._closed = False
 
     @property
-    def offers(self) -> Sequence[Offer]:
-        return self._known.offers if self._known else ()
+    def tools(self) -> Sequence[ListedTool]:
+        return self._last_ready.tools if self._last_ready else ()
 
     @property
     def status(self) -> Status:
-        names = tuple(offer.name for offer in self.offers)
+        names = tuple(tool.name for tool in self.tools)
         problem = str(self._failure or "")
         return Status(self.server.name, self.server.transport, self.state, names, problem)
 
     def connect(self) -> None:
-        """Begin to, unless that is under way or done."""
+        """Start connecting, unless that is under way or done."""
         if not self._closed and (self._task is None or self._task.done()):
             self.state, self._failure = "connecting", None
             self.settled.clear()
@@ -67,11 +67,11 @@ class Link:
         except SessionExpiredError:
             return await self._call(name, arguments)
 
-    def report(self, news: str) -> None:
-        """Tell the user, but not the same thing twice in a row."""
-        if news != self._told:
-            self._told = news
-            self._notify(f"The MCP server {self.server.name} {news.rstrip('.')}.")
+    def report(self, message: str) -> None:
+        """Notify the user, but not of the same thing twice in a row."""
+        if message != self._last_notice:
+            self._last_notice = message
+            self._notify(f"The MCP server {self.server.name} {message.rstrip('.')}.")
 
     async def close(self) -> None:
         self._closed = True
@@ -91,37 +91,37 @@ class Link:
         if not (self.state == "ready" and self._connection and task):
             raise ToolError(f"{server} is not available, so nothing was done: {self._failure}.")
         seconds = max(1, min(self.server.timeout or DEFAULT_TIMEOUT, MAX_TIMEOUT))
-        unsure = "The call may or may not have taken effect."
+        caveat = "The call may or may not have taken effect."
         try:
             if output := await self._connection.call(name, arguments, seconds):
                 return output
         except TimeoutError:
             self.report(f"did not answer a call of {name} within {seconds:g} s")
-            raise ToolError(f"{server} did not answer within {seconds:g} s. {unsure}") from None
+            raise ToolError(f"{server} did not answer within {seconds:g} s. {caveat}") from None
         await asyncio.wait([task])
         if isinstance(self._failure, SessionExpiredError):
             raise self._failure
         if self._failure and self._failure.state == "needs_login":
             raise ToolError(f"{server} refused, so nothing was done: {self._failure}.")
-        raise ToolError(f"{server} was lost during the call: {self._failure}. {unsure}")
+        raise ToolError(f"{server} was lost during the call: {self._failure}. {caveat}")
 
     async def _serve(self) -> None:
-        kind = await in_background(_connection_class)
-        connection = self._connection = kind(self.server, *self._place)
+        connection_class = await in_background(_connection_class)
+        connection = self._connection = connection_class(self.server, self._root, self._environment)
         try:
             await connection.serve(self._on_ready)
         except ServerError as failure:
-            news = "was lost" if self.state == "ready" else "is not available"
+            message = "was lost" if self.state == "ready" else "is not available"
             self.state, self._failure = failure.state, failure
             if not (self._closed or isinstance(failure, SessionExpiredError)):
-                self.report(f"{news}: {failure}")
+                self.report(f"{message}: {failure}")
         finally:
             self.settled.set()
 
     def _on_ready(self) -> None:
-        self.state, self._known = "ready", self._connection
+        self.state, self._last_ready = "ready", self._connection
         self.settled.set()
-        if self._told:
+        if self._last_notice:
             self.report("is connected")
 
 
