@@ -1,30 +1,28 @@
-"""Images, known by their content: the name or label that they come with may be wrong."""
+"""Recognising images by their content, since a provider refuses a request over one wrong label."""
 
 import base64
+import re
 
 MAX_IMAGE = 5 * 2**20  # characters of base64; providers refuse more
-_TYPES = {
-    b"\x89PNG\r\n\x1a\n": "image/png",
-    b"\xff\xd8\xff": "image/jpeg",
-    b"GIF87a": "image/gif",
-    b"GIF89a": "image/gif",
+_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
 }
 
 
 def image_url(data: str) -> str | None:
-    """A data URL, or None if this is not an image that a provider would take."""
-    if len(data) > MAX_IMAGE:
-        return None
+    """Return a data URL for base64 `data`, or None if no provider would take it as an image."""
     try:
-        content = base64.b64decode(data)
+        return data_url(base64.b64decode(data)) if len(data) <= MAX_IMAGE else None
     except ValueError:
         return None
-    kind = media_type(content)
-    return kind and f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def media_type(content: bytes) -> str | None:
-    """A provider refuses a request over one mislabelled image."""
-    if content[:4] == b"RIFF" and content[8:12] == b"WEBP":
-        return "image/webp"
-    return next((kind for magic, kind in _TYPES.items() if content.startswith(magic)), None)
+def data_url(content: bytes) -> str | None:
+    """Return a data URL, or None if `content` is not an image."""
+    for media_type, signature in _SIGNATURES.items():
+        if re.match(signature, content):
+            return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+    return None

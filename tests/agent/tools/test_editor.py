@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from handrail.agent.tools.editor import FileEditor
 from handrail.agent.tools.textfile import diff
+from handrail.agent.workspace import Workspace
 from tests.support.agent import call
 from tests.support.files import write
 
@@ -57,9 +58,10 @@ def test_an_edit_keeps_the_encoding_line_ends_and_mode(use, project, mark, encod
 
     write(project, {"f": saved("a", word, "z")})
     (project / "f").chmod(0o751)
+    named = None if encoding.startswith("utf") else encoding
     use(
-        edit("str_replace", old_str=f"a\n{word}", new_str=f"b\nc\n{word}"),
-        edit("insert", insert_line=0, new_str="top"),
+        edit("str_replace", old_str=f"a\n{word}", new_str=f"b\nc\n{word}", encoding=named),
+        edit("insert", insert_line=0, new_str="top", encoding=named),
     )
     assert (project / "f").read_bytes() == saved("top", "b", "c", word, "z")
     assert (project / "f").stat().st_mode & 0o777 == 0o751
@@ -86,7 +88,7 @@ def test_links_are_written_through(use, project):
         (edit("create", "new"), "needs file_text"),
         (edit("str_replace", old_str="absent", new_str="x"), "not in the file"),
         (edit("str_replace", old_str="same", new_str="x"), "lines 1 and 2"),
-        (edit("str_replace", old_str="é", new_str="→"), "cp1252, has no '→'"),
+        (edit("str_replace", old_str="é", new_str="→", encoding="cp1252"), "cp1252 has no '→'"),
         (edit("insert", insert_line=9, new_str="x"), "from 0 to 3"),
         (edit("view", view_range=[3, 1]), "within lines 1 to 3"),
         (edit("view", "absent"), "does not exist"),
@@ -128,7 +130,7 @@ def test_an_edit_that_finds_no_room_loses_nothing(project, names):
     write(project, {"f": "first\nlast\n"})
     for name in names[1:]:
         (project / name).hardlink_to(project / "f")
-    editor = FileEditor(project)
+    editor = FileEditor(Workspace(project, {}, project / "output"))
 
     def replace_first(new):
         asked = {"command": "str_replace", "path": "f", "old_str": "first", "new_str": new}

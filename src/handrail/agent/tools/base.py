@@ -1,4 +1,4 @@
-"""What a tool is."""
+"""The base class of tools, with their arguments, output and errors."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -58,38 +58,38 @@ class Tool(ABC, Generic[A]):
     def parse(self, given: Mapping[str, Any]) -> A:
         # Models send null for what they mean to leave out.
         fields = self.arguments.model_fields
-        meant = {
+        present = {
             name: value
             for name, value in given.items()
             if value is not None or (name in fields and fields[name].is_required())
         }
-        return validated(self.name, self.arguments, meant)
+        return validate_arguments(self.name, self.arguments, present)
 
     def hook_input(self, arguments: A) -> dict[str, Any]:
         return {**arguments.model_dump(mode="json"), "kind": f"{self.kind}Action"}
 
     def title(self, arguments: A) -> str:
-        """What a person reads: the whole of what would be approved, apart from diffs."""
+        """Return the call as a person reads it: all that they approve, apart from diffs."""
         return arguments.model_dump_json(exclude_defaults=True)
 
     def harmless(self, arguments: A) -> bool:
-        """Whether the call needs no approval: it changes nothing and stays in the project."""
+        """Return True if the call changes nothing and stays in the project: no need to ask."""
         return False
 
     def preview(self, arguments: A) -> tuple[Diff, ...]:
-        """The changes that the call would make. May raise `ToolError`."""
+        """Return the changes that the call would make. May raise `ToolError`."""
         return ()
 
     def paths(self, arguments: A) -> Sequence[str]:
-        """The files that the call touches, for path rules."""
+        """Return the files that the call touches, for path rules."""
         return ()
 
     def failure_fields(self, arguments: A) -> Mapping[str, Any]:
-        """`Output.fields` for a call that raised."""
+        """Return `Output.fields` for a call that raised."""
         return {}
 
 
-def validated(tool: str, arguments: type[A], given: Mapping[str, Any]) -> A:
+def validate_arguments(tool: str, arguments: type[A], given: Mapping[str, Any]) -> A:
     try:
         return arguments.model_validate(given)
     except ValidationError as error:
@@ -118,7 +118,7 @@ class _LeanSchema(GenerateJsonSchema):
 
 
 def clip(text: str, limit: int = MAX_CHARACTERS) -> str:
-    """Keep both ends, where the cause and the outcome usually are."""
+    """Shorten `text` by its middle: the ends are where the cause and the outcome usually are."""
     if len(text) <= limit:
         return text
     half = limit // 2

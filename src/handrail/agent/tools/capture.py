@@ -1,14 +1,13 @@
-"""A command's output: cleaned, clipped for the model, and whole on disk."""
+"""Collecting a command's output: cleaned and clipped for the model, and saved whole on disk."""
 
 import codecs
-import contextlib
 import re
-import tempfile
 import time
 from collections.abc import Collection
 from pathlib import Path
 
 from handrail.agent.tools.base import MAX_CHARACTERS
+from handrail.agent.workspace import Workspace
 from handrail.process.environment import redact_keys
 
 MAX_SAVED = 1024**3  # characters; an endless command must not fill the disk
@@ -20,16 +19,16 @@ _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\
 class Capture:
     """Holds a bounded amount in memory, however much a command prints."""
 
-    def __init__(self, folder: Path, keys: Collection[str]) -> None:
-        self.last_heard = time.monotonic()
-        self._folder = folder
+    def __init__(self, workspace: Workspace, keys: Collection[str]) -> None:
+        self.last_output_time = time.monotonic()
+        self._workspace = workspace
         self._keys = keys
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unread: str
         self._reset()
 
     def add(self, data: bytes) -> None:
-        self.last_heard = time.monotonic()
+        self.last_output_time = time.monotonic()
         self._unread += self._decoder.decode(data)
         if len(self._unread) > _BATCH:
             # Whole lines, so that neither an escape sequence nor a key is cut in two.
@@ -42,7 +41,7 @@ class Capture:
         return redact_keys(recent.rstrip().rpartition("\n")[2], self._keys)[:200]
 
     def take(self) -> str:
-        """All that was printed since the last call."""
+        """Return all that was printed since the last call."""
         self._keep(self._unread)
         text = self._text
         if self._length > MAX_CHARACTERS:
@@ -72,23 +71,13 @@ class Capture:
             self._problem = f"The first GiB is in {self._file}"
             return
         try:
-            if self._file is None:
-                self._folder.mkdir(0o700, parents=True, exist_ok=True)
-                with tempfile.NamedTemporaryFile(
-                    dir=self._folder, prefix="output-", suffix=".txt", delete=False
-                ) as created:
-                    self._file = Path(created.name)
-            with self._file.open("a", encoding="utf-8") as file:
-                file.write(text)
+            self._file = self._workspace.save_output(text, self._file)
         except OSError as error:
             self._problem = f"It could not be saved: {error.strerror}"
-            with contextlib.suppress(OSError):
-                if self._file:
-                    self._file.unlink()  # give the space back
 
 
 def _as_displayed(text: str) -> str:
-    """No colours, and only the last state of a line that was redrawn, such as a progress bar."""
+    """Drop colours, and keep only the last state of a redrawn line, such as a progress bar."""
     text = _ESCAPE.sub("", text)
     if "\r" not in text:
         return text

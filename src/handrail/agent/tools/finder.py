@@ -1,5 +1,6 @@
-"""The search behind `glob` and `grep`. It runs as a process, since a thread could not be stopped
-in the middle of a runaway pattern: a request as JSON on stdin, the files found as JSON on stdout.
+"""The child process behind `glob` and `grep`: a JSON request on stdin, JSON results on stdout.
+
+It is a process because a thread could not be stopped in the middle of a runaway pattern.
 """
 
 import json
@@ -21,12 +22,12 @@ _MAX_BYTES = 10 * 1024 * 1024
 _NEVER_SOURCE = {".git", ".venv", "__pycache__", "node_modules"}
 
 
-def find(start: Path, glob: str | None, pattern: str | None) -> Iterator[tuple[str, list[str]]]:
-    """Each file that fits, with its first matching lines."""
-    globs = _expanded(glob.removeprefix("./")) if glob else ["**"]
+def find(start: Path, glob: str, pattern: str | None) -> Iterator[tuple[str, list[str]]]:
+    """Yield each file that matches, with its first matching lines."""
+    globs = _expanded(glob.removeprefix("./"))
     # Without a capital in it, a pattern ignores case.
     flags = re.MULTILINE | (0 if re.search(r"(?<!\\)[A-Z]", pattern or "") else re.IGNORECASE)
-    for name in _names(start) if start.is_dir() else [start.name]:
+    for name in _list_files(start) if start.is_dir() else [start.name]:
         path = start / name if start.is_dir() else start
         if not any(glob_matches(each, name) for each in globs) or not path.is_file():
             continue
@@ -36,12 +37,12 @@ def find(start: Path, glob: str | None, pattern: str | None) -> Iterator[tuple[s
             yield str(path), lines
 
 
-def _names(folder: Path) -> list[str]:
-    """What git does not ignore, or else all that looks like source."""
+def _list_files(folder: Path) -> list[str]:
+    """Return the files that git does not ignore, or else all that look like source."""
     with suppress(GitError):
         if listed := unignored(folder):
             found = {name.rstrip("/") for name in listed} - {"", "."}
-            return [each for name in sorted(found) for each in _opened(folder, name)]
+            return [each for name in sorted(found) for each in _expand_repository(folder, name)]
     names: list[str] = []
     for parent, folders, files in os.walk(folder):
         folders[:] = set(folders) - _NEVER_SOURCE
@@ -49,11 +50,11 @@ def _names(folder: Path) -> list[str]:
     return sorted(names)
 
 
-def _opened(folder: Path, name: str) -> list[str]:
-    """Git lists a submodule, or any repository inside its own, as one name."""
+def _expand_repository(folder: Path, name: str) -> list[str]:
+    """Return `[name]`, or the files in it if it is a nested repository, which git does not list."""
     path = os.path.join(folder, name)
     if os.path.exists(os.path.join(path, ".git")) and not os.path.islink(path):
-        return [f"{name}/{inner}" for inner in _names(Path(path))]
+        return [f"{name}/{inner}" for inner in _list_files(Path(path))]
     return [name]
 
 
@@ -69,10 +70,10 @@ def _matching_lines(path: Path, pattern: re.Pattern[str]) -> list[str]:
     try:
         # Not through a link: it may lead out of the project, where reading needs approval.
         readable = not path.is_symlink() and path.stat().st_size <= _MAX_BYTES
-        saved = decode(path.read_bytes()) if readable else None
+        decoded = decode(path.read_bytes()) if readable else None
     except OSError:
         return []
-    if saved is None or not pattern.search(text := saved.text):
+    if decoded is None or not pattern.search(text := decoded.text):
         return []
     numbered = enumerate(text.split("\n"), 1)
     hits = [f"{number}: {line.strip()[:160]}" for number, line in numbered if pattern.search(line)]

@@ -1,4 +1,4 @@
-"""A typed Python function as a tool."""
+"""Wrapping a user's typed Python function as a tool."""
 
 import asyncio
 import inspect
@@ -9,7 +9,7 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, ConfigDict, PydanticUserError, create_model
 from pydantic_core import to_json
 
-from handrail.agent.tools.base import Output, Tool, clip, validated
+from handrail.agent.tools.base import Output, Tool, clip, validate_arguments
 from handrail.errors import HandrailError
 
 _PREFIX = "argument_"  # pydantic keeps names such as `schema` and `_x` for itself
@@ -19,7 +19,7 @@ _CONFIG = ConfigDict(
 
 
 class FunctionTool(Tool[BaseModel]):
-    """The name, signature and docstring describe it. It may be `async`."""
+    """A tool described by a function's name, signature and docstring. It may be `async`."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.name = getattr(function, "__name__", "")
@@ -31,7 +31,7 @@ class FunctionTool(Tool[BaseModel]):
         self._function = function
 
     def parse(self, given: Mapping[str, Any]) -> BaseModel:
-        return validated(self.name, self.arguments, given)  # here a null may be meant
+        return validate_arguments(self.name, self.arguments, given)  # a null may be a value here
 
     async def run(self, arguments: BaseModel) -> Output:
         given = {name.removeprefix(_PREFIX): value for name, value in arguments}

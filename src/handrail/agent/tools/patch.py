@@ -1,23 +1,25 @@
 """The `apply_patch` tool: several files change together, or none does."""
 
-import os
-import stat
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
+from pydantic import Field
+
 from handrail.agent.events import Diff
-from handrail.agent.tools import textfile
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.agent.tools.patch_format import Section, apply_hunks, parse
-from handrail.agent.tools.textfile import TextFile, inside, locate
-from handrail.edits import Plan, apply
+from handrail.agent.tools.textfile import TextFile, diff
+from handrail.agent.workspace import Workspace
+from handrail.edits import Plan
 from handrail.errors import HandrailError
+from handrail.toolcalls.names import APPLY_PATCH
 
 
 class PatchArguments(Arguments):
     patch: str
+    encoding: str | None = Field(None, exclude_if=lambda name: name is None)  # OpenHands has none
+    """Only if the files, all of them, are not UTF-8 or UTF-16, such as cp1252."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,13 +28,14 @@ class _Change:
     old: str | None
     new: str | None
     fuzz: int = 0
+    note: str = ""
 
     def diff(self) -> Diff:
-        return textfile.diff(self.section.path, self.old, self.new, self.section.move_to)
+        return diff(self.section.path, self.old, self.new, self.section.move_to)
 
 
 class ApplyPatch(Tool[PatchArguments]):
-    name = "apply_patch"
+    name = APPLY_PATCH
     kind = "ApplyPatch"
     description = """\
 Change several places or files of the project at once, all or nothing:
@@ -49,8 +52,8 @@ Change several places or files of the project at once, all or nothing:
 *** End Patch"""
     arguments = PatchArguments
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
 
     def paths(self, arguments: PatchArguments) -> Sequence[str]:
         try:
@@ -59,7 +62,8 @@ Change several places or files of the project at once, all or nothing:
             return []
 
     def title(self, arguments: PatchArguments) -> str:
-        return ", ".join(self.paths(arguments)) or "(no file)"
+        encoding = f" as {arguments.encoding}" if arguments.encoding else ""
+        return (", ".join(self.paths(arguments)) or "(no file)") + encoding
 
     def preview(self, arguments: PatchArguments) -> tuple[Diff, ...]:
         return tuple(change.diff() for change in self._plan(arguments)[1])
@@ -69,7 +73,7 @@ Change several places or files of the project at once, all or nothing:
 
     async def run(self, arguments: PatchArguments) -> Output:
         plan, changes = self._plan(arguments)
-        apply(plan)
+        self._workspace.apply(plan)
         commit = {
             change.section.path: {
                 "type": change.section.operation,
@@ -80,40 +84,43 @@ Change several places or files of the project at once, all or nothing:
             for change in changes
         }
         text = f"Patched {self.title(arguments)}."
-        fields = {
-            "message": text,
-            "fuzz": sum(c.fuzz for c in changes),
-            "commit": {"changes": commit},
-        }
-        return Output(text, fields, diffs=tuple(change.diff() for change in changes))
+        fuzz = sum(change.fuzz for change in changes)
+        fields = {"message": text, "fuzz": fuzz, "commit": {"changes": commit}}
+        note = "\n".join(change.note for change in changes if change.note)
+        return Output(text, fields, diffs=tuple(change.diff() for change in changes), note=note)
 
     def _plan(self, arguments: PatchArguments) -> tuple[Plan, list[_Change]]:
         sections = parse(arguments.patch)
-        named = [locate(self._root, path) for path in self.paths(arguments)]
-        if outside := [path for path in named if not inside(self._root, path)]:
+        named = [self._workspace.locate(path) for path in self.paths(arguments)]
+        if outside := [path for path in named if not self._workspace.contains(path)]:
             raise ToolError(f"Nothing was changed: {outside[0]} is outside the project.")
-        if len({os.path.realpath(path) for path in named}) < len(named):
+        if len({self._workspace.resolve(path) for path in named}) < len(named):
             raise ToolError(
                 "Nothing was changed: name each file once, with all its hunks together."
             )
         try:
-            plan = Plan(self._root)
-            return plan, [self._stage(plan, section) for section in sections]
+            plan = self._workspace.plan()
+            return plan, [self._stage(plan, section, arguments.encoding) for section in sections]
         except HandrailError as error:
             raise ToolError(f"Nothing was changed: {error}") from None
 
-    def _stage(self, plan: Plan, section: Section) -> _Change:
-        source = locate(self._root, section.path)
-        target = locate(self._root, section.move_to) if section.move_to else source
-        if (section.operation == "add" or section.move_to) and os.path.lexists(target):
+    def _stage(self, plan: Plan, section: Section, encoding: str | None) -> _Change:
+        source = self._workspace.locate(section.path)
+        target = self._workspace.locate(section.move_to) if section.move_to else source
+        if (section.operation == "add" or section.move_to) and self._workspace.exists(target):
             raise ToolError(f"Nothing was changed: {target} already exists.")
-        old = TextFile("") if section.operation == "add" else textfile.read_text(source)
+        saved = None if section.operation == "add" else self._workspace.read(source)
+        old = TextFile.decode(source, saved.data if saved else None, encoding)
         if section.operation == "delete" or section.move_to:
             plan.delete(source)
             plan.keep_folder(source.parent)
         if section.operation == "delete":
-            return _Change(section, old.text, None)
-        text, fuzz = apply_hunks(section, old.text, old.newline)
-        mode = stat.S_IMODE(source.stat().st_mode) if section.move_to else None
-        plan.write(target.resolve(), replace(old, text=text).encode(), mode=mode)
-        return _Change(section, None if section.operation == "add" else old.text, text, fuzz)
+            return _Change(section, old=old.shown, new=None, note=old.note)
+        for hunk in section.hunks:
+            hunk.anchors = [old.unescape(anchor) for anchor in hunk.anchors]
+            hunk.lines = [(sign, old.unescape(line)) for sign, line in hunk.lines]
+        text, fuzz = apply_hunks(section, old.text, old.decoded.newline)
+        new = old.with_text(text)
+        plan.write(self._workspace.resolve(target), new.data, mode=saved.mode if saved else None)
+        before = old.shown if saved else None
+        return _Change(section, old=before, new=new.shown, fuzz=fuzz, note=new.note)

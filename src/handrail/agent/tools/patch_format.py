@@ -1,15 +1,18 @@
-"""The `*** Begin Patch` format: reading one, and applying its hunks to a text."""
+"""The `*** Begin Patch` format: parsing a patch, and applying its hunks to a text."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, cast
+from typing import Literal
 
 from handrail.agent.tools.base import ToolError
+from handrail.agent.tools.textfile import escape_bytes
 from handrail.encoding import lines as lines_of
+from handrail.toolcalls.classify import patch_header
 
 Operation = Literal["add", "update", "delete"]
-_HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)")
+_OPERATIONS: dict[str, Operation] = {"create": "add", "modify": "update", "delete": "delete"}
+_SIGNS = {"update": ("", " ", "-", "+"), "add": ("", "+"), "delete": ("",)}
 # How lines are compared, the strictest first, each with the fuzz that it counts as.
 _COMPARISONS: tuple[tuple[Callable[[str], str], int], ...] = (
     (lambda line: line.rstrip("\r\n"), 0),
@@ -39,9 +42,11 @@ def parse(patch: str) -> list[Section]:
         raise ToolError("A patch starts with `*** Begin Patch` and ends with `*** End Patch`.")
     sections: list[Section] = []
     for number, line in enumerate(lines[1:-1], 2):
-        if header := _HEADER.fullmatch(line):
-            sections.append(Section(cast(Operation, header[1].lower()), header[2].strip()))
-        elif not (_take(sections[-1], line) if sections else not line):
+        if (header := patch_header(line)) and header[0] != "move":
+            sections.append(Section(_OPERATIONS[header[0]], header[1]))
+            continue
+        accepted = _add_line(sections[-1], line) if sections else not line
+        if not accepted:
             raise ToolError(f"Line {number} of the patch makes no sense there: {line[:200]}")
     if not sections:
         raise ToolError("The patch names no file.")
@@ -51,10 +56,11 @@ def parse(patch: str) -> list[Section]:
     return sections
 
 
-def _take(section: Section, line: str) -> bool:
+def _add_line(section: Section, line: str) -> bool:
+    """Add a line of the patch to `section`, or return False if it cannot be there."""
     hunks, updating = section.hunks, section.operation == "update"
-    if updating and not hunks and line.startswith("*** Move to: "):
-        section.move_to = line.removeprefix("*** Move to: ").strip()
+    if updating and not hunks and (move := patch_header(line)):
+        section.move_to = move[1]
     elif updating and hunks and line.strip() == "*** End of File":
         hunks[-1].at_end = True
     elif updating and line.startswith("@@"):
@@ -62,10 +68,7 @@ def _take(section: Section, line: str) -> bool:
             hunks.append(Hunk())
         if anchor := re.sub(r"^@@( -[\d,]+ \+[\d,]+ @@.*)?", "", line).strip():
             hunks[-1].anchors.append(anchor)
-    elif (
-        line[:1]
-        in {"update": ("", " ", "-", "+"), "add": ("", "+"), "delete": ("",)}[section.operation]
-    ):
+    elif line[:1] in _SIGNS[section.operation]:
         if not hunks:
             hunks.append(Hunk())
         hunks[-1].lines.append((line[:1], line[1:]))
@@ -75,39 +78,44 @@ def _take(section: Section, line: str) -> bool:
 
 
 def apply_hunks(section: Section, text: str, newline: str) -> tuple[str, int]:
-    """The new text and the fuzz. Context lines are kept as the file has them."""
-    unended = bool(text) and not text.endswith(("\n", "\r"))
-    old = lines_of(text + newline * unended)
+    """Return the new text and the total fuzz. Context lines stay as the file has them."""
+    unterminated = bool(text) and not text.endswith(("\n", "\r"))
+    old = lines_of(text + newline if unterminated else text)
     new: list[str] = []
     done = fuzz = 0
     for hunk in section.hunks:
-        at, looseness = _place(hunk, old, done, section.path)
-        fuzz += looseness
+        at, hunk_fuzz = _locate(hunk, old, done, section.path)
+        fuzz += hunk_fuzz
         new += old[done:at]
         for sign, line in hunk.lines:
+            if sign == "+":
+                new.append(line + newline)
+                continue
             if sign != "-":
-                new.append(line + newline if sign == "+" else old[at])
-            at += sign != "+"
+                new.append(old[at])
+            at += 1
         done = at
     result = "".join(new + old[done:])
-    return result.removesuffix(newline) if unended else result, fuzz
+    return result.removesuffix(newline) if unterminated else result, fuzz
 
 
-def _place(hunk: Hunk, old: list[str], start: int, path: str) -> tuple[int, int]:
+def _locate(hunk: Hunk, old: list[str], start: int, path: str) -> tuple[int, int]:
+    """Return the index in `old` where the hunk applies, from `start` on, and its fuzz."""
     for anchor in hunk.anchors:
         found = [index for index, line in enumerate(old) if line.strip().startswith(anchor)]
         if not found:
-            raise ToolError(f"Nothing was changed: {path} has no line like `{anchor}`.")
+            shown = escape_bytes(anchor)
+            raise ToolError(f"Nothing was changed: {path} has no line like `{shown}`.")
         # An anchor that is already behind us belongs to the previous hunk as well.
         start = next((index for index in found if index >= start), start)
     wanted = [line for sign, line in hunk.lines if sign != "+"]
     if not wanted:
         return min(start + 1, len(old)) if hunk.anchors and not hunk.at_end else len(old), 0
     last = len(old) - len(wanted)
-    for plain, fuzz in _COMPARISONS:
-        have, want = list(map(plain, old)), list(map(plain, wanted))
+    for normalize, fuzz in _COMPARISONS:
+        have, want = list(map(normalize, old)), list(map(normalize, wanted))
         for at in range(max(start, last) if hunk.at_end else start, last + 1):
             if have[at] == want[0] and have[at : at + len(want)] == want:
                 return at, fuzz
-    shown = "\n".join(wanted[:12])
+    shown = escape_bytes("\n".join(wanted[:12]))
     raise ToolError(f"Nothing was changed: {path} does not have these lines, in order:\n{shown}")

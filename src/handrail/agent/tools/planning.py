@@ -1,9 +1,10 @@
-"""The tools that touch nothing: `think`, `task_tracker` and `finish`."""
+"""The `think`, `task_tracker` and `finish` tools, which touch no file and run nothing."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
 
 from handrail.agent.tools.base import Arguments, Output, Tool
+from handrail.toolcalls.names import FINISH, TASK_TRACKER, THINK
 
 
 class ThinkArguments(Arguments):
@@ -11,7 +12,7 @@ class ThinkArguments(Arguments):
 
 
 class Think(Tool[ThinkArguments]):
-    name = "think"
+    name = THINK
     kind = "Think"
     description = "Reason through a hard step before you act. Changes nothing."
     arguments = ThinkArguments
@@ -32,7 +33,7 @@ class FinishArguments(Arguments):
 
 
 class Finish(Tool[FinishArguments]):
-    name = "finish"
+    name = FINISH
     kind = "Finish"
     description = "End your turn, when the task is done or you cannot go on."
     arguments = FinishArguments
@@ -60,7 +61,7 @@ class TrackerArguments(Arguments):
 
 
 class TaskTracker(Tool[TrackerArguments]):
-    name = "task_tracker"
+    name = TASK_TRACKER
     kind = "TaskTracker"
     description = "Keep a checklist that the user can see, for work of several steps."
     arguments = TrackerArguments
@@ -77,8 +78,11 @@ class TaskTracker(Tool[TrackerArguments]):
     async def run(self, arguments: TrackerArguments) -> Output:
         if arguments.command == "plan":
             self.steps = arguments.task_list
-        marks = {"todo": " ", "in_progress": ">", "done": "x"}
-        lines = [f"[{marks[s.status]}] {s.title}{s.notes and f' ({s.notes})'}" for s in self.steps]
         task_list = [step.model_dump() for step in self.steps]
         fields = {"command": arguments.command, "task_list": task_list}
-        return Output("\n".join(lines) or "The list is empty.", fields)
+        return Output("\n".join(map(_format_step, self.steps)) or "The list is empty.", fields)
+
+
+def _format_step(step: Step) -> str:
+    mark = {"todo": " ", "in_progress": ">", "done": "x"}[step.status]
+    return f"[{mark}] {step.title} ({step.notes})" if step.notes else f"[{mark}] {step.title}"

@@ -1,19 +1,20 @@
-"""The `glob` and `grep` tools."""
+"""The `glob` and `grep` tools. The search itself runs in a child process."""
 
 import json
 import re
 import shlex
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from handrail.agent.tools import finder
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError, clip
-from handrail.agent.tools.textfile import inside, locate
-from handrail.process.runner import Processes
+from handrail.agent.tools.textfile import escape_bytes
+from handrail.agent.workspace import Workspace
+from handrail.toolcalls.names import GLOB, GREP
 
-TIMEOUT = 30
+TIMEOUT = 30  # seconds
+_ESCAPES_NOTE = "[Bytes that are not valid UTF-8 are shown as escapes such as \\xe9.]"
 
 
 class GlobArguments(Arguments):
@@ -31,41 +32,43 @@ A = TypeVar("A", bound=GlobArguments)
 
 
 class _Search(Tool[A]):
-    def __init__(self, root: Path, environment: Mapping[str, str]) -> None:
-        self._root = root
-        self._processes = Processes(root, environment)
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
 
     def parse(self, given: Any) -> A:
         arguments = super().parse(given)
-        self._start(arguments)
+        self._start(arguments)  # raises if the path is not valid
         return arguments
 
     def title(self, arguments: A) -> str:
         return arguments.pattern + (f" in {arguments.path}" if arguments.path else "")
 
     def harmless(self, arguments: A) -> bool:
-        return inside(self._root, self._start(arguments))
+        return self._workspace.contains(self._start(arguments))
 
     def paths(self, arguments: A) -> list[str]:
         return [arguments.path] if arguments.path else []
 
     def failure_fields(self, arguments: A) -> dict[str, Any]:
-        return self._fields(arguments, [], False)
+        return self._fields(arguments, [], truncated=False)
 
-    def _fields(self, arguments: A, files: list[str], truncated: bool) -> dict[str, Any]:
+    def _fields(self, arguments: A, files: list[str], *, truncated: bool) -> dict[str, Any]:
         start = str(self._start(arguments))
-        return {"pattern": arguments.pattern, "search_path": start, "truncated": truncated}
+        shared = {"pattern": arguments.pattern, "search_path": start, "truncated": truncated}
+        if isinstance(arguments, GrepArguments):
+            return {"matches": files, "include_pattern": arguments.include, **shared}
+        return {"files": files, **shared}
 
     def _start(self, arguments: A) -> Path:
-        return locate(self._root, arguments.path or "")
+        return self._workspace.locate(arguments.path or "")
 
     async def _search(self, arguments: A, glob: str | None, pattern: str | None) -> Output:
         start = self._start(arguments)
-        if not start.exists():
+        if not self._workspace.exists(start):
             raise ToolError(f"{start} does not exist.")
-        request = [str(start), glob and glob.removeprefix(f"{start}/"), pattern]
+        request = [str(start), (glob or "**").removeprefix(f"{start}/"), pattern]
         command = shlex.join(["exec", sys.executable, "-P", "-m", finder.__name__])
-        done = await self._processes.run(
+        done = await self._workspace.run(
             command, timeout=TIMEOUT, stdin=json.dumps(request).encode()
         )
         if done.exit_code != 0:
@@ -73,31 +76,30 @@ class _Search(Tool[A]):
             raise ToolError(f"The search failed: {cause}. Narrow the path or simplify the pattern.")
         found: dict[str, list[str]] = json.loads(done.stdout)
         files, truncated = list(found)[: finder.MAX_FILES], len(found) > finder.MAX_FILES
-        lines = []
+        root, lines = f"{self._workspace.root}/", []
         for file in files:
-            lines += [file.removeprefix(f"{self._root}/"), *(f"  {hit}" for hit in found[file])]
-        note = f"[Only the first {len(files)} files. Narrow the search.]" if truncated else ""
-        text = clip("\n".join(lines)) or "Nothing found."
-        return Output(text, self._fields(arguments, files, truncated), note=note)
+            lines += [file.removeprefix(root), *(f"  {hit}" for hit in found[file])]
+        listing = "\n".join(lines)
+        shown = escape_bytes(listing)
+        notes = [f"[Only the first {len(files)} files. Narrow the search.]"] if truncated else []
+        if shown != listing:
+            notes.append(_ESCAPES_NOTE)
+        fields = self._fields(arguments, list(map(escape_bytes, files)), truncated=truncated)
+        return Output(clip(shown) or "Nothing found.", fields, note="\n".join(notes))
 
 
 class Glob(_Search[GlobArguments]):
-    name = "glob"
+    name = GLOB
     kind = "Glob"
     description = "Find files by name, as with src/**/*.{ts,js}. Skips what git ignores."
     arguments = GlobArguments
 
     async def run(self, arguments: GlobArguments) -> Output:
-        return await self._search(arguments, arguments.pattern, None)
-
-    def _fields(
-        self, arguments: GlobArguments, files: list[str], truncated: bool
-    ) -> dict[str, Any]:
-        return {"files": files, **super()._fields(arguments, files, truncated)}
+        return await self._search(arguments, glob=arguments.pattern, pattern=None)
 
 
 class Grep(_Search[GrepArguments]):
-    name = "grep"
+    name = GREP
     kind = "Grep"
     description = (
         "Find lines by Python regular expression, in any case unless it has a capital. "
@@ -110,10 +112,4 @@ class Grep(_Search[GrepArguments]):
             re.compile(arguments.pattern)
         except re.error as error:
             raise ToolError(f"The pattern is not a regular expression: {error}.") from None
-        return await self._search(arguments, arguments.include, arguments.pattern)
-
-    def _fields(
-        self, arguments: GrepArguments, files: list[str], truncated: bool
-    ) -> dict[str, Any]:
-        shared = super()._fields(arguments, files, truncated)
-        return {"matches": files, "include_pattern": arguments.include, **shared}
+        return await self._search(arguments, glob=arguments.include, pattern=arguments.pattern)

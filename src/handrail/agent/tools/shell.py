@@ -13,19 +13,26 @@ import os
 import re
 import secrets
 import shlex
-import shutil
 import signal
 import termios
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from handrail.agent.tools.base import ToolError
+from handrail.agent.workspace import Workspace
 from handrail.process.reaper import end_processes
 from handrail.process.runner import happens_within
 
-_QUIET = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "HISTFILE": ""}
+_NON_INTERACTIVE = {
+    "TERM": "dumb",
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "GIT_EDITOR": "true",
+    "HISTFILE": "",
+}
+_NO_PROMPT = {"PS1": "", "PS2": "", "PROMPT_COMMAND": ""}
 _SETUP = """\
-exec 199<&1; set +H +o history; shopt -s huponexit; unset TMOUT
+exec 199<&1; set +H +o history; shopt -s huponexit; unset TMOUT PROMPT_COMMAND
 __handrail_done() { builtin printf '\\036%s %d %s\\0' \\
   TOKEN "$?" "$PWD" >/dev/tty; set +ex; PS1= PS2=; }
 __handrail_arm() { set -- "$?"; set +ex; PROMPT_COMMAND=__handrail_done; return "$1"; }
@@ -34,56 +41,53 @@ __handrail_arm
 
 
 class Shell:
-    def __init__(
-        self, cwd: Path, environment: Mapping[str, str], on_output: Callable[[bytes], None]
-    ) -> None:
+    def __init__(self, workspace: Workspace, cwd: Path, on_output: Callable[[bytes], None]) -> None:
         self.cwd = cwd
         self.exit_code = 0
         self.idle = asyncio.Event()
         self.alive = False
-        self._environment = {**environment, **_QUIET, "PS1": "", "PS2": ""}
-        self._environment.pop("PROMPT_COMMAND", None)
+        self._workspace = workspace
         self._on_output = on_output
         self._token = secrets.token_hex(8)
-        self._opening = f"\x1e{self._token} ".encode()
-        self._marker = re.compile(self._opening + rb"(\d+) ([^\0]*)\0")
-        self._held = b""
+        self._marker_start = f"\x1e{self._token} ".encode()
+        self._marker = re.compile(self._marker_start + rb"(\d+) ([^\0]*)\0")
+        self._partial_marker = b""
 
     async def start(self) -> None:
-        bash = shutil.which("bash")
-        if bash is None:
-            raise ToolError("The terminal needs bash, and there is none on PATH.")
         self._terminal, self._program_side = _open_terminal()
         try:
-            self._process = await asyncio.create_subprocess_exec(
-                *(bash, "--noprofile", "--norc", "--noediting", "-i"),
+            self._process = await self._workspace.spawn(
+                ["bash", "--noprofile", "--norc", "--noediting", "-i"],
+                cwd=self.cwd,
+                variables=_NON_INTERACTIVE | _NO_PROMPT,
                 stdin=asyncio.subprocess.PIPE,
                 stdout=self._program_side,
                 stderr=self._program_side,
-                cwd=self.cwd,
-                env=self._environment,
-                start_new_session=True,
                 preexec_fn=_take_terminal,
             )
+            self.alive = True
         except OSError as error:
-            self._close_terminal()
+            if error.filename == "bash" and isinstance(error, FileNotFoundError):
+                raise ToolError("The terminal needs bash, and there is none on PATH.") from None
             raise ToolError(f"bash cannot start in {self.cwd}: {error.strerror}.") from None
-        self.alive = True
+        finally:
+            if not self.alive:
+                self._close_terminal()
         asyncio.get_running_loop().add_reader(self._terminal, self._read)
         self._watcher = asyncio.create_task(self._watch())
-        heard, greeting = self._on_output, bytearray()
-        self._on_output = greeting.extend
-        self._tell(_SETUP.replace("TOKEN", self._token))
+        on_output, startup_output = self._on_output, bytearray()
+        self._on_output = startup_output.extend
+        self._send(_SETUP.replace("TOKEN", self._token))
         await self.idle.wait()
-        self._on_output = heard
+        self._on_output = on_output
         if self._watcher.done():
-            raise ToolError(f"bash exited as it started: {greeting.decode(errors='replace')}")
+            raise ToolError(f"bash exited as it started: {startup_output.decode(errors='replace')}")
 
     def submit(self, command: str) -> None:
         termios.tcflush(self._program_side, termios.TCIFLUSH)
         _configure(self._program_side)  # a program that was killed may have left it raw
         # The second half restores the marker after a command that sourced a prompt theme.
-        self._tell(
+        self._send(
             f"builtin eval -- {shlex.quote(command)} <&199; {{ __handrail_arm; }} 2>/dev/null\n"
         )
 
@@ -112,17 +116,18 @@ class Shell:
         os.close(self._terminal)
         os.close(self._program_side)
 
-    def _tell(self, lines: str) -> None:
+    def _send(self, lines: str) -> None:
         assert self._process.stdin
         self.idle.clear()
         self._process.stdin.write(lines.encode(errors="replace"))
 
     def _read(self) -> bool:
+        """Pass on the available output, acting on markers. Return whether there was any."""
         try:
             chunk = os.read(self._terminal, 65536)
         except OSError:
             return False
-        data = self._held + chunk
+        data = self._partial_marker + chunk
         while marker := self._marker.search(data):
             self._on_output(data[: marker.start()])
             self.exit_code, self.cwd = int(marker[1]), Path(os.fsdecode(marker[2]))
@@ -131,8 +136,10 @@ class Shell:
         # A read can end in the middle of a marker.
         start = data.rfind(b"\x1e")
         tail = data[start:] if start >= 0 else b""
-        self._held = tail if self._opening.startswith(tail[: len(self._opening)]) else b""
-        self._on_output(data[: len(data) - len(self._held)])
+        self._partial_marker = (
+            tail if self._marker_start.startswith(tail[: len(self._marker_start)]) else b""
+        )
+        self._on_output(data[: len(data) - len(self._partial_marker)])
         return bool(chunk)
 
     async def _watch(self) -> None:
@@ -156,7 +163,7 @@ def _open_terminal() -> tuple[int, int]:
 
 
 def _configure(terminal: int) -> None:
-    """Lines and signals as usual, but no echo and no added carriage returns."""
+    """Turn on line editing and signals, and turn off echo and added carriage returns."""
     settings = termios.tcgetattr(terminal)
     settings[1] &= ~termios.OPOST
     settings[3] = (settings[3] | termios.ICANON | termios.ISIG | termios.NOFLSH) & ~termios.ECHO
@@ -164,6 +171,7 @@ def _configure(terminal: int) -> None:
 
 
 def _take_terminal() -> None:
+    """In the child, make the pseudo-terminal its controlling terminal."""
     fcntl.ioctl(1, termios.TIOCSCTTY, 0)
     # Started in the background or under nohup, we would pass on that these are ignored.
     for inherited in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):

@@ -1,13 +1,13 @@
-"""The `invoke_skill` tool."""
+"""The `invoke_skill` tool, by which the model loads a listed skill."""
 
-import difflib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from handrail.agent.events import SkillActivated
 from handrail.agent.prompt import quoted
-from handrail.agent.skill_activator import SkillActivator
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
-from handrail.config.values import Project
+from handrail.config.values import Project, Skill
+from handrail.text import closest
+from handrail.toolcalls.names import INVOKE_SKILL
 
 
 class SkillArguments(Arguments):
@@ -15,7 +15,7 @@ class SkillArguments(Arguments):
 
 
 class InvokeSkill(Tool[SkillArguments]):
-    name = "invoke_skill"
+    name = INVOKE_SKILL
     kind = "InvokeSkill"
     description = "Load the full instructions of one of the listed skills."
     arguments = SkillArguments
@@ -23,13 +23,13 @@ class InvokeSkill(Tool[SkillArguments]):
     def __init__(
         self,
         project: Project,
-        activator: SkillActivator,
-        announce: Callable[[SkillActivated], object],
+        render: Callable[[Skill], Awaitable[str]],
+        emit: Callable[[SkillActivated], object],
     ) -> None:
         self._project = project
         self._skills = {skill.name: skill for skill in project.skills if skill.listed}
-        self._activator = activator
-        self._announce = announce
+        self._render = render
+        self._emit = emit
 
     def title(self, arguments: SkillArguments) -> str:
         return arguments.name
@@ -43,10 +43,10 @@ class InvokeSkill(Tool[SkillArguments]):
     async def run(self, arguments: SkillArguments) -> Output:
         skill = self._skills.get(arguments.name.strip().removeprefix("/"))
         if skill is None:
-            near = ", ".join(difflib.get_close_matches(arguments.name, self._skills, 5, 0))
+            near = closest(arguments.name, self._skills, cutoff=0)
             raise ToolError(
                 f"No skill that you can load is named {arguments.name}. Nearest: {near}."
             )
-        text = quoted(self._project, skill, await self._activator.render(skill))
-        self._announce(SkillActivated(skill.name, "invoked", text))
+        text = quoted(self._project, skill, await self._render(skill))
+        self._emit(SkillActivated(name=skill.name, reason="invoked", text=text))
         return Output(text, {"skill_name": skill.name})

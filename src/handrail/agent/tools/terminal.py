@@ -1,11 +1,10 @@
 """The `terminal` tool: commands, polling, input and interrupts in one persistent shell."""
 
 import asyncio
-import os
 import re
 import socket
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,17 @@ from pydantic import Field
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.agent.tools.capture import Capture
 from handrail.agent.tools.shell import Shell
+from handrail.agent.workspace import Workspace
 from handrail.process.runner import happens_within, to_the_end
+from handrail.toolcalls.names import TERMINAL
 
 SILENCE = 30  # seconds without output after which a command without a timeout is handed back
 SILENCE_AFTER_INPUT = 2
 LONGEST_WAIT = 600
 MAX_INPUT = 1000  # bytes in a line of input: a terminal drops what is past its own limit
-_GLANCE = 0.25  # seconds between reports of progress
+_PROGRESS_INTERVAL = 0.25  # seconds
 _KEYS = {"ENTER": "\n", "TAB": "\t", "ESC": "\x1b", "UP": "\x1b[A", "DOWN": "\x1b[B"}
-_WAYS_ON = (
+_HOW_TO_CONTINUE = (
     "Send an empty command to wait for more, text with is_input to type into it, "
     'or "C-c" with is_input to interrupt it.'
 )
@@ -40,7 +41,7 @@ class TerminalArguments(Arguments):
 
 
 class Terminal(Tool[TerminalArguments]):
-    name = "terminal"
+    name = TERMINAL
     kind = "Terminal"
     description = (
         "Run a command in a persistent bash: the directory and variables carry over. Without a "
@@ -50,28 +51,23 @@ class Terminal(Tool[TerminalArguments]):
     arguments = TerminalArguments
 
     def __init__(
-        self,
-        root: Path,
-        environment: Mapping[str, str],
-        saved: Path,
-        keys: Collection[str],
-        progress: Callable[[str], object],
+        self, workspace: Workspace, keys: Collection[str], progress: Callable[[str], object]
     ) -> None:
-        self._root = root
-        self._environment = environment
-        self._saved = saved
+        self._workspace = workspace
         self._progress = progress
-        self._capture = Capture(saved, keys)
+        self._capture = Capture(workspace, keys)
         self._shell: Shell | None = None
-        self._unreported = False  # a command was left running, and its end has not been told
+        self._unreported = False  # a command was left running, and its exit has not been reported
 
     @property
     def cwd(self) -> Path:
-        return self._shell.cwd if self._shell and self._shell.cwd.is_dir() else self._root
+        if self._shell and self._workspace.is_folder(self._shell.cwd):
+            return self._shell.cwd
+        return self._workspace.root
 
     def title(self, arguments: TerminalArguments) -> str:
         action = "(input) " if arguments.is_input else "(new shell) " if arguments.reset else ""
-        return action + arguments.command or "(wait)"
+        return (action + arguments.command) or "(wait)"
 
     def harmless(self, arguments: TerminalArguments) -> bool:
         if arguments.is_input:
@@ -94,9 +90,9 @@ class Terminal(Tool[TerminalArguments]):
         elif not self._unreported:
             raise ToolError("No command is running, so there is nothing to wait for.")
         assert self._shell
-        typed = arguments.is_input and command
+        silence = SILENCE_AFTER_INPUT if arguments.is_input and command else SILENCE
         try:
-            await self._wait(arguments.timeout, SILENCE_AFTER_INPUT if typed else SILENCE)
+            await self._wait(arguments.timeout, silence)
         except asyncio.CancelledError:
             await self._shell.interrupt()
             self._capture.take()
@@ -111,11 +107,11 @@ class Terminal(Tool[TerminalArguments]):
             self._capture.take()
 
     def failure_fields(self, arguments: TerminalArguments) -> dict[str, Any]:
-        return self._fields(arguments, None, "")
+        return self._fields(arguments, exit_code=None, note="")
 
     async def _submit(self, command: str) -> None:
         if self._shell and not self._shell.idle.is_set():
-            raise ToolError(f"Not run: the previous command is still running. {_WAYS_ON}")
+            raise ToolError(f"Not run: the previous command is still running. {_HOW_TO_CONTINUE}")
         if self._shell and self._unreported:
             ending = f"[The previous command ended with exit code {self._shell.exit_code}.]"
             self._capture.add(f"\n{ending}\n".encode())
@@ -125,7 +121,7 @@ class Terminal(Tool[TerminalArguments]):
         self._shell.submit(command)
 
     async def _start(self) -> None:
-        shell = Shell(self.cwd, self._environment, self._capture.add)
+        shell = Shell(self._workspace, self.cwd, self._capture.add)
         await shell.start()
         self._shell = shell
 
@@ -147,24 +143,27 @@ class Terminal(Tool[TerminalArguments]):
             if timeout is not None:
                 deadline = started + timeout
             else:
-                quiet_since = max(started, self._capture.last_heard)
+                quiet_since = max(started, self._capture.last_output_time)
                 deadline = min(quiet_since + silence, started + LONGEST_WAIT)
             remaining = deadline - time.monotonic()
-            if remaining <= 0 or await happens_within(min(remaining, _GLANCE), self._shell.idle):
+            if remaining <= 0 or await happens_within(
+                min(remaining, _PROGRESS_INTERVAL), self._shell.idle
+            ):
                 return
             if (line := self._capture.last_line()) != shown:
-                self._progress(shown := line)
+                shown = line
+                self._progress(line)
 
     def _report(self, arguments: TerminalArguments, shell: Shell) -> Output:
         self._unreported = running = not shell.idle.is_set()
         if running:
-            note = f"[Still running. {_WAYS_ON}]"
+            note = f"[Still running. {_HOW_TO_CONTINUE}]"
         elif not shell.alive:
             note = (
                 f"[Exit code {shell.exit_code}. The shell exited; the next command gets a new one.]"
             )
         else:
-            where = "" if shell.cwd == self._root else f", in {shell.cwd}"
+            where = "" if shell.cwd == self._workspace.root else f", in {shell.cwd}"
             note = f"[Exit code {shell.exit_code}{where}]"
         fields = self._fields(arguments, -1 if running else shell.exit_code, note)
         return Output(self._capture.take(), fields, running=running, note=note)
@@ -179,12 +178,12 @@ class Terminal(Tool[TerminalArguments]):
             "metadata": {
                 "exit_code": -1 if exit_code is None else exit_code,
                 "pid": -1,
-                "username": os.environ.get("USER"),
+                "username": self._workspace.environment.get("USER"),
                 "hostname": socket.gethostname(),
                 "working_dir": str(self.cwd),
                 "py_interpreter_path": "",
                 "prefix": "",
-                "suffix": note and f"\n{note}",
+                "suffix": f"\n{note}" if note else "",
             },
-            "full_output_save_dir": str(self._saved),
+            "full_output_save_dir": str(self._workspace.output_folder),
         }

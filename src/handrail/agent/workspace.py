@@ -1,0 +1,161 @@
+"""The tools' only access to files and processes, so that one policy can confine them all."""
+
+import asyncio
+import contextlib
+import os
+import stat
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from handrail import edits
+from handrail.errors import HandrailError
+from handrail.process.runner import Completed, Processes
+
+MAX_BYTES = 10 * 1024 * 1024
+
+
+class WorkspaceError(HandrailError):
+    """The workspace cannot do this. The message is for the model."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Where an agent works. Paths are absolute, as `locate` returns them."""
+
+    root: Path
+    environment: Mapping[str, str]  # all that a child process gets
+    output_folder: Path  # for command output that is too long for the model
+
+    def locate(self, given: str) -> Path:
+        """Return the absolute form of a path that the model gave."""
+        if "\0" in given:
+            raise WorkspaceError("A path cannot contain a NUL character.")
+        if given.partition("/")[0] == "~" and "HOME" in self.environment:
+            given = self.environment["HOME"] + given[1:]
+        return self.root / os.path.expanduser(given)
+
+    def resolve(self, path: Path) -> Path:
+        return Path(os.path.realpath(path))
+
+    def contains(self, path: Path) -> bool:
+        """Return whether `path` is in the project once links are followed."""
+        return self.resolve(path).is_relative_to(self.root)
+
+    def exists(self, path: Path) -> bool:
+        """Return whether the name is taken, even by a broken link."""
+        return os.path.lexists(path)
+
+    def is_folder(self, path: Path) -> bool:
+        return path.is_dir()
+
+    def list_folder(self, folder: Path) -> list[str]:
+        """Return the sorted names, with a slash after each folder's."""
+        with os.scandir(folder) as entries:
+            return sorted(
+                f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name
+                for entry in entries
+            )
+
+    def read(self, path: Path) -> edits.File:
+        if not path.exists():
+            raise WorkspaceError(f"{path} does not exist.")
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise WorkspaceError(f"{path} is not a regular file.")
+        if status.st_size > MAX_BYTES:
+            raise WorkspaceError(f"{path} is over the limit of 10 MiB. Use the terminal for it.")
+        return edits.File(path.read_bytes(), stat.S_IMODE(status.st_mode))
+
+    def write(self, path: Path, data: bytes) -> None:
+        """Write a file, keeping its mode, owner and links. A full disk leaves the old content."""
+        path = self.resolve(path)
+        if not path.exists():
+            _create(path, data)
+        elif not os.access(path, os.W_OK):
+            raise WorkspaceError(f"{path} is read-only.")
+        elif path.stat().st_nlink > 1 or not os.access(path.parent, os.W_OK):
+            _overwrite(path, data)  # replacing it would break its hard links, or fail
+        else:
+            _replace(path, data)
+
+    def delete(self, path: Path) -> None:
+        path.unlink()
+
+    def plan(self) -> edits.Plan:
+        """Return an empty plan, for changing several files at once with `apply`."""
+        return edits.Plan(self.root)
+
+    def apply(self, plan: edits.Plan) -> None:
+        edits.apply(plan)
+
+    def save_output(self, text: str, file: Path | None) -> Path:
+        """Append to a file of command output, or start one. A failure deletes the file."""
+        try:
+            if file is None:
+                self.output_folder.mkdir(0o700, parents=True, exist_ok=True)
+                handle, name = tempfile.mkstemp(".txt", "output-", self.output_folder)
+                os.close(handle)
+                file = Path(name)
+            with file.open("a", encoding="utf-8") as stream:
+                stream.write(text)
+        except OSError:
+            if file:
+                with contextlib.suppress(OSError):
+                    file.unlink()  # give the space back
+            raise
+        return file
+
+    async def spawn(
+        self, argv: Sequence[str], *, cwd: Path, variables: Mapping[str, str], **options: Any
+    ) -> asyncio.subprocess.Process:
+        """Start a long-lived program in its own session. `options` are those of `Popen`."""
+        environment = {**self.environment, **variables}
+        return await asyncio.create_subprocess_exec(
+            *argv, cwd=cwd, env=environment, start_new_session=True, **options
+        )
+
+    async def run(self, command: str, *, timeout: float, stdin: bytes) -> Completed:
+        """Run a shell command in the root, and kill it at the timeout."""
+        with contextlib.closing(Processes(self.root, self.environment)) as processes:
+            return await processes.run(command, timeout=timeout, stdin=stdin)
+
+
+def _create(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        path.write_bytes(data)
+    except OSError:
+        path.unlink(missing_ok=True)
+        raise
+
+
+def _replace(path: Path, data: bytes) -> None:
+    before = path.stat()
+    handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".handrail-")
+    try:
+        with open(handle, "wb") as file:
+            file.write(data)
+            if os.geteuid() == 0:
+                os.fchown(handle, before.st_uid, before.st_gid)
+            os.fchmod(handle, stat.S_IMODE(before.st_mode))
+        os.replace(temporary, path)
+    except OSError:
+        os.unlink(temporary)
+        raise
+
+
+def _overwrite(path: Path, data: bytes) -> None:
+    """Write in place, the new end first, so that a full disk fails before anything is lost."""
+    size = path.stat().st_size
+    try:
+        with path.open("ab") as file:
+            file.write(data[size:])
+    except OSError:
+        os.truncate(path, size)
+        raise
+    with path.open("r+b") as file:
+        file.write(data[:size])
+        file.truncate(len(data))
