@@ -64,7 +64,7 @@ class ManagedServer:
     async def call(self, name: str, arguments: dict[str, Any]) -> Output:
         try:
             return await self._call(name, arguments)
-        except SessionExpiredError:
+        except SessionExpiredError:  # the server did not act, so a retry is safe
             return await self._call(name, arguments)
 
     def report(self, message: str) -> None:

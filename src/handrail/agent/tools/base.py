@@ -43,6 +43,7 @@ class Tool(ABC, Generic[A]):
     description: str
     arguments: type[A]
     server: str | None = None  # the MCP server behind it
+    always_harmless = False
     aliases: Sequence[str] = ()  # other names by which a matcher or an agent file may mean it
 
     @abstractmethod
@@ -74,7 +75,7 @@ class Tool(ABC, Generic[A]):
 
     def harmless(self, arguments: A) -> bool:
         """Return True if the call changes nothing and stays in the project: no need to ask."""
-        return False
+        return self.always_harmless
 
     def preview(self, arguments: A) -> tuple[Diff, ...]:
         """Return the changes that the call would make. May raise `ToolError`."""

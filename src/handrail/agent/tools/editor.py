@@ -10,10 +10,10 @@ from pydantic import Field
 from handrail.agent.events import Diff
 from handrail.agent.images import data_url
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
-from handrail.agent.tools.textfile import TextFile, diff, escape_bytes
+from handrail.agent.tools.textfile import TextFile, diff
 from handrail.agent.workspace import Workspace
+from handrail.encoding import escape_bad_bytes, with_newline
 from handrail.encoding import lines as lines_of
-from handrail.encoding import with_newline
 from handrail.toolcalls.names import FILE_EDITOR
 
 UNDO_LEVELS = 10
@@ -102,7 +102,7 @@ class FileEditor(Tool[EditorArguments]):
     def _view(self, arguments: EditorArguments) -> Output:
         path, fields = Path(arguments.path), _fields(arguments)
         if self._workspace.is_folder(path):
-            return Output(escape_bytes(self._list_folder(path)), fields)
+            return Output(escape_bad_bytes(self._list_folder(path)), fields)
         data = self._workspace.read(path).data
         if image := data_url(data):
             return Output(f"The image {path}.", fields, images=(image,))

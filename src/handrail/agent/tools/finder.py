@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from handrail.encoding import decode
-from handrail.formats.globs import glob_matches
+from handrail.formats.globs import expand_braces, glob_matches
 from handrail.git import GitError, unignored
 
 MAX_FILES = 100
@@ -24,7 +24,7 @@ _NEVER_SOURCE = {".git", ".venv", "__pycache__", "node_modules"}
 
 def find(start: Path, glob: str, pattern: str | None) -> Iterator[tuple[str, list[str]]]:
     """Yield each file that matches, with its first matching lines."""
-    globs = _expanded(glob.removeprefix("./"))
+    globs = list(expand_braces(glob.removeprefix("./")))
     # Without a capital in it, a pattern ignores case.
     flags = re.MULTILINE | (0 if re.search(r"(?<!\\)[A-Z]", pattern or "") else re.IGNORECASE)
     for name in _list_files(start) if start.is_dir() else [start.name]:
@@ -56,14 +56,6 @@ def _expand_repository(folder: Path, name: str) -> list[str]:
     if os.path.exists(os.path.join(path, ".git")) and not os.path.islink(path):
         return [f"{name}/{inner}" for inner in _list_files(Path(path))]
     return [name]
-
-
-def _expanded(glob: str) -> list[str]:
-    braces = re.search(r"\{([^{}]*)\}", glob)
-    if not braces:
-        return [glob]
-    before, after = glob[: braces.start()], glob[braces.end() :]
-    return [each for part in braces[1].split(",") for each in _expanded(before + part + after)]
 
 
 def _matching_lines(path: Path, pattern: re.Pattern[str]) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from handrail.agent.tools.base import ToolError
-from handrail.agent.tools.textfile import escape_bytes
+from handrail.encoding import escape_bad_bytes
 from handrail.encoding import lines as lines_of
 from handrail.toolcalls.classify import patch_header
 
@@ -104,7 +104,7 @@ def _locate(hunk: Hunk, old: list[str], start: int, path: str) -> tuple[int, int
     for anchor in hunk.anchors:
         found = [index for index, line in enumerate(old) if line.strip().startswith(anchor)]
         if not found:
-            shown = escape_bytes(anchor)
+            shown = escape_bad_bytes(anchor)
             raise ToolError(f"Nothing was changed: {path} has no line like `{shown}`.")
         # An anchor that is already behind us belongs to the previous hunk as well.
         start = next((index for index in found if index >= start), start)
@@ -117,5 +117,5 @@ def _locate(hunk: Hunk, old: list[str], start: int, path: str) -> tuple[int, int
         for at in range(max(start, last) if hunk.at_end else start, last + 1):
             if have[at] == want[0] and have[at : at + len(want)] == want:
                 return at, fuzz
-    shown = escape_bytes("\n".join(wanted[:12]))
+    shown = escape_bad_bytes("\n".join(wanted[:12]))
     raise ToolError(f"Nothing was changed: {path} does not have these lines, in order:\n{shown}")

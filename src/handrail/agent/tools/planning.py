@@ -16,12 +16,10 @@ class Think(Tool[ThinkArguments]):
     kind = "Think"
     description = "Reason through a hard step before you act. Changes nothing."
     arguments = ThinkArguments
+    always_harmless = True
 
     def title(self, arguments: ThinkArguments) -> str:
         return arguments.thought
-
-    def harmless(self, arguments: ThinkArguments) -> bool:
-        return True
 
     async def run(self, arguments: ThinkArguments) -> Output:
         return Output("Noted.")
@@ -37,12 +35,10 @@ class Finish(Tool[FinishArguments]):
     kind = "Finish"
     description = "End your turn, when the task is done or you cannot go on."
     arguments = FinishArguments
+    always_harmless = True
 
     def title(self, arguments: FinishArguments) -> str:
         return ""
-
-    def harmless(self, arguments: FinishArguments) -> bool:
-        return True
 
     async def run(self, arguments: FinishArguments) -> Output:
         return Output(arguments.message)
@@ -65,15 +61,13 @@ class TaskTracker(Tool[TrackerArguments]):
     kind = "TaskTracker"
     description = "Keep a checklist that the user can see, for work of several steps."
     arguments = TrackerArguments
+    always_harmless = True
 
     def __init__(self, saved: Sequence[Any] = ()) -> None:
         self.steps = tuple(map(Step.model_validate, saved))
 
     def title(self, arguments: TrackerArguments) -> str:
         return arguments.command
-
-    def harmless(self, arguments: TrackerArguments) -> bool:
-        return True
 
     async def run(self, arguments: TrackerArguments) -> Output:
         if arguments.command == "plan":

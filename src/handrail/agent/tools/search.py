@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from handrail.agent.tools import finder
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError, clip
-from handrail.agent.tools.textfile import escape_bytes
 from handrail.agent.workspace import Workspace
+from handrail.encoding import escape_bad_bytes
 from handrail.toolcalls.names import GLOB, GREP
 
 TIMEOUT = 30  # seconds
@@ -80,11 +80,11 @@ class _Search(Tool[A]):
         for file in files:
             lines += [file.removeprefix(root), *(f"  {hit}" for hit in found[file])]
         listing = "\n".join(lines)
-        shown = escape_bytes(listing)
+        shown = escape_bad_bytes(listing)
         notes = [f"[Only the first {len(files)} files. Narrow the search.]"] if truncated else []
         if shown != listing:
             notes.append(_ESCAPES_NOTE)
-        fields = self._fields(arguments, list(map(escape_bytes, files)), truncated=truncated)
+        fields = self._fields(arguments, list(map(escape_bad_bytes, files)), truncated=truncated)
         return Output(clip(shown) or "Nothing found.", fields, note="\n".join(notes))
 
 

@@ -23,14 +23,8 @@ from handrail.agent.workspace import Workspace
 from handrail.process.reaper import end_processes
 from handrail.process.runner import happens_within
 
-_NON_INTERACTIVE = {
-    "TERM": "dumb",
-    "PAGER": "cat",
-    "GIT_PAGER": "cat",
-    "GIT_EDITOR": "true",
-    "HISTFILE": "",
-}
-_NO_PROMPT = {"PS1": "", "PS2": "", "PROMPT_COMMAND": ""}
+_NO_PAGER = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true"}
+_NO_PROMPT = {"PS1": "", "PS2": "", "PROMPT_COMMAND": "", "HISTFILE": ""}
 _SETUP = """\
 exec 199<&1; set +H +o history; shopt -s huponexit; unset TMOUT PROMPT_COMMAND
 __handrail_done() { builtin printf '\\036%s %d %s\\0' \\
@@ -41,6 +35,8 @@ __handrail_arm
 
 
 class Shell:
+    """Runs one command at a time. `idle` is set while none runs."""
+
     def __init__(self, workspace: Workspace, cwd: Path, on_output: Callable[[bytes], None]) -> None:
         self.cwd = cwd
         self.exit_code = 0
@@ -59,7 +55,7 @@ class Shell:
             self._process = await self._workspace.spawn(
                 ["bash", "--noprofile", "--norc", "--noediting", "-i"],
                 cwd=self.cwd,
-                variables=_NON_INTERACTIVE | _NO_PROMPT,
+                variables=_NO_PAGER | _NO_PROMPT,
                 stdin=asyncio.subprocess.PIPE,
                 stdout=self._program_side,
                 stderr=self._program_side,
@@ -136,9 +132,8 @@ class Shell:
         # A read can end in the middle of a marker.
         start = data.rfind(b"\x1e")
         tail = data[start:] if start >= 0 else b""
-        self._partial_marker = (
-            tail if self._marker_start.startswith(tail[: len(self._marker_start)]) else b""
-        )
+        is_marker = self._marker_start.startswith(tail[: len(self._marker_start)])
+        self._partial_marker = tail if is_marker else b""
         self._on_output(data[: len(data) - len(self._partial_marker)])
         return bool(chunk)
 

@@ -19,6 +19,7 @@ class InvokeSkill(Tool[SkillArguments]):
     kind = "InvokeSkill"
     description = "Load the full instructions of one of the listed skills."
     arguments = SkillArguments
+    always_harmless = True  # its inline commands are part of what the user trusted
 
     def __init__(
         self,
@@ -33,9 +34,6 @@ class InvokeSkill(Tool[SkillArguments]):
 
     def title(self, arguments: SkillArguments) -> str:
         return arguments.name
-
-    def harmless(self, arguments: SkillArguments) -> bool:
-        return True  # its inline commands are part of what the user trusted
 
     def failure_fields(self, arguments: SkillArguments) -> dict[str, str]:
         return {"skill_name": arguments.name}

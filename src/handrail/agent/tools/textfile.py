@@ -9,9 +9,9 @@ from typing import Self
 from handrail.agent.events import Diff
 from handrail.agent.tools.base import ToolError
 from handrail.diff import unified
-from handrail.encoding import DecodedFile, EncodingError, decode, with_newline
+from handrail.encoding import DecodedFile, EncodingError, decode, escape_bad_bytes, with_newline
 
-_BAD_BYTE = re.compile("[\udc80-\udcff]")  # as `decode` and file names keep one
+_BAD_BYTE = re.compile("[\udc80-\udcff]")  # as `decode` keeps one
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class TextFile:
 
     @cached_property
     def shown(self) -> str:
-        return escape_bytes(self.text)
+        return escape_bad_bytes(self.text)
 
     @property
     def note(self) -> str:
@@ -63,7 +63,7 @@ class TextFile:
     def unescape(self, given: str) -> str:
         """Turn the escapes that the model was shown for this file back into its bytes."""
         for byte in self._bad_bytes:
-            escape = escape_bytes(byte)
+            escape = escape_bad_bytes(byte)
             if escape in given and escape in self.text:
                 raise ToolError(
                     f"Nothing was changed: {self.path} has {escape} both as text and as an "
@@ -88,11 +88,6 @@ class TextFile:
     @cached_property
     def _bad_bytes(self) -> set[str]:
         return set(_BAD_BYTE.findall(self.text))
-
-
-def escape_bytes(text: str) -> str:
-    """Spell each undecodable byte as an escape such as `\\xe9`."""
-    return _BAD_BYTE.sub(lambda byte: f"\\x{ord(byte[0]) & 0xFF:x}", text)
 
 
 def diff(path: str, old: str | None, new: str | None, moved_to: str | None = None) -> Diff:
