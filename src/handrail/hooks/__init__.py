@@ -1,1 +1,1 @@
-"""Runs the user's hooks."""
+"""Run the user's hooks, and remember which projects are trusted to run their own."""

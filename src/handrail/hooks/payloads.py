@@ -1,4 +1,4 @@
-"""What a hook reads on stdin, field for field as OpenHands sends it."""
+"""Build the JSON that a hook reads on stdin, field for field as OpenHands sends it."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -34,7 +34,7 @@ def payload(
 def tool_response(
     kind: str, text: str, *, is_error: bool = False, images: Sequence[str] = (), **fields: Any
 ) -> Payload:
-    """`kind` is the tool's class name in OpenHands, such as `Terminal`; images are data URLs."""
+    """Build a tool result. `kind` is OpenHands' name, such as `Terminal`. Images are data URLs."""
     content: list[Payload] = [{"cache_prompt": False, "type": "text", "text": text}]
     if images:
         content.append({"cache_prompt": False, "type": "image", "image_urls": list(images)})

@@ -1,4 +1,4 @@
-"""What a hook's exit code and output mean."""
+"""Interpret a hook's exit code and output as a reply: a denial, context or a failure."""
 
 import json
 import re
@@ -23,47 +23,48 @@ class Reply:
     completed: Completed | None = None  # None for a background hook, and for one that asks a model
 
 
-def read_reply(hook: Hook, completed: Completed, *, forgiving: bool) -> Reply:
-    """OpenHands, which is not `forgiving`, discards what a hook said before it timed out."""
+def parse_reply(hook: Hook, completed: Completed, *, forgiving: bool) -> Reply:
+    """Return a finished hook's reply. Unless `forgiving`, a timeout voids it, as in OpenHands."""
     if completed.exit_code is None and not forgiving:
-        return Reply(hook, problem=_problem(hook, completed), completed=completed)
-    said = _object(completed.stdout)
-    if said is None and forgiving:
-        said = _salvaged(completed)
-    reply = reply_from(hook, completed, said or {})
-    if said is None and not (reply.denied or reply.problem) and _DENY.search(completed.stdout):
+        return Reply(hook, problem=_describe_failure(hook, completed), completed=completed)
+    output = _parse_object(completed.stdout)
+    if output is None and forgiving:
+        output = _parse_leniently(completed)
+    reply = build_reply(hook, completed, output or {})
+    if output is None and not (reply.denied or reply.problem) and _DENY.search(completed.stdout):
         return replace(reply, problem="printed a deny that does not count: print one JSON object")
     return reply
 
 
-def reply_from(hook: Hook, completed: Completed, said: dict[str, Any]) -> Reply:
+def build_reply(hook: Hook, completed: Completed, output: dict[str, Any]) -> Reply:
     denied = (
         completed.exit_code == 2
-        or str(said.get("decision")).lower() == "deny"
-        or not said.get("continue", True)
+        or str(output.get("decision")).lower() == "deny"
+        or not output.get("continue", True)
     )
     return Reply(
         hook,
-        denied,
-        reason=str(said.get("reason") or completed.stderr.strip()) if denied else "",
-        context=str(said.get("additionalContext") or ""),
-        problem="" if denied else _problem(hook, completed),
+        denied=denied,
+        reason=str(output.get("reason") or completed.stderr.strip()) if denied else "",
+        context=str(output.get("additionalContext") or ""),
+        problem="" if denied else _describe_failure(hook, completed),
         completed=completed,
     )
 
 
-def _object(text: str) -> dict[str, Any] | None:
+def _parse_object(text: str) -> dict[str, Any] | None:
+    """Parse a JSON object. Return {} for any other JSON value, and None for invalid JSON."""
     try:
-        said = json.loads(text)
+        output = json.loads(text)
     except (ValueError, RecursionError):
         return None
-    return said if isinstance(said, dict) else {}
+    return output if isinstance(output, dict) else {}
 
 
-def _salvaged(completed: Completed) -> dict[str, Any] | None:
-    """A reply after a BOM, a deny that a child went on printing after, or one in a flood."""
+def _parse_leniently(completed: Completed) -> dict[str, Any] | None:
+    """Find a reply after a BOM, or a denial that is followed by more output or was truncated."""
     text = completed.stdout.lstrip("\ufeff").lstrip()
-    if (whole := _object(text)) is not None:
+    if (whole := _parse_object(text)) is not None:
         return whole
     with suppress(ValueError, RecursionError):
         first, end = json.JSONDecoder().raw_decode(text)
@@ -71,14 +72,14 @@ def _salvaged(completed: Completed) -> dict[str, Any] | None:
             return first
     if completed.flooded and (deny := _DENY.search(text)):
         reason = _REASON.search(text, max(deny.start() - 2100, 0))
-        return {"decision": "deny", "reason": reason and reason[1]}
+        return {"decision": "deny", "reason": reason[1] if reason else None}
     return None
 
 
-def _problem(hook: Hook, completed: Completed) -> str:
+def _describe_failure(hook: Hook, completed: Completed) -> str:
     if completed.exit_code is None:
         return f"timed out after {hook.timeout} s"
     if completed.exit_code == 0:
         return ""
-    last_words = completed.stderr.strip().rpartition("\n")[2][:300]
-    return f"exited with {completed.exit_code}" + (last_words and f": {last_words}")
+    stderr_tail = completed.stderr.strip().rpartition("\n")[2][:300]
+    return f"exited with {completed.exit_code}" + (f": {stderr_tail}" if stderr_tail else "")

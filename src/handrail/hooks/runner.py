@@ -1,7 +1,6 @@
-"""Running the hooks of an event, in order."""
+"""Run the hooks that match an event, in order, and combine their replies."""
 
 import asyncio
-import itertools
 import json
 import os
 import shlex
@@ -12,9 +11,9 @@ from pathlib import Path
 from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import HANDRAIL, Runtime
 from handrail.config.values import Hook
+from handrail.credentials.model_keys import child_environment
 from handrail.hooks.payloads import Payload
-from handrail.hooks.replies import Reply, read_reply, reply_from
-from handrail.process.environment import child_environment
+from handrail.hooks.replies import Reply, build_reply, parse_reply
 from handrail.process.runner import Completed, Processes
 from handrail.standalone import claude_hook
 
@@ -25,7 +24,7 @@ Judge = Callable[[Hook, Payload], Awaitable[Reply]]
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """What the replies add up to. `denied` and `context` are set only where they take effect."""
+    """The combined replies. `denied` and `context` are set only where they take effect."""
 
     replies: tuple[Reply, ...] = ()
     denied: bool = False
@@ -56,7 +55,7 @@ class HookRunner:
         aliases: Sequence[str] = (),
         stop_denied_before: bool = False,
     ) -> Outcome:
-        """Run those that match, until one blocks. `judge` answers for those that ask a model.
+        """Run the matching hooks until one blocks. `judge` runs those that ask a model.
 
         `aliases` are the tool's other names: OpenHands prefixes an MCP tool with its server or not,
         depending on how many servers there are, and a guard must fire under either spelling.
@@ -65,11 +64,11 @@ class HookRunner:
         for hook in hooks:
             if hook.event != event:
                 continue
-            for sent in self._payloads(hook, payload, aliases, stop_denied_before):
-                replies.append(await self._reply(hook, sent, judge))
+            for sent in self._matching_payloads(hook, payload, aliases, stop_denied_before):
+                replies.append(await self._run_hook(hook, sent, judge))
                 if replies[-1].denied and event in BLOCKING_EVENTS:
-                    return self._outcome(event, replies)
-        return self._outcome(event, replies)
+                    return self._combine(event, replies)
+        return self._combine(event, replies)
 
     async def close(self) -> None:
         if self._background:
@@ -79,38 +78,40 @@ class HookRunner:
             await asyncio.gather(*overdue, return_exceptions=True)
         self._processes.close()
 
-    def _payloads(
+    def _matching_payloads(
         self, hook: Hook, payload: Payload, aliases: Sequence[str], stop_denied: bool
     ) -> Sequence[Payload]:
         if hook.dialect == "claude":
             return claude_hook.payloads(
                 payload, hook.matcher, servers=self._servers, stop_hook_active=stop_denied
             )
-        names = (name for name in (payload["tool_name"], *aliases) if matches(hook.matcher, name))
-        return [{**payload, "tool_name": name} for name in itertools.islice(names, 1)]
+        for name in (payload["tool_name"], *aliases):
+            if matches(hook.matcher, name):
+                return [{**payload, "tool_name": name}]
+        return []
 
-    async def _reply(self, hook: Hook, sent: Payload, judge: Judge | None) -> Reply:
+    async def _run_hook(self, hook: Hook, sent: Payload, judge: Judge | None) -> Reply:
         if hook.type != "command" and self._runtime.model_hooks:
             return await judge(hook, sent) if judge else Reply(hook, problem="needs a model")
         if not hook.background:
-            return await self._execute(hook, sent)
-        task = asyncio.create_task(self._execute(hook, sent))
+            return await self._run_command(hook, sent)
+        task = asyncio.create_task(self._run_command(hook, sent))
         self._background.add(task)
         task.add_done_callback(self._background.discard)
         return Reply(hook)
 
-    async def _execute(self, hook: Hook, sent: Payload) -> Reply:
-        foreign = hook.dialect == "claude"
+    async def _run_command(self, hook: Hook, sent: Payload) -> Reply:
+        is_claude = hook.dialect == "claude"
         # Compact and unescaped, as OpenHands sends it: hooks grep this text.
         text = json.dumps(sent, ensure_ascii=False, separators=(",", ":"))
         completed = await self._processes.run(
-            f"exec {shlex.join(claude_hook.argv(hook.command))}" if foreign else hook.command,
+            f"exec {shlex.join(claude_hook.argv(hook.command))}" if is_claude else hook.command,
             timeout=hook.timeout,
             stdin=text.encode(errors="backslashreplace"),
             variables=self._variables(hook, sent),
         )
-        reply = read_reply(hook, completed, forgiving=self._runtime.forgiving)
-        return _translated(reply, completed, sent) if foreign else reply
+        reply = parse_reply(hook, completed, forgiving=self._runtime.forgiving)
+        return _from_claude(reply, completed, sent) if is_claude else reply
 
     def _variables(self, hook: Hook, sent: Payload) -> dict[str, str]:
         variables = {
@@ -123,27 +124,27 @@ class HookRunner:
         if self._runtime.plugin_root_variables:
             variables |= hook.origin.plugin_variables
         if hook.dialect == "claude":
-            variables |= claude_hook.environment(
-                str(self._root), str(hook.origin.plugin_root or "")
-            )
+            plugin_root = str(hook.origin.plugin_root or "")
+            variables |= claude_hook.environment(str(self._root), plugin_root)
         return variables
 
-    def _outcome(self, event: str, replies: list[Reply]) -> Outcome:
+    def _combine(self, event: str, replies: list[Reply]) -> Outcome:
         context = "\n".join(reply.context for reply in replies if reply.context)
         denied = event in BLOCKING_EVENTS and any(reply.denied for reply in replies)
         if event == "UserPromptSubmit" and context and self._runtime.context_cancels_deny:
             denied = False
         if denied:
-            given = context if event == "Stop" and context else replies[-1].reason
-            return Outcome(tuple(replies), True, given or "The hook gave no reason.")
+            reason = context if event == "Stop" and context else replies[-1].reason
+            return Outcome(tuple(replies), denied=True, reason=reason or "The hook gave no reason.")
         delivered = event == "UserPromptSubmit" or (
             event == "SessionStart" and self._runtime.session_start_context
         )
         return Outcome(tuple(replies), context=context if delivered else "")
 
 
-def _translated(native: Reply, completed: Completed, sent: Payload) -> Reply:
+def _from_claude(native: Reply, completed: Completed, sent: Payload) -> Reply:
+    """Reinterpret a Claude Code hook's output by Claude Code's rules."""
     if completed.flooded and native.denied:
         return native
-    said = claude_hook.reply(sent, completed.exit_code, completed.stdout, completed.stderr)
-    return reply_from(native.hook, completed, said)
+    output = claude_hook.reply(sent, completed.exit_code, completed.stdout, completed.stderr)
+    return build_reply(native.hook, completed, output)

@@ -1,4 +1,4 @@
-"""Which projects may execute their own hooks, servers and inline commands."""
+"""Record and check which projects may execute their own hooks, servers and inline commands."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ class UntrustedError(HandrailError):
 
 
 def needing_trust(project: Project) -> list[Executable]:
-    """What the project brings with it. The user's own files and plugins need no trust."""
+    """Return what the project itself would execute. The user's files and plugins need no trust."""
     own = [Path.home() / ".agents/plugins", Path(openhands_dir()) / "plugins"]
     own += [folder.resolve() for folder in own]
     return [
@@ -31,12 +31,12 @@ def needing_trust(project: Project) -> list[Executable]:
 
 
 def untrusted(project: Project) -> list[Executable]:
-    agreed = _agreed(project.root)
-    return [item for item in needing_trust(project) if _digest(item) not in agreed]
+    trusted = _trusted_digests(project.root)
+    return [item for item in needing_trust(project) if _digest(item) not in trusted]
 
 
 def require_trust(project: Project, ask: Callable[[str], bool] | None = None) -> None:
-    """Return only if the project may run. `ask` is shown the list; None means unattended."""
+    """Raise unless the project is trusted, or `ask`, given the list, returns True to trust it."""
     if not untrusted(project):
         return
     if ask is None:
@@ -50,9 +50,9 @@ def require_trust(project: Project, ask: Callable[[str], bool] | None = None) ->
 
 
 def summary(project: Project) -> str:
-    """The whole list, with a mark on what is new since the project was last trusted."""
+    """List all that the project would execute, marking what is new since it was last trusted."""
     items = needing_trust(project)
-    new = set(untrusted(project)) if _agreed(project.root) else set()
+    new = set(untrusted(project)) if _trusted_digests(project.root) else set()
     return f"{one_line(str(project.root))} would execute:\n{listing(items, project.root, new)}"
 
 
@@ -72,14 +72,14 @@ def grant(project: Project) -> None:
 
 
 def revoke(root: Path, *, dry_run: bool = False) -> bool:
-    """Forget a project, and say whether it had been trusted."""
+    """Forget a project, and return whether it had been trusted."""
     known = _record_path(root).exists()
     if known and not dry_run:
         _record_path(root).unlink()
     return known
 
 
-def _agreed(root: Path) -> set[str]:
+def _trusted_digests(root: Path) -> set[str]:
     try:
         record = json.loads(_record_path(root).read_bytes())
         return set(record["commands"]) if record["version"] == VERSION else set()
