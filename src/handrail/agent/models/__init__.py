@@ -1,1 +1,1 @@
-"""Language models: real providers, and a file that stands in for one."""
+"""The language models that the agent can call: real providers, and replays from a file."""

@@ -1,4 +1,4 @@
-"""What the loop needs from a model."""
+"""The `Model` interface that the agent loop calls, with its requests and errors."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from handrail.errors import HandrailError
 
 
 class ModelError(HandrailError):
-    """No reply could be had. The message is one sentence for the user."""
+    """The model gave no reply. The message is one sentence for the user."""
 
 
 class ContextWindowError(ModelError):
@@ -17,10 +17,10 @@ class ContextWindowError(ModelError):
 
 
 class ImageError(ModelError):
-    """The request had images, and the model would not take them."""
+    """The model rejected the request's images."""
 
 
-class PassingError(ModelError):
+class TransientError(ModelError):
     """The same request may succeed later."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Which model to use: flags, then the environment, then the saved choice."""
+"""Choose the model, save that choice, and resolve it to a provider's URL and key."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from handrail.errors import HandrailError
 from handrail.places import state_dir, write_state
 
 VERSION = 1
-Wire = Literal["anthropic", "google", "responses", "chat"]
+Wire = Literal["anthropic", "google", "responses", "chat"]  # the API that a server speaks
 
 
 class NoModelError(HandrailError):
@@ -30,15 +30,11 @@ class Provider:
     wire: Wire
     url: str | None = None  # None: the user must give one
     key_variables: tuple[str, ...] = ()
-    needs_key: bool = True  # at its own address
+    needs_key: bool = True  # at its default URL
 
 
-_GOOGLE = Provider(
-    "google",
-    "google",
-    "https://generativelanguage.googleapis.com",
-    ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-)
+_GOOGLE_URL = "https://generativelanguage.googleapis.com"
+_GOOGLE = Provider("google", "google", _GOOGLE_URL, ("GEMINI_API_KEY", "GOOGLE_API_KEY"))
 _OLLAMA = Provider("ollama", "chat", "http://localhost:11434/v1", needs_key=False)
 _COMPATIBLE = Provider("compatible", "chat")
 PROVIDERS = {
@@ -64,7 +60,7 @@ _BARE_NAMES = {r"claude-": "anthropic", r"gpt-|o\d": "openai", r"gemini-": "gemi
 
 @dataclass(frozen=True, slots=True)
 class ModelChoice:
-    """As the user gave it."""
+    """A model, URL and key as the user gave them."""
 
     model: str
     base_url: str | None = None
@@ -73,10 +69,10 @@ class ModelChoice:
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
-    """A choice, worked out."""
+    """A choice with the provider's defaults filled in, ready to connect to."""
 
-    label: str
-    name: str
+    label: str  # the model as the user named it
+    name: str  # and as the server does
     provider: str
     wire: Wire
     url: str
@@ -90,6 +86,7 @@ def choose(
     *,
     environment: Mapping[str, str],
 ) -> ModelChoice:
+    """Take each setting from the arguments, else the environment, else the saved choice."""
     model = model or _variable(environment, "LLM_MODEL")
     base_url = base_url or _variable(environment, "LLM_BASE_URL")
     api_key = api_key or _variable(environment, "LLM_API_KEY")
@@ -104,6 +101,7 @@ def choose(
 
 
 def endpoint(choice: ModelChoice, environment: Mapping[str, str]) -> Endpoint:
+    """Resolve a choice, or raise if its URL or key is missing or malformed."""
     prefix = _provider_of(choice.model, guess=not choice.base_url)
     provider = PROVIDERS.get(prefix, _COMPATIBLE)
     name = choice.model.removeprefix(f"{prefix}/") if prefix in PROVIDERS else choice.model
@@ -116,7 +114,7 @@ def endpoint(choice: ModelChoice, environment: Mapping[str, str]) -> Endpoint:
         )
     if not name:
         raise HandrailError(f"{choice.model} names no model. Write provider/name.")
-    url, wire = _checked(url), provider.wire
+    url, wire = _validate_url(url), provider.wire
     if wire == "responses" and choice.base_url and not name.startswith("responses/"):
         wire = "chat"
     if provider is _OLLAMA and not url.endswith("/v1"):
@@ -130,11 +128,12 @@ def endpoint(choice: ModelChoice, environment: Mapping[str, str]) -> Endpoint:
         raise HandrailError(f"The model {choice.model} needs a key. Set {variables}.")
     if key and not (key.isascii() and key.isprintable()):
         raise HandrailError("The model's key has a character that no key has. Copy it again.")
-    return Endpoint(choice.model, name.removeprefix("responses/"), provider.name, wire, url, key)
+    name = name.removeprefix("responses/")
+    return Endpoint(choice.model, name, provider=provider.name, wire=wire, url=url, api_key=key)
 
 
 def sibling(choice: ModelChoice, model: str) -> ModelChoice:
-    """Another model, for a sub-agent. It shares the address and key only within one provider."""
+    """Return a sub-agent's choice of `model`. It inherits the URL and key within one provider."""
     if _provider_of(model) == _provider_of(choice.model):
         return ModelChoice(model, choice.base_url, choice.api_key)
     return ModelChoice(model)
@@ -161,7 +160,7 @@ def load_choice() -> ModelChoice | None:
         return None
     except ValueError as error:
         problem = str(error)
-    raise HandrailError(f"Cannot read {path}: {problem}. Mend it, or delete it and choose again.")
+    raise HandrailError(f"Cannot read {path}: {problem}. Fix it, or delete it and choose again.")
 
 
 def _provider_of(model: str, *, guess: bool = True) -> str:
@@ -171,7 +170,7 @@ def _provider_of(model: str, *, guess: bool = True) -> str:
     return next(guesses, "") if guess else ""
 
 
-def _checked(url: str) -> str:
+def _validate_url(url: str) -> str:
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -1,4 +1,4 @@
-"""Hooks for the HTTP client, for where llama.cpp departs from the Responses API."""
+"""HTTP client hooks that work around llama.cpp's departures from the Responses API."""
 
 import json
 from collections.abc import AsyncIterator
@@ -8,7 +8,7 @@ import httpx2
 
 
 async def supply_message_types(request: httpx2.Request) -> None:
-    """The API makes a message's `type` optional, but llama.cpp refuses an assistant's without."""
+    """Add `type` to assistant messages. The API makes it optional, but llama.cpp requires it."""
     body = json.loads(await request.aread() or "{}")
     for item in body.get("input", ()):
         if item.get("role") == "assistant":
@@ -19,16 +19,16 @@ async def supply_message_types(request: httpx2.Request) -> None:
 
 
 async def supply_item_ids(response: httpx2.Response) -> None:
-    """It announces a function call with no item `id`, then sends the arguments under the `call_id`.
+    """Give streamed function calls their `call_id` as the item `id`, which llama.cpp omits.
 
-    The client cannot match the two, and every call would arrive with no arguments.
+    It sends the arguments under the `call_id`, so otherwise every call would arrive without any.
     """
-    plain = "content-encoding" not in response.headers
-    if plain and isinstance(response.stream, httpx2.AsyncByteStream):
-        response.stream = _Mended(response.stream)
+    uncompressed = "content-encoding" not in response.headers
+    if uncompressed and isinstance(response.stream, httpx2.AsyncByteStream):
+        response.stream = _StreamWithItemIds(response.stream)
 
 
-class _Mended(httpx2.AsyncByteStream):
+class _StreamWithItemIds(httpx2.AsyncByteStream):
     def __init__(self, stream: httpx2.AsyncByteStream) -> None:
         self._stream = stream
 
@@ -36,14 +36,14 @@ class _Mended(httpx2.AsyncByteStream):
         rest = b""
         async for chunk in self._stream:
             *lines, rest = (rest + chunk).split(b"\n")
-            yield b"".join(_mended(line) + b"\n" for line in lines)
+            yield b"".join(_with_item_id(line) + b"\n" for line in lines)
         yield rest
 
     async def aclose(self) -> None:
         await self._stream.aclose()
 
 
-def _mended(line: bytes) -> bytes:
+def _with_item_id(line: bytes) -> bytes:
     if line.startswith(b"data:") and b'"response.output_item.' in line:
         with suppress(ValueError):
             match event := json.loads(line.removeprefix(b"data:")):

@@ -1,4 +1,4 @@
-"""A provider's model: loaded off the event loop, and asked again when a failure may pass."""
+"""A model behind a provider's API: loads the client in a thread, and retries transient errors."""
 
 import asyncio
 import itertools
@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from handrail.agent.events import Message, Notice, Replied, Retrying
 from handrail.agent.importing import in_background
-from handrail.agent.models.base import ImageError, ModelError, PassingError, Progress, Request
+from handrail.agent.models.base import ImageError, ModelError, Progress, Request, TransientError
 from handrail.agent.models.choice import Endpoint
 
 if TYPE_CHECKING:
-    from handrail.agent.models.wire import Client
+    from handrail.agent.models.client import Client
 
 RETRIES = 5
-LONGEST_PAUSE = 300  # seconds; a provider that asks for more is not waited for
+MAX_RETRY_AFTER = 300  # seconds; a provider that asks for more is not waited for
 
 
 class Remote:
@@ -29,30 +29,30 @@ class Remote:
         self._refused_images: set[str] = set()
 
     def warm_up(self) -> "asyncio.Task[Client]":
-        """The libraries take a second to import, which can pass while the user types."""
+        """Start loading the client. Its imports take a second, which can pass as the user types."""
         if self._loading is None:
             self._loading = asyncio.create_task(in_background(self._load))
         return self._loading
 
     async def reply(self, request: Request, progress: Progress) -> Replied:
         client = await asyncio.shield(self.warm_up())
-        while client.remarks:
-            progress(Notice(client.remarks.pop()))
+        if client.deprecation:
+            progress(Notice(client.deprecation))
+            client.deprecation = None  # show it once
         attempts = itertools.count()
         while True:
             messages = [self._without_refused_images(message) for message in request.messages]
             try:
-                return await _cancellable(
-                    client.reply(replace(request, messages=messages), progress)
-                )
+                sent = replace(request, messages=messages)
+                return await _cancellable(client.reply(sent, progress))
             except ImageError as error:
                 # They stay in the history, where they would fail every request from now on.
                 self._refused_images.update(*(getattr(each, "images", ()) for each in messages))
                 progress(Retrying(f"{error} The images are left out.", 0))
-            except PassingError as error:
-                pause = _pause(error, next(attempts))
-                progress(Retrying(str(error), pause))
-                await asyncio.sleep(pause)
+            except TransientError as error:
+                delay = _retry_delay(error, next(attempts))
+                progress(Retrying(str(error), delay))
+                await asyncio.sleep(delay)
 
     async def close(self) -> None:
         if self._loading and not self._loading.cancel():
@@ -65,7 +65,7 @@ class Remote:
         return replace(message, text=f"{message.text}\n[You cannot see this image.]", images=())
 
     def _load(self) -> "Client":
-        from handrail.agent.models.wire import Client
+        from handrail.agent.models.client import Client
 
         try:
             client = Client(self._endpoint)
@@ -75,23 +75,24 @@ class Remote:
         return client
 
 
-async def _cancellable(asking: Coroutine[Any, Any, Replied]) -> Replied:
-    """The HTTP client swallows a cancellation that comes just as it connects, so insist."""
-    task = asyncio.create_task(asking)
+async def _cancellable(request: Coroutine[Any, Any, Replied]) -> Replied:
+    """Await `request`, repeating a cancellation: the HTTP client swallows one as it connects."""
+    task = asyncio.create_task(request)
     try:
         return await asyncio.shield(task)
     finally:
         while task.cancel():
             await asyncio.wait([task], timeout=0.1)
         if not task.cancelled():
-            task.exception()  # seen, or asyncio would log it
+            task.exception()  # retrieve it, or asyncio would log it
 
 
-def _pause(error: PassingError, failures_before: int) -> float:
+def _retry_delay(error: TransientError, failures_before: int) -> float:
+    """Return the seconds to wait before the next attempt, or raise `ModelError` to give up."""
     if failures_before == RETRIES:
         raise ModelError(f"Gave up after {RETRIES + 1} tries: {error}") from None
     if error.retry_after is None:
         return round(0.5 * 2.0**failures_before * random.uniform(1, 1.25), 1)
-    if error.retry_after > LONGEST_PAUSE:
+    if error.retry_after > MAX_RETRY_AFTER:
         raise ModelError(f"Asked to wait {error.retry_after:.0f} s, which is too long: {error}")
     return error.retry_after

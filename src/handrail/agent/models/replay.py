@@ -1,4 +1,4 @@
-"""A model whose turns come from a file."""
+"""A model that replays scripted turns from a JSON file, for `--replay`."""
 
 import json
 import secrets
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from handrail.agent.events import Call, Delta, Replied, Text
 from handrail.agent.models.base import ModelError, Progress, Request
 from handrail.agent.usage import Usage
+from handrail.encoding import decode
 from handrail.errors import HandrailError
 from handrail.text import count
 
@@ -27,7 +28,7 @@ class _Turn(BaseModel):
     model_config = ConfigDict(extra="forbid")
     text: str | None = None
     tool_calls: list[_Call] = []
-    # What a scripted model server takes besides, so that one script serves both.
+    # Ignored, but accepted so that a scripted model server can use the same file.
     usage: Any = None
     delay: Any = None
 
@@ -38,7 +39,7 @@ class Replay:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._turns = _read(path)
+        self._turns = _read_turns(path)
         self._used = 0
 
     async def reply(self, request: Request, progress: Progress) -> Replied:
@@ -61,13 +62,17 @@ class Replay:
         """Nothing is held open."""
 
 
-def _read(path: Path) -> list[_Turn]:
+def _read_turns(path: Path) -> list[_Turn]:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise HandrailError(f"The replay {path} is over the limit of 16 MiB.")
-        script = json.loads(data)
+        if (decoded := decode(data)) is None:
+            raise HandrailError(f"The replay {path} is not a text file.")
+        if line := decoded.bad_line:
+            raise HandrailError(f"Line {line} of the replay {path} is not {decoded.codec.upper()}.")
+        script = json.loads(decoded.text)
         if not isinstance(script, list):
             raise HandrailError(f'The replay {path} must be a list of turns: [{{"text": "Hi"}}].')
         return TypeAdapter(list[_Turn]).validate_python(script)
