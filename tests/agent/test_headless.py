@@ -124,10 +124,16 @@ def test_a_run_that_does_not_finish_says_why(handrail, project, files, flags, st
         (["--replay", "turns.json"], "needs a task"),
         (["-t", "Hi", "--replay", "turns.json", "--last"], "no saved conversation"),
         (["-t", "Hi", "--replay", "typo.json"], "turn 2, tool_call"),
+        (["-f", "latin1.md", "--replay", "turns.json"], "line 2 of latin1.md is not UTF-8"),
+        (["-f", "binary", "--replay", "turns.json"], "binary must be text"),
+        (["-t", "Hi", "--replay", "latin1.json"], "Line 2 of the replay latin1.json is not UTF-8"),
+        (["-t", "Hi", "--replay", "binary"], "binary is not a text file"),
     ],
 )
 def test_what_cannot_be_used_is_refused(handrail, project, arguments, cause):
     write(project, {"turns.json": [say()], "typo.json": [say(), {"tool_call": []}]})
+    write(project, {"latin1.md": b"Fix\ncaf\xe9", "latin1.json": b'[\n{"text": "caf\xe9"}]'})
+    write(project, {"binary": b"\x7fELF\0\0\1"})
     done = handrail(*RUN, *arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr and "Traceback" not in done.stderr

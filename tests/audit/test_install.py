@@ -8,8 +8,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from handrail.audit.install import hooks_file
-from handrail.audit.install.command import Command, recognise
-from handrail.audit.install.status import status
+from handrail.audit.install.command import Command, parse_command
+from handrail.audit.install.status import check_status
 from handrail.config.hooks.table import EVENTS
 from handrail.edits import apply
 from handrail.errors import HandrailError
@@ -21,11 +21,11 @@ THEIRS = {"matcher": "terminal", "note": 1, "hooks": [{"command": "./lint.sh", "
 
 
 def install(project, level="project", skipped=(), **options):
-    apply(hooks_file.install(level, project, Command("", **options), skipped))
+    apply(hooks_file.plan_install(level, project, Command("", **options), skipped))
 
 
 def uninstall(project):
-    apply(hooks_file.uninstall("project", project))
+    apply(hooks_file.plan_uninstall("project", project))
 
 
 def read(project):
@@ -81,7 +81,7 @@ def test_a_log_path_stays_text_and_portable(handrail, project, home):
     assert str(home) not in (project / FILE).read_text()
     run(project, "pre_tool_use")
     assert len(logged(log=log)) == 1
-    found = status(None, project)
+    found = check_status(None, project)
     assert (found.log_path, "--log" in found.notes[0]) == (str(log), True)
 
 
@@ -96,7 +96,7 @@ def test_it_merges_inside_the_wrapper_under_each_spelling(project):
     assert merged["hooks"]["PreToolUse"][0] == THEIRS
     assert (project / FILE).read_text() == json.dumps(merged, indent="\t")
     assert "old.jsonl" not in (project / FILE).read_text()
-    assert not hooks_file.install("project", project, Command(""))
+    assert not hooks_file.plan_install("project", project, Command(""))
 
 
 def test_uninstalling_removes_only_ours(project):
@@ -127,7 +127,7 @@ def test_a_file_that_openhands_rejects_is_refused_untouched(project, content, ca
     with pytest.raises(HandrailError, match=cause):
         install(project)
     assert (project / FILE).read_text() == content
-    assert status(None, project).state == "inert"
+    assert check_status(None, project).state == "inert"
 
 
 hooks = st.fixed_dictionaries(
@@ -168,7 +168,7 @@ def test_install_then_uninstall_leaves_any_valid_file_as_it_was(project, documen
 @given(st.text("a é\n\t'\"\\$;|&<>#()-", min_size=1), st.booleans())
 def test_every_command_that_we_write_is_recognised(log, required):
     written = Command("pre-tool", "/opt/my tools/handrail-hook", log, required)
-    assert recognise(str(written)) == written
+    assert parse_command(str(written)) == written
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_status_tells_a_partial_install(project, damage, said):
     document = read(project)
     damage(document["pre_tool_use"])
     write(project, {FILE: document})
-    found = status(None, project)
+    found = check_status(None, project)
     assert (found.state, found.installed) == ("partial", False)
     assert said in str([found.message, found.problems])
 
@@ -193,32 +193,32 @@ def test_session_end_may_be_skipped(handrail, project):
     result = handrail("hooks", "install", "--skip-event", "session-end")
     assert "session_end" not in read(project)
     assert "traceback" not in result.stdout
-    assert status(None, project).installed
+    assert check_status(None, project).installed
 
 
 def test_status_tells_a_shadowed_install(project, tmp_path, monkeypatch):
     monkeypatch.setenv("OH_PERSISTENCE_DIR", str(tmp_path / "oh"))
     install(project, "user")
     assert (tmp_path / "oh/hooks.json").exists()
-    assert status(None, project).state == "working"
+    assert check_status(None, project).state == "working"
     write(project, {FILE: {}})
-    assert status(None, project).state == "shadowed"
+    assert check_status(None, project).state == "shadowed"
 
 
 def test_status_tells_an_inert_install(project, monkeypatch):
     install(project)
     write(project, {"bin/handrail-hook": "#!/bin/sh\nexit 2\n"})
     monkeypatch.setenv("PATH", "/nowhere")
-    assert "cannot find" in status(None, project).message
+    assert "cannot find" in check_status(None, project).message
     monkeypatch.setenv("PATH", str(project / "bin"))
-    assert status(None, project).state == "inert"
+    assert check_status(None, project).state == "inert"
     assert run(project, "pre_tool_use") == {}
 
 
 def test_status_runs_no_program_that_a_project_names(project):
     write(project, {"bin/handrail-hook": "#!/bin/sh\ntouch ran\n"})
     install(project, program=str(project / "bin/handrail-hook"))
-    assert status(None, project).state == "inert"
+    assert check_status(None, project).state == "inert"
     assert not (project / "ran").exists()
 
 
@@ -238,7 +238,7 @@ def test_status_shows_trouble_and_broken_settings(handrail, project, home):
 def test_status_tells_a_log_whose_lock_is_unusable(project, home):
     install(project)
     Path(home, ".handrail/logs/runtime.jsonl.lock").mkdir(parents=True)
-    found = status(None, project)
+    found = check_status(None, project)
     assert (found.state, "runtime.jsonl.lock" in found.message) == ("inert", True)
 
 

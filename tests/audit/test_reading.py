@@ -6,17 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from handrail.audit.index import (
-    Filter,
-    Scope,
-    conversations,
-    latest,
-    most_edited,
-    open_index,
-    refresh,
-    search,
-    totals,
-)
+from handrail.audit.index.search import Filter, latest_seq, search
+from handrail.audit.index.store import open_index, refresh
+from handrail.audit.index.totals import Scope, conversations, most_edited, totals
 from handrail.record import events, merged, tools
 from handrail.record.log import append, log_path
 from handrail.record.recorder import Recorder
@@ -112,7 +104,7 @@ def test_the_index_follows_rotation_and_forgets_what_retention_drops(home):
 def test_late_arrivals_are_found_after_a_mark():
     put(events.prompt("first"), 30)
     with open_index(log_path()) as db:
-        mark = latest(db)
+        mark = latest_seq(db)
         put(events.reply("from the transcript"), 10)
         refresh(db, log_path())
         assert [hit.time.minute for hit in search(db, Filter(), after=mark)] == [10]

@@ -1,4 +1,4 @@
-"""What is set up for OpenHands here, in both scopes, under the keys of Beacon's inventory."""
+"""List the project's and the user's hooks, skills and MCP servers, in Beacon's JSON format."""
 
 import shlex
 import shutil
@@ -6,9 +6,9 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from handrail.audit.install.command import recognise
+from handrail.audit.install.command import parse_command
 from handrail.audit.install.hooks_file import hooks_path
-from handrail.audit.install.status import Status, status
+from handrail.audit.install.status import Status, check_status
 from handrail.config.loader import load_hooks_file, load_project
 from handrail.config.reader import Reader
 from handrail.config.runtimes import RUNTIMES, SDK
@@ -28,7 +28,7 @@ def inventory(project: Path, log: str | None) -> Json:
         load_project(project, runtime, resources=False, environ={}, reader=reader)
         for runtime in RUNTIMES.values()
     ]
-    effective = status(None, project)
+    effective = check_status(None, project)
     log = log_path(log or effective.log_path)
     last = last_event(log)
     return {
@@ -36,8 +36,8 @@ def inventory(project: Path, log: str | None) -> Json:
         "log_path": log,
         "last_event_observed": last.get("timestamp") if last else None,
         "harnesses": [_harness(project, effective)],
-        "configs": [asdict(status(level, project)) for level in ("project", "user")],
-        "hooks": _hooks(project, loads),
+        "configs": [asdict(check_status(level, project)) for level in ("project", "user")],
+        "hooks": _hook_rows(project, loads),
         "skills": _rows(loads, "skill"),
         "mcp_servers": _rows(loads, "MCP server"),
     }
@@ -60,40 +60,40 @@ def _harness(project: Path, effective: Status) -> Json:
 
 
 def _version(executable: str) -> str | None:
-    """From the package's metadata: asking the program takes seconds, and makes it phone out."""
+    """Read the version from package metadata: running OpenHands is slow and uses the network."""
     environment = Path(executable).resolve().parent.parent
     found = environment.glob("lib/python*/site-packages/openhands-*.dist-info")
     return next((path.stem.removeprefix("openhands-") for path in found), None)
 
 
-def _hooks(project: Path, loads: list[Project]) -> list[Json]:
+def _hook_rows(project: Path, loads: list[Project]) -> list[Json]:
     rows: dict[str, Json] = {}
     for level in ("project", "user"):  # so that hooks which nothing loads are listed too
         if (path := hooks_path(level, project)).exists():
-            alone = load_hooks_file(path, SDK)
-            for hook in (*alone.hooks, *alone.refused_hooks):
-                rows.setdefault(_key(hook), {**_hook(hook), "scope": level})
+            file = load_hooks_file(path, SDK)
+            for hook in (*file.hooks, *file.refused_hooks):
+                rows.setdefault(_hook_key(hook), {**_hook_row(hook), "scope": level})
     for load in loads:
         for hook in load.hooks:
-            rows.setdefault(_key(hook), _hook(hook))["loaded_by"].append(load.runtime)
+            rows.setdefault(_hook_key(hook), _hook_row(hook))["loaded_by"].append(load.runtime)
     return list(rows.values())
 
 
-def _key(hook: Hook) -> str:
+def _hook_key(hook: Hook) -> str:
     return str([hook.origin.path.resolve(), hook.origin.line, hook.event, hook.command])
 
 
-def _hook(hook: Hook) -> Json:
+def _hook_row(hook: Hook) -> Json:
     return {
         **_row(hook.event, hook.origin),
         "matcher": hook.matcher,
         "detail": redact(hook.command or hook.type),
-        "recorder": bool(recognise(hook.command)),
+        "recorder": bool(parse_command(hook.command)),
     }
 
 
 def _rows(loads: list[Project], kind: str) -> list[Json]:
-    """One row for each definition. One that is shadowed everywhere has an empty `loaded_by`."""
+    """Return a row for each definition. One that is shadowed everywhere has no `loaded_by`."""
     rows: dict[tuple[str, Path], Json] = {}
     for load in loads:
         items: tuple[Skill | McpServer, ...] = load.skills if kind == "skill" else load.mcp_servers

@@ -1,4 +1,4 @@
-"""How far a reader has come in a log, kept between runs."""
+"""Save how far `scan` and `forward` have read the log, so that the next run resumes there."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ def digest(value: object) -> str:
 
 
 def load_progress(path: Path) -> Json:
-    """Empty if there is none or it is damaged: starting over repeats work, and loses nothing."""
+    """Return the saved progress, or {} if missing or damaged: starting over only repeats work."""
     try:
         stored = json.loads(path.read_bytes())
     except (OSError, ValueError):

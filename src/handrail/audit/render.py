@@ -1,4 +1,4 @@
-"""The reports as terminal text. All that was recorded passes through `handrail.text` here."""
+"""Format the audit commands' reports for a terminal, escaping all recorded text."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 
 from click import style
 
-from handrail.audit.index import Conversation, Hit
+from handrail.audit.index.search import Hit
+from handrail.audit.index.totals import Conversation
 from handrail.audit.timeline import Step, step
-from handrail.audit.usage import cost_text
 from handrail.record import Json, text_at
 from handrail.text import count, one_line, printable
 
-if TYPE_CHECKING:  # it would bring in the whole loader, which `handrail log` has no use for
+if TYPE_CHECKING:  # these import the loader and the `rules` extra, which `handrail log` can skip
     from handrail.audit.install.status import Status
+    from handrail.audit.scan.scanner import Finding
 
 _COLOURS = {
     "user": "cyan",
@@ -24,40 +25,41 @@ _COLOURS = {
 }
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _OUTPUT_LINES = 8
+_SUBJECTS = (("command", "command"), ("file", "path"), ("mcp", "tool"), ("prompt", "text"))
 _TOKEN_COLUMNS = ("input", "output", "cache_read", "cache_write")
 
 
 def event_line(hit: Hit) -> str:
-    told = step(hit)
+    entry = step(hit)
     action = one_line(text_at(hit.event, "event", "action")).ljust(17)
-    head = f"{_local(hit.time)}  {one_line(hit.conversation[:8]):8}"
-    return f"{head}  {style(action, _COLOURS.get(told.label))}  {one_line(told.gist, 120)}"
+    head = f"{_local_time(hit.time)}  {one_line(hit.conversation[:8]):8}"
+    return f"{head}  {style(action, _COLOURS.get(entry.label))}  {one_line(entry.gist, 120)}"
 
 
-def step_lines(told: Step) -> str:
-    who = f"[{one_line(told.subagent, 30)}] " if told.subagent else ""
-    first, *rest = printable(told.gist).rstrip().split("\n")
-    detail = printable(told.detail).rstrip("\n").split("\n") if told.detail else []
-    if told.is_diff:
+def step_lines(entry: Step) -> str:
+    who = f"[{one_line(entry.subagent, 30)}] " if entry.subagent else ""
+    first, *rest = printable(entry.gist).rstrip().split("\n")
+    detail = printable(entry.detail).rstrip("\n").split("\n") if entry.detail else []
+    if entry.is_diff:
         rest += [style(line, _DIFF_COLOURS.get(line[:1])) for line in detail[2:]]
     else:
         more = len(detail) - _OUTPUT_LINES
         ending = [f"… {count(more, 'more line')}"] if more > 0 else []
         rest += [style(f"│ {line}", dim=True) for line in detail[:_OUTPUT_LINES] + ending]
-    label = style(f"{told.label:9}", _COLOURS.get(told.label), bold=True)
-    head = f"{told.time.astimezone():%H:%M:%S}  {label}  {who}{first}"
+    label = style(f"{entry.label:9}", _COLOURS.get(entry.label), bold=True)
+    head = f"{entry.time.astimezone():%H:%M:%S}  {label}  {who}{first}"
     return f"\n{' ' * 21}".join([head, *rest])
 
 
 def heading(hit: Hit) -> str:
-    parts = [hit.conversation, text_at(hit.event, "repository"), _local(hit.time)]
+    parts = [hit.conversation, text_at(hit.event, "repository"), _local_time(hit.time)]
     return style(one_line("Conversation " + "  ".join(parts)), bold=True)
 
 
 def conversation_table(conversations: Iterable[Conversation]) -> str:
     rows = [
         [
-            *(each.id[:8], _local(each.ended), each.repository, one_line(each.title, 50)),
+            *(each.id[:8], _local_time(each.ended), each.repository, one_line(each.title, 50)),
             *(f"{n:,}" for n in (each.totals.calls, each.totals.edits, each.totals.denials)),
         ]
         for each in conversations
@@ -73,8 +75,7 @@ def usage_tables(report: Json) -> str:
         rows = [[by, *(name.replace("_", " ") for name in _TOKEN_COLUMNS), "cost"]]
         for row in [*report[key], {by: "total", **report["total"]}]:
             tokens = (f"{row[f'{name}_tokens']:,}" for name in _TOKEN_COLUMNS)
-            cost = cost_text(row["cost_usd"], row["unpriced_tokens"])
-            rows.append([row[by] or "(none)", *tokens, cost])
+            rows.append([row[by] or "(none)", *tokens, _cost(row)])
         tables.append(_table(rows, numbers_from=1))
     if unpriced := report["total"]["unpriced_tokens"]:
         tables.append(f"No price was reported for {count(unpriced, 'token')}.")
@@ -83,14 +84,32 @@ def usage_tables(report: Json) -> str:
 
 def status_text(status: "Status") -> str:
     lines = [f"{status.state}: {status.message}", f"  hooks    {status.hooks_path}"]
-    lines += [f"  command  {status.binary_path}"] if status.binary_path else []
-    lines += [f"  log      {status.log_path}"] if status.log_path else []
+    if status.binary_path:
+        lines.append(f"  command  {status.binary_path}")
+    if status.log_path:
+        lines.append(f"  log      {status.log_path}")
     lines += [f"problem: {problem}" for problem in status.problems]
-    for incident in status.trouble:
-        lines.append(f"trouble at {_local(datetime.fromisoformat(incident['time']))}: ")
-        lines[-1] += incident["message"]
-    lines += ["  `handrail hooks status --clear` forgets past trouble."] if status.trouble else []
-    return "\n".join(map(one_line, [*lines, *(f"note: {note}" for note in status.notes)]))
+    for error in status.trouble:
+        time = _local_time(datetime.fromisoformat(error["time"]))
+        lines.append(f"trouble at {time}: {error['message']}")
+    if status.trouble:
+        lines.append("  `handrail hooks status --clear` forgets past trouble.")
+    lines += [f"note: {note}" for note in status.notes]
+    return "\n".join(map(one_line, lines))
+
+
+def finding_text(finding: "Finding") -> str:
+    lines = [
+        f"{finding.severity}: {finding.title} [{finding.rule_id}]",
+        f"  {finding.reason}",
+        f"  session {finding.session_id or 'unknown'}",
+    ]
+    for event in finding.events:
+        subjects = (text_at(event, *keys) for keys in _SUBJECTS)
+        subject = next(filter(None, subjects), text_at(event, "message"))
+        time = text_at(event, "timestamp")[:19].replace("T", " ")
+        lines.append(one_line(f"  {time}  {text_at(event, 'event', 'action')}  {subject}", 160))
+    return "\n".join(map(one_line, lines))
 
 
 def inventory_text(report: Json) -> str:
@@ -105,7 +124,12 @@ def inventory_text(report: Json) -> str:
     sections = [_table(summary)]
     for key, title in (("hooks", "hook"), ("skills", "skill"), ("mcp_servers", "MCP server")):
         rows = [
-            [row["name"], row["scope"], ", ".join(row["loaded_by"]) or "nothing", _what(row)]
+            [
+                row["name"],
+                row["scope"],
+                ", ".join(row["loaded_by"]) or "nothing",
+                _inventory_detail(row),
+            ]
             for row in report[key]
         ]
         header = [title, "scope", "loaded by", ""]
@@ -113,11 +137,18 @@ def inventory_text(report: Json) -> str:
     return "\n\n".join(sections)
 
 
-def _what(row: Json) -> str:
+def _inventory_detail(row: Json) -> str:
     return "Handrail's recorder" if row.get("recorder") else one_line(row["detail"], 60)
 
 
-def _local(moment: datetime) -> str:
+def _cost(row: Json) -> str:
+    """Format a row's cost, as a lower bound if some of its tokens have no price."""
+    if row["cost_usd"] is None:
+        return "unknown"
+    return f"{'≥ ' if row['unpriced_tokens'] else ''}${row['cost_usd']:,.4f}"
+
+
+def _local_time(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
 
 

@@ -1,12 +1,12 @@
-"""Events as the steps that a person would tell: what kind each is, its gist and its detail."""
+"""Turn log events into the steps of a readable timeline, for the terminal and the web page."""
 
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from handrail.audit.index import Hit
 from handrail.audit.index.rows import DENIALS, FAILURES, measures
+from handrail.audit.index.search import Hit
 from handrail.record import Json, dig, text_at
 from handrail.record.limits import content_of
 
@@ -32,25 +32,25 @@ _OPERATIONS = {"create": "created", "delete": "deleted", "move": "moved"}
 class Step:
     time: datetime
     label: str  # one word, such as "ran", "edited" or "denied"
-    gist: str
+    gist: str  # a summary: the command, path or message
     detail: str  # an output, a reason or a diff
     is_diff: bool
     subagent: str  # its name, if one took this step
 
 
 def timeline(hits: Iterable[Hit]) -> list[Step]:
-    """A call that has a result or was denied is told once, by that."""
-    told: list[Hit | None] = []
-    waiting: dict[str, list[int]] = {}
+    """Return a step for each event, but none for the start of a call that ended or was denied."""
+    shown: list[Hit | None] = []
+    pending: dict[str, list[int]] = {}
     for hit in hits:
         call = _call_key(hit.event)
-        settles = hit.event.get("phase") == "post-tool" or _action(hit.event) in DENIALS
-        if settles and waiting.get(call):
-            told[waiting[call].pop()] = None
+        ends_call = hit.event.get("phase") == "post-tool" or _action(hit.event) in DENIALS
+        if ends_call and pending.get(call):
+            shown[pending[call].pop()] = None
         elif hit.event.get("phase") == "pre-tool" and _action(hit.event) == "tool.invoked":
-            waiting.setdefault(call, []).append(len(told))
-        told.append(hit)
-    return [step(hit) for hit in told if hit]
+            pending.setdefault(call, []).append(len(shown))
+        shown.append(hit)
+    return [step(hit) for hit in shown if hit]
 
 
 def step(hit: Hit) -> Step:
@@ -70,7 +70,8 @@ def step(hit: Hit) -> Step:
         gist, detail = detail or text_at(event, "message"), ""
     is_child = text_at(event, "session", "id") != hit.conversation
     subagent = (text_at(event, "gen_ai", "agent", "name") or "sub-agent") if is_child else ""
-    return Step(hit.time, label, gist, detail, bool(text_at(event, "file", "diff")), subagent)
+    is_diff = bool(text_at(event, "file", "diff"))
+    return Step(hit.time, label, gist=gist, detail=detail, is_diff=is_diff, subagent=subagent)
 
 
 def _action(event: Json) -> str:
@@ -79,12 +80,12 @@ def _action(event: Json) -> str:
 
 def _call_key(event: Json) -> str:
     call = text_at(event, "gen_ai", "tool", "call", "id")
-    likeness = [dig(event, "tool", "name"), dig(event, "tool", "command")]
-    return str([dig(event, "session", "id"), call or likeness])
+    signature = [dig(event, "tool", "name"), dig(event, "tool", "command")]
+    return str([dig(event, "session", "id"), call or signature])
 
 
 def _subject(event: Json) -> str:
-    """What an event is about, if that is a command, a file, a tool or a model."""
+    """Return the command, file, tool or model that an event is about, or an empty string."""
     if command := text_at(event, "command", "command"):
         code = dig(event, "command", "exit_code")
         return f"{command}  (exit {code})" if code else command

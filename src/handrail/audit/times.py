@@ -1,4 +1,4 @@
-"""Moments, as people type them and as events carry them."""
+"""Parse times: those that users type, and the timestamps of events."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -11,7 +11,7 @@ _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
 def parse_time(text: str) -> datetime:
-    """A time ago, a day's name or an ISO date and time, which is local unless it has a zone."""
+    """Parse `2h` (ago), `today`, `yesterday` or an ISO time, local unless it has a zone."""
     now = datetime.now()
     try:
         if ago := re.fullmatch(r"(\d+)\s*([smhdw])", text):
@@ -26,7 +26,7 @@ def parse_time(text: str) -> datetime:
 
 
 def nanoseconds(event: Json) -> int:
-    """Since 1970, or 0 if the event does not say. `datetime` alone would drop three digits."""
+    """Return the event's time in ns since 1970, or 0. `datetime` alone would drop three digits."""
     text = str(event.get("timestamp"))  # In a rule's tests, YAML may give a datetime.
     try:
         moment = datetime.fromisoformat(text)

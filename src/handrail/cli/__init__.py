@@ -1,4 +1,4 @@
-"""The command line. Each name in `JOBS` is a module here, which exposes it as `command`."""
+"""The `handrail` command. Each subcommand in `JOBS` is `command` in the module of that name."""
 
 import atexit
 import gc
@@ -19,8 +19,8 @@ JOBS = {
 }
 
 
-class _OnDemand(click.Group):
-    """Imports only the command that was asked for."""
+class _LazyGroup(click.Group):
+    """A group that imports only the subcommand that was asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for names in JOBS.values() for name in names]
@@ -49,7 +49,7 @@ def _load(name: str) -> click.Command:
 
 
 @click.group(
-    cls=_OnDemand,
+    cls=_LazyGroup,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.option(

@@ -1,4 +1,4 @@
-"""Options of the commands that read the log."""
+"""Options and helpers of the commands that read the audit log."""
 
 import os
 import sqlite3
@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from handrail.audit.index import conversation_id, open_index
+from handrail.audit.index.search import conversation_id
+from handrail.audit.index.store import open_index
 from handrail.audit.times import parse_time
 from handrail.errors import HandrailError
 from handrail.record.log import log_path
@@ -48,8 +49,8 @@ def scope_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @contextmanager
-def indexed(log: str, criteria: dict[str, Any]) -> Iterator[sqlite3.Connection]:
-    """Open the log's index, and complete the conversation's id among `criteria`."""
+def open_log_index(log: str, criteria: dict[str, Any]) -> Iterator[sqlite3.Connection]:
+    """Open the log's index, and expand `criteria["conversation"]` in place to a full id."""
     with open_index(log, lambda n: click.echo(f"Indexing: {n:,} events", err=True)) as db:
         if criteria["conversation"]:
             criteria["conversation"] = conversation_id(db, criteria["conversation"])

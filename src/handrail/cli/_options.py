@@ -1,28 +1,64 @@
-"""Options that several commands share."""
+"""Options and output helpers that several commands share."""
 
 import json
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from handrail.text import one_line
+
+if TYPE_CHECKING:
+    from handrail.edits import Plan
+
+LEVELS = click.Choice(["project", "user"])
+level_option = partial(click.option, "--level", type=LEVELS, default="project", show_default=True)
 directory_argument = click.argument(
     "directory",
     metavar="[DIR]",
     default=".",
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
 )
-format_option = click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
-    help="How to print the report.",
-)
 dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Show what would change, and write nothing."
 )
+trust_option = click.option(
+    "--trust", is_flag=True, help="Let the project execute its hooks and servers, this once."
+)
+model_option = click.option(
+    "--model", metavar="PROVIDER/NAME", help="Instead of LLM_MODEL or the saved model."
+)
+base_url_option = click.option("--base-url", metavar="URL", help="Instead of LLM_BASE_URL.")
+
+
+def formats_option(
+    formats: Sequence[str], help: str = "How to print the report."
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    choice = click.Choice(formats)
+    return click.option(
+        "--format", "output_format", type=choice, default="text", show_default=True, help=help
+    )
+
+
+format_option = formats_option(["text", "json"])
 
 
 def echo_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
+
+
+def echo_stderr(message: str) -> None:
+    click.echo(one_line(message), err=True)
+
+
+def apply_or_show(plan: "Plan", *, dry_run: bool, to_stderr: bool = False) -> bool:
+    """Apply the plan, or print its diff if `dry_run`. Return whether it was applied."""
+    from handrail.edits import apply, diff  # most commands write nothing, and skip this import
+
+    if dry_run:
+        click.echo(diff(plan), nl=False, err=to_stderr)
+    else:
+        apply(plan)
+    return not dry_run

@@ -1,8 +1,8 @@
-"""What the commands that convert, pack and install have in common."""
+"""Options and helpers of the commands that convert, pack and install."""
 
 import click
 
-from handrail.cli._options import echo_json
+from handrail.cli._options import echo_json, echo_stderr, level_option
 from handrail.edits import apply, diff
 from handrail.errors import HandrailError
 from handrail.ship.report import Outcome
@@ -11,12 +11,8 @@ from handrail.text import count, one_line
 
 _MANY_FILES = 1000
 
-level_option = click.option(
-    "--level",
+target_option = level_option(
     "target",
-    type=click.Choice(["project", "user"]),
-    default="project",
-    show_default=True,
     callback=lambda _context, _option, level: Target.at(level),
     help="This project, or every project of this user.",
 )
@@ -30,17 +26,13 @@ force_option = click.option("--force", is_flag=True, help="Overwrite your own ed
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask before installing code.")
 
 
-def progress(message: str) -> None:
-    click.echo(one_line(message), err=True)
-
-
-def consent(listing: str, *, given: bool) -> None:
-    """Show what would execute, and go on only if the user agrees."""
+def confirm_install(listing: str, *, yes: bool) -> None:
+    """Show what would execute, and exit unless the user agrees or passed `--yes`."""
     if not listing:
         return
     click.echo(listing, err=True)
     try:
-        agreed = given or click.confirm("Install it?", err=True)
+        agreed = yes or click.confirm("Install it?", err=True)
     except click.Abort:
         raise HandrailError("nothing was installed; pass --yes to agree in a script") from None
     if not agreed:
@@ -48,14 +40,14 @@ def consent(listing: str, *, given: bool) -> None:
         raise SystemExit(1)
 
 
-def finish(
+def apply_and_report(
     outcome: Outcome, lines: list[str], output_format: str, dry_run: bool, **extra: object
 ) -> None:
-    """Apply the plan, or show it, and then report."""
+    """Apply the plan, or show its diff, then print `lines`. `extra` is added to the JSON."""
     files = len(outcome.plan.changes)
     if not dry_run:
         if files > _MANY_FILES:
-            progress(f"Writing {count(files, 'file')}")
+            echo_stderr(f"Writing {count(files, 'file')}")
         apply(outcome.plan)
     if output_format == "json":
         echo_json(outcome.as_json() | extra | ({"diff": diff(outcome.plan)} if dry_run else {}))

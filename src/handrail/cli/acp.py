@@ -1,4 +1,4 @@
-"""handrail acp"""
+"""`handrail acp`: serve the agent over the Agent Client Protocol."""
 
 from typing import Any
 
@@ -6,13 +6,13 @@ import click
 
 from handrail.cli import run
 
-_AS_FOR_RUN = (
+_RUN_OPTIONS = (
     *("trust", "model", "base_url", "replay", "approvals"),
     *("max_steps", "max_cost", "condense_at", "override_with_envs"),
 )
 
 
-@click.command(params=[option for option in run.command.params if option.name in _AS_FOR_RUN])
+@click.command(params=[option for option in run.command.params if option.name in _RUN_OPTIONS])
 def command(**options: Any) -> None:
     """Serve the agent to an editor, or to another agent, over the Agent Client Protocol.
 

@@ -1,7 +1,9 @@
+"""`handrail add`: install a package from a path, git or a marketplace."""
+
 import click
 
 from handrail.cli import _shipping
-from handrail.cli._options import dry_run_option, format_option
+from handrail.cli._options import dry_run_option, echo_stderr, format_option
 from handrail.ship import report
 from handrail.ship.packages import Packages
 from handrail.ship.sources.fetch import Fetcher
@@ -19,7 +21,7 @@ from handrail.ship.state.target import Target
 )
 @click.option("--name", help="Install it under this name.")
 @_shipping.dialect_option
-@_shipping.level_option
+@_shipping.target_option
 @click.option("--flat", is_flag=True, help="Merge into .agents/, AGENTS.md and hooks.json.")
 @click.option(
     "--mcp",
@@ -59,11 +61,11 @@ def command(
     if mcp and not flat:
         raise click.UsageError("--mcp needs --flat; a plugin always brings its MCP servers.")
     packages = Packages(target, force=force)
-    with Fetcher(_shipping.progress) as fetcher:
+    with Fetcher(echo_stderr) as fetcher:
         found = resolve(source, ref, marketplace, fetcher).within(path)
         built = packages.add(Recipe(found, "", dialect or "", flat, mcp), name, fetcher)
-    _shipping.consent(packages.would_execute(), given=yes or dry_run)
+    _shipping.confirm_install(packages.would_execute(), yes=yes or dry_run)
     items = built.bundle.items
     lines = [*report.lines(item for item in items if item.status != "converted")]
     lines.append(f"{built.name}: {report.inventory(items)}.")
-    _shipping.finish(packages.outcome, lines, output_format, dry_run, name=built.name)
+    _shipping.apply_and_report(packages.outcome, lines, output_format, dry_run, name=built.name)

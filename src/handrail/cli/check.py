@@ -1,3 +1,5 @@
+"""`handrail check`: report and repair problems in a project's configuration."""
+
 import gc
 import sys
 from pathlib import Path
@@ -9,16 +11,15 @@ from handrail.check import baseline
 from handrail.check.checker import check
 from handrail.check.output import FORMATS, render
 from handrail.check.settings import THRESHOLDS, read_settings
-from handrail.cli._options import directory_argument, dry_run_option
+from handrail.cli import _options
 from handrail.config.runtimes import RUNTIMES
-from handrail.text import one_line
 
 if TYPE_CHECKING:
     from handrail.edits import Plan
 
 
 @click.command("check")
-@directory_argument
+@_options.directory_argument
 @click.option(
     "--as",
     "runtimes",
@@ -27,15 +28,8 @@ if TYPE_CHECKING:
     help="The runtime to check for; repeat for several. Default: both of OpenHands.",
 )
 @click.option("--fix", is_flag=True, help="Repair what has one right answer.")
-@dry_run_option
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(FORMATS),
-    default="text",
-    show_default=True,
-    help="How to print the report.",
-)
+@_options.dry_run_option
+@_options.formats_option(FORMATS)
 @click.option(
     "--fail-on",
     type=click.Choice(THRESHOLDS),
@@ -75,29 +69,23 @@ def command(
         raise click.UsageError("--dry-run goes with --fix or --write-baseline.")
     gc.disable()  # all that a check builds lives to its end, so collecting only costs time
     settings = read_settings(directory).overridden(runtimes, fail_on, codes, paths)
-    # With a report for programs on stdout, a diff has to go elsewhere.
-    aside = output_format != "text"
+    for_programs = output_format != "text"  # such a report needs stdout, so diffs go to stderr
     if fix:
         from handrail.check.repairs.planning import plan_repairs
 
-        _carry_out(plan_repairs(directory, settings), "Fixed", dry_run, aside)
+        _write(plan_repairs(directory, settings), "Fixed", dry_run=dry_run, to_stderr=for_programs)
     report = check(directory, settings)
     accepted = baseline_path or directory / baseline.NAME
     if write_baseline:
-        _carry_out(baseline.plan(report, accepted), "Wrote", dry_run, aside)
+        _write(baseline.plan(report, accepted), "Wrote", dry_run=dry_run, to_stderr=for_programs)
     if (baseline_path or accepted.exists()) and not (write_baseline and dry_run):
         report = baseline.subtract(report, accepted)
-    click.echo(render(report, output_format), err=dry_run and not aside)
+    click.echo(render(report, output_format), err=dry_run and not for_programs)
     sys.exit(1 if report.fails(settings.fail_on) else 0)
 
 
-def _carry_out(plan: "Plan", done: str, dry_run: bool, aside: bool) -> None:
-    from handrail.edits import apply, diff
-
-    if dry_run:
-        click.echo(diff(plan), nl=False, err=aside)
-        return
+def _write(plan: "Plan", verb: str, *, dry_run: bool, to_stderr: bool) -> None:
     written = [change.path for change in plan.changes if change.after]
-    apply(plan)
-    for path in written:
-        click.echo(f"{done} {one_line(plan.name(path))}", err=True)
+    if _options.apply_or_show(plan, dry_run=dry_run, to_stderr=to_stderr):
+        for path in written:
+            _options.echo_stderr(f"{verb} {plan.name(path)}")

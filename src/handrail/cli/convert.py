@@ -1,9 +1,11 @@
+"""`handrail convert`: convert another tool's configuration for OpenHands."""
+
 from pathlib import Path
 
 import click
 
 from handrail.cli._options import directory_argument, dry_run_option, format_option
-from handrail.cli._shipping import finish, force_option
+from handrail.cli._shipping import apply_and_report, force_option
 from handrail.config.runtimes import CLI, RUNTIMES
 from handrail.ship import report
 from handrail.ship.convert import convert
@@ -39,7 +41,7 @@ def command(
     """Convert another tool's set-up so that it works in OpenHands.
 
     Every input is reported as converted, changed or not converted. The originals stay, except
-    that `legacy` moves them. Exits with 1 if an input has a fault that you can mend.
+    that `legacy` moves them. Exits with 1 if an input has a fault that you can fix.
 
     \b
     Example:
@@ -50,5 +52,5 @@ def command(
     else:
         outcome = convert(directory, source, force=force, for_cli=runtime == CLI.name)
     lines = [*report.lines(outcome.items), report.totals(outcome.items)]
-    finish(outcome, lines, output_format, dry_run)
-    raise SystemExit(int(outcome.failed))
+    apply_and_report(outcome, lines, output_format, dry_run)
+    raise SystemExit(1 if outcome.failed else 0)

@@ -1,22 +1,17 @@
+"""`handrail explain`: describe the codes that `handrail check` reports."""
+
 import dataclasses
 
 import click
 
 from handrail.check import explain
 from handrail.check.catalogue import catalogue, lookup
-from handrail.cli._options import echo_json
+from handrail.cli._options import echo_json, formats_option
 
 
 @click.command("explain")
 @click.argument("code", required=False)
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json", "markdown"]),
-    default="text",
-    show_default=True,
-    help="How to print it.",
-)
+@formats_option(["text", "json", "markdown"], help="How to print it.")
 def command(code: str | None, output_format: str) -> None:
     """Say what a code of `handrail check` means, or list them all.
 

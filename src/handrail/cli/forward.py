@@ -1,17 +1,17 @@
-"""`handrail forward`."""
+"""`handrail forward`: send the audit log to a collector."""
 
 import math
 import signal
 import sys
 from dataclasses import asdict
+from typing import Any
 
 import click
 
-from handrail.audit.forward.choice import choose
-from handrail.audit.forward.sender import Sender
+from handrail.audit.forward.sender import Sender, choose_destination
 from handrail.cli._log_options import log_option
-from handrail.cli._options import echo_json, format_option
-from handrail.text import count, one_line
+from handrail.cli._options import echo_json, echo_stderr, format_option
+from handrail.text import count
 
 
 @click.command("forward")
@@ -36,14 +36,7 @@ from handrail.text import count, one_line
 @log_option
 @format_option
 def command(
-    otlp: str | None,
-    splunk: str | None,
-    headers: tuple[str, ...],
-    follow: bool,
-    retry_for: float,
-    dry_run: bool,
-    log: str,
-    output_format: str,
+    follow: bool, retry_for: float, dry_run: bool, log: str, output_format: str, **receiver: Any
 ) -> None:
     """Send the events that are new since the last run to a collector.
 
@@ -51,7 +44,8 @@ def command(
     Example:
       handrail forward --otlp https://collector.example.com:4318 --follow
     """
-    sender = Sender(log, choose(otlp, splunk, headers), math.inf if follow else retry_for, _note)
+    destination = choose_destination(**receiver)
+    sender = Sender(log, destination, math.inf if follow else retry_for, echo_stderr)
     if dry_run:
         pending = sender.pending()
         if output_format == "json":
@@ -64,9 +58,5 @@ def command(
     else:
         click.echo(f"Sent {count(outcome.sent, 'event')} to {sender.address}")
     if outcome.error:
-        _note(f"Stopped: {outcome.error}. The next run sends the rest.")
+        echo_stderr(f"Stopped: {outcome.error}. The next run sends the rest.")
     sys.exit(0 if outcome.complete else 1)
-
-
-def _note(message: str) -> None:
-    click.echo(one_line(message), err=True)

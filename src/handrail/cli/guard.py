@@ -1,24 +1,24 @@
-"""`handrail guard`."""
+"""`handrail guard`: switch the guard on or off, and try a command against it."""
 
 import os
 import sys
 
 import click
 
-from handrail.cli._options import dry_run_option, echo_json, format_option
-from handrail.edits import Plan, apply, diff
+from handrail.cli._options import (
+    apply_or_show,
+    dry_run_option,
+    echo_json,
+    format_option,
+    level_option,
+)
+from handrail.edits import Plan
 from handrail.guard import policy_files, switch
 from handrail.guard.explain import explain
 from handrail.places import make_state_dir
 from handrail.text import one_line
 
-level_option = click.option(
-    "--level",
-    type=click.Choice(["project", "user"]),
-    default="project",
-    show_default=True,
-    help="This project's policy, or yours for every project.",
-)
+_level_option = level_option(help="This project's policy, or yours for every project.")
 
 
 @click.group("guard")
@@ -33,7 +33,7 @@ def command() -> None:
 
 
 @command.command()
-@level_option
+@_level_option
 @click.option("--observe", is_flag=True, help="Log what would be denied, and deny nothing.")
 @dry_run_option
 def enable(level: str, observe: bool, dry_run: bool) -> None:
@@ -43,7 +43,7 @@ def enable(level: str, observe: bool, dry_run: bool) -> None:
     Example:
       handrail guard enable --level user
     """
-    if _carry_out(switch.enable(level, observe=observe), dry_run):
+    if _write(switch.enable(level, observe=observe), dry_run):
         state = "observing" if observe else "on"
         click.echo(one_line(f"The guard is {state}: {switch.policy_path(level)}"))
         if level == "project":
@@ -52,7 +52,7 @@ def enable(level: str, observe: bool, dry_run: bool) -> None:
 
 
 @command.command()
-@level_option
+@_level_option
 @dry_run_option
 def disable(level: str, dry_run: bool) -> None:
     """Switch off the standard preset. Your own rules stay.
@@ -61,7 +61,7 @@ def disable(level: str, dry_run: bool) -> None:
     Example:
       handrail guard disable
     """
-    if _carry_out(switch.disable(level), dry_run):
+    if _write(switch.disable(level), dry_run):
         remaining = ", ".join(policy_files(os.getcwd()))
         state = f"The {level} preset is off. Still in force: {remaining}"
         click.echo(one_line(state) if remaining else "The guard is off.")
@@ -85,10 +85,7 @@ def try_(line: str, output_format: str) -> None:
     sys.exit(1 if explanation.verdict and explanation.verdict.blocks else 0)
 
 
-def _carry_out(plan: Plan, dry_run: bool) -> bool:
-    if dry_run:
-        click.echo(diff(plan), nl=False)
-    else:
+def _write(plan: Plan, dry_run: bool) -> bool:
+    if not dry_run:
         make_state_dir()
-        apply(plan)
-    return not dry_run
+    return apply_or_show(plan, dry_run=dry_run)

@@ -1,9 +1,11 @@
+"""`handrail init`: create a starter configuration."""
+
 from pathlib import Path
 
 import click
 
 from handrail.cli._options import directory_argument, dry_run_option, format_option
-from handrail.cli._shipping import finish
+from handrail.cli._shipping import apply_and_report
 from handrail.ship import report
 from handrail.ship.scaffold import init
 
@@ -22,4 +24,4 @@ def command(directory: Path, dry_run: bool, output_format: str) -> None:
       handrail init
     """
     outcome = init(directory)
-    finish(outcome, report.paths(outcome), output_format, dry_run)
+    apply_and_report(outcome, report.paths(outcome), output_format, dry_run)

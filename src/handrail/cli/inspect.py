@@ -1,5 +1,8 @@
+"""`handrail inspect`: show what a runtime loads from a project."""
+
 import os
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -22,7 +25,7 @@ from handrail.text import printable
     show_default=True,
     help="Whose way of loading to follow.",
 )
-@click.option("--plugin", is_flag=True, help="Read DIR as a plugin, and nothing else.")
+@click.option("--plugin", "as_plugin", is_flag=True, help="Read DIR as a plugin, and nothing else.")
 @click.option(
     "--message", "messages", metavar="TEXT", multiple=True, help="Show what TEXT would activate."
 )
@@ -35,14 +38,7 @@ from handrail.text import printable
 )
 @format_option
 def command(
-    directory: Path,
-    runtime: str,
-    plugin: bool,
-    messages: tuple[str, ...],
-    touched: tuple[str, ...],
-    model: str | None,
-    prompt: bool,
-    output_format: str,
+    directory: Path, runtime: str, model: str | None, prompt: bool, output_format: str, **query: Any
 ) -> None:
     """Show what the agent is given, from where, and at what cost.
 
@@ -54,15 +50,9 @@ def command(
       handrail inspect --message "deploy to staging" --touch src/api/orders.py
       handrail inspect --as openhands-cli --format json
     """
-    model = model or (os.environ.get("LLM_MODEL") if prompt else None)
-    found = survey(
-        directory,
-        RUNTIMES[runtime],
-        as_plugin=plugin,
-        model=model,
-        messages=messages,
-        touched=touched,
-    )
+    if prompt and not model:
+        model = os.environ.get("LLM_MODEL")
+    found = survey(directory, RUNTIMES[runtime], model=model, **query)
     if output_format == "json":
         echo_json(as_json(found) | ({"prompt": system_prompt(found.project)} if prompt else {}))
     else:

@@ -1,4 +1,4 @@
-"""`handrail inventory`."""
+"""`handrail inventory`: list the configured hooks, skills and MCP servers."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`handrail log`."""
+"""`handrail log`: search the audit log."""
 
 import json
 from dataclasses import asdict
@@ -7,10 +7,11 @@ from typing import Any
 import click
 
 from handrail.audit import render
-from handrail.audit.follow import follow as followed
-from handrail.audit.index import Filter, Hit, conversations, search
+from handrail.audit.index.search import Filter, Hit, search
+from handrail.audit.index.search import follow as follow_log
+from handrail.audit.index.totals import conversations
 from handrail.audit.timeline import timeline
-from handrail.cli._log_options import indexed, log_option, scope_options
+from handrail.cli._log_options import log_option, open_log_index, scope_options
 from handrail.cli._options import echo_json, format_option
 from handrail.record.tools import SEVERITIES
 
@@ -49,7 +50,7 @@ def command(
         raise click.UsageError("--list goes with neither --follow nor the filters on events.")
     if limit is None and not criteria["conversation"]:
         limit = _DEFAULT_LIMIT
-    with indexed(log, criteria) as db:
+    with open_log_index(log, criteria) as db:
         wanted = Filter(**criteria)
         if as_list:
             found = conversations(db, wanted, limit)
@@ -57,7 +58,7 @@ def command(
                 return click.echo(json.dumps([*map(asdict, found)], indent=2, default=str))
             return click.echo(render.conversation_table(found))
         if follow:
-            for hits in followed(db, log, wanted, limit):
+            for hits in follow_log(db, log, wanted, limit):
                 _show(hits, wanted, output_format)
         hits = search(db, wanted, limit)
     if output_format == "json":

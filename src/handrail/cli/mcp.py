@@ -1,19 +1,19 @@
-"""handrail mcp"""
+"""`handrail mcp`: add, remove, list and log in to MCP servers."""
 
 import asyncio
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 from handrail.agent.mcp import editing
-from handrail.cli._options import dry_run_option, echo_json, format_option
+from handrail.cli._options import LEVELS, dry_run_option, echo_json, format_option, level_option
 from handrail.config.loader import load_project
 from handrail.credentials.redaction import redact
 from handrail.edits import Plan, apply, diff
 from handrail.text import one_line
 
-_LEVELS = click.Choice(["project", "user"])
 _LEVEL_HELP = "The project's .mcp.json, or the user's ~/.openhands/mcp.json."
 
 
@@ -37,22 +37,14 @@ def command() -> None:
     help="Usually plain from the URL or command.",
 )
 @click.option("--env", metavar="NAME=VALUE", multiple=True, help="A variable for the command.")
-@click.option("--header", metavar="'NAME: VALUE'", multiple=True, help="A header for the URL.")
+@click.option(
+    "--header", "headers", metavar="'NAME: VALUE'", multiple=True, help="A header for the URL."
+)
 @click.option("--auth", type=click.Choice(["oauth"]), help="Tell OpenHands too to use OAuth.")
 @click.option("--timeout", type=int, metavar="SECONDS", help="For each tool call, 1 to 3600.")
-@click.option("--level", type=_LEVELS, default="project", show_default=True, help=_LEVEL_HELP)
+@level_option(help=_LEVEL_HELP)
 @dry_run_option
-def add(
-    name: str,
-    target: tuple[str, ...],
-    transport: str | None,
-    env: tuple[str, ...],
-    header: tuple[str, ...],
-    auth: str | None,
-    timeout: int | None,
-    level: editing.Level,
-    dry_run: bool,
-) -> None:
+def add(name: str, auth: str | None, level: editing.Level, dry_run: bool, **server: Any) -> None:
     """Add a server. Nothing is started.
 
     Write a secret as '${NAME}', and it is read from the environment at each start.
@@ -62,19 +54,18 @@ def add(
       handrail mcp add fetch -- uvx mcp-server-fetch
       handrail mcp add docs https://example.com/mcp --header 'X-Api-Key: ${DOCS_KEY}'
     """
-    entry = editing.new_entry(
-        target, transport=transport, env=env, headers=header, timeout=timeout, oauth=bool(auth)
-    )
+    entry = editing.new_entry(**server, oauth=bool(auth))
     plan = editing.plan_add(Path.cwd(), name, entry, level)
-    _carry_out(plan, dry_run, f"Added {name} to", " Try it with `handrail mcp list`.")
-    for secret in editing.literal_secrets(entry) if level == "project" else ():
+    _write(plan, dry_run, f"Added {name} to", " Try it with `handrail mcp list`.")
+    if level == "project":
         advice = "Before you commit it, write '${NAME}' in its place, or use --level user."
-        click.echo(f"warning: .mcp.json holds the value of {secret}. {advice}", err=True)
+        for secret in editing.literal_secrets(entry):
+            click.echo(f"warning: .mcp.json holds the value of {secret}. {advice}", err=True)
 
 
 @command.command()
 @click.argument("name")
-@click.option("--level", type=_LEVELS, help=f"{_LEVEL_HELP} Default: wherever it is.")
+@click.option("--level", type=LEVELS, help=f"{_LEVEL_HELP} Default: wherever it is.")
 @dry_run_option
 def remove(name: str, level: editing.Level | None, dry_run: bool) -> None:
     """Remove a server.
@@ -83,7 +74,7 @@ def remove(name: str, level: editing.Level | None, dry_run: bool) -> None:
     Example:
       handrail mcp remove docs
     """
-    _carry_out(editing.plan_remove(Path.cwd(), name, level), dry_run, f"Removed {name} from")
+    _write(editing.plan_remove(Path.cwd(), name, level), dry_run, f"Removed {name} from")
 
 
 @command.command("list")
@@ -106,12 +97,12 @@ def list_(names: tuple[str, ...], trust: bool, output_format: str) -> None:
     for warning in listing.warnings(project):
         click.echo(f"warning: {warning}", err=True)
     statuses = asyncio.run(survey.survey(project, servers, trust=trust))
-    surveyed = list(zip(servers, statuses, strict=True))
+    results = list(zip(servers, statuses, strict=True))
     if output_format == "json":
-        echo_json(listing.as_json(project, surveyed))
+        echo_json(listing.as_json(project, results))
     else:
-        click.echo(listing.as_text(project, surveyed))
-    sys.exit(any(status.state in ("failed", "needs_login") for status in statuses))
+        click.echo(listing.as_text(project, results))
+    sys.exit(1 if any(status.state in ("failed", "needs_login") for status in statuses) else 0)
 
 
 @command.command()
@@ -143,11 +134,11 @@ def logout(name: str) -> None:
     from handrail.agent.mcp.survey import find_server
     from handrail.agent.mcp.wire.oauth import log_out
 
-    was_in = asyncio.run(log_out(find_server(load_project(Path.cwd()), name)))
-    click.echo(f"Logged out of {one_line(name)}." if was_in else "You were not logged in.")
+    had_tokens = asyncio.run(log_out(find_server(load_project(Path.cwd()), name)))
+    click.echo(f"Logged out of {one_line(name)}." if had_tokens else "You were not logged in.")
 
 
-def _carry_out(plan: Plan, dry_run: bool, done: str, next_step: str = "") -> None:
+def _write(plan: Plan, dry_run: bool, done: str, next_step: str = "") -> None:
     if dry_run:
         return click.echo(redact(diff(plan)), nl=False)
     [change] = plan.changes

@@ -1,10 +1,12 @@
+"""`handrail new`: create a skill, rule, hook or other file from a template."""
+
 from pathlib import Path
 from typing import Any
 
 import click
 
 from handrail.cli._options import dry_run_option, format_option
-from handrail.cli._shipping import finish
+from handrail.cli._shipping import apply_and_report
 from handrail.ship import report
 from handrail.ship.scaffold import KINDS, TEMPLATES, new
 
@@ -35,4 +37,4 @@ def command(kind: str, name: str, dry_run: bool, output_format: str, **options: 
       handrail new hook tests-pass --template gate
     """
     outcome = new(Path.cwd(), kind, name, **options)
-    finish(outcome, report.paths(outcome), output_format, dry_run)
+    apply_and_report(outcome, report.paths(outcome), output_format, dry_run)

@@ -1,9 +1,11 @@
+"""`handrail pack`: pack a project's configuration as a plugin."""
+
 from pathlib import Path
 
 import click
 
 from handrail.cli._options import directory_argument, dry_run_option, format_option
-from handrail.cli._shipping import dialect_option, finish
+from handrail.cli._shipping import apply_and_report, dialect_option
 from handrail.ship import report
 from handrail.ship.pack import pack
 
@@ -51,4 +53,4 @@ def command(
         directory, out, given, dialect=dialect, marketplace=marketplace, allow=allow, force=force
     )
     lines = [*report.lines(outcome.items), f"{out}: {report.inventory(outcome.items)}."]
-    finish(outcome, lines, output_format, dry_run)
+    apply_and_report(outcome, lines, output_format, dry_run)

@@ -1,14 +1,16 @@
+"""`handrail remove`: uninstall a package."""
+
 import click
 
 from handrail.cli._options import dry_run_option, format_option
-from handrail.cli._shipping import finish, level_option
+from handrail.cli._shipping import apply_and_report, target_option
 from handrail.ship.packages import Packages
 from handrail.ship.state.target import Target
 
 
 @click.command("remove")
 @click.argument("name")
-@level_option
+@target_option
 @click.option("--force", is_flag=True, help="Also delete its files that you have edited.")
 @dry_run_option
 @format_option
@@ -21,4 +23,4 @@ def command(name: str, target: Target, force: bool, dry_run: bool, output_format
     """
     packages = Packages(target, force=force)
     packages.remove(name)
-    finish(packages.outcome, [], output_format, dry_run)
+    apply_and_report(packages.outcome, [], output_format, dry_run)

@@ -1,13 +1,12 @@
-"""`handrail rules`. Commands import what needs the `rules` extra, so that the others do without."""
+"""`handrail rules`: list, add, remove and lint detection rules."""
 
 import sys
 from pathlib import Path
 
 import click
 
-from handrail.audit.scan import library
-from handrail.cli._options import dry_run_option, echo_json, format_option
-from handrail.edits import apply, diff
+from handrail.audit.scan import rule_files
+from handrail.cli._options import apply_or_show, dry_run_option, echo_json, format_option
 from handrail.places import make_state_dir
 from handrail.text import count, one_line
 
@@ -33,7 +32,7 @@ def list_(output_format: str) -> None:
     Example:
       handrail rules list --format json
     """
-    rules = [library.summary(rule) for rule in library.load_rules()]
+    rules = [rule_files.summary(rule) for rule in rule_files.load_rules()]
     if output_format == "json":
         return echo_json({"rules": rules})
     width = max(len(str(rule["id"])) for rule in rules)
@@ -53,14 +52,13 @@ def add(paths: tuple[Path, ...], dry_run: bool) -> None:
     Example:
       handrail rules add no-prod-db.rule.yaml
     """
-    from handrail.audit.scan.lint import plan_install
+    from handrail.audit.scan.lint import plan_install  # needs the `rules` extra
 
     plan, rules = plan_install(paths)
-    if dry_run:
-        return click.echo(diff(plan), nl=False)
-    make_state_dir()
-    apply(plan)
-    click.echo(one_line(f"Added {count(len(rules), 'rule')} to {library.user_folder()}"))
+    if not dry_run:
+        make_state_dir()
+    if apply_or_show(plan, dry_run=dry_run):
+        click.echo(one_line(f"Added {count(len(rules), 'rule')} to {rule_files.user_folder()}"))
 
 
 @command.command()
@@ -73,11 +71,8 @@ def remove(name: str, dry_run: bool) -> None:
     Example:
       handrail rules remove no-prod-db
     """
-    plan = library.plan_removal(name)
-    if dry_run:
-        return click.echo(diff(plan), nl=False)
-    apply(plan)
-    click.echo(one_line(f"Removed {name}"))
+    if apply_or_show(rule_files.plan_removal(name), dry_run=dry_run):
+        click.echo(one_line(f"Removed {name}"))
 
 
 @command.command("lint")
@@ -90,7 +85,7 @@ def lint_(paths: tuple[Path, ...], output_format: str) -> None:
     Example:
       handrail rules lint team-rules/
     """
-    from handrail.audit.scan.lint import lint
+    from handrail.audit.scan.lint import lint  # needs the `rules` extra
 
     result = lint(paths)
     if output_format == "json":

@@ -1,4 +1,4 @@
-"""handrail run"""
+"""`handrail run`: run the agent, interactively or headless."""
 
 import sys
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 
 import click
 
+from handrail.cli._options import base_url_option, model_option, trust_option
 from handrail.encoding import decode
 
 MAX_TASK_BYTES = 2 * 1024 * 1024
@@ -18,15 +19,13 @@ MAX_TASK_BYTES = 2 * 1024 * 1024
 )
 @click.option("--headless", is_flag=True, help="Do the task, asking nothing, and exit.")
 @click.option("--json", "as_json", is_flag=True, help="Headless, with each event as a JSON line.")
-@click.option(
-    "--trust", is_flag=True, help="Let the project execute its hooks and servers, this once."
-)
+@trust_option
 @click.option(
     "--resume", metavar="ID", is_flag=False, flag_value="last", help="Go on with a conversation."
 )
 @click.option("--last", is_flag=True, help="Go on with this project's latest conversation.")
-@click.option("--model", metavar="PROVIDER/NAME", help="Instead of LLM_MODEL or the saved model.")
-@click.option("--base-url", metavar="URL", help="Instead of LLM_BASE_URL.")
+@model_option
+@base_url_option
 @click.option(
     "--replay",
     type=click.Path(path_type=Path),
@@ -87,7 +86,7 @@ def command(
         raise click.UsageError("Give the task with -t or with -f, not both.")
     if last and options["resume"] not in (None, "last"):
         raise click.UsageError("Use --resume ID or --last, not both.")
-    task = _read(file) if file else task
+    task = _read_task(file) if file else task
     options["resume"] = "last" if last else options["resume"]
     if task is not None and not task.strip():
         raise click.UsageError("The task is empty. With -t or -f, a run needs a task.")
@@ -112,9 +111,12 @@ def command(
     sys.exit(0 if run_headless(Conversation(**options), task, as_json=as_json) else 1)
 
 
-def _read(file: BinaryIO) -> str:
+def _read_task(file: BinaryIO) -> str:
     data = file.read(MAX_TASK_BYTES + 1)
-    saved = decode(data) if len(data) <= MAX_TASK_BYTES else None
-    if saved is None:
+    decoded = decode(data) if len(data) <= MAX_TASK_BYTES else None
+    if decoded is None:
         raise click.BadParameter(f"{file.name} must be text of at most 2 MiB.", param_hint="--file")
-    return saved.text
+    if decoded.bad_line:
+        problem = f"line {decoded.bad_line} of {file.name} is not {decoded.codec.upper()}"
+        raise click.BadParameter(f"{problem}. Save it as UTF-8.", param_hint="--file")
+    return decoded.text

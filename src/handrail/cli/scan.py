@@ -1,4 +1,4 @@
-"""`handrail scan`."""
+"""`handrail scan`: run detection rules over the audit log."""
 
 import sys
 from dataclasses import asdict
@@ -6,8 +6,9 @@ from pathlib import Path
 
 import click
 
-from handrail.audit.scan.library import load_rules
-from handrail.cli._log_options import indexed, log_option
+from handrail.audit.render import finding_text
+from handrail.audit.scan.rule_files import load_rules
+from handrail.cli._log_options import log_option, open_log_index
 from handrail.cli._options import echo_json, format_option
 from handrail.record.tools import SEVERITIES
 from handrail.text import count
@@ -42,13 +43,11 @@ def command(
     Example:
       handrail scan --min-severity medium --fail-on high
     """
-    # These need the `rules` extra, which --help must do without.
-    from handrail.audit.scan.report import finding_lines
-    from handrail.audit.scan.scanner import scan
+    from handrail.audit.scan.scanner import scan  # needs the `rules` extra, unlike --help
 
     if session:
         criteria = {"conversation": session}
-        with indexed(log, criteria):
+        with open_log_index(log, criteria):
             session = criteria["conversation"]
     result = scan(
         log,
@@ -62,9 +61,9 @@ def command(
         echo_json({"findings": findings, "rules": result.rules, "new_events": result.new_events})
     else:
         for finding in shown:
-            click.echo("\n".join(finding_lines(finding)) + "\n")
+            click.echo(finding_text(finding) + "\n")
         work = f"{count(result.rules, 'rule')}, {count(result.new_events, 'new event')}"
         click.echo(f"{count(len(shown), 'finding')} ({work})")
-    if failing := sum(finding.reaches(fail_on) for finding in result.findings) if fail_on else 0:
+    if fail_on and (failing := sum(finding.reaches(fail_on) for finding in result.findings)):
         click.echo(f"Failed: {count(failing, 'finding')} at {fail_on} or above.", err=True)
         sys.exit(1)

@@ -1,7 +1,9 @@
+"""`handrail sync`: make installed packages match the lock file."""
+
 import click
 
 from handrail.cli import _shipping
-from handrail.cli._options import dry_run_option, format_option
+from handrail.cli._options import dry_run_option, echo_stderr, format_option
 from handrail.ship.packages import Packages
 from handrail.ship.sources.fetch import Fetcher
 from handrail.ship.state.target import Target
@@ -10,7 +12,7 @@ from handrail.text import count
 
 @click.command("sync")
 @click.option("--check", is_flag=True, help="Only report drift; fetch and write nothing.")
-@_shipping.level_option
+@_shipping.target_option
 @_shipping.force_option
 @dry_run_option
 @format_option
@@ -26,10 +28,11 @@ def command(check: bool, target: Target, force: bool, dry_run: bool, output_form
     """
     packages = Packages(target, force=force)
     names = packages.names(())
-    with Fetcher(_shipping.progress) as fetcher:
-        for name in () if check else names:
-            packages.sync(name, fetcher)
-    _shipping.consent(packages.would_execute(), given=True)  # the lock file is the agreement
+    if not check:
+        with Fetcher(echo_stderr) as fetcher:
+            for name in names:
+                packages.sync(name, fetcher)
+    _shipping.confirm_install(packages.would_execute(), yes=True)  # the lock file is the agreement
     drift = [
         {"package": name, "path": part.path, "entry": part.entry or None, "state": state}
         for name in names
@@ -38,8 +41,7 @@ def command(check: bool, target: Target, force: bool, dry_run: bool, output_form
     lines = [
         f"{each['state']:<8} {each['path']} ({each['entry'] or each['package']})" for each in drift
     ]
-    lines.append(
-        f"{count(len(names), 'package')}, {count(len(drift), 'difference')} from the lock file."
-    )
-    _shipping.finish(packages.outcome, lines, output_format, dry_run, drift=drift)
-    raise SystemExit(int(bool(drift)))
+    differences = count(len(drift), "difference")
+    lines.append(f"{count(len(names), 'package')}, {differences} from the lock file.")
+    _shipping.apply_and_report(packages.outcome, lines, output_format, dry_run, drift=drift)
+    raise SystemExit(1 if drift else 0)

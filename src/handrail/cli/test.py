@@ -1,3 +1,5 @@
+"""`handrail test`: run a project's test cases for its hooks and skills."""
+
 import sys
 from pathlib import Path
 
@@ -5,7 +7,7 @@ import click
 
 from handrail.check.testing import reporting
 from handrail.check.testing.running import run_cases
-from handrail.cli._options import directory_argument
+from handrail.cli._options import directory_argument, formats_option
 from handrail.config.runtimes import RUNTIMES, SDK
 
 
@@ -22,14 +24,7 @@ from handrail.config.runtimes import RUNTIMES, SDK
 )
 @click.option("-k", "only", metavar="TEXT", default="", help="Only cases with TEXT in their name.")
 @click.option("--trust", is_flag=True, help="Run the project's hooks without asking.")
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json", "junit"]),
-    default="text",
-    show_default=True,
-    help="How to print the results.",
-)
+@formats_option(["text", "json", "junit"], help="How to print the results.")
 def command(
     directory: Path, runtimes: tuple[str, ...], only: str, trust: bool, output_format: str
 ) -> None:

@@ -1,4 +1,4 @@
-"""handrail trust"""
+"""`handrail trust`: let a project execute its own hooks and servers."""
 
 import sys
 from pathlib import Path

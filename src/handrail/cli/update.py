@@ -1,7 +1,9 @@
+"""`handrail update`: update installed packages from their sources."""
+
 import click
 
 from handrail.cli import _shipping
-from handrail.cli._options import dry_run_option, format_option
+from handrail.cli._options import dry_run_option, echo_stderr, format_option
 from handrail.edits import diff
 from handrail.ship import report
 from handrail.ship.packages import Packages
@@ -12,7 +14,7 @@ from handrail.ship.state.target import Target
 @click.command("update")
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--ref", help="Follow this branch, tag or commit from now on.")
-@_shipping.level_option
+@_shipping.target_option
 @_shipping.yes_option
 @_shipping.force_option
 @dry_run_option
@@ -35,12 +37,13 @@ def command(
     if ref and len(names) != 1:
         raise click.UsageError("--ref needs exactly one NAME.")
     packages = Packages(target, force=force)
-    with Fetcher(_shipping.progress) as fetcher:
+    with Fetcher(echo_stderr) as fetcher:
         for name in packages.names(names):
             packages.update(name, ref, fetcher)
     outcome = packages.outcome
     change = diff(outcome.plan)
     if output_format == "text" and not dry_run:
         click.echo(change, nl=False)
-    _shipping.consent(packages.would_execute(), given=yes or dry_run)
-    _shipping.finish(outcome, [*report.lines(outcome.items)], output_format, dry_run, diff=change)
+    _shipping.confirm_install(packages.would_execute(), yes=yes or dry_run)
+    lines = list(report.lines(outcome.items))
+    _shipping.apply_and_report(outcome, lines, output_format, dry_run, diff=change)

@@ -1,14 +1,12 @@
-"""`handrail usage`."""
+"""`handrail usage`: total the tokens and cost in the audit log."""
 
 from typing import Any
 
 import click
 
-from handrail.audit.index import Scope
-from handrail.audit.index.totals import GROUPINGS
+from handrail.audit.index.totals import GROUPINGS, Scope, usage_report
 from handrail.audit.render import usage_tables
-from handrail.audit.usage import usage
-from handrail.cli._log_options import indexed, log_option, scope_options
+from handrail.cli._log_options import log_option, open_log_index, scope_options
 from handrail.cli._options import echo_json, format_option
 
 
@@ -41,8 +39,8 @@ def command(
     """
     if top is None and output_format == "text":
         top = 10
-    with indexed(log, criteria) as db:
-        report = usage(db, groupings, Scope(**criteria), top or None)
+    with open_log_index(log, criteria) as db:
+        report = usage_report(db, groupings, Scope(**criteria), top or None)
     if output_format == "json":
         echo_json(report)
     elif report["total"]["total_tokens"]:

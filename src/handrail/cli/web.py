@@ -1,4 +1,4 @@
-"""handrail web"""
+"""`handrail web`: serve the local web page."""
 
 from pathlib import Path
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from handrail.cli._log_options import log_option
+from handrail.cli._options import base_url_option, model_option, trust_option
 
 
 @click.command()
@@ -14,11 +15,9 @@ from handrail.cli._log_options import log_option
 )
 @click.option("--no-open", is_flag=True, help="Print the address, and open no browser.")
 @click.option("--read-only", is_flag=True, help="Leave out Chat, and change nothing.")
-@click.option(
-    "--trust", is_flag=True, help="Let the project execute its hooks and servers, this once."
-)
-@click.option("--model", metavar="PROVIDER/NAME", help="Instead of LLM_MODEL or the saved model.")
-@click.option("--base-url", metavar="URL", help="Instead of LLM_BASE_URL.")
+@trust_option
+@model_option
+@base_url_option
 @click.option(
     "--replay",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),

@@ -8,8 +8,7 @@ import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes as gen_ai
 
-from handrail.audit.forward.choice import choose
-from handrail.audit.forward.sender import Sender
+from handrail.audit.forward.sender import Sender, choose_destination
 from handrail.record import events
 from handrail.record.log import append, log_path
 from handrail.record.recorder import Recorder
@@ -26,9 +25,9 @@ def logged_ids():
     return [event["event"]["id"] for event in logged()]
 
 
-def send(receiver, kind="otlp", patience=0, note=lambda _: None):
-    urls = (receiver.url, None) if kind == "otlp" else (None, receiver.url)
-    return Sender(log_path(), choose(*urls, []), patience, note).run()
+def send(receiver, kind="otlp", retry_for=0, warn=lambda _: None):
+    urls = {"otlp": None, "splunk": None, kind: receiver.url}
+    return Sender(log_path(), choose_destination(**urls, headers=[]), retry_for, warn).run()
 
 
 both = pytest.mark.parametrize("kind", ["otlp", "splunk"])
@@ -97,25 +96,25 @@ def test_a_run_that_fails_halfway_is_resumed_after_its_last_batch(receiver, kind
 def test_an_endpoint_that_is_down_is_tried_until_it_is_up(down):
     record(2)
     assert "refused" in send(down).error
-    assert send(down, patience=60, note=lambda _: down.start()).complete
+    assert send(down, retry_for=60, warn=lambda _: down.start()).complete
     assert down.ids == logged_ids()
 
 
 def test_throttling_is_obeyed(receiver):
     record(1)
     receiver.script = [(429, {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}, b"")]
-    assert "429" in send(receiver, patience=60).error
+    assert "429" in send(receiver, retry_for=60).error
     receiver.script = [(429, {"Retry-After": "1"}, b"")]
     start = time.monotonic()
-    assert send(receiver, patience=60).sent == 1
+    assert send(receiver, retry_for=60).sent == 1
     assert time.monotonic() - start >= 1
 
 
 def test_an_internal_error_is_retried_only_where_the_protocol_allows(receiver):
     record(1)
     receiver.script = [(500, {}, b"")] * 2
-    assert "HTTP 500" in send(receiver, "otlp", patience=60).error
-    assert send(receiver, "splunk", patience=60).sent == 1
+    assert "HTTP 500" in send(receiver, "otlp", retry_for=60).error
+    assert send(receiver, "splunk", retry_for=60).sent == 1
 
 
 def test_a_checkpoint_that_cannot_be_saved_is_named_and_loses_nothing(receiver):
@@ -129,7 +128,7 @@ def test_a_checkpoint_that_cannot_be_saved_is_named_and_loses_nothing(receiver):
 def test_a_lost_answer_repeats_events_with_the_same_ids(receiver):
     record(2)
     receiver.script = ["hang up"]
-    assert send(receiver, patience=60).complete
+    assert send(receiver, retry_for=60).complete
     assert receiver.ids == logged_ids() * 2
 
 
@@ -154,7 +153,7 @@ def test_a_batch_that_is_too_large_is_split(receiver):
 def test_a_refusal_is_not_retried_and_loses_nothing(receiver, kind, answer):
     record(1)
     receiver.script = [answer]
-    assert send(receiver, kind, patience=60).error
+    assert send(receiver, kind, retry_for=60).error
     assert len(receiver.requests) == 1
     assert send(receiver, kind).sent == 1
 
@@ -164,7 +163,7 @@ def test_a_partial_rejection_is_reported_and_not_sent_again(receiver):
     partial = {"rejected_log_records": 1, "error_message": "too old"}
     answer = ExportLogsServiceResponse(partial_success=partial).SerializeToString()
     receiver.script, notes = [(200, {}, answer)], []
-    outcome = send(receiver, note=notes.append)
+    outcome = send(receiver, warn=notes.append)
     assert (outcome.sent, outcome.rejected, outcome.complete) == (2, 1, False)
     assert notes == ["The receiver rejected 1 event: too old"]
     assert send(receiver).sent == 0
@@ -173,7 +172,7 @@ def test_a_partial_rejection_is_reported_and_not_sent_again(receiver):
 def test_splunks_warning_that_it_is_nearly_full_is_an_acceptance(receiver):
     record(1)
     receiver.script, notes = [(200, {}, b'{"text": "Nearly full", "code": 24}')], []
-    assert send(receiver, "splunk", note=notes.append).complete
+    assert send(receiver, "splunk", warn=notes.append).complete
     assert notes == ["The receiver warns: Nearly full"]
 
 

@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from handrail.audit.scan.conditions import Condition
-from handrail.audit.scan.fields import Fields
-from handrail.audit.scan.library import user_folder
+from handrail.audit.scan.conditions import Condition, Fields
 from handrail.audit.scan.lint import lint
+from handrail.audit.scan.rule_files import user_folder
 from tests.support.extras import run_without
 
 STEPS = [{"id": "a", "match": "true"}, {"id": "b", "match": "true"}]
@@ -17,7 +16,7 @@ def test_the_built_in_rules_pass_their_tests_of_both_kinds():
     result = lint()
     assert result.problems == []
     assert len(result.rules) >= 20
-    assert all({test.matches for test in rule.tests} == {True, False} for rule in result.rules)
+    assert all({test.should_match for test in rule.tests} == {True, False} for rule in result.rules)
 
 
 @pytest.mark.parametrize(

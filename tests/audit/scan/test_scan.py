@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handrail.audit.scan.library import load_rules
+from handrail.audit.scan.rule_files import load_rules
 from handrail.audit.scan.scanner import SAVE_EVERY, scan
 from handrail.record.log import append, log_path
 from tests.support.files import write

@@ -1,1 +1,1 @@
-"""Sends the log to a collector: in batches, from a checkpoint, at least once."""
+"""Send the log to an OTLP or Splunk collector: in batches, from a checkpoint, at least once."""

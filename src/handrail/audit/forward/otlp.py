@@ -1,4 +1,4 @@
-"""OTLP logs over HTTP.
+"""Encode events as OpenTelemetry (OTLP) logs for HTTP, and parse the collector's responses.
 
 This uses the official protobufs but not the SDK's exporter, which reports neither why a request
 failed nor that part of it was rejected. A checkpoint needs both.
@@ -8,11 +8,11 @@ import json
 import os
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from urllib.parse import unquote
 
-from handrail.audit.forward.attributes import attributes
-from handrail.audit.forward.destination import Receipt, endpoint, parse_headers
+from handrail.audit import without_surrogates
+from handrail.audit.forward.destination import Receipt, endpoint_url, parse_headers
 from handrail.audit.times import nanoseconds
 from handrail.errors import MissingExtraError
 from handrail.record import Json, dig, text_at
@@ -38,28 +38,40 @@ _SEVERITIES = {
     "high": logs.SEVERITY_NUMBER_ERROR,
     "critical": logs.SEVERITY_NUMBER_FATAL,
 }
+_RESOURCE_NAMES = {"endpoint.hostname": "host.name", "endpoint.os": "os.type"}
+_RECORD_FIELDS = ("timestamp", "severity", "message")
+_ALIASES = {
+    "event.id": "log.record.uid",
+    "session.id": "gen_ai.conversation.id",
+    "tool.name": "gen_ai.tool.name",
+    "harness.name": "gen_ai.agent.name",
+    "model": "gen_ai.request.model",
+    "branch": "vcs.ref.head.name",
+}
+_NOT_FLATTENED = ("gen_ai.tool.call.arguments", "gen_ai.tool.call.result")
+_CACHED = ("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_creation.input_tokens")
+_INPUT = "gen_ai.usage.input_tokens"
 
 
 class Otlp:
-    retried: Collection[int] = (429, 502, 503, 504)  # The specification forbids any other.
+    retry_statuses: Collection[int] = (429, 502, 503, 504)  # All that the spec allows.
 
     def __init__(self, url: str, headers: Sequence[str]) -> None:
-        self.url = endpoint(url, "/v1/logs")
-        standard = _listed("OTEL_EXPORTER_OTLP_LOGS_HEADERS") or _listed(
-            "OTEL_EXPORTER_OTLP_HEADERS"
-        )
+        self.url = endpoint_url(url, "/v1/logs")
+        for_logs = _env_pairs("OTEL_EXPORTER_OTLP_LOGS_HEADERS")
+        standard = for_logs or _env_pairs("OTEL_EXPORTER_OTLP_HEADERS")
         self.headers: Mapping[str, str] = {
             **parse_headers([*standard, *headers]),
             "Content-Type": "application/x-protobuf",
         }
-        pairs = (pair.partition("=") for pair in _listed("OTEL_RESOURCE_ATTRIBUTES"))
+        pairs = (pair.partition("=") for pair in _env_pairs("OTEL_RESOURCE_ATTRIBUTES"))
         self._resource = {name.strip(): value.strip() for name, _, value in pairs}
 
     def encode(self, events: Sequence[Json]) -> bytes:
         by_resource = defaultdict(list)
         for event in events:
-            resource, own = attributes(event)
-            by_resource[tuple((resource | self._resource).items())].append(_record(event, own))
+            resource, fields = _attributes(event)
+            by_resource[tuple((resource | self._resource).items())].append(_record(event, fields))
         request = service.ExportLogsServiceRequest()
         for pairs, records in by_resource.items():
             group = request.resource_logs.add()
@@ -67,7 +79,7 @@ class Otlp:
             group.scope_logs.add(log_records=records).scope.name = "handrail"
         return request.SerializeToString()
 
-    def receipt(self, body: bytes) -> Receipt | None:
+    def parse_receipt(self, body: bytes) -> Receipt | None:
         if (answer := parse(body)) is not None:  # Some receivers answer in JSON regardless.
             rejected = str(dig(answer, "partialSuccess", "rejectedLogRecords"))
             message = text_at(answer, "partialSuccess", "errorMessage")
@@ -78,7 +90,7 @@ class Otlp:
             return None
         return Receipt(partial.rejected_log_records, partial.error_message)
 
-    def complaint(self, body: bytes) -> str:
+    def error_message(self, body: bytes) -> str:
         # A google.rpc.Status has its message in the same field, and would need another package.
         try:
             return str(service.ExportLogsPartialSuccess.FromString(body).error_message)
@@ -86,28 +98,52 @@ class Otlp:
             return ""
 
 
-def _record(event: Json, own: Json) -> logs.LogRecord:
-    severity = _well_formed(text_at(event, "severity"))
+def _attributes(event: Json) -> tuple[dict[str, str], Json]:
+    """Return the resource's and the record's attributes, named by the semantic conventions."""
+    flat = {key: value for key, value in _flatten(event, "") if key not in _RECORD_FIELDS}
+    resource = {name: str(flat.pop(key)) for key, name in _RESOURCE_NAMES.items() if key in flat}
+    flat = {name: flat[key] for key, name in _ALIASES.items() if key in flat} | flat
+    if "gen_ai.tool.name" in flat:
+        flat.setdefault("gen_ai.operation.name", "execute_tool")
+    if _INPUT in flat:
+        # The log's counts are disjoint, but the convention's input includes the cached tokens.
+        counts = (flat.get(key) for key in (_INPUT, *_CACHED))
+        flat[_INPUT] = sum(count for count in counts if isinstance(count, int))
+        flat.setdefault("gen_ai.operation.name", "chat")
+    return {"service.name": "handrail", **resource}, flat
+
+
+def _flatten(fields: Json, prefix: str) -> Iterator[tuple[str, object]]:
+    for name, value in fields.items():
+        key = prefix + name
+        if isinstance(value, dict) and key not in _NOT_FLATTENED and key.count(".") < 5:
+            yield from _flatten(value, f"{key}.")
+        elif value is not None:
+            yield key, value
+
+
+def _record(event: Json, fields: Json) -> logs.LogRecord:
+    severity = without_surrogates(text_at(event, "severity"))
     return logs.LogRecord(
         time_unix_nano=nanoseconds(event),
         observed_time_unix_nano=time.time_ns(),
-        event_name=_well_formed(f"handrail.{own.get('event.action', 'event')}"),
+        event_name=without_surrogates(f"handrail.{fields.get('event.action', 'event')}"),
         severity_text=severity,
         severity_number=_SEVERITIES.get(severity, logs.SEVERITY_NUMBER_INFO),
-        body=_any(text_at(event, "message")),
-        attributes=_key_values(own.items()),
+        body=_any_value(text_at(event, "message")),
+        attributes=_key_values(fields.items()),
     )
 
 
 def _key_values(pairs: Iterable[tuple[str, object]], depth: int = 0) -> list[KeyValue]:
-    return [KeyValue(key=_well_formed(key), value=_any(value, depth)) for key, value in pairs]
+    return [KeyValue(key=without_surrogates(k), value=_any_value(v, depth)) for k, v in pairs]
 
 
-def _any(value: object, depth: int = 0) -> AnyValue:
-    """On a log record, the GenAI conventions want messages and arguments as structures."""
+def _any_value(value: object, depth: int = 0) -> AnyValue:
+    """Convert a JSON value, keeping its structure, as the GenAI conventions want for logs."""
     match value:
         case str():
-            return AnyValue(string_value=_well_formed(value))
+            return AnyValue(string_value=without_surrogates(value))
         case bool():
             return AnyValue(bool_value=value)
         case int() if abs(value) < 2**63:
@@ -115,17 +151,13 @@ def _any(value: object, depth: int = 0) -> AnyValue:
         case float():
             return AnyValue(double_value=value)
         case list() if depth < _MAX_DEPTH:
-            return AnyValue(array_value=ArrayValue(values=[_any(v, depth + 1) for v in value]))
+            items = [_any_value(item, depth + 1) for item in value]
+            return AnyValue(array_value=ArrayValue(values=items))
         case dict() if depth < _MAX_DEPTH:
             return AnyValue(kvlist_value=KeyValueList(values=_key_values(value.items(), depth + 1)))
-    return AnyValue() if value is None else _any(json.dumps(value, ensure_ascii=False))
+    return AnyValue() if value is None else _any_value(json.dumps(value, ensure_ascii=False))
 
 
-def _well_formed(text: str) -> str:
-    """JSON can hold a lone surrogate, and protobuf cannot."""
-    return text.encode(errors="replace").decode()
-
-
-def _listed(variable: str) -> list[str]:
-    """OpenTelemetry's `name=value,name=value`, with percent escapes."""
+def _env_pairs(variable: str) -> list[str]:
+    """Split a variable of the form `name=value,name=value`, and decode its percent escapes."""
     return [unquote(pair) for pair in os.environ.get(variable, "").split(",") if pair.strip()]

@@ -1,4 +1,4 @@
-"""Delivers the log batch by batch. The checkpoint moves only past what the receiver has taken."""
+"""Send the log in batches, with retries. The checkpoint only passes what the receiver accepted."""
 
 import fcntl
 import os
@@ -9,8 +9,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from handrail.audit.forward.destination import Destination, Receipt
-from handrail.audit.forward.transport import Refused, TooLarge, Unavailable, post
+from handrail.audit.forward.destination import (
+    Destination,
+    Receipt,
+    Refused,
+    TooLarge,
+    Unavailable,
+    post,
+)
+from handrail.audit.forward.splunk import Splunk
 from handrail.audit.progress import load_progress, progress_file, save_progress
 from handrail.errors import HandrailError
 from handrail.places import make_state_dir
@@ -21,7 +28,7 @@ from handrail.text import count
 BATCH_EVENTS = 500
 BATCH_BYTES = 512 * 1024
 POLL_SECONDS = 1
-_FIRST_WAIT, _LONGEST_WAIT, _LONGEST_ASKED_WAIT = 0.25, 30, 3600
+_FIRST_BACKOFF, _MAX_BACKOFF, _MAX_RETRY_AFTER = 0.25, 30, 3600
 Batch = Sequence[tuple[Json, Checkpoint]]
 
 
@@ -37,13 +44,32 @@ class Outcome:
         return not (self.rejected or self.gap or self.error)
 
 
+def choose_destination(
+    *, otlp: str | None, splunk: str | None, headers: Sequence[str]
+) -> Destination:
+    """Return the destination that the options or the environment name. There is no default."""
+    if otlp and splunk:
+        raise HandrailError("Give --otlp or --splunk. To feed both, run the command for each.")
+    if splunk:
+        return Splunk(splunk, headers)
+    url = otlp or os.environ.get("OTEL_EXPORTER_OTLP_LOGS_ENDPOINT")
+    if not url and (base := os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT", "").rstrip("/")):
+        url = f"{base}/v1/logs"
+    if not url:
+        raise HandrailError("Say where to send the log: --otlp URL or --splunk URL")
+    from handrail.audit.forward.otlp import Otlp  # It needs an extra.
+
+    return Otlp(url, headers)
+
+
 class Sender:
-    """`patience` is how many seconds to keep trying one batch. `note` hears of every setback."""
+    """Sends one log to one destination, retrying each batch for up to `retry_for` seconds."""
 
     def __init__(
-        self, log: str, destination: Destination, patience: float, note: Callable[[str], None]
+        self, log: str, destination: Destination, retry_for: float, warn: Callable[[str], None]
     ) -> None:
-        self._log, self._destination, self._patience, self._note = log, destination, patience, note
+        self._log, self._destination = log, destination
+        self._retry_for, self._warn = retry_for, warn
         self._progress = progress_file("forward", os.path.realpath(log), destination.url)
         self._outcome = Outcome()
         self.address = urlsplit(destination.url)._replace(query="").geturl()  # It may hold a key.
@@ -52,19 +78,19 @@ class Sender:
         return sum(map(len, self._batches()))
 
     def run(self, *, follow: bool = False) -> Outcome:
-        with self._alone():
+        with self._lock():
             try:
-                self._catch_up()
+                self._send_pending()
                 while follow:
                     time.sleep(POLL_SECONDS)
-                    self._catch_up()
+                    self._send_pending()
             except (Refused, Unavailable) as failure:
                 self._outcome.error = f"{self.address}: {failure}"
             except KeyboardInterrupt:
                 self._outcome.error = None if follow else "interrupted"
         return self._outcome
 
-    def _catch_up(self) -> None:
+    def _send_pending(self) -> None:
         for batch in self._batches():
             self._deliver(batch)
 
@@ -77,7 +103,7 @@ class Sender:
             if batch and (len(batch) == BATCH_EVENTS or size + len(line) > BATCH_BYTES):
                 yield batch
                 batch, size = [], 0
-            batch.append((_identified(event, line), checkpoint))
+            batch.append((_with_id(event, line), checkpoint))
             size += len(line)
         if batch:
             yield batch
@@ -90,7 +116,7 @@ class Sender:
                     return Checkpoint(file, offset)
                 if sizes:
                     self._outcome.gap = True
-                    self._note("The log has rotated past the checkpoint: events may be missing.")
+                    self._warn("The log has rotated past the checkpoint: events may be missing.")
         return None
 
     def _deliver(self, batch: Batch) -> None:
@@ -103,11 +129,10 @@ class Sender:
             self._deliver(batch[len(batch) // 2 :])
             return
         if receipt.rejected:
-            self._note(
-                f"The receiver rejected {count(receipt.rejected, 'event')}: {receipt.message}"
-            )
+            rejected = count(receipt.rejected, "event")
+            self._warn(f"The receiver rejected {rejected}: {receipt.message}")
         elif receipt.message:
-            self._note(f"The receiver warns: {receipt.message}")
+            self._warn(f"The receiver warns: {receipt.message}")
         self._outcome.sent += len(batch) - receipt.rejected
         self._outcome.rejected += receipt.rejected
         try:
@@ -116,21 +141,21 @@ class Sender:
             raise Refused(f"the checkpoint cannot be saved: {error.strerror}") from None
 
     def _post(self, body: bytes) -> Receipt:
-        deadline, backoff = time.monotonic() + self._patience, _FIRST_WAIT
+        deadline, backoff = time.monotonic() + self._retry_for, _FIRST_BACKOFF
         while True:
             try:
                 return post(self._destination, body)
             except Unavailable as failure:
                 # The jitter keeps a fleet from returning all at once.
-                wait = max(min(failure.wait, _LONGEST_ASKED_WAIT), backoff * random.uniform(0.5, 1))
+                wait = max(min(failure.wait, _MAX_RETRY_AFTER), backoff * random.uniform(0.5, 1))
                 if time.monotonic() + wait > deadline:
                     raise
-                self._note(f"{self.address}: {failure}. Trying again in {wait:.1f} s.")
+                self._warn(f"{self.address}: {failure}. Trying again in {wait:.1f} s.")
                 time.sleep(wait)
-                backoff = min(backoff * 2, _LONGEST_WAIT)
+                backoff = min(backoff * 2, _MAX_BACKOFF)
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _lock(self) -> Iterator[None]:
         make_state_dir("forward")
         with self._progress.with_suffix(".lock").open("w") as lock:
             try:
@@ -140,12 +165,10 @@ class Sender:
             yield
 
 
-def _identified(event: Json, line: bytes) -> Json:
-    """Receivers drop repeats by id, so an event from another writer gets one from its content."""
+def _with_id(event: Json, line: bytes) -> Json:
+    """Give another writer's event an id from its content, since receivers drop repeats by id."""
     if text_at(event, "event", "id"):
         return event
     head = event["event"] if isinstance(event.get("event"), dict) else {}
-    return {
-        **event,
-        "event": {**head, "id": fast_json.event_id(line.decode(errors="replace").strip())},
-    }
+    event_id = fast_json.event_id(line.decode(errors="replace").strip())
+    return {**event, "event": {**head, "id": event_id}}

@@ -1,10 +1,10 @@
-"""Splunk's HTTP Event Collector."""
+"""Encode events for Splunk's HTTP Event Collector, and parse its responses."""
 
 import json
 import os
 from collections.abc import Collection, Mapping, Sequence
 
-from handrail.audit.forward.destination import Receipt, endpoint, parse_headers
+from handrail.audit.forward.destination import Receipt, endpoint_url, parse_headers
 from handrail.audit.times import nanoseconds
 from handrail.errors import HandrailError
 from handrail.record import Json, merged, text_at
@@ -14,39 +14,39 @@ _NEARLY_FULL = (24, 25)  # The events were taken all the same.
 
 
 class Splunk:
-    retried: Collection[int] = (408, 429, 500, 502, 503, 504)
+    retry_statuses: Collection[int] = (408, 429, 500, 502, 503, 504)
 
     def __init__(self, url: str, headers: Sequence[str]) -> None:
         if not (token := os.environ.get("SPLUNK_HEC_TOKEN")):
             raise HandrailError("Set SPLUNK_HEC_TOKEN to the event collector's token")
-        self.url = endpoint(url, "/services/collector/event")
+        self.url = endpoint_url(url, "/services/collector/event")
         self.headers: Mapping[str, str] = {
             **parse_headers([f"Authorization=Splunk {token}", *headers]),
             "Content-Type": "application/json",
         }
 
     def encode(self, events: Sequence[Json]) -> bytes:
-        return "\n".join(_strict_json(_wrapped(event)) for event in events).encode()
+        return "\n".join(_strict_json(_envelope(event)) for event in events).encode()
 
-    def receipt(self, body: bytes) -> Receipt | None:
+    def parse_receipt(self, body: bytes) -> Receipt | None:
         code = (parse(body) or {}).get("code")
         if code in _NEARLY_FULL:
-            return Receipt(message=self.complaint(body))
+            return Receipt(message=self.error_message(body))
         return Receipt() if code == 0 else None
 
-    def complaint(self, body: bytes) -> str:
+    def error_message(self, body: bytes) -> str:
         return text_at(parse(body) or {}, "text")
 
 
 def _strict_json(value: Json) -> str:
-    """Python writes NaN, which is no JSON. A batch that held one would be refused for ever."""
+    """Serialise with NaN as a string: bare NaN is not JSON, so its batch would never be taken."""
     try:
         return json.dumps(value, allow_nan=False)
     except ValueError:
         return json.dumps(json.loads(json.dumps(value), parse_constant=str))
 
 
-def _wrapped(event: Json) -> Json:
+def _envelope(event: Json) -> Json:
     time = nanoseconds(event)
     known = {"time": round(time / 1e9, 6) or None, "host": text_at(event, "endpoint", "hostname")}
     return {**merged(known), "source": "handrail", "sourcetype": "handrail:event", "event": event}

@@ -1,6 +1,6 @@
-"""A disposable SQLite index of the log, and the questions that it answers as plain values."""
+"""A SQLite index of the log, for searches and totals. It can be deleted and is then rebuilt."""
 
-from handrail.audit.index.search import Filter, Hit, conversation_id, horizon, latest, search
+from handrail.audit.index.search import Filter, Hit, conversation_id, horizon, search
 from handrail.audit.index.store import open_index, refresh
 from handrail.audit.index.totals import (
     Conversation,
@@ -21,7 +21,6 @@ __all__ = [
     "conversation_id",
     "conversations",
     "horizon",
-    "latest",
     "most_edited",
     "open_index",
     "refresh",

@@ -1,4 +1,4 @@
-"""What the index keeps of one event. Any JSON object will do: a log may hold anything."""
+"""Turn a log event into the index's columns. Any JSON object is accepted, as in the log."""
 
 import hashlib
 import os
@@ -6,6 +6,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
+from handrail.audit import without_surrogates
 from handrail.record import Json, dig, text_at
 from handrail.record.limits import content_of
 
@@ -30,37 +31,38 @@ _SEARCHED = (
 )
 
 
-def microseconds(moment: datetime) -> int:
+def to_microseconds(moment: datetime) -> int:
     return (moment.astimezone(UTC) - _EPOCH) // _MICROSECOND
 
 
-def moment_of(microseconds: int) -> datetime:
+def from_microseconds(microseconds: int) -> datetime:
     return _EPOCH + microseconds * _MICROSECOND
 
 
 def time_of(event: Json) -> int | None:
     try:
-        time = microseconds(datetime.fromisoformat(text_at(event, "timestamp")))
+        time = to_microseconds(datetime.fromisoformat(text_at(event, "timestamp")))
     except (ValueError, OverflowError):
         return None
     return time if 0 <= time < 2**57 else None
 
 
-def name_at(event: Json, *keys: str) -> str:
-    return storable(text_at(event, *keys))
+def column_at(event: Json, *keys: str) -> str:
+    return without_surrogates(text_at(event, *keys))
 
 
 def dimensions(event: Json, conversation: str) -> tuple[str, ...]:
     return (
         conversation,
-        name_at(event, "repository"),
-        name_at(event, "model"),
-        name_at(event, "harness", "name"),
-        name_at(event, "run", "run_id"),
+        column_at(event, "repository"),
+        column_at(event, "model"),
+        column_at(event, "harness", "name"),
+        column_at(event, "run", "run_id"),
     )
 
 
 def measures(event: Json) -> tuple[float, ...]:
+    """Return the event's values for `MEASURES`, in that order."""
     action = dig(event, "event", "action")
     counts = (
         1,
@@ -83,40 +85,40 @@ def measures(event: Json) -> tuple[float, ...]:
 
 
 def path_of(event: Json) -> str | None:
-    """Absolute, because a patch names its files from the workspace and an editor does not."""
-    path = name_at(event, "file", "path")
-    return os.path.normpath(os.path.join(name_at(event, "repository"), path)) if path else None
+    """Return the event's file as an absolute path, since patches use relative ones."""
+    path = column_at(event, "file", "path")
+    return os.path.normpath(os.path.join(column_at(event, "repository"), path)) if path else None
 
 
-def words(event: Json, conversation: str) -> tuple[str, str, str]:
-    """The full-text columns: facets, path and text."""
-    action = name_at(event, "event", "action")
+def full_text(event: Json, conversation: str) -> tuple[str, str, str]:
+    """Return the full-text columns: facets, path and text."""
+    action = column_at(event, "event", "action")
     facets = [
         *map(facet, DIMENSIONS, dimensions(event, conversation)),
-        facet("conversation", name_at(event, "session", "id")),
+        facet("conversation", column_at(event, "session", "id")),
         facet("action", action),
         facet("action", action.partition(".")[0]),
-        facet("severity", name_at(event, "severity")),
+        facet("severity", column_at(event, "severity")),
     ]
     texts = [text_at(event, *keys) for keys in _SEARCHED]
     texts += [content_of(event), str(dig(event, "gen_ai", "tool", "call", "arguments") or "")]
-    return " ".join(facets), spaced(path_of(event) or ""), spaced(storable("\n".join(texts)))
+    return (
+        " ".join(facets),
+        split_characters(path_of(event) or ""),
+        split_characters(without_surrogates("\n".join(texts))),
+    )
 
 
-def spaced(text: str) -> str:
-    """Chinese, Japanese and Thai have no spaces between words, so each character counts as one."""
+def split_characters(text: str) -> str:
+    """Make each Chinese, Japanese or Thai character a word: they are written without spaces."""
     return text if text.isascii() else _UNSPACED_SCRIPT.sub(r" \g<0> ", text)
 
 
 @lru_cache(maxsize=4096)
 def facet(name: str, value: str) -> str:
-    """An exact value as one word, so that any mix of filters is a single full-text query."""
+    """Hash an exact value to one word, so that any mix of filters is a single full-text query."""
     return hashlib.blake2b(f"{name}={value}".encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def _number(value: object) -> float:
     return value if isinstance(value, int | float) and 0 <= value < 2**40 else 0
-
-
-def storable(text: str) -> str:
-    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -1,17 +1,21 @@
-"""Finding events."""
+"""Search the index for events, once or continuously."""
 
 import json
 import re
 import sqlite3
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from handrail.audit.index.rows import facet, moment_of, spaced, storable
+from handrail.audit import without_surrogates
+from handrail.audit.index.rows import facet, from_microseconds, split_characters
+from handrail.audit.index.store import refresh
 from handrail.audit.index.totals import Scope, conversations
 from handrail.errors import HandrailError
 from handrail.record import Json, dig, merged
 
+_POLL_SECONDS = 0.25
 _WORD = re.compile(r"[^\W_]")
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -26,7 +30,7 @@ class Filter(Scope):
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    time: datetime  # unique: as `until` it gives the page before
+    time: datetime  # unique, so passing it as `until` gives the previous page
     seq: int  # its place in the order of arrival
     conversation: str
     event: Json
@@ -35,12 +39,12 @@ class Hit:
 def search(
     db: sqlite3.Connection, wanted: Filter, limit: int | None = None, *, after: int | None = None
 ) -> list[Hit]:
-    """The last `limit` matches, oldest first. With `after`, only those of a later `seq`."""
+    """Return the last `limit` matches, oldest first. With `after`, only those of a later `seq`."""
     start, end = wanted.period()
     if after is not None:
         [earliest] = db.execute("SELECT min(id) FROM lines WHERE seq > ?", (after,)).fetchone()
         start = end if earliest is None else max(start, earliest)
-    terms, conditions, values = _translate(wanted)
+    terms, conditions, values = _to_sql(wanted)
     source, key = "events", "events.id"
     if terms:
         source, key = "words CROSS JOIN events ON events.id = words.rowid", "words.rowid"
@@ -57,35 +61,55 @@ def search(
     bounds = {"start": start, "end": end, "after": after or 0, "limit": limit or -1}
     found = db.execute(query, {**values, **bounds, "terms": " AND ".join(terms)}).fetchall()
     return [
-        Hit(moment_of(id_), seq, conversation, _with_call_id(db, json.loads(line)))
+        Hit(from_microseconds(id_), seq, conversation, _with_call_id(db, json.loads(line)))
         for id_, seq, conversation, line in reversed(found)
     ]
 
 
-def horizon(db: sqlite3.Connection, wanted: Filter, most: int) -> datetime | None:
-    """How far back a search gets that may read `most` events. None if that is all the way.
+def follow(
+    db: sqlite3.Connection, log: str, wanted: Filter, limit: int | None
+) -> Iterator[list[Hit]]:
+    """Yield the last `limit` matches, then each batch of new ones as the log grows. Never ends."""
+    seen = None
+    while True:
+        # Another reader may advance the index at any time, so take both from one snapshot.
+        with db:
+            db.execute("BEGIN")
+            newest = latest_seq(db)
+            if seen is None:
+                hits = search(db, wanted, limit)
+            else:  # `seq` goes down only if the index was rebuilt
+                hits = search(db, wanted, after=seen if seen <= newest else 0)
+        yield hits
+        seen = newest
+        time.sleep(_POLL_SECONDS)
+        refresh(db, log)
 
-    Only text without a word needs reading: the index answers for the rest.
+
+def horizon(db: sqlite3.Connection, wanted: Filter, most: int) -> datetime | None:
+    """Return the time at which a search must stop to read only `most` events, or None.
+
+    Only a search for text that holds no word reads events: the index answers any other.
     """
     if not wanted.text or _WORD.search(wanted.text):
         return None
     query = "SELECT id FROM events WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT 1 OFFSET ?"
     beyond = db.execute(query, (*wanted.period(), most)).fetchone()
-    return moment_of(beyond[0] + 1) if beyond else None
+    return from_microseconds(beyond[0] + 1) if beyond else None
 
 
-def latest(db: sqlite3.Connection) -> int:
-    """The `seq` of the event that arrived last."""
+def latest_seq(db: sqlite3.Connection) -> int:
+    """Return the `seq` of the event that arrived last."""
     return int(db.execute("SELECT ifnull(max(seq), 0) FROM lines").fetchone()[0])
 
 
 def conversation_id(db: sqlite3.Connection, name: str) -> str:
-    """The full id for the start of one, with or without its dashes, or for `last`."""
+    """Return the full id for `last`, or for a prefix with or without its dashes."""
     if name == "last":
         ids = [conversation.id for conversation in conversations(db, Scope(), 1)]
     else:
         query = "SELECT id FROM sessions WHERE instr(replace(id, '-', ''), ?) = 1"
-        ids = [id_ for [id_] in db.execute(query, (storable(name).replace("-", ""),))]
+        ids = [id_ for [id_] in db.execute(query, (without_surrogates(name).replace("-", ""),))]
     if name in ids:
         return name
     if len(ids) != 1:
@@ -94,9 +118,9 @@ def conversation_id(db: sqlite3.Connection, name: str) -> str:
     return ids[0]
 
 
-def _translate(wanted: Filter) -> tuple[list[str], list[str], dict[str, str]]:
-    """Full-text terms, SQL conditions for what those cannot say, and the conditions' values."""
-    choices: dict[str, Sequence[str]] = {name: [value] for name, value in wanted.values().items()}
+def _to_sql(wanted: Filter) -> tuple[list[str], list[str], dict[str, str]]:
+    """Return full-text terms, SQL conditions for the rest, and the conditions' parameters."""
+    choices: dict[str, Sequence[str]] = {key: [value] for key, value in wanted.dimensions().items()}
     choices["action"] = [action.removesuffix(".*") for action in wanted.actions]
     choices["severity"] = wanted.severities
     terms = [
@@ -105,15 +129,16 @@ def _translate(wanted: Filter) -> tuple[list[str], list[str], dict[str, str]]:
         if values
     ]
     conditions, values = [], {}
-    if path := storable(wanted.path or ""):
+    if path := without_surrogates(wanted.path or ""):
         if _WILDCARD.search(path):
             conditions.append("events.path GLOB :path")
             values["path"] = path if path.startswith(("/", "*")) else f"*/{path}"
         else:
             conditions.append("instr('/' || events.path || '/', :path)")
             values["path"] = f"/{path.removeprefix('./').strip('/')}/"
-            terms += [f"path: {_phrase(path)}"] if _WORD.search(path) else []
-    if text := storable(wanted.text or ""):
+            if _WORD.search(path):
+                terms.append(f"path: {_phrase(path)}")
+    if text := without_surrogates(wanted.text or ""):
         if _WORD.search(text):
             terms.append(f"text: {_phrase(text)} *")
         else:  # no words to look up, so read the lines
@@ -123,15 +148,14 @@ def _translate(wanted: Filter) -> tuple[list[str], list[str], dict[str, str]]:
 
 
 def _phrase(text: str) -> str:
-    return '"' + spaced(text).replace('"', " ").replace("\0", " ") + '"'
+    return '"' + split_characters(text).replace('"', " ").replace("\0", " ") + '"'
 
 
 def _with_call_id(db: sqlite3.Connection, event: Json) -> Json:
-    """Add what a `tool.linked` event has since said of this one."""
+    """Add the call id and MCP server that a later `tool.linked` event gave for this one."""
     query = "SELECT call, server FROM links WHERE event = ?"
     link = db.execute(query, (ascii(dig(event, "event", "id")),)).fetchone()
     if link is None:
         return event
-    return merged(
-        event, {"gen_ai": {"tool": {"call": {"id": link[0]}}}, "mcp": {"server": link[1]}}
-    )
+    call, server = link
+    return merged(event, {"gen_ai": {"tool": {"call": {"id": call}}}, "mcp": {"server": server}})

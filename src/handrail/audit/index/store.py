@@ -1,4 +1,4 @@
-"""Keeping the index level with the log: adding what is new, dropping what retention dropped."""
+"""Create the index and keep it in step with the log as that grows and rotates."""
 
 import fcntl
 import os
@@ -18,9 +18,9 @@ from handrail.record.reading import Checkpoint, parse, read_lines, retained
 SLOT = 15 * 60 * 1_000_000  # every time zone's day starts on a quarter of an hour
 _BATCH = 20_000
 _KEYS, _VALUES = ", ".join(DIMENSIONS), ", ".join(MEASURES)
-# An event's id is its time in microseconds, moved on if that is taken. So the full-text index
+# An event's id is its time in microseconds, incremented if that is taken. So the full-text index
 # yields matches in order of time, and a search stops as soon as it has enough. `seq` is the order
-# of arrival, which differs for what is read from a transcript.
+# of arrival, which differs for what is read from a transcript. `tallies` holds subtotals by slot.
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS events (id INTEGER PRIMARY KEY, seq, path, {_KEYS}, {_VALUES});
 CREATE INDEX IF NOT EXISTS edited ON events (path, {_KEYS}, edits) WHERE edits;
@@ -39,8 +39,8 @@ Progress = Callable[[int], None]
 
 @contextmanager
 def open_index(log: str, progress: Progress | None = None) -> Iterator[sqlite3.Connection]:
-    """The index of `log`, up to date. `progress` is told the count of events in a long catch-up."""
-    path = _path(log)
+    """Open and update the index of `log`. A long update calls `progress` with its event count."""
+    path = _index_path(log)
     try:
         try:
             db = _connect(path, log, progress)
@@ -57,23 +57,24 @@ def open_index(log: str, progress: Progress | None = None) -> Iterator[sqlite3.C
 
 
 def refresh(db: sqlite3.Connection, log: str, progress: Progress | None = None) -> None:
-    with open(_path(log) + ".lock", "w") as lock:
+    """Drop the events of log files that are gone, and index the lines that are new."""
+    with open(_index_path(log) + ".lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with db:
             _drop_expired(db, retained(log))
         known = db.execute("SELECT name, offset, last_seq FROM files ORDER BY last_seq DESC")
         name, offset, start = known.fetchone() or (None, 0, 0)
         known.close()
-        lines = enumerate(read_lines(log, name and Checkpoint(name, offset)), start + 1)
-        free: dict[int, int] = {}
+        lines = enumerate(read_lines(log, Checkpoint(name, offset) if name else None), start + 1)
+        next_ids: dict[int, int] = {}
         while batch := list(islice(lines, _BATCH)):
             with db:
-                _add(db, batch, free)
+                _add_batch(db, batch, next_ids)
             if progress and len(batch) == _BATCH:
                 progress(batch[-1][0] - start)
 
 
-def _path(log: str) -> str:
+def _index_path(log: str) -> str:
     name = fast_json.sha256(os.fsencode(os.path.realpath(log)))[:16]
     return os.path.join(make_state_dir("index"), f"{name}.v1.sqlite")
 
@@ -86,10 +87,12 @@ def _connect(path: str, log: str, progress: Progress | None) -> sqlite3.Connecti
     return db
 
 
-def _add(
-    db: sqlite3.Connection, batch: list[tuple[int, tuple[bytes, Checkpoint]]], free: dict[int, int]
+def _add_batch(
+    db: sqlite3.Connection,
+    batch: list[tuple[int, tuple[bytes, Checkpoint]]],
+    next_ids: dict[int, int],
 ) -> None:
-    """`free` holds the next id to try for each time that several events share."""
+    """Index numbered lines. `next_ids` has the next id to try for a time that many events share."""
     time = 0
     texts = []
     for seq, (line, _) in batch:
@@ -103,43 +106,43 @@ def _add(
         keys = rows.dimensions(event, conversation)
         row = (seq, rows.path_of(event), *keys, *rows.measures(event))
         insert = f"INSERT OR IGNORE INTO events VALUES (?{', ?' * len(row)})"
-        id_ = free.get(time, time)
+        id_ = next_ids.get(time, time)
         while not db.execute(insert, (id_, *row)).rowcount:
             id_ += 1
         if id_ > time + 8:
-            free[time] = id_ + 1
+            next_ids[time] = id_ + 1
         db.execute("INSERT INTO lines VALUES (?, ?, ?)", (seq, id_, line))
-        texts.append((id_, *rows.words(event, conversation)))
+        texts.append((id_, *rows.full_text(event, conversation)))
     db.executemany("INSERT INTO words (rowid, facets, path, text) VALUES (?,?,?,?)", sorted(texts))
-    _tally(db, {id_ // SLOT for id_, *_ in texts})
+    _update_subtotals(db, {id_ // SLOT for id_, *_ in texts})
     ends = {place.file: (*place, seq) for seq, (_, place) in batch}
     db.executemany("REPLACE INTO files VALUES (?, ?, ?)", ends.values())
 
 
 def _add_links(db: sqlite3.Connection, seq: int, link: Json) -> None:
-    call, server = (
-        rows.name_at(link, "gen_ai", "tool", "call", "id"),
-        rows.name_at(link, "mcp", "server"),
-    )
-    for event_id in link["links"] if isinstance(link.get("links"), list) else []:
+    if not isinstance(link.get("links"), list):
+        return
+    call = rows.column_at(link, "gen_ai", "tool", "call", "id")
+    server = rows.column_at(link, "mcp", "server")
+    for event_id in link["links"]:
         db.execute("REPLACE INTO links VALUES (?, ?, ?, ?)", (ascii(event_id), seq, call, server))
 
 
 def _add_session(db: sqlite3.Connection, seq: int, event: Json) -> str:
-    """Return the event's conversation: its own session's id, or a sub-agent's topmost parent's."""
-    conversation = session = rows.name_at(event, "session", "id")
-    if parent := rows.name_at(event, "session", "parent_id"):
+    """Store the event's session. Return its id, or for a sub-agent its topmost parent's."""
+    conversation = session = rows.column_at(event, "session", "id")
+    if parent := rows.column_at(event, "session", "parent_id"):
         found = db.execute("SELECT conversation FROM sessions WHERE id = ?", (parent,)).fetchone()
         conversation = found[0] if found else parent
     db.execute(
         "INSERT INTO sessions VALUES (?, ?, ?, ?)"
         " ON CONFLICT DO UPDATE SET seq = excluded.seq, title = ifnull(title, excluded.title)",
-        (session, seq, conversation, rows.name_at(event, "prompt", "text")[:200] or None),
+        (session, seq, conversation, rows.column_at(event, "prompt", "text")[:200] or None),
     )
     return conversation
 
 
-def _tally(db: sqlite3.Connection, slots: set[int]) -> None:
+def _update_subtotals(db: sqlite3.Connection, slots: set[int]) -> None:
     sums = ", ".join(f"sum({measure})" for measure in MEASURES)
     for slot in slots:
         db.execute("DELETE FROM tallies WHERE slot = ?", (slot,))
@@ -170,11 +173,11 @@ def _drop_until(db: sqlite3.Connection, last: int) -> None:
     for id_, conversation, line in db.execute(f"SELECT id, conversation, line {expired}", (last,)):
         db.execute(
             "INSERT INTO words (words, rowid, facets, path, text) VALUES ('delete', ?, ?, ?, ?)",
-            (id_, *rows.words(parse(line) or {}, conversation)),
+            (id_, *rows.full_text(parse(line) or {}, conversation)),
         )
         slots.add(id_ // SLOT)
     db.execute(f"DELETE FROM events WHERE id IN (SELECT id {expired})", (last,))
     for table in ("lines", "links", "sessions"):
         db.execute(f"DELETE FROM {table} WHERE seq <= ?", (last,))
     db.execute("DELETE FROM files WHERE last_seq <= ?", (last,))
-    _tally(db, slots)
+    _update_subtotals(db, slots)

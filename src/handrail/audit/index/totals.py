@@ -1,12 +1,15 @@
-"""Counts, tokens and cost, summed from tallies by the quarter of an hour."""
+"""Sum counts, tokens and cost from the index, which keeps subtotals for each 15-minute slot."""
 
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from handrail.audit.index.rows import DIMENSIONS, MEASURES, microseconds, moment_of, storable
+from handrail.audit import without_surrogates
+from handrail.audit.index.rows import DIMENSIONS, MEASURES, from_microseconds, to_microseconds
 from handrail.audit.index.store import SLOT
+from handrail.record import Json
 
 _LOCAL_TIME = "strftime('{}', first / 1000000, 'unixepoch', 'localtime')"
 GROUPINGS = {
@@ -16,6 +19,7 @@ GROUPINGS = {
     "hour": _LOCAL_TIME.format("%Y-%m-%d %H:00"),
     "all": "''",
 }
+_PERIODS = ("month", "day", "hour")
 _SUMS = ", ".join(f"sum({measure})" for measure in MEASURES)
 
 
@@ -31,28 +35,29 @@ class Scope:
     since: datetime | None = None
     until: datetime | None = None
 
-    def values(self) -> dict[str, str]:
-        return {name: storable(value) for name in DIMENSIONS if (value := getattr(self, name))}
+    def dimensions(self) -> dict[str, str]:
+        given = {name: getattr(self, name) for name in DIMENSIONS}
+        return {name: without_surrogates(value) for name, value in given.items() if value}
 
     def period(self) -> tuple[int, int]:
-        start = microseconds(self.since) if self.since else 0
-        return start, microseconds(self.until) if self.until else 2**58
+        start = to_microseconds(self.since) if self.since else 0
+        return start, to_microseconds(self.until) if self.until else 2**58
 
 
 @dataclass(frozen=True, slots=True)
 class Totals:
-    events: int
-    prompts: int
-    calls: int
-    edits: int
-    denials: int
-    failures: int
-    input_tokens: int  # the four counts of tokens are disjoint
-    output_tokens: int
-    cache_read_tokens: int
-    cache_write_tokens: int
-    cost_usd: float  # of the tokens that have a price
-    unpriced_tokens: int
+    events: int = 0
+    prompts: int = 0
+    calls: int = 0
+    edits: int = 0
+    denials: int = 0
+    failures: int = 0
+    input_tokens: int = 0  # the four counts of tokens are disjoint
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float = 0  # of the tokens that have a price
+    unpriced_tokens: int = 0
 
     @property
     def tokens(self) -> int:
@@ -61,8 +66,19 @@ class Totals:
 
     @property
     def known_cost(self) -> float | None:
-        """None if no token has a price."""
+        """The cost of the priced tokens, or None if no token has a price."""
         return None if 0 < self.unpriced_tokens == self.tokens else round(self.cost_usd, 10)
+
+    def usage(self) -> Json:
+        return {
+            "input_tokens": self.input_tokens,
+            "output_tokens": self.output_tokens,
+            "cache_read_tokens": self.cache_read_tokens,
+            "cache_write_tokens": self.cache_write_tokens,
+            "total_tokens": self.tokens,
+            "cost_usd": self.known_cost,
+            "unpriced_tokens": self.unpriced_tokens,
+        }
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,14 +93,30 @@ class Conversation:
 
 
 def totals(db: sqlite3.Connection, by: str, scope: Scope) -> dict[str, Totals]:
-    """Totals for each value of `by`, one of `GROUPINGS`. Days and hours are local."""
+    """Return the totals for each value of `by`, one of `GROUPINGS`. Days and hours are local."""
     source, values = _source(scope)
     query = f"SELECT {GROUPINGS[by]} AS key, {_SUMS} FROM {source} GROUP BY key ORDER BY key"
     return {key: Totals(*sums) for key, *sums in db.execute(query, values)}
 
 
+def usage_report(
+    db: sqlite3.Connection, groupings: Sequence[str], scope: Scope, top: int | None
+) -> Json:
+    """Return `total`, `by_model` and so on, with the `top` costliest rows or latest periods."""
+    total = totals(db, "all", scope).get("") or Totals()
+    report: Json = {"total": total.usage()}
+    for by in groupings:
+        rows = [(key, each) for key, each in totals(db, by, scope).items() if each.tokens]
+        if by in _PERIODS:
+            rows = rows[-top:] if top else rows
+        else:
+            rows = sorted(rows, key=lambda row: (-row[1].cost_usd, -row[1].tokens))[:top]
+        report[f"by_{by}"] = [{by: key, **each.usage()} for key, each in rows]
+    return report
+
+
 def conversations(db: sqlite3.Connection, scope: Scope, limit: int | None) -> list[Conversation]:
-    """The most recently active first."""
+    """Return the conversations in `scope`, the most recently active first."""
     source, values = _source(scope)
     query = f"""
         SELECT title, found.* FROM (
@@ -96,9 +128,15 @@ def conversations(db: sqlite3.Connection, scope: Scope, limit: int | None) -> li
     found = db.execute(query, {**values, "limit": limit or -1})
     return [
         Conversation(
-            id_, title or "", place, harness, moment_of(start), moment_of(end), Totals(*sums)
+            id=id_,
+            title=title or "",
+            repository=repository,
+            harness=harness,
+            started=from_microseconds(start),
+            ended=from_microseconds(end),
+            totals=Totals(*sums),
         )
-        for title, id_, place, harness, start, end, *sums in found
+        for title, id_, repository, harness, start, end, *sums in found
     ]
 
 
@@ -108,21 +146,20 @@ def repositories(db: sqlite3.Connection) -> list[str]:
 
 
 def most_edited(db: sqlite3.Connection, scope: Scope, limit: int) -> list[tuple[str, int]]:
-    """Absolute paths, each with its number of edits."""
+    """Return the absolute paths that were edited most, each with its number of edits."""
     start, end = scope.period()
     query = f"""
         SELECT path, count(*) AS times FROM events INDEXED BY edited
         WHERE edits AND path NOT NULL AND id >= :start AND id < :end AND {_conditions(scope)}
         GROUP BY path ORDER BY times DESC, path LIMIT :limit"""
-    return db.execute(
-        query, {**scope.values(), "start": start, "end": end, "limit": limit}
-    ).fetchall()
+    values = {**scope.dimensions(), "start": start, "end": end, "limit": limit}
+    return db.execute(query, values).fetchall()
 
 
 def _source(scope: Scope) -> tuple[str, dict[str, Any]]:
-    """Tallies for the slots wholly inside the period, and single events for its ragged ends."""
+    """Return SQL and values for `scope`: subtotals for whole slots, events for the two ends."""
     start, end = scope.period()
-    inner_start = min(-(-start // SLOT) * SLOT, end)
+    inner_start = min((start + SLOT - 1) // SLOT * SLOT, end)
     inner_end = max(end // SLOT * SLOT, inner_start)
     columns = ", ".join(DIMENSIONS + MEASURES)
     source = f"""(
@@ -131,8 +168,8 @@ def _source(scope: Scope) -> tuple[str, dict[str, Any]]:
         UNION ALL SELECT id, id, {columns} FROM events WHERE id >= :inner_end AND id < :end
     ) WHERE {_conditions(scope)}"""
     bounds = {"start": start, "end": end, "inner_start": inner_start, "inner_end": inner_end}
-    return source, {**scope.values(), **bounds}
+    return source, {**scope.dimensions(), **bounds}
 
 
 def _conditions(scope: Scope) -> str:
-    return " AND ".join(f"{name} = :{name}" for name in scope.values()) or "1"
+    return " AND ".join(f"{name} = :{name}" for name in scope.dimensions()) or "1"

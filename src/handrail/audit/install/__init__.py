@@ -1,1 +1,1 @@
-"""Registering the recorder in OpenHands' hooks.json, and finding out whether that works."""
+"""Install the recorder in OpenHands' hooks.json, and check that it works."""

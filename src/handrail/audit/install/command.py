@@ -1,4 +1,4 @@
-"""The shell command in hooks.json: writing it, and recognising it again."""
+"""Build the shell command that runs the recorder from hooks.json, and parse it back."""
 
 import json
 import os
@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PROGRAM = "handrail-hook"
-_REFUSAL = {
+_DENIAL = {
     "decision": "deny",
     "reason": "This project requires Handrail, and handrail-hook could not be run. Install it.",
 }
 # A deny elsewhere is ignored or, on Stop, would keep the agent running for ever.
-_CAN_REFUSE = ("prompt-submit", "pre-tool")
+_CAN_DENY = ("prompt-submit", "pre-tool")
 _FALLBACK = re.compile(r"(\s+2>/dev/null)?(\s*\|\|\s*echo\s+'[^']*')?\s*\Z")
 
 
@@ -26,15 +26,15 @@ class Command:
     required: bool = False
 
     def __str__(self) -> str:
-        """Whatever becomes of the program, the shell answers in JSON and exits with 0."""
+        """Return the shell command. Even if the program fails, it prints JSON and exits with 0."""
         log = ["--log", self.log] if self.log else []
         call = shlex.join([self.program, "--platform", "openhands", *log, self.subcommand])
-        answer = _REFUSAL if self.required and self.subcommand in _CAN_REFUSE else {}
+        answer = _DENIAL if self.required and self.subcommand in _CAN_DENY else {}
         return f"{call} 2>/dev/null || echo '{json.dumps(answer)}'"
 
 
-def recognise(text: object) -> Command | None:
-    """Ours is a call of our program and nothing more. Someone's script around one is theirs."""
+def parse_command(text: object) -> Command | None:
+    """Parse a plain call of the recorder. Return None for all else, even a script around one."""
     if not isinstance(text, str) or PROGRAM not in text:
         return None
     call = _FALLBACK.sub("", text, count=1)
@@ -55,12 +55,12 @@ def recognise(text: object) -> Command | None:
     return found if os.path.basename(found.program) == PROGRAM else None
 
 
-def this_installation() -> str:
+def installed_program() -> str:
     return os.path.join(sysconfig.get_path("scripts"), PROGRAM)
 
 
-def portable(log: str, project: Path | None) -> str:
-    """The log's path as it reads on any machine, where there is such a way to say it."""
+def portable_path(log: str, project: Path | None) -> str:
+    """Return the log's path relative to the project or to `~` if possible, to suit any machine."""
     path = Path(os.path.abspath(os.path.expanduser(log)))
     if project and path.is_relative_to(project):  # hooks run in the project
         return f"./{path.relative_to(project)}"

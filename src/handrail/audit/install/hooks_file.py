@@ -1,11 +1,11 @@
-"""Planning the edits to hooks.json that add our hooks or take them out."""
+"""Plan the edits to hooks.json that add or remove the recorder's hooks."""
 
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from handrail.audit.install.command import Command, recognise
+from handrail.audit.install.command import Command, parse_command
 from handrail.config.hooks.table import EVENTS, snake_case
 from handrail.config.loader import load_hooks_file
 from handrail.config.runtimes import SDK
@@ -18,8 +18,8 @@ from handrail.record.hook_protocol import is_openhands
 
 SUBCOMMANDS = {event: subcommand for subcommand, event in EVENT_OF_SUBCOMMAND.items()}
 _TIMEOUTS = {"UserPromptSubmit": 30, "Stop": 45, "SessionEnd": 45}  # seconds; the others get 10
-# Uninstalling removes what it empties, unless that was there, and empty, before. With no marker
-# key to be had, the hook's name is what remembers.
+# Uninstalling removes a list or file that it empties, unless that existed, empty, before the
+# install. The format has no room for a marker key, so the hook's name records this.
 _NAME = "handrail-recorder"
 _IN_EMPTY_LIST = f"{_NAME} (in an empty list)"
 _IN_EMPTY_FILE = f"{_NAME} (in an empty file)"
@@ -34,16 +34,18 @@ def check_harness(name: str) -> None:
         raise HandrailError(f"{name!r} is not a harness that Handrail knows; use openhands")
 
 
-def event_named(name: str) -> str:
-    """An event in any of OpenHands' spellings, or by its subcommand."""
+def parse_event(name: str) -> str:
+    """Return the event for any of OpenHands' spellings of it, or for its subcommand."""
     event = EVENT_OF_SUBCOMMAND.get(name) or EVENTS.get(snake_case(name).replace("-", "_"))
     if not event:
         raise HandrailError(f"{name!r} is not a hook event; choose from {', '.join(EVENTS)}")
     return event
 
 
-def install(level: str, project: Path, command: Command, skipped: Collection[str] = ()) -> Plan:
-    """`command` is the model for each event's; its own subcommand is not used."""
+def plan_install(
+    level: str, project: Path, command: Command, skipped: Collection[str] = ()
+) -> Plan:
+    """Plan a hook for each event that is not skipped: `command`, with that event's subcommand."""
     wanted = {
         event: replace(command, subcommand=subcommand)
         for event, subcommand in SUBCOMMANDS.items()
@@ -51,22 +53,22 @@ def install(level: str, project: Path, command: Command, skipped: Collection[str
     }
     if not wanted:
         raise HandrailError("every event is skipped, which leaves nothing to install")
-    return _edit(level, project, wanted)
+    return _plan_edit(level, project, wanted)
 
 
-def uninstall(level: str, project: Path) -> Plan:
-    return _edit(level, project, {})
+def plan_uninstall(level: str, project: Path) -> Plan:
+    return _plan_edit(level, project, {})
 
 
-def _edit(level: str, project: Path, wanted: dict[str, Command]) -> Plan:
+def _plan_edit(level: str, project: Path, wanted: dict[str, Command]) -> Plan:
     path = hooks_path(level, project)
     if level == "user":
         path = path.resolve()  # it may be a link into someone's dotfiles
     plan = Plan(path.parent if level == "user" else project)
-    original = _read(plan, path)
+    original = _read_valid(plan, path)
     document = read_json(plan, path) or {}
     table = document.get("hooks", document)
-    names = {hook.get("name") for groups in table.values() for hook in _ours(groups)}
+    names = {hook.get("name") for groups in table.values() for hook in _recorder_hooks(groups)}
     was_empty = _IN_EMPTY_FILE in names or (original is not None and not table)
     keys = {EVENTS[snake_case(key)]: key for key in table}
     for key, event in EVENTS.items():
@@ -80,8 +82,8 @@ def _edit(level: str, project: Path, wanted: dict[str, Command]) -> Plan:
     return plan
 
 
-def _read(plan: Plan, path: Path) -> Any:
-    """The file's value, provided that OpenHands accepts it."""
+def _read_valid(plan: Plan, path: Path) -> Any:
+    """Return the file's JSON, or None if there is no file. Raise if OpenHands rejects it."""
     if plan.read_text(path) is None:
         return None
     if error := load_hooks_file(path, SDK).hooks_error:
@@ -93,24 +95,28 @@ def _read(plan: Plan, path: Path) -> Any:
 
 def _edit_event(table: Json, key: str, command: Command | None, file_was_empty: bool) -> None:
     groups = table.get(key, [])
-    ours = _ours(groups)
+    ours = _recorder_hooks(groups)
     was_empty = table.get(key) == [] or any(hook.get("name") == _IN_EMPTY_LIST for hook in ours)
-    place = next((at for at, group in enumerate(groups) if _ours([group])), len(groups))
-    for group in [group for group in groups if _ours([group])]:
+    position = next(
+        (at for at, group in enumerate(groups) if _recorder_hooks([group])), len(groups)
+    )
+    for group in [group for group in groups if _recorder_hooks([group])]:
         group["hooks"] = [hook for hook in group["hooks"] if hook not in ours]
         if not group["hooks"]:
             groups[:] = [other for other in groups if other is not group]
     if command:
-        name = _IN_EMPTY_FILE if file_was_empty else _IN_EMPTY_LIST if was_empty else _NAME
+        name = _IN_EMPTY_LIST if was_empty else _NAME
+        if file_was_empty:
+            name = _IN_EMPTY_FILE
         timeout = _TIMEOUTS.get(EVENT_OF_SUBCOMMAND[command.subcommand], 10)
         hook = {"type": "command", "name": name, "command": str(command), "timeout": timeout}
-        groups.insert(place, {"matcher": "*", "hooks": [hook]})
+        groups.insert(position, {"matcher": "*", "hooks": [hook]})
     if groups or was_empty:
         table[key] = groups
     else:
         table.pop(key, None)
 
 
-def _ours(groups: list[Json]) -> list[Json]:
+def _recorder_hooks(groups: list[Json]) -> list[Json]:
     hooks = (hook for group in groups for hook in group.get("hooks", []))
-    return [hook for hook in hooks if recognise(hook.get("command"))]
+    return [hook for hook in hooks if parse_command(hook.get("command"))]

@@ -1,4 +1,4 @@
-"""Whether the installed hooks will really record, and what stands in the way if not."""
+"""Check whether the installed hooks really record, and report why if they do not."""
 
 import json
 import os
@@ -9,11 +9,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from handrail.audit.install.command import PROGRAM, Command, recognise, this_installation
+from handrail.audit.install.command import PROGRAM, Command, installed_program, parse_command
 from handrail.audit.install.hooks_file import SUBCOMMANDS, hooks_path
 from handrail.config.loader import load_hooks_file
 from handrail.config.runtimes import CLI, SDK
 from handrail.config.values import Hook
+from handrail.encoding import decode
 from handrail.guard.policy import problems as policy_problems
 from handrail.record import hook_errors
 from handrail.record.envelope import setting, timestamp
@@ -40,30 +41,30 @@ class Status:
     log_path: str | None = None
     events: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-    trouble: list[dict[str, str]] = field(default_factory=list)
+    trouble: list[dict[str, str]] = field(default_factory=list)  # past errors of the hook
     notes: list[str] = field(default_factory=list)
 
 
-def status(level: str | None, project: Path, log: str | None = None) -> Status:
-    """Without a level: the project's, unless only the user has installed the hooks."""
-    found = _inspect(level or "project", project)
+def check_status(level: str | None, project: Path, log: str | None = None) -> Status:
+    """Check the hooks at `level`. The default is the project, unless only the user has them."""
+    found = _check_level(level or "project", project)
     if not level and found.state == "missing":
-        users = _inspect("user", project)
+        users = _check_level("user", project)
         found = found if users.state == "missing" else users
-    incidents = [
+    errors = [
         {"kind": kind, "time": timestamp(int(time * 1e9)), "message": message}
         for kind, time, message in hook_errors.noted()
     ]
-    problems = found.problems + _bad_settings(project)
+    problems = found.problems + _settings_problems(project)
     if log and found.log_path not in (None, log_path(log)):
         problems.append(f"The hooks do not write to {log_path(log)}. Install with --log.")
     notes = found.notes
     if found.log_path not in (None, log_path()):
         notes = [f"To read this log, give `--log {shlex.quote(str(found.log_path))}`.", *notes]
-    return replace(found, problems=problems, trouble=incidents, notes=notes)
+    return replace(found, problems=problems, trouble=errors, notes=notes)
 
 
-def _inspect(level: str, project: Path) -> Status:
+def _check_level(level: str, project: Path) -> Status:
     path = hooks_path(level, project)
     report = Status(level, str(path), "missing", "Not installed. Run `handrail hooks install`.")
     if not path.exists():
@@ -72,29 +73,30 @@ def _inspect(level: str, project: Path) -> Status:
     if error := loaded.hooks_error:
         message = f"OpenHands rejects the file. Line {error.line}: {error.message} {error.fix}"
         return replace(report, state="inert", message=message)
-    ours = [(hook, command) for hook in loaded.hooks if (command := recognise(hook.command))]
+    ours = [(hook, command) for hook in loaded.hooks if (command := parse_command(hook.command))]
     if not ours:
         beside = any(each.code == "hooks-event-beside-wrapper" for each in loaded.diagnostics)
-        if beside and PROGRAM in path.read_text():
+        if beside and (file := decode(path.read_bytes())) and PROGRAM in file.text:
             message = "The hooks stand beside the `hooks` wrapper, where OpenHands ignores them."
             return replace(report, state="inert", message=message)
         return report
-    flaws = [f"The {hook.event} hook {flaw}." for hook, cmd in ours if (flaw := _flaw(hook, cmd))]
-    events: list[str] = list(
-        dict.fromkeys(hook.event for hook, cmd in ours if not _flaw(hook, cmd))
-    )
-    if len(ours) - len(flaws) > len(events):
-        flaws.append("An event has the hook twice, and is recorded twice. Install again.")
-    report = replace(report, events=events, problems=flaws, notes=_notes(level, project, events))
+    checked = [(hook.event, _hook_problem(hook, command)) for hook, command in ours]
+    problems = [f"The {event} hook {problem}." for event, problem in checked if problem]
+    working: list[str] = [event for event, problem in checked if not problem]
+    events = list(dict.fromkeys(working))
+    if len(working) > len(events):
+        problems.append("An event has the hook twice, and is recorded twice. Install again.")
+    report = replace(report, events=events, problems=problems, notes=_notes(level, project, events))
     own = hooks_path("project", project)
     if level == "user" and own.exists() and not own.samefile(path):
         message = f"OpenHands reads {own} in its place here. Install at project level too."
         return replace(report, state="shadowed", message=message)
-    return _tried(report, {replace(command, subcommand="pre-tool") for _, command in ours}, project)
+    commands = {replace(command, subcommand="pre-tool", required=False) for _, command in ours}
+    return _try_commands(report, commands, project)
 
 
-def _tried(report: Status, commands: set[Command], project: Path) -> Status:
-    for command in sorted({replace(each, required=False) for each in commands}, key=str):
+def _try_commands(report: Status, commands: set[Command], project: Path) -> Status:
+    for command in sorted(commands, key=str):
         report = replace(report, binary_path=shutil.which(command.program))
         log, failure = _probe(command, report, project)
         report = replace(report, log_path=log)
@@ -113,14 +115,14 @@ def _tried(report: Status, commands: set[Command], project: Path) -> Status:
 
 
 def _probe(command: Command, report: Status, project: Path) -> tuple[str | None, str | None]:
-    """Run the command as OpenHands would, on a payload that logs nothing: its log, or a failure."""
+    """Run the command as OpenHands would, logging nothing. Return its log's path and any error."""
     if not report.binary_path:
         return None, (
-            f"The shell cannot find {command.program}. Put {os.path.dirname(this_installation())}"
+            f"The shell cannot find {command.program}. Put {os.path.dirname(installed_program())}"
             " on the PATH that OpenHands runs with, or install with --absolute."
         )
     # A project's file could name any program, and asking for a status must not run that.
-    trusted = (PROGRAM, this_installation(), shutil.which(PROGRAM))
+    trusted = (PROGRAM, installed_program(), shutil.which(PROGRAM))
     if report.level == "project" and command.program not in trusted:
         return None, f"{command.program} is not this Handrail, so it was not tried. Install again."
     try:
@@ -135,12 +137,12 @@ def _probe(command: Command, report: Status, project: Path) -> tuple[str | None,
         log = str(json.loads(result.stdout)["log"])
     except (subprocess.TimeoutExpired, ValueError, LookupError, TypeError):
         return None, f"{report.binary_path} does not answer as Handrail does. Run it to see why."
-    obstacle = _obstacle(Path(log))
-    return log, obstacle and f"The log {log} cannot be written: {obstacle}."
+    cause = _why_unwritable(Path(log))
+    return log, f"The log {log} cannot be written: {cause}." if cause else None
 
 
-def _obstacle(log: Path) -> str | None:
-    """Appending needs the log and its lock, and rotating needs their folder."""
+def _why_unwritable(log: Path) -> str | None:
+    """Return why the log, its lock or (for rotation) their folder cannot be written, or None."""
     folder = next(path for path in log.parents if os.path.exists(path))
     files = [path for path in (log, Path(f"{log}.lock")) if os.path.exists(path)]
     if not folder.is_dir():
@@ -156,7 +158,7 @@ def _obstacle(log: Path) -> str | None:
     return "the disk is full" if disk.f_blocks and not free else None
 
 
-def _flaw(hook: Hook, command: Command) -> str | None:
+def _hook_problem(hook: Hook, command: Command) -> str | None:
     if command.subcommand != SUBCOMMANDS[hook.event]:
         return f"runs `{command.subcommand}`, which is not its subcommand"
     if hook.matcher not in ("*", ""):
@@ -179,14 +181,14 @@ def _notes(level: str, project: Path, events: list[str]) -> list[str]:
             notes.append(f"{CLI.title} ignores OH_PERSISTENCE_DIR, and so this file.")
     elif users.exists() and not users.samefile(path):
         hidden = load_hooks_file(users, SDK).hooks
-        if not all(recognise(hook.command) for hook in hidden):
+        if not all(parse_command(hook.command) for hook in hidden):
             notes.append(f"The project's file hides your own hooks in {users}.")
     return notes
 
 
-def _bad_settings(project: Path) -> list[str]:
+def _settings_problems(project: Path) -> list[str]:
     found = [
-        f"The guard denies every call until this is mended: {path}:{line}: {message}"
+        f"The guard denies every call until this is fixed: {path}:{line}: {message}"
         for path, line, message in policy_problems(str(project))
     ]
     provider = setting("POLICY_PROVIDER")
@@ -195,5 +197,5 @@ def _bad_settings(project: Path) -> list[str]:
     try:
         retention()
     except ValueError as error:
-        found.append(f"The log does not rotate until this is mended: {error}")
+        found.append(f"The log does not rotate until this is fixed: {error}")
     return found

@@ -1,1 +1,1 @@
-"""Detection: rules in the `threat-rules/v1` format, run over the log after the fact."""
+"""Run detection rules, in the `threat-rules/v1` format, over the recorded log."""

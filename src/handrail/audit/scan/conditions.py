@@ -1,16 +1,18 @@
-"""CEL conditions over an event `e`.
+"""Compile and evaluate a rule's conditions, which are CEL expressions over an event `e`.
 
 Each field is declared to CEL as a typed variable with a dotted name. So a misspelt field fails to
 compile, an absent one can be bound to zero, and only those that a condition names are converted.
 """
 
+import json
 import re
 from functools import cache, lru_cache
 from typing import Any
 
-from handrail.audit.scan.fields import FIELDS, Fields
+from handrail.audit import without_surrogates
 from handrail.errors import MissingExtraError
-from handrail.formats.strict_yaml import suggestion
+from handrail.record import Json, dig
+from handrail.text import closest
 
 try:
     import re2  # type: ignore[import-untyped]
@@ -19,6 +21,51 @@ try:
 except ImportError as error:
     raise MissingExtraError("Detection", "rules") from error
 
+# The event fields that a condition may use: those of `threat-rules/v1`, and Handrail's own.
+# Under each prefix, `name` for a string or `name:type`.
+_GROUPS = {
+    "": "branch field_truncated:bool message model origin phase product repository schema_version "
+    "sequence:int severity timestamp vendor",
+    "approval": "decision reason required:bool",
+    "command": "command duration_ms:int exit_code:int output",
+    "content": "bytes:int hash included:bool redacted:bool retention truncated:bool",
+    "destination": "mode status type",
+    "endpoint": "agent_version hostname os",
+    "error": "type",
+    "event": "action category fidelity id kind",
+    "file": "diff diff_bytes:int diff_hash language operation path previous_path",
+    "gen_ai": "conversation.id data_source.id embeddings.dimension_count:int operation.name "
+    "output.type prompt.name provider.name retrieval.query_text token.type workflow.name",
+    "gen_ai.agent": "description id name version",
+    "gen_ai.evaluation": "explanation name score.label score.value:double",
+    "gen_ai.request": "choice_count:int encoding_formats:list frequency_penalty:double "
+    "max_tokens:int model presence_penalty:double seed:int stop_sequences:list stream:bool "
+    "temperature:double top_k:double top_p:double",
+    "gen_ai.response": "finish_reasons:list id model time_to_first_chunk:double",
+    "gen_ai.tool": "call.arguments call.id call.result call.result_text description name type",
+    "gen_ai.usage": "cache_creation.input_tokens:int cache_read.input_tokens:int cost_usd:double "
+    "input_tokens:int output_tokens:int reasoning.output_tokens:int",
+    "harness": "collection_method config_path executable_path name version",
+    "health": "component reason status",
+    "jsonrpc": "protocol.version request.id",
+    "mcp": "method.name protocol.version resource.uri server session.id tool",
+    "network": "protocol.name protocol.version transport",
+    "policy": "decision enforcement id name reason",
+    "prompt": "text",
+    "rpc": "response.status_code",
+    "run": "actor branch commit ephemeral:bool event_name job pr pr_number provider repository "
+    "run_attempt run_id workflow",
+    "server": "address port:int",
+    "session": "id parent_id transcript_path working_directory",
+    "tool": "command name path",
+    "trace": "id parent_span_id span_id",
+    "user": "name uid",
+}
+FIELDS = {
+    ".".join(filter(None, ("e", prefix, name))): kind or "string"
+    for prefix, entries in _GROUPS.items()
+    for name, _, kind in (entry.partition(":") for entry in entries.split())
+}
 _STRING = r"""(?:[rR](?:'''.*?'''|\"\"\".*?\"\"\"|'[^']*'|"[^"]*")
     |'''.*?'''|\"\"\".*?\"\"\"|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
 _TOKENS = re.compile(
@@ -29,8 +76,22 @@ _TOKENS = re.compile(
 )
 
 
-class BadCondition(Exception):
-    pass
+class ConditionError(Exception):
+    """A condition does not compile."""
+
+
+class Fields(dict[str, object]):
+    """An event's fields, each converted to its declared type on first use."""
+
+    def __init__(self, event: Json) -> None:
+        self.event = event
+
+    def __missing__(self, field: str) -> object:
+        value = self[field] = _convert(self.raw(field), FIELDS[field])
+        return value
+
+    def raw(self, field: str) -> object:
+        return dig(self.event, *field.replace(".result_text", ".result").split(".")[1:])
 
 
 class Condition:
@@ -40,9 +101,9 @@ class Condition:
         try:
             self._program = _environment().compile(_TOKENS.sub(self._rewrite, source))
         except RuntimeError as error:
-            raise BadCondition(_explained(str(error))) from None
+            raise ConditionError(_format_compile_error(str(error))) from None
         if self._program.return_type() != cel.Type.BOOL:
-            raise BadCondition("it must be true or false, such as a comparison")
+            raise ConditionError("it must be true or false, such as a comparison")
         # Most events look alike to a condition: the same action, and empty fields otherwise.
         self._evaluate = lru_cache(256)(self._run)
 
@@ -58,9 +119,10 @@ class Condition:
         return self._program.eval(data=data).value() is True  # An error is a truthy string.
 
     def _rewrite(self, token: re.Match[str]) -> str:
+        """Replace `has(e.x)` and `.matches(` with our own versions, checking their arguments."""
         if field := token["tested"]:
             if not any(f"{known}.".startswith(f"{field}.") for known in FIELDS):
-                raise BadCondition(_unknown(field))
+                raise ConditionError(_unknown_field(field))
             self._tested.append(field)
             return f'("{field}" in present_)'
         if pattern := token["pattern"]:
@@ -68,7 +130,7 @@ class Condition:
                 _regex(_environment().compile(pattern).eval().value())
             except re2.error as error:
                 cause = error.args[0].decode(errors="replace")
-                raise BadCondition(f"RE2 rejects a regular expression: {cause}") from None
+                raise ConditionError(f"RE2 rejects a regular expression: {cause}") from None
         # The library's own `matches` compiles its pattern again for every event.
         return ".matches_(" if token["matches"] else token[0]
 
@@ -103,13 +165,34 @@ def _regex(pattern: str) -> Any:
     return re2.compile(pattern.encode(), options)
 
 
-def _explained(error: str) -> str:
+def _format_compile_error(error: str) -> str:
     if field := re.search(r"undeclared reference to '(e(?:\.\w+)*)'", error):
-        return _unknown(field[1])
+        return _unknown_field(field[1])
     first = error.partition("\n")[0].replace("matches_", "matches")
     return re.sub(r"^.*?<input>:-?\d+:-?\d+: | \(in container ''\)", "", first)
 
 
-def _unknown(field: str) -> str:
-    advice = suggestion(field, FIELDS)
-    return f"`{field}` is not a field" + (f": {advice}" if advice.endswith("?") else "")
+def _unknown_field(field: str) -> str:
+    guess = closest(field, FIELDS, cutoff=0.6)
+    return f"`{field}` is not a field" + (f": did you mean `{guess}`?" if guess else "")
+
+
+def _convert(value: object, kind: str) -> object:
+    """Convert `value` to the type `kind`. An absent or unsuitable value gives the type's zero."""
+    if kind == "string":
+        return _text(value)
+    if kind == "list":
+        return tuple(map(_text, value)) if isinstance(value, list) else ()
+    if kind == "bool":
+        return value is True
+    number = value if isinstance(value, int | float) and abs(value) < 2**63 else 0
+    return int(number) if kind == "int" else float(number)
+
+
+def _text(value: object) -> str:
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        value = json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+    # The CEL library stops reading at a NUL, which would hide the rest.
+    return without_surrogates(value.replace("\0", " "))

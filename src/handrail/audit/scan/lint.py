@@ -1,19 +1,18 @@
-"""Checks rules and runs their embedded tests, and installs those that pass."""
+"""Validate rules, run their embedded tests, and install rules that pass."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from handrail.audit.scan.fields import Fields
-from handrail.audit.scan.library import SUFFIX, read_rules, user_folder
+from handrail.audit.scan.conditions import Fields
 from handrail.audit.scan.matching import Matcher
-from handrail.audit.scan.rule_file import Rule
+from handrail.audit.scan.rule_files import SUFFIX, Rule, read_rules, user_folder
 from handrail.edits import Plan
 from handrail.guard.policy import BrokenFile, Problem
 
 
 @dataclass(frozen=True, slots=True)
-class Lint:
+class LintResult:
     rules: list[Rule]
     problems: list[Problem]
 
@@ -22,18 +21,18 @@ class Lint:
         return sum(len(rule.tests) for rule in self.rules)
 
 
-def lint(paths: Sequence[Path] = ()) -> Lint:
+def lint(paths: Sequence[Path] = ()) -> LintResult:
     rules, problems = read_rules(paths)
     for rule in rules:
         try:
-            problems += _failures(Matcher(rule))
+            problems += _run_tests(Matcher(rule))
         except BrokenFile as broken:
             problems += broken.problems
-    return Lint(rules, sorted(problems))
+    return LintResult(rules, sorted(problems))
 
 
 def plan_install(paths: Sequence[Path]) -> tuple[Plan, list[Rule]]:
-    """All of the rules or none. Each replaces an installed one with the same id."""
+    """Plan to install the rules, replacing any of the same id. Raise if one has a problem."""
     result = lint(paths)
     if result.problems:
         raise BrokenFile(result.problems)
@@ -43,9 +42,9 @@ def plan_install(paths: Sequence[Path]) -> tuple[Plan, list[Rule]]:
     return plan, result.rules
 
 
-def _failures(matcher: Matcher) -> Iterator[Problem]:
+def _run_tests(matcher: Matcher) -> Iterator[Problem]:
     for test in matcher.rule.tests:
         hits = [hit for event in test.events if (hit := matcher.hit(Fields(event), None))]
-        if any(matcher.matches(hits)) != test.matches:
-            outcome = "should match, and does not" if test.matches else "matches, and should not"
-            yield Problem(str(matcher.rule.path), test.line, f"the test `{test.name}` {outcome}")
+        if any(matcher.matches(hits)) != test.should_match:
+            how = "should match, and does not" if test.should_match else "matches, and should not"
+            yield Problem(str(matcher.rule.path), test.line, f"the test `{test.name}` {how}")

@@ -1,48 +1,49 @@
-"""Runs a rule over events: first which steps each event meets, then which sequences those form."""
+"""Match a rule against events: find the steps that each event meets, then sequences of steps."""
 
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from handrail.audit.scan.conditions import BadCondition, Condition
-from handrail.audit.scan.fields import Fields
-from handrail.audit.scan.rule_file import Rule
+from handrail.audit.scan.conditions import Condition, ConditionError, Fields
+from handrail.audit.scan.rule_files import Rule
 from handrail.audit.times import nanoseconds
 from handrail.guard.policy import BrokenFile, Problem
 from handrail.record import text_at
 
 
-class Hit(NamedTuple):
+class StepHit(NamedTuple):
     """An event that meets one or more of a rule's steps. It is stored as a JSON list."""
 
     session: str
     time: int  # In nanoseconds, or 0 if the event does not say.
     steps: list[int]
-    place: Any  # Whatever lets the caller find the event again.
+    position: Any  # Where the caller can find the event again.
 
 
 class Matcher:
     def __init__(self, rule: Rule) -> None:
-        """Raises BrokenFile if a condition does not compile."""
+        """Compile the rule's conditions, or raise `BrokenFile`."""
         self.rule = rule
         self._conditions, problems = [], []
         for step in rule.steps:
             try:
                 self._conditions.append(Condition(step.condition))
-            except BadCondition as error:
+            except ConditionError as error:
                 problems.append(Problem(str(rule.path), step.line, f"in `match`, {error}"))
         if problems:
             raise BrokenFile(problems)
 
-    def hit(self, fields: Fields, place: object) -> Hit | None:
+    def hit(self, fields: Fields, position: object) -> StepHit | None:
         steps = [at for at, condition in enumerate(self._conditions) if condition.holds(fields)]
         if not steps:
             return None
-        return Hit(text_at(fields.event, "session", "id"), nanoseconds(fields.event), steps, place)
+        return StepHit(
+            text_at(fields.event, "session", "id"), nanoseconds(fields.event), steps, position
+        )
 
-    def matches(self, hits: Sequence[Hit]) -> Iterator[list[Hit]]:
-        """Each hit of a plain rule. For a correlation, the first full sequence of each session."""
+    def matches(self, hits: Sequence[StepHit]) -> Iterator[list[StepHit]]:
+        """Yield each hit of a one-step rule, or else each session's first complete sequence."""
         if len(self.rule.steps) == 1:
             yield from ([hit] for hit in hits)
             return
@@ -51,7 +52,7 @@ class Matcher:
             sessions[hit.session].append(hit)
         yield from filter(None, (self._sequence(_in_time_order(s)) for s in sessions.values()))
 
-    def _sequence(self, hits: Sequence[Hit]) -> list[Hit] | None:
+    def _sequence(self, hits: Sequence[StepHit]) -> list[StepHit] | None:
         starts, *later = (
             [at for at, hit in enumerate(hits) if step in hit.steps]
             for step in range(len(self.rule.steps))
@@ -69,8 +70,8 @@ class Matcher:
         return None
 
 
-def _in_time_order(hits: list[Hit]) -> list[Hit]:
-    """Events from a saved conversation are logged late. One without a time keeps its place."""
+def _in_time_order(hits: list[StepHit]) -> list[StepHit]:
+    """Sort by time, as a saved conversation is logged late. A hit without one keeps its place."""
     times, latest = [], 0
     for hit in hits:
         latest = hit.time or latest
