@@ -8,6 +8,7 @@ import uuid
 
 from handrail.record import events, limits, merged, tools
 from handrail.record.envelope import envelope, timestamp
+from handrail.record.recorder import LIFECYCLE
 
 RARE_WORD = "xylophone"  # in one of every 100,000 events
 COMMON_WORD = "pytest"  # in about every third event
@@ -62,7 +63,7 @@ def _templates():
         call(edit, is_error=True),
         _serialised(events.denied(shell, {"name": "guard", "id": "rule", "reason": "@TEXT"})),
     ]
-    closing = _serialised(events.reply("@TEXT"), usage, tools.event(*events.LIFECYCLE["Stop"]))
+    closing = _serialised(events.reply("@TEXT"), usage, tools.event(*LIFECYCLE["Stop"]))
     return _serialised(events.prompt("@TEXT")), steps, closing
 
 

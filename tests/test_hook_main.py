@@ -1,4 +1,5 @@
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -6,13 +7,16 @@ from pathlib import Path
 
 import pytest
 
+from handrail import Conversation
 from handrail.guard.pre_tool import check_call
 from handrail.hook_main import PAYLOAD_BYTES
 from handrail.record import hook_errors
 from handrail.record.log import log_path
 from handrail.record.recorder import Recorder
+from tests.support.agent import hooks_file, say, shell
 from tests.support.files import write
 from tests.support.recording import actions, command, hook, logged, payload
+from tests.support.scripted_model import ScriptedModel
 
 DENY = """echo '{"decision":"deny","reason":"Not today","rule_id":"no","severity":"critical"}'"""
 
@@ -56,6 +60,7 @@ def test_a_tool_hook_imports_nothing_slow(name):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert len(logged()) == 1
     assert not imported & {"re", "json", "typing", "collections", "hashlib", "enum", "pathlib"}
+    assert ("handrail.guard" in imported) == (subcommand == "pre-tool")
 
 
 @pytest.mark.parametrize(
@@ -169,6 +174,34 @@ def test_a_failing_provider_allows_and_is_logged(project, script, cause):
     assert actions(logged()) == ["tool.invoked", "policy.failed"]
     assert cause in logged()[1]["message"]
     assert troubles() == ["provider"]
+
+
+def test_a_provider_gets_no_model_key(project):
+    env = provider(project, f"env > '{project}/seen'; {DENY}")
+    env |= {"ANTHROPIC_API_KEY": "a-key-for-the-model", "COPY": "a-key-for-the-model"}
+    hook(command("ls"), env=env | {"SESSION_API_KEY": "a-key-for-the-server", "TEAM": "web"})
+    seen = (project / "seen").read_text()
+    assert "TEAM=web" in seen
+    assert "a-key-for" not in seen
+
+
+def test_our_agent_gives_a_provider_the_environment_of_its_hooks(project, monkeypatch):
+    script = f"env > '{project}/provider.env'; " + """echo '{"decision": "allow"}'"""
+    monkeypatch.setenv(*provider(project, script).popitem())
+    environment = {**os.environ, "COPY": "a-key-for-the-model", "TEAM": "web"}
+    monkeypatch.setenv("ONLY_IN_THE_PROCESS", "1")
+    write(project, hooks_file(PreToolUse="env > hook.env"))
+    options = {"api_key": "a-key-for-the-model", "environment": environment, "trust": True}
+    with (
+        ScriptedModel([shell("true"), say()]) as model,
+        Conversation(project, model="openai/m", base_url=model.base_url, **options) as conversation,
+    ):
+        conversation.run("Go.")
+    for name in ("provider.env", "hook.env"):
+        seen = (project / name).read_text()
+        assert "TEAM=web" in seen
+        assert "a-key-for-the-model" not in seen
+        assert "ONLY_IN_THE_PROCESS" not in seen
 
 
 def guarded(project, action, mode="enforce"):

@@ -1,13 +1,15 @@
-"""`handrail-hook`, the command that OpenHands calls. See `handrail.record` on its imports."""
+"""The entry point of `handrail-hook`, the command that OpenHands runs for each hook event.
 
+It starts twice for every tool call, so its imports are restricted: see `handrail.record`.
+"""
+
+import gc
 import os
 import sys
 
-from handrail.guard import is_on
-from handrail.guard.pre_tool import check_call
-from handrail.record import Json, events, fast_json, merged, text_at, tools
+from handrail.record import Json, fast_json, merged, text_at, tools
 from handrail.record.hook_protocol import EVENTS, PROBE, is_openhands
-from handrail.record.recorder import Recorder
+from handrail.record.recorder import LIFECYCLE, Recorder, report_error
 
 PAYLOAD_BYTES = 64 * 1024 * 1024
 _USAGE = f"""\
@@ -18,20 +20,22 @@ Example: handrail-hook --platform openhands pre-tool < payload.json"""
 
 
 def main() -> None:
-    """Exits with 0, or with 1 for wrong usage. Never with 2, which would block the agent."""
+    """Exit with 0, or with 1 for wrong usage. Never with 2, which would block the agent."""
     if {"-h", "--help"}.intersection(sys.argv):
         return print(_USAGE)
-    event, log = _parse(sys.argv[1:])
+    gc.disable()  # the process is too short-lived to gain from collecting cycles
+    event, log = _parse_arguments(sys.argv[1:])
     try:
         answer = {} if os.environ.get("HANDRAIL_IN_PROCESS") == "1" else _answer(event, log)
     except Exception as error:  # noqa: BLE001 (the hook boundary)
-        _note("hook", f"The {event} hook failed: {error!r}")
+        report_error("hook", f"The {event} hook failed: {error!r}")
         answer = {}
     print(fast_json.dumps(answer), flush=True)
     os._exit(0)  # nothing is left to clean up, and the agent would wait while Python did
 
 
-def _parse(arguments: list[str]) -> tuple[str, str | None]:
+def _parse_arguments(arguments: list[str]) -> tuple[str, str]:
+    """Return the event's name and the value of `--log`."""
     options = {"--platform": "openhands", "--log": ""}
     commands = []
     words = iter(arguments)
@@ -43,12 +47,12 @@ def _parse(arguments: list[str]) -> tuple[str, str | None]:
             commands.append(word)
     if len(commands) != 1 or commands[0] not in EVENTS or not is_openhands(options["--platform"]):
         if arguments:
-            _note("hook", f"handrail-hook cannot use these arguments: {' '.join(arguments)}")
+            report_error("hook", f"handrail-hook cannot use these arguments: {' '.join(arguments)}")
         sys.exit(_USAGE)
     return EVENTS[commands[0]], options["--log"]
 
 
-def _answer(event: str, log: str | None) -> Json:
+def _answer(event: str, log: str) -> Json:
     data = sys.stdin.buffer.read(PAYLOAD_BYTES + 1)
     if len(data) > PAYLOAD_BYTES:
         return _answer_oversize(event, log)
@@ -57,16 +61,20 @@ def _answer(event: str, log: str | None) -> Json:
     except (ValueError, RecursionError):
         payload = None
     if not isinstance(payload, dict):
-        _note("input", f"The {event} hook was given {len(data)} bytes that are not a JSON object")
-        return _unjudged(event, "it is not a JSON object")
+        report_error(
+            "input", f"The {event} hook was given {len(data)} bytes that are not a JSON object"
+        )
+        return _answer_unreadable(event, "it is not a JSON object")
     recorder = _recorder(payload, log)
     if payload == PROBE:
         return {"log": recorder.log}
     payload |= {"event_type": event, "working_dir": recorder.workspace}
     if event == "PreToolUse":
-        objection = check_call(recorder, payload)
-        return _deny(objection.reason) if objection else {}
-    if event in events.LIFECYCLE and not recorder.session_id:
+        from handrail.guard.pre_tool import check_call
+
+        decision = check_call(recorder, payload)
+        return _deny(decision.reason) if decision else {}
+    if event in LIFECYCLE and not recorder.session_id:
         return {}
     if event in ("Stop", "SessionEnd"):
         recorder = _recorder(payload, log, _catch_up(recorder))
@@ -74,17 +82,17 @@ def _answer(event: str, log: str | None) -> Json:
     return {}
 
 
-def _answer_oversize(event: str, log: str | None) -> Json:
+def _answer_oversize(event: str, log: str) -> Json:
     while sys.stdin.buffer.read(1024 * 1024):  # OpenHands is still writing
         pass
     cause = f"it is over the limit of {PAYLOAD_BYTES // 2**20} MiB"
     stub = tools.event("hook.oversize", f"A {event} payload was not read: {cause}", "medium")
     tool = {"tool": {"name": os.environ.get("OPENHANDS_TOOL_NAME")}, "field_truncated": True}
     _recorder({"session_id": os.environ.get("OPENHANDS_SESSION_ID")}, log).write(merged(stub, tool))
-    return _unjudged(event, cause)
+    return _answer_unreadable(event, cause)
 
 
-def _recorder(payload: Json, log: str | None, transcript_path: str | None = None) -> Recorder:
+def _recorder(payload: Json, log: str, transcript_path: str | None = None) -> Recorder:
     session_id, workspace = text_at(payload, "session_id"), _workspace(payload)
     return Recorder(
         session_id, workspace, harness="openhands", log=log, transcript_path=transcript_path
@@ -96,8 +104,10 @@ def _workspace(payload: Json) -> str:
     return next(filter(None, named), "") or os.environ.get("OPENHANDS_PROJECT_DIR") or os.getcwd()
 
 
-def _unjudged(event: str, cause: str) -> Json:
-    """Recording never blocks, but a guard that is on must not be passed by what it cannot read."""
+def _answer_unreadable(event: str, cause: str) -> Json:
+    """Deny a call that cannot be read if the guard is on. Recording alone never blocks."""
+    from handrail.guard import is_on
+
     if event == "PreToolUse" and is_on(_workspace({})):
         return _deny(f"Handrail's guard cannot judge this call: {cause}.")
     return {}
@@ -109,15 +119,11 @@ def _catch_up(recorder: Recorder) -> str | None:
     try:
         return catch_up(recorder)
     except Exception as error:  # noqa: BLE001 (the format is OpenHands' to change)
-        _note("transcript", f"Conversation {recorder.session_id} could not be read: {error!r}")
+        report_error(
+            "transcript", f"Conversation {recorder.session_id} could not be read: {error!r}"
+        )
         return None
 
 
 def _deny(reason: str) -> Json:
     return {"decision": "deny", "reason": reason}
-
-
-def _note(kind: str, message: str) -> None:
-    from handrail.record import hook_errors
-
-    hook_errors.note(kind, message)

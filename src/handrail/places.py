@@ -1,10 +1,10 @@
-"""Where things live outside a project. Plain strings: the hook cannot afford to import pathlib."""
+"""Handrail's and OpenHands' user-level directories, as strings: the hook cannot afford pathlib."""
 
 import os
 
 
 def state_dir() -> str:
-    """Handrail's own state: trust, settings, conversations and the log."""
+    """Return the directory of Handrail's own state: trust, settings, conversations and the log."""
     return _from_environment("HANDRAIL_HOME", "~/.handrail")
 
 
@@ -21,18 +21,18 @@ def make_state_dir(*parts: str) -> str:
 def write_state(text: str, *parts: str) -> None:
     """Replace a file of the state directory in one step, readable by its owner alone."""
     path = os.path.join(make_state_dir(*parts[:-1]), parts[-1])
-    draft = f"{path}.{os.urandom(4).hex()}.tmp"
+    temporary = f"{path}.{os.urandom(4).hex()}.tmp"
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(text.encode())
-        os.replace(draft, path)
+        os.replace(temporary, path)
     finally:
-        if os.path.exists(draft):
-            os.unlink(draft)
+        if os.path.exists(temporary):
+            os.unlink(temporary)
 
 
 def openhands_dir() -> str:
-    """The user-level directory of OpenHands."""
+    """Return the user-level directory of OpenHands."""
     return _from_environment("OH_PERSISTENCE_DIR", "~/.openhands")
 
 

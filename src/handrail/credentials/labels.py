@@ -1,4 +1,4 @@
-"""Where the secrets in a text are."""
+"""Finds secrets by the label before them: a name, a flag, a header or a URL's user."""
 
 from handrail.credentials.scanning import (
     ALNUM,
@@ -6,9 +6,9 @@ from handrail.credentials.scanning import (
     SPACE,
     WORD,
     Span,
-    over,
     scan,
-    until,
+    skip,
+    skip_to,
     value_at,
 )
 from handrail.credentials.token_formats import recognisable
@@ -39,15 +39,15 @@ _PASSWORD_FLAGS = {
 }
 _LOGIN_FLAGS = (" -u", " -su", " --user", " --proxy-user")
 _RANDOM_RUN = 16
-_PASSWORD_REACH = 128
+_MAX_PASSWORD_LENGTH = 128
 
 
 def labelled(text: str, *, guess: bool = False) -> list[Span]:
-    """Values that a name, a flag or a header announces as secret.
+    """Find the values that a name, a flag or a header announces as secret.
 
-    To `guess` is to add random-looking values after names that only hint, like `STRIPE_KEY_2`.
+    `guess` adds random-looking values after names that only hint, like `STRIPE_KEY_2`.
     """
-    folded = _folded(text)
+    folded = _normalise(text)
     spans = scan(folded, _STEMS, _named_value) + scan(folded, ["bearer"], _bearer_token)
     if guess:
         spans += scan(folded, _STEMS, _random_value)
@@ -58,15 +58,15 @@ def labelled(text: str, *, guess: bool = False) -> list[Span]:
     return spans + scan(text, ["://"], _url_password)
 
 
-def _folded(text: str) -> str:
-    """In lower case, with blanks for colour codes, and with every character in its place."""
+def _normalise(text: str) -> str:
+    """Lower-case the text and blank its colour codes, keeping every character's index."""
     plain = text.replace("\xa0", " ").encode("ascii", "replace").decode().lower()
     first, *pieces = plain.split("\x1b[")
     return first + "".join(each.lstrip("0123456789;")[1:].rjust(len(each) + 2) for each in pieces)
 
 
 def _named_value(text: str, cue: int, at: int) -> Span:
-    at = over(text, at, WORD)
+    at = skip(text, at, WORD)
     recent = text[max(0, at - 60) : at]
     lead = recent.rstrip(WORD + ".")  # what comes before the whole name
     name = recent[len(lead) :]
@@ -74,26 +74,27 @@ def _named_value(text: str, cue: int, at: int) -> Span:
     is_parameter = lead.endswith(("?", "&", ";")) and name.rpartition("-")[2] in _PARAMETERS
     if text.startswith("=", at) and (is_parameter or (is_label and lead.endswith(("?", "&")))):
         return value_at(text, at + 1, bare_until=SPACE + QUOTES + "&#")
-    return _announced(text, lead, name, at) if is_label else (at, at)
+    return _value_after_label(text, lead, name, at) if is_label else (at, at)
 
 
-def _announced(text: str, lead: str, name: str, at: int) -> Span:
+def _value_after_label(text: str, lead: str, name: str, at: int) -> Span:
     if lead.endswith("<") and text.startswith(">", at):
-        end = until(text, at + 1, "<")
+        end = skip_to(text, at + 1, "<")
         return (at + 1, end) if text.startswith("</" + name, end) else (at, at)
-    after = over(text, at, QUOTES + SPACE + "\\,")
+    after = skip(text, at, QUOTES + SPACE + "\\,")
     if after > at and text.startswith("value", after):  # a pair of `name` and `value`
         at = after + len("value")
-    operator = over(text, over(text, at, QUOTES + "\\]"), " \t")
-    operator += text.startswith(("?=", "+="), operator)
-    start = over(text, operator, ":=")
+    operator = skip(text, skip(text, at, QUOTES + "\\]"), " \t")
+    if text.startswith(("?=", "+="), operator):
+        operator += 1
+    start = skip(text, operator, ":=")
     if text[operator:start] in ("", "::"):
         return _flag_value(text, at) if name.startswith("-") else (at, at)
-    start = over(text, start + text.startswith(">", start), " \t")
-    below = over(text, start, "|>+-\r")
+    start = skip(text, start + 1 if text.startswith(">", start) else start, " \t")  # `=>`
+    below = skip(text, start, "|>+-\r")
     if text.startswith("\n", below):
         is_block = text.startswith(("|", ">"), start)
-        return _block(text, below) if is_block else _value_below(text, below)
+        return _yaml_block(text, below) if is_block else _value_below(text, below)
     if name.endswith(("authorization", "cookie")):
         return _header_value(text, start)
     start, end = value_at(text, start)
@@ -103,19 +104,19 @@ def _announced(text: str, lead: str, name: str, at: int) -> Span:
 
 
 def _random_value(text: str, cue: int, at: int) -> Span:
-    at = over(text, at, WORD)
-    start = over(text, at, QUOTES + " \t\\:=,[(")
+    at = skip(text, at, WORD)
+    start = skip(text, at, QUOTES + " \t\\:=,[(")
     head = text[start : start + 3 * _RANDOM_RUN]
-    if start > at and _is_random(head[: over(head, 0, WORD + "+/")]) and head[0] != "/":
-        return start, over(text, start, WORD + "+/=")
+    if start > at and _is_random(head[: skip(head, 0, WORD + "+/")]) and head[0] != "/":
+        return start, skip(text, start, WORD + "+/=")
     return at, at
 
 
 def _is_random(word: str) -> bool:
-    """Whether it has a long run of letters and digits together, as words and numbers do not."""
+    """Return whether it has a long run that mixes letters and digits, unlike a word or number."""
     end = 0
-    while (start := until(word, end, ALNUM)) + _RANDOM_RUN <= len(word):
-        end = over(word, start, ALNUM)
+    while (start := skip_to(word, end, ALNUM)) + _RANDOM_RUN <= len(word):
+        end = skip(word, start, ALNUM)
         run = word[start:end]
         if len(run) >= _RANDOM_RUN and not run.isdigit() and not run.rstrip("0123456789").isalpha():
             return True
@@ -123,61 +124,63 @@ def _is_random(word: str) -> bool:
 
 
 def _flag_value(text: str, at: int) -> Span:
-    """The next argument, on a command line or in a list of strings."""
-    start = over(text, at + 2 * text.startswith(('",', "',"), at), " \t")
+    """Return the next argument, on a command line or in a list of strings."""
+    start = skip(text, at + 2 if text.startswith(('",', "',"), at) else at, " \t")
     if text.startswith("\\\n", start):
-        start = over(text, start + 2, " \t")
+        start = skip(text, start + 2, " \t")
     return (at, at) if start == at or text.startswith("-", start) else value_at(text, start)
 
 
 def _value_below(text: str, at: int) -> Span:
-    """A word alone on the next line is a value. More is a block of code or a nested mapping."""
-    start, end = value_at(text, over(text, at, SPACE))
+    """Return a word alone on the next line. More is a block of code or a nested mapping."""
+    start, end = value_at(text, skip(text, at, SPACE))
     is_alone = text[end : end + 1] in "\r\n" + QUOTES and not text.endswith(":", start, end)
     return (start, end) if is_alone else (at, at)
 
 
-def _block(text: str, at: int) -> Span:
-    """YAML's `|` and `>`: the lines that are indented as far as the first."""
-    start = over(text, at + 1, " ")
+def _yaml_block(text: str, at: int) -> Span:
+    """Return a YAML `|` or `>` block: the lines that are indented as far as the first."""
+    start = skip(text, at + 1, " ")
     indent, end = text[at:start], at
     while len(indent) > 1 and text.startswith(indent, end):
-        end = until(text, end + 1, "\n")
+        end = skip_to(text, end + 1, "\n")
     return start, end
 
 
 def _header_value(text: str, at: int) -> Span:
-    inside = over(text, at, QUOTES + "\\")
+    inside = skip(text, at, QUOTES + "\\")
     for scheme in _SCHEMES:
         if text.startswith(scheme, inside):
             return _bearer_token(text, inside, inside + len(scheme) - 1)
     start, end = value_at(text, at, bare_until="\r\n" + QUOTES)
     while text.startswith('="', end - 1) and text[end + 1 : end + 2].isalnum():
-        end = until(text, value_at(text, end)[1] + 1, "\r\n" + QUOTES)  # a cookie's quoted part
+        end = skip_to(text, value_at(text, end)[1] + 1, "\r\n" + QUOTES)  # a cookie's quoted part
     return start, min(end, len(text))
 
 
 def _bearer_token(text: str, cue: int, at: int) -> Span:
-    if (start := over(text, at, " \t")) == at:
+    if (start := skip(text, at, " \t")) == at:
         return at, at
-    if text.startswith(('"', "'"), start):  # this may as well close a string: `"Bearer " + token`
-        start += text[start + 1 : start + 2].isalnum()
-    end = until(text, start, SPACE + QUOTES + "\\,;")
+    if text.startswith(('"', "'"), start) and text[start + 1 : start + 2].isalnum():
+        start += 1  # the quote opens the token, unlike that in `"Bearer " + token`
+    end = skip_to(text, start, SPACE + QUOTES + "\\,;")
     return start, start + len(text[start:end].rstrip(".)"))
 
 
 def _login_password(text: str, cue: int, at: int) -> Span:
-    start, end = value_at(text, over(text, at, " ="))
-    return text.find(":", start, end) + 1 or end, end
+    start, end = value_at(text, skip(text, at, " ="))
+    colon = text.find(":", start, end)
+    return colon + 1 if colon >= 0 else end, end
 
 
 def _url_password(text: str, cue: int, at: int) -> Span:
-    end = until(text, at, SPACE + QUOTES + "/")
+    end = skip_to(text, at, SPACE + QUOTES + "/")
     port = text[at:end].partition(":")[2]
     if port.replace("+", "").isalnum() and not port.isdigit():  # or a password with a slash in it
-        rest = text[end : end + _PASSWORD_REACH]
-        end += rest.find("@", 0, until(rest, 0, SPACE + QUOTES)) + 1
-    sign = max(at, text.rfind("@", at, end))
-    if (colon := text.find(":", at, sign)) >= 0:
-        return at if _is_random(text[at:colon]) else colon + 1, sign
-    return (at, sign) if _is_random(text[at:sign]) else (max(at, end - 1),) * 2
+        rest = text[end : end + _MAX_PASSWORD_LENGTH]
+        end += rest.find("@", 0, skip_to(rest, 0, SPACE + QUOTES)) + 1
+    at_sign = max(at, text.rfind("@", at, end))
+    if (colon := text.find(":", at, at_sign)) >= 0:
+        return at if _is_random(text[at:colon]) else colon + 1, at_sign
+    resume = max(at, end - 1)
+    return (at, at_sign) if _is_random(text[at:at_sign]) else (resume, resume)

@@ -1,45 +1,46 @@
-"""Taking secrets out of text, and knowing which names and files hold them."""
+"""Replaces the secrets in a text with `[REDACTED]`."""
 
 from handrail.credentials.labels import LABELS, labelled
-from handrail.credentials.scanning import Span, until
+from handrail.credentials.scanning import Span, skip_to
 from handrail.credentials.token_formats import private_keys, recognisable
 
 REDACTED = "[REDACTED]"
 
-_SHORTEST_REPEAT = 8
-_FEW_VALUES = 32
+_MIN_REPEAT_LENGTH = 8
+_MAX_SEPARATE_SEARCHES = 32
 
 
 def redact(text: str, known: tuple[str, ...] = ()) -> str:
     """Replace each secret, and each of the `known` values, keeping labels and prefixes."""
-    return _mask(text, _secrets(text, known))
+    return _mask(text, _find_secrets(text, known))
 
 
 def redact_lines(text: str) -> str:
     """Like `redact`, but each line stays in its place, as a diff needs."""
-    return _mask(text, _line_by_line(text, _secrets(text)))
+    return _mask(text, _split_by_line(text, _find_secrets(text)))
 
 
 def mask_private_keys(text: str) -> str:
     """Blank out private keys line for line, so that an excerpt cannot show the middle of one."""
-    return _mask(text, _line_by_line(text, private_keys(text)))
+    return _mask(text, _split_by_line(text, private_keys(text)))
 
 
 def labelled_values(text: str) -> tuple[str, ...]:
+    """Return the secrets that a label announces, such as `abc` in `TOKEN=abc`."""
     return tuple(text[start:end] for start, end in _labelled(text))
 
 
 def is_secret_name(name: str) -> bool:
-    """Whether a field, header, flag or variable of this name holds a credential."""
+    """Return whether a field, header, flag or variable of this name holds a credential."""
     return f"_{name.lower()}".replace("-", "_").endswith(LABELS)
 
 
-def _secrets(text: str, known: tuple[str, ...] = ()) -> list[Span]:
+def _find_secrets(text: str, known: tuple[str, ...] = ()) -> list[Span]:
     spans = _labelled(text)
     values = {text[start:end] for start, end in spans}
     values.discard(REDACTED)
-    values |= {value[: until(value, 0, ";&)]}")].rstrip(".") for value in values}  # `(token=abc)`
-    return spans + recognisable(text) + _repeats(text, values.union(known))
+    values |= {value[: skip_to(value, 0, ";&)]}")].rstrip(".") for value in values}  # `(token=abc)`
+    return spans + recognisable(text) + _find_repeats(text, values.union(known))
 
 
 def _labelled(text: str) -> list[Span]:
@@ -50,11 +51,11 @@ def _is_reference(value: str) -> bool:
     return value.startswith("${") and value.endswith("}") and value[2:-1].isidentifier()
 
 
-def _repeats(text: str, values: set[str]) -> list[Span]:
-    size = _SHORTEST_REPEAT
+def _find_repeats(text: str, values: set[str]) -> list[Span]:
+    size = _MIN_REPEAT_LENGTH
     values = {value for value in values if len(value) >= size}
     spans = []
-    if len(values) <= _FEW_VALUES:
+    if len(values) <= _MAX_SEPARATE_SEARCHES:
         for value in values:
             end = 0
             while (start := text.find(value, end)) >= 0:
@@ -69,7 +70,7 @@ def _repeats(text: str, values: set[str]) -> list[Span]:
     return spans
 
 
-def _line_by_line(text: str, spans: list[Span]) -> list[Span]:
+def _split_by_line(text: str, spans: list[Span]) -> list[Span]:
     parts = []
     done = 0
     for start, end in sorted(spans):

@@ -1,6 +1,6 @@
-"""Secrets whose own shape gives them away."""
+"""Finds secrets by their format: vendors' tokens, JWTs, AWS keys and private keys."""
 
-from handrail.credentials.scanning import BASE64, WORD, Span, over, scan, until
+from handrail.credentials.scanning import BASE64, WORD, Span, scan, skip, skip_to
 
 # A vendor's prefix, which is kept, and the fewest characters that make a token of it.
 _VENDORS = {
@@ -20,29 +20,29 @@ _VENDORS = {
     **dict.fromkeys(("AGE-SECRET-KEY-", "hooks.slack.com/services/", "/api/webhooks/"), 20),
 }
 _LONGER_PREFIXES = {"sk-": ("sk-ant-", "sk-proj-", "sk-svcacct-", "sk-or-")}
-_AWS_SECRET_REACH = 256
-_TITLE = 60  # at most, between the dashes around a key
+_AWS_SECRET_DISTANCE = 256
+_MAX_HEADER_LENGTH = 60  # between the dashes around a key
 
 
 def recognisable(text: str) -> list[Span]:
-    """Vendors' tokens, AWS keys, JWTs, basic credentials and private keys."""
+    """Find vendors' tokens, AWS keys, JWTs, basic credentials and private keys."""
     spans = private_keys(text) + scan(text, _VENDORS, _vendor_token)
-    spans += scan(text, ["eyJ"], _web_token)
+    spans += scan(text, ["eyJ"], _jwt)
     spans += scan(text, ("Basic ", "basic ", "BASIC "), _basic_credentials)
     searched = 0
     for start, end in sorted(scan(text, ("AKIA", "ASIA"), _aws_key_id)):
-        near = max(searched, start - _AWS_SECRET_REACH)
-        spans += [(start, end), *_aws_secrets(text, near, end + _AWS_SECRET_REACH)]
-        searched = end + _AWS_SECRET_REACH - 41  # a secret may have lain across the edge
+        near = max(searched, start - _AWS_SECRET_DISTANCE)
+        spans += [(start, end), *_aws_secrets(text, near, end + _AWS_SECRET_DISTANCE)]
+        searched = end + _AWS_SECRET_DISTANCE - 41  # a secret may have lain across the edge
     return spans
 
 
 def private_keys(text: str) -> list[Span]:
-    """The body of each PEM, PGP or PuTTY private key, even if `head` or `tail` has cut it."""
+    """Find the body of each PEM, PGP or PuTTY private key, even if `head` or `tail` cut it."""
     spans = scan(text, ["Private-Lines: "], _putty_lines)
     start = None
     previous = 0
-    for before, after in scan(text, ["PRIVATE KEY"], _key_title):
+    for before, after in scan(text, ["PRIVATE KEY"], _pem_header):
         if text.startswith("-----BEGIN", before):
             start = after if start is None else start
         else:
@@ -55,20 +55,20 @@ def private_keys(text: str) -> list[Span]:
 
 
 def _putty_lines(text: str, cue: int, at: int) -> Span:
-    start = over(text, over(text, at, "0123456789"), "\r\n")
-    end = over(text, start, BASE64 + "=\r\n")
+    start = skip(text, skip(text, at, "0123456789"), "\r\n")
+    end = skip(text, start, BASE64 + "=\r\n")
     return start, start + len(text[start:end].removesuffix("Private").rstrip())  # `Private-MAC`
 
 
-def _key_title(text: str, cue: int, at: int) -> Span:
-    start = text.rfind("-----", max(0, cue - _TITLE), cue)
-    end = text.find("-----", at, at + _TITLE)
-    is_title = min(start, end) >= 0 and text.startswith(("BEGIN ", "END "), start + 5)
-    return (start, end + 5) if is_title else (at, at)
+def _pem_header(text: str, cue: int, at: int) -> Span:
+    start = text.rfind("-----", max(0, cue - _MAX_HEADER_LENGTH), cue)
+    end = text.find("-----", at, at + _MAX_HEADER_LENGTH)
+    is_header = min(start, end) >= 0 and text.startswith(("BEGIN ", "END "), start + 5)
+    return (start, end + 5) if is_header else (at, at)
 
 
 def _key_lines(text: str, floor: int, end: int) -> int:
-    """Where the lines of base64 before `end` begin."""
+    """Return where the lines of base64 before `end` begin."""
     for line in reversed(text[floor:end].splitlines(keepends=True)):
         if line.strip().strip(BASE64 + "="):
             break
@@ -78,32 +78,36 @@ def _key_lines(text: str, floor: int, end: int) -> int:
 
 def _vendor_token(text: str, cue: int, at: int) -> Span:
     prefix = text[cue:at]
-    fewest = _VENDORS[prefix]
+    min_length = _VENDORS[prefix]
     if text.startswith(_LONGER_PREFIXES.get(prefix, ()), cue):
         return at, at
-    inside_word = cue and text[cue - 1].isalnum() and text[cue - 2 : cue - 1] != "\\"
-    if inside_word and prefix[0] != "/" and not _is_unbroken(text[at : at + fewest], fewest):
+    inside_word = cue > 0 and text[cue - 1].isalnum() and text[cue - 2 : cue - 1] != "\\"
+    if (
+        inside_word
+        and prefix[0] != "/"
+        and not _is_alphanumeric(text[at : at + min_length], min_length)
+    ):
         return at, at  # "task-runner-for-the-nightly-build"
-    end = over(text, at, WORD + prefix[-1])
+    end = skip(text, at, WORD + prefix[-1])
     body = text[at:end]
     is_identifier = "_" in body and body.islower() and body.replace("_", "").isalpha()
-    return (end, end) if len(body) < fewest or is_identifier else (at, end)
+    return (end, end) if len(body) < min_length or is_identifier else (at, end)
 
 
-def _is_unbroken(body: str, length: int) -> bool:
+def _is_alphanumeric(body: str, length: int) -> bool:
     return len(body) == length and body.isalnum()
 
 
-def _web_token(text: str, cue: int, at: int) -> Span:
-    end = over(text, at, WORD + ".=")
+def _jwt(text: str, cue: int, at: int) -> Span:
+    end = skip(text, at, WORD + ".=")
     return (cue, end) if text.count(".", at, end) >= 2 and end - cue >= 20 else (end, end)
 
 
 def _basic_credentials(text: str, cue: int, at: int) -> Span:
-    """Without a header's name, only decoding tells `user:password` from "basic usage"."""
+    """Decode the value, which is the only way to tell `user:password` from "basic usage"."""
     from binascii import a2b_base64
 
-    end = over(text, at, BASE64 + "=")
+    end = skip(text, at, BASE64 + "=")
     try:
         login = a2b_base64(text[at:end] + "==").decode()
     except ValueError:
@@ -113,16 +117,16 @@ def _basic_credentials(text: str, cue: int, at: int) -> Span:
 
 def _aws_key_id(text: str, cue: int, at: int) -> Span:
     body = text[at : at + 16]
-    return (at, at + 16) if _is_unbroken(body, 16) and body == body.upper() else (at, at)
+    return (at, at + 16) if _is_alphanumeric(body, 16) and body == body.upper() else (at, at)
 
 
 def _aws_secrets(text: str, at: int, stop: int) -> list[Span]:
-    """An AWS secret has no prefix: it is any 40 characters of base64 beside a key id."""
+    """Find AWS secrets, which have no prefix: any 40 characters of base64 beside a key id."""
     spans = []
     window = text[at:stop]
     end = 0
-    while (start := until(window, end, BASE64)) < len(window):
-        end = over(window, start, BASE64)
+    while (start := skip_to(window, end, BASE64)) < len(window):
+        end = skip(window, start, BASE64)
         if end - start == 40:
             spans.append((at + start, at + end))
     return spans

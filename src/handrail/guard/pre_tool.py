@@ -1,9 +1,9 @@
-"""Deciding on a call before it runs: the guard, then the policy provider, then the log."""
+"""Checks a tool call before it runs: asks the guard, then the policy provider, and logs it."""
 
 import os
 
 from handrail.guard import is_on
-from handrail.record import Json, events, merged, tools
+from handrail.record import Json, merged, tools
 from handrail.record.envelope import setting
 from handrail.record.recorder import Recorder
 
@@ -30,45 +30,39 @@ def check_call(
     environment: "Mapping[str, str]" = os.environ,
     can_ask: bool = False,
 ) -> PreToolDecision | None:
-    """Put a call to the guard, then to the policy provider, and record it with their verdicts."""
-    remarks = []
+    """Return None if the call may run. `cwd` and `environment` are those of the agent's shell."""
     denial = question = None
-    if is_on(recorder.workspace) and (ruling := _ruling(payload, mcp_server, cwd, environment)):
-        enforced = ruling["enforcement"] == "enforce"
-        if enforced and ruling["decision"] == "ask" and can_ask:
-            question = PreToolDecision(ruling["reason"], ask=True)
+    notices = []
+    if is_on(recorder.workspace) and (policy := _ask_guard(payload, mcp_server, cwd, environment)):
+        from handrail.record import events
+
+        enforced = policy["enforcement"] == "enforce"
+        if enforced and policy["decision"] == "ask" and can_ask:
+            question = PreToolDecision(policy["reason"], ask=True)
         if enforced and not question:
-            denial = events.denied(payload, ruling)
+            denial = events.denied(payload, policy)
         else:
-            remarks.append(events.flagged(payload, ruling))
+            notices.append(events.flagged(payload, policy))
     if not denial and (executable := setting("POLICY_PROVIDER")):
-        from handrail.record.provider import consult
+        from handrail.record.provider import ask_provider
 
-        context = merged(recorder.envelope(), {"mcp": {"server": mcp_server}})
-        denial, failures = consult(os.path.expanduser(executable), payload, context, environment)
-        for failure in failures:
-            remarks.append(events.provider_failed(payload, failure))
-            from handrail.record import hook_errors
-
-            hook_errors.note(
-                "provider", f"The policy provider failed, which allows the call: {failure}"
-            )
+        envelope = merged(recorder.envelope(), {"mcp": {"server": mcp_server}})
+        denial, failures = ask_provider(executable, payload, envelope, environment)
+        notices += failures
     outcome = denial or tools.invoked(payload)
-    recorder.write(outcome, *remarks, call_id=call_id, mcp_server=mcp_server)
+    recorder.write(outcome, *notices, call_id=call_id, mcp_server=mcp_server)
     return PreToolDecision(denial["policy"]["reason"]) if denial else question
 
 
-def _ruling(
+def _ask_guard(
     payload: Json, mcp_server: str, cwd: str | None, environment: "Mapping[str, str]"
 ) -> Json | None:
-    """The guard's verdict as an event's `policy`."""
+    """Return the guard's verdict as an event's `policy` field, or None if no rule matches."""
     try:
         from handrail.guard.judge import judge
 
-        verdict = judge(
-            {**payload, "metadata": {"mcp_server": mcp_server or None}}, cwd, environment
-        )
-    except Exception as error:  # noqa: BLE001 (a guard that breaks must not wave calls through)
+        verdict = judge({**payload, "metadata": {"mcp_server": mcp_server}}, cwd, environment)
+    except Exception as error:  # noqa: BLE001 (a guard that fails must deny)
         reason = f"Handrail's guard failed on this call: {error!r}"
         return {"name": "guard", "enforcement": "enforce", "decision": "deny", "reason": reason}
     if verdict is None:

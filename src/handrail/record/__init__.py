@@ -1,4 +1,4 @@
-"""From a hook payload to a line of the log.
+"""Turns hook payloads into lines of the audit log.
 
 OpenHands starts a new interpreter before and after every tool call, and `re`, `json`, `typing`,
 `dataclasses` or `pathlib` would each cost more than all the work. So the modules on that path
@@ -13,20 +13,20 @@ Json = dict[str, "Any"]
 
 
 def dig(value: object, *keys: str) -> "Any":
-    """The value under nested `keys`, or None where the JSON has another shape."""
+    """Return the value under nested `keys`, or None where the JSON has another shape."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def text_at(value: object, *keys: str) -> str:
-    """The string under nested `keys`, or an empty one."""
+    """Return the string under nested `keys`, or an empty one."""
     found = dig(value, *keys)
     return found if isinstance(found, str) else ""
 
 
 def merged(base: Json, *others: Json) -> Json:
-    """A deep merge in which later values win, and None and empty strings count as absent."""
+    """Return a deep merge in which later values win, and None and "" count as absent."""
     result: Json = {}
     for source in (base, *others):
         for key, value in source.items():

@@ -1,4 +1,4 @@
-"""Adding to the log what OpenHands has saved since the last time, and nothing twice.
+"""Logs what is new in the conversation that OpenHands saved, and nothing twice.
 
 A bookmark says how far both the transcript and the log have been read. It is only a shortcut:
 whatever the log already holds past the bookmark, after a crash or without one, is left out.
@@ -10,20 +10,12 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from handrail.record import Json, dig, events, merged, text_at
+from handrail.record import Json, dig, events, merged, text_at, transcript
 from handrail.record.log import make_private_folder
 from handrail.record.reading import Checkpoint, parse, read_lines
 from handrail.record.recorder import Recorder
-from handrail.record.transcript import (
-    Transcript,
-    load,
-    message_of,
-    narrative,
-    new_usage,
-    stamped,
-    usual_places,
-)
-from handrail.record.transcript_calls import calls_in, linked, retold
+from handrail.record.transcript import Transcript, stamp
+from handrail.record.transcript_calls import calls_in, link_events, unlogged_events
 
 
 @dataclass
@@ -40,57 +32,61 @@ def catch_up(recorder: Recorder) -> str | None:
     if not recorder.session_id.replace("-", "").isalnum():  # it becomes part of a path
         return None
     path = Path(f"{recorder.log}.bookmarks", f"{recorder.session_id}.json")
-    mark = _load_bookmark(path)
-    logged = _logged_since(recorder, mark)
+    bookmark = _load_bookmark(path)
+    logged = _logged_since(recorder, bookmark)
     own = [event for event in logged if dig(event, "session", "id") == recorder.session_id]
-    clues = [text_at(event, "session", "transcript_path") for event in reversed(own)]
-    places = dict.fromkeys([*clues, mark.folder, *usual_places(recorder.session_id)])
-    folder = next((Path(p) for p in places if p and Path(p, "events").is_dir()), None)
+    logged_folders = [text_at(event, "session", "transcript_path") for event in reversed(own)]
+    candidates = dict.fromkeys(
+        [*logged_folders, bookmark.folder, *transcript.default_folders(recorder.session_id)]
+    )
+    folder = next((Path(p) for p in candidates if p and Path(p, "events").is_dir()), None)
     if folder is None or folder.parent.name == "subagents":  # its parent's hooks read that
         return None
-    mark.folder = str(folder)
+    bookmark.folder = str(folder)
     known = {_identity(event) for event in logged}
     source = {
         "harness": {"collection_method": "transcript"},
-        "session": {"transcript_path": mark.folder},
+        "session": {"transcript_path": bookmark.folder},
     }
-    found = _conversation(load(folder), recorder, mark, own)
+    found = _conversation_events(transcript.load(folder), recorder, bookmark, own)
     fresh = [merged(source, event) for event in found if _identity(event) not in known]
     if recorder.write(*fresh):
-        _count_usage(mark, fresh)
+        _count_usage(bookmark, fresh)
         make_private_folder(str(path.parent))
-        path.with_suffix(".new").write_text(json.dumps(asdict(mark)))
+        path.with_suffix(".new").write_text(json.dumps(asdict(bookmark)))
         path.with_suffix(".new").replace(path)
-    return mark.folder
+    return bookmark.folder
 
 
-def _conversation(
-    transcript: Transcript, recorder: Recorder, mark: _Bookmark, logged: list[Json]
+def _conversation_events(
+    saved: Transcript, recorder: Recorder, bookmark: _Bookmark, logged: list[Json]
 ) -> Iterator[Json]:
-    entries = _unread(transcript, mark)
-    yield from _narration(entries)
-    yield from linked(calls_in(transcript, entries, recorder.workspace), logged)
-    yield from _subagents(transcript, entries, recorder.session_id, recorder.workspace, mark)
-    _count_usage(mark, logged)
-    yield from new_usage(transcript, mark.usage)
+    entries = _unread(saved, bookmark)
+    yield from _message_events(entries)
+    yield from link_events(calls_in(saved, entries, recorder.workspace), logged)
+    yield from _subagent_events(saved, entries, recorder.session_id, recorder.workspace, bookmark)
+    _count_usage(bookmark, logged)
+    yield from transcript.new_usage(saved, bookmark.usage)
 
 
-def _subagents(
-    parent: Transcript, entries: list[Json], parent_id: str, workspace: str, mark: _Bookmark
+def _subagent_events(
+    parent: Transcript, entries: list[Json], parent_id: str, workspace: str, bookmark: _Bookmark
 ) -> Iterator[Json]:
     actions = [entry.get("action") for entry in entries]
     agents = {text_at(action, "prompt"): text_at(action, "subagent_type") for action in actions}
     for child in parent.subagents():
-        own = _unread(child, mark)
+        own = _unread(child, bookmark)
         if not own:
             continue
-        tasks = [(task, entry) for entry in own if (task := message_of(entry, "user"))]
-        found = [stamped(events.subagent_started(task), entry) for task, entry in tasks[:1]]
-        found += _narration(own)
+        tasks = [(task, entry) for entry in own if (task := transcript.message_of(entry, "user"))]
+        found = [stamp(events.subagent_started(task), entry) for task, entry in tasks[:1]]
+        found += _message_events(own)
         if "handrail-hook" not in str(child.state.get("hook_config")):  # else logged as they ran
-            found += [event for call in calls_in(child, own, workspace) for event in retold(call)]
+            found += [
+                event for call in calls_in(child, own, workspace) for event in unlogged_events(call)
+            ]
         status = text_at(child.state, "execution_status") or "unknown"
-        found.append(stamped(events.subagent_stopped(status), own[-1]))
+        found.append(stamp(events.subagent_stopped(status), own[-1]))
         child_id = text_at(child.state, "id") or child.folder.name
         context = {
             "session": {
@@ -101,28 +97,30 @@ def _subagents(
             "gen_ai": {"agent": {"name": agents.get(tasks[0][0]) if tasks else None}},
         }
         yield from (merged(event, context) for event in found)
-        yield from _subagents(child, own, child_id, workspace, mark)
+        yield from _subagent_events(child, own, child_id, workspace, bookmark)
 
 
-def _narration(entries: list[Json]) -> list[Json]:
-    return [stamped(event, entry) for entry in entries if (event := narrative(entry))]
+def _message_events(entries: list[Json]) -> list[Json]:
+    return [stamp(event, entry) for entry in entries if (event := transcript.message_event(entry))]
 
 
-def _unread(transcript: Transcript, mark: _Bookmark) -> list[Json]:
-    name = transcript.folder.name
-    numbered = dict(transcript.entries(mark.next_entry.get(name, 0)))
+def _unread(saved: Transcript, bookmark: _Bookmark) -> list[Json]:
+    """Return the entries past the bookmark, and move it past them."""
+    name = saved.folder.name
+    numbered = dict(saved.entries(bookmark.next_entry.get(name, 0)))
     if numbered:
-        mark.next_entry[name] = max(numbered) + 1
+        bookmark.next_entry[name] = max(numbered) + 1
     return list(numbered.values())
 
 
-def _logged_since(recorder: Recorder, mark: _Bookmark) -> list[Json]:
-    """This conversation's events past the bookmark, which moves to the end of the log."""
+def _logged_since(recorder: Recorder, bookmark: _Bookmark) -> list[Json]:
+    """Return this conversation's events past the bookmark, and move it to the end of the log."""
     folder = recorder.session_id.replace("-", "")  # a sub-agent's transcript path has it
     needles = (recorder.session_id.encode(), folder.encode())
     lines = []
-    for line, checkpoint in read_lines(recorder.log, mark.log and Checkpoint(*mark.log)):
-        mark.log = checkpoint
+    after = Checkpoint(*bookmark.log) if bookmark.log else None
+    for line, checkpoint in read_lines(recorder.log, after):
+        bookmark.log = checkpoint
         if needles[0] in line or needles[1] in line:
             lines.append(line)
     return [
@@ -133,10 +131,10 @@ def _logged_since(recorder: Recorder, mark: _Bookmark) -> list[Json]:
     ]
 
 
-def _count_usage(mark: _Bookmark, logged: list[Json]) -> None:
+def _count_usage(bookmark: _Bookmark, logged: list[Json]) -> None:
     for event in logged:
         if totals := dig(event, "transcript", "totals"):
-            mark.usage[event["transcript"]["entry"]] = totals
+            bookmark.usage[event["transcript"]["entry"]] = totals
 
 
 def _identity(event: Json) -> str:

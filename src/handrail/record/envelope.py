@@ -1,4 +1,4 @@
-"""The fields that say where, when and by whom an event was seen."""
+"""The fields of a log event that say where, when and by whom an event was seen."""
 
 import os
 import sys
@@ -12,7 +12,8 @@ _RUN_FIELDS = (
 )
 
 
-def envelope(harness: str, method: str, session_id: str, workspace: str) -> Json:
+def envelope(harness: str, method: str, session_id: str, workspace: str, *extra: Json) -> Json:
+    """Return the fields that every event carries, merged with any `extra` ones."""
     origin = setting("ORIGIN")
     run = {field: setting("RUN_" + field.removeprefix("run_").upper()) for field in _RUN_FIELDS}
     fields = {
@@ -29,11 +30,11 @@ def envelope(harness: str, method: str, session_id: str, workspace: str) -> Json
         "repository": workspace,
         "branch": None if setting("DISABLE_GIT_METADATA") == "1" else _branch(workspace),
     }
-    return merged(fields)
+    return merged(fields, *extra)
 
 
 def setting(name: str) -> str | None:
-    """A variable under our prefix, or under Beacon's, so that a fleet's set-up carries over."""
+    """Return `$HANDRAIL_name`, or else `$BEACON_name`, so that a Beacon set-up carries over."""
     return os.environ.get(f"HANDRAIL_{name}") or os.environ.get(f"BEACON_{name}")
 
 
@@ -43,10 +44,11 @@ def timestamp(nanoseconds: int) -> str:
 
 
 def _branch(folder: str) -> str | None:
-    """Read from git's files, since running git would take longer than the whole hook."""
+    """Read the branch from git's files, since running git would take longer than the hook."""
     while not os.path.exists(git := os.path.join(folder, ".git")):
-        if folder == (folder := os.path.dirname(folder)):
+        if folder == os.path.dirname(folder):
             return None
+        folder = os.path.dirname(folder)
     if link := _first_line(git):  # a worktree or a submodule
         git = os.path.join(folder, link.removeprefix("gitdir: "))
     return _first_line(os.path.join(git, "HEAD")).partition("ref: refs/heads/")[2]

@@ -1,13 +1,7 @@
-"""The events other than tool calls, as hooks, transcripts and the agent all report them."""
+"""Builds the log's events for prompts, replies, usage, sub-agents and decisions on a call."""
 
 from handrail.record import Json, merged
 from handrail.record.tools import event, invoked
-
-LIFECYCLE = {
-    "SessionStart": ("session.started", "Agent session started"),
-    "Stop": ("tool.completed", "Agent response completed"),
-    "SessionEnd": ("session.ended", "Agent session ended"),
-}
 
 
 def prompt(text: str) -> Json:
@@ -15,8 +9,7 @@ def prompt(text: str) -> Json:
 
 
 def reply(text: str) -> Json:
-    output = {"gen_ai": {"output": _messages("assistant", text)}}
-    return merged(event("agent.response", "Agent replied"), output)
+    return merged(event("agent.response", "Agent replied"), _output(text))
 
 
 def usage(
@@ -28,7 +21,7 @@ def usage(
     cache_write_tokens: int = 0,
     cost_usd: float | None = None,
 ) -> Json:
-    """The four counts are disjoint: `input_tokens` leaves out the cached. No cost means unknown."""
+    """Build a usage event. `input_tokens` excludes the cached ones, and no cost means unknown."""
     counts = {
         "input_tokens": input_tokens,
         "output_tokens": output_tokens,
@@ -41,8 +34,7 @@ def usage(
 
 
 def condensation(summary: str) -> Json:
-    output = {"gen_ai": {"output": _messages("assistant", summary)}}
-    return merged(event("session.compacted", "Conversation history condensed"), output)
+    return merged(event("session.compacted", "Conversation history condensed"), _output(summary))
 
 
 def error(kind: str, detail: str) -> Json:
@@ -58,43 +50,45 @@ def subagent_stopped(status: str) -> Json:
 
 
 def approved(payload: Json) -> Json:
-    """The user, when asked, let the call run."""
+    """Build the event for a call that the user approved."""
     approval = {"approval": {"required": True, "decision": "allow"}}
-    return _about(payload, event("approval.allowed", "Approved by the user"), approval)
+    return _on_call(payload, event("approval.allowed", "Approved by the user"), approval)
 
 
 def rejected(payload: Json, reason: str = "") -> Json:
-    """The user, when asked, refused the call."""
+    """Build the event for a call that the user rejected."""
     approval = {"approval": {"required": True, "decision": "deny", "reason": reason}}
-    return _about(payload, event("approval.denied", "Rejected by the user", "medium"), approval)
+    return _on_call(payload, event("approval.denied", "Rejected by the user", "medium"), approval)
 
 
 def blocked(payload: Json, reason: str, by: str = "hook") -> Json:
-    """Something other than a person or a policy, such as a project's hook, stopped this."""
+    """Build the event for a stop by neither a person nor a policy, such as a project's hook."""
     policy = {"name": by, "enforcement": "enforce", "decision": "deny", "reason": reason}
     head = event("policy.blocked", reason or f"Blocked by {by}", "medium")
-    return _about(payload, head, {"policy": policy})
+    return _on_call(payload, head, {"policy": policy})
 
 
 def denied(payload: Json, policy: Json, severity: str = "high") -> Json:
-    """The guard or the provider stopped the call. This takes the place of `tool.invoked`."""
+    """Build the event that replaces `tool.invoked` when the guard or the provider denies."""
     approval = {"required": True, "decision": "deny", "reason": policy["reason"]}
     head = event("approval.denied", policy["reason"], severity)
-    return _about(payload, head, {"approval": approval, "policy": policy, "phase": "pre-tool"})
+    return _on_call(payload, head, {"approval": approval, "policy": policy, "phase": "pre-tool"})
 
 
 def flagged(payload: Json, policy: Json) -> Json:
-    """A rule matched without stopping the call: it logs, it asks, or it is only being observed."""
-    return _about(payload, event("policy.flagged", policy["reason"], "medium"), {"policy": policy})
+    """Build the event for a rule that matched and only logs, asks or is being observed."""
+    return _on_call(
+        payload, event("policy.flagged", policy["reason"], "medium"), {"policy": policy}
+    )
 
 
 def provider_failed(payload: Json, cause: str) -> Json:
     policy = {"name": "provider", "decision": "allow", "reason": cause}
     head = event("policy.failed", f"Policy provider failed: {cause}", "medium")
-    return _about(payload, head, {"policy": policy, "error": {"type": "policy_provider_error"}})
+    return _on_call(payload, head, {"policy": policy, "error": {"type": "policy_provider_error"}})
 
 
-def _about(payload: Json, head: Json, fields: Json) -> Json:
+def _on_call(payload: Json, head: Json, fields: Json) -> Json:
     call = invoked(payload)
     del call["phase"]
     return merged(call, head, fields)
@@ -102,6 +96,10 @@ def _about(payload: Json, head: Json, fields: Json) -> Json:
 
 def _input(text: str) -> Json:
     return {"prompt": {"text": text}, "gen_ai": {"input": _messages("user", text)}}
+
+
+def _output(text: str) -> Json:
+    return {"gen_ai": {"output": _messages("assistant", text)}}
 
 
 def _messages(role: str, text: str) -> Json:

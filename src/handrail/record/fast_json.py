@@ -1,6 +1,7 @@
 """JSON and digests straight from the C modules that `json` and `hashlib` wrap.
 
-Those modules are private to CPython, so each function falls back on the public one.
+Importing those two nearly doubles the hook's time. The C modules are private to CPython, so each
+function falls back on the public one.
 """
 
 TYPE_CHECKING = False
@@ -11,7 +12,7 @@ _EVENT_NAMESPACE = bytes.fromhex("1f4b2c8e6d3a5a7c9b613f0d5e8c2a14")
 _UNAVAILABLE = (ImportError, AttributeError, TypeError)  # gone, renamed, or called another way
 
 
-class _Decoding:
+class _ScannerSettings:
     """The settings that `json.JSONDecoder` would hand to the scanner."""
 
     strict = True
@@ -27,18 +28,18 @@ def loads(data: bytes) -> "Any":
         import _json
 
         text = data.decode().strip()
-        value, end = _json.make_scanner(_Decoding)(text, 0)  # type: ignore[arg-type]
+        value, end = _json.make_scanner(_ScannerSettings)(text, 0)  # type: ignore[arg-type]
         if end == len(text):
             return value
-    except (ValueError, StopIteration, SystemError, *_UNAVAILABLE):  # the third: no error class yet
-        pass
+    except (ValueError, StopIteration, SystemError, *_UNAVAILABLE):
+        pass  # SystemError is how the scanner reports bad JSON until `json` has been imported
     import json
 
     return json.loads(data.decode(json.detect_encoding(data), "replace"), parse_constant=str)
 
 
 def dumps(value: object) -> str:
-    """Compact and pure ASCII, so that no reader finds a line break or an escape code inside."""
+    """Return compact, pure ASCII JSON, so that no reader finds a line break or an escape code."""
     try:
         from _json import encode_basestring_ascii as quote
         from _json import make_encoder
@@ -55,7 +56,7 @@ def sha256(data: bytes) -> str:
 
 
 def event_id(line: str) -> str:
-    """Beacon's identifier: a version 5 UUID of the line as it reads without one."""
+    """Return Beacon's identifier: a version 5 UUID of the line as it reads without one."""
     raw = bytearray(_digest("sha1", _EVENT_NAMESPACE + b"content" + line.encode(), "_sha1"))
     raw[6] = raw[6] & 0x0F | 0x50
     raw[8] = raw[8] & 0x3F | 0x80
@@ -63,7 +64,7 @@ def event_id(line: str) -> str:
 
 
 def _digest(algorithm: str, data: bytes, *modules: str) -> bytes:
-    """The built-in modules vary with Python's version and build. `hashlib` loads OpenSSL."""
+    """Hash with the first of `modules` that this Python has, since `hashlib` loads OpenSSL."""
     for name in modules:
         try:
             return bytes(getattr(__import__(name), algorithm)(data).digest())

@@ -1,8 +1,8 @@
-"""What went wrong in a hook, kept for `handrail hooks status` since the agent must not hear of it.
+"""Stores the hook's errors for `handrail hooks status`, since the agent must not see them.
 
-Each kind has one file: its text is the latest message and its time is when. On a full disk the
-file stays empty, which still tells; a folder for it could not be made there. If the state directory
-cannot be written at all, the file goes to the temporary directory.
+Each kind has one file: its text is the latest message and its mtime is when. On a full disk the
+file stays empty, which still shows the error; a folder could not be made there. If the state
+directory cannot be written at all, the file goes to the temporary directory.
 """
 
 import os
@@ -24,13 +24,14 @@ _KINDS = {
 }
 
 
-class Trouble(NamedTuple):
+class HookError(NamedTuple):
     kind: str
     time: float
     message: str
 
 
-def note(kind: str, message: str) -> None:
+def save(kind: str, message: str) -> None:
+    """Print the message and store it as the latest of its kind. Never raises OSError."""
     message = redact(message)[:1000]
     with suppress(OSError):
         print(f"handrail: {message}", file=sys.stderr, flush=True)
@@ -43,14 +44,14 @@ def note(kind: str, message: str) -> None:
                 return
 
 
-def noted() -> list[Trouble]:
-    """The latest of each kind, oldest first."""
+def noted() -> list[HookError]:
+    """Return the latest error of each kind, oldest first."""
     found = []
     for kind, path in _files():
         with open(path, encoding="utf-8", errors="replace") as file:
             message = file.read() or f"{_KINDS[kind]} The disk was too full to say more."
-        found.append(Trouble(kind, os.path.getmtime(path), message))
-    latest = {trouble.kind: trouble for trouble in sorted(found, key=lambda each: each.time)}
+        found.append(HookError(kind, os.path.getmtime(path), message))
+    latest = {error.kind: error for error in sorted(found, key=lambda each: each.time)}
     return sorted(latest.values(), key=lambda each: each.time)
 
 
@@ -70,13 +71,13 @@ def _path(folder: str, kind: str) -> str:
 
 
 def _folders() -> tuple[str, str]:
-    spare = f"handrail-trouble-{fast_json.sha256(os.fsencode(state_dir()))[:16]}"
+    fallback = f"handrail-trouble-{fast_json.sha256(os.fsencode(state_dir()))[:16]}"
     temporary = os.environ.get("TMPDIR") or "/tmp"
-    return state_dir(), os.path.join(temporary, spare)
+    return state_dir(), os.path.join(temporary, fallback)
 
 
 def _is_ours(folder: str) -> bool:
-    """Anyone could have put a folder or a link of that name in the temporary directory."""
+    """Check the owner, since anyone can put a folder or a link in the temporary directory."""
     return os.path.isdir(folder) and os.lstat(folder).st_uid == os.getuid()
 
 

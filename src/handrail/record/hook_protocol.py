@@ -9,15 +9,10 @@ EVENTS = {
     "session-end": "SessionEnd",
 }
 PROBE = {"event_type": "HandrailProbe"}
+_ALIASES = ("openhands", "open hands", "openhands.dev", "openhands cli", "openhands agent")
 
 
 def is_openhands(name: str) -> bool:
-    """Whether `name` is one of the harness's aliases. "OpenHands LM" is a model, and is not."""
+    """Return whether `name` is an alias of OpenHands. "OpenHands LM" is a model, and is not."""
     spaced = name.strip().lower().replace("_", " ").replace("-", " ")
-    return spaced in (
-        "openhands",
-        "open hands",
-        "openhands.dev",
-        "openhands cli",
-        "openhands agent",
-    )
+    return spaced in _ALIASES

@@ -1,4 +1,4 @@
-"""From an event to its line: redacted first, then measured, then cut to size."""
+"""Turns an event into a log line: redacts it, hashes its content, and truncates it to fit."""
 
 from handrail.credentials.redaction import REDACTED, is_secret_name, labelled_values, redact
 from handrail.record import Json, dig, fast_json, text_at
@@ -10,11 +10,11 @@ if TYPE_CHECKING:
 
 STRING_BYTES = 4096
 LINE_BYTES = 65536
-_DEEPEST = 50
+_MAX_DEPTH = 50
 _LONG_LINE = 240
-_MARK = "...[truncated]"
+_TRUNCATED = "...[truncated]"
 _ID_BYTES = len(',"id":""') + 36
-_BULKY = (
+_LARGE_FIELDS = (
     ("file", "diff"),
     ("command", "output"),
     ("gen_ai", "input"),
@@ -22,16 +22,29 @@ _BULKY = (
     ("gen_ai", "tool", "call", "arguments"),
     ("gen_ai", "tool", "call", "result"),
 )
-_ENVELOPE = (
+# Handrail fills these in itself, so they need no redaction, which is the hook's main work.
+_OWN_FIELDS = (
     *("timestamp", "vendor", "product", "schema_version", "event", "sequence", "severity"),
-    *("endpoint", "harness", "session", "message", "content", "field_truncated"),
-    *("user", "repository", "branch", "origin", "run", "phase", "transcript"),
+    *("harness", "origin", "phase", "field_truncated"),
+)
+_ENVELOPE = (
+    *_OWN_FIELDS,
+    *("endpoint", "session", "message", "content", "user", "repository", "branch", "run"),
+    "transcript",
 )
 
 
 def scrub(event: Json, known: tuple[str, ...] = ()) -> Json:
-    """A copy that is fit to store. Hashes cover redacted text, or they would confirm guesses."""
-    clean: Json = _map_strings(event, lambda text: redact(text, known))
+    """Return a copy fit to store. Hashes cover redacted text, or they would confirm guesses."""
+    redacted: dict[str, str] = {}  # an event repeats its workspace, command and path
+
+    def redact_once(text: str) -> str:
+        if text not in redacted:
+            redacted[text] = redact(text, known)
+        return redacted[text]
+
+    outside = {key: value for key, value in event.items() if key not in _OWN_FIELDS}
+    clean: Json = _map_strings(outside, redact_once)
     output = text_at(event, "command", "output")
     if output and (given := labelled_values(text_at(event, "command", "command"))):
         clean["command"]["output"] = redact(output, known + given)  # `TOKEN=…; echo $TOKEN`
@@ -47,25 +60,24 @@ def scrub(event: Json, known: tuple[str, ...] = ()) -> Json:
         if text_at(clean, "file", "diff"):
             diff = text if len(data) <= STRING_BYTES else _shorten_long_lines(text)
             clean["file"] |= {"diff": diff, "diff_hash": digest, "diff_bytes": len(data)}
-    cut: Json = _map_strings(clean, _cut)
-    return cut
+    return {**event, **_map_strings(clean, _truncate)}
 
 
 def serialise(event: Json) -> str:
-    """The line for a scrubbed event, with its id, giving up as little as will make it fit."""
+    """Return the line for a scrubbed event, with its id, dropping as little as makes it fit."""
     line = fast_json.dumps(event)
-    for shrink in (_shorten_message, _drop_bulk, _keep_envelope):
+    for shrink in (_shorten_message, _drop_large_fields, _keep_envelope):
         if len(line) + _ID_BYTES > LINE_BYTES:
             shrink(event)
             line = fast_json.dumps(event)
     if len(line) + _ID_BYTES > LINE_BYTES:
         raise ValueError(f"an event of {len(line)} bytes was discarded")
-    event["event"]["id"] = fast_json.event_id(line)
+    event["event"] = {**event["event"], "id": fast_json.event_id(line)}
     return fast_json.dumps(event)
 
 
 def content_of(event: Json) -> str:
-    """The one text that an event is about: a prompt, an output, a diff, a reply or a result."""
+    """Return an event's main text: a prompt, an output, a diff, a result or a reply."""
     replies = dig(event, "gen_ai", "output", "messages")
     parts = dig(replies[0], "parts") if replies and isinstance(replies, list) else None
     return (
@@ -78,26 +90,25 @@ def content_of(event: Json) -> str:
 
 
 def _map_strings(value: object, change: "Callable[[str], str]", depth: int = 0) -> "Any":
+    """Copy JSON with `change` applied to its strings, and the values of secret names redacted."""
     if isinstance(value, str):
         return change(value)
-    if isinstance(value, float) and value - value != 0:  # JSON has no infinity
+    if isinstance(value, float) and str(value) in ("inf", "-inf", "nan"):  # not valid in JSON
         return str(value)
-    if isinstance(value, dict | list) and depth > _DEEPEST:
-        return _MARK
+    if isinstance(value, dict | list) and depth > _MAX_DEPTH:
+        return _TRUNCATED
     if isinstance(value, list):
         return [
             REDACTED if _is_secret_flag(before) else _map_strings(item, change, depth + 1)
             for before, item in zip([None, *value], value, strict=False)
         ]
     if isinstance(value, dict):
-        return {
-            key if key.isidentifier() and len(key) < 20 else change(key): (
-                REDACTED
-                if item and _is_secret(value, key)
-                else _map_strings(item, change, depth + 1)
-            )
-            for key, item in value.items()
-        }
+        fields = {}
+        for key, item in value.items():
+            name = key if key.isidentifier() and len(key) < 20 else change(key)
+            is_secret = item and _is_secret(value, key)
+            fields[name] = REDACTED if is_secret else _map_strings(item, change, depth + 1)
+        return fields
     return value
 
 
@@ -106,16 +117,16 @@ def _is_secret_flag(word: object) -> bool:
 
 
 def _is_secret(fields: Json, key: str) -> bool:
-    """By its own name or, in a pair of `name` and `value`, by the other's."""
+    """Judge a field by its key or, in a pair of `name` and `value`, by the `name`."""
     name = text_at(fields, "name") or text_at(fields, "key") if key == "value" else key
     return is_secret_name(name)
 
 
-def _cut(text: str, limit: int = STRING_BYTES) -> str:
+def _truncate(text: str, limit: int = STRING_BYTES) -> str:
     data = text[: limit + 1].encode(errors="replace")  # half a surrogate pair breaks most readers
     if len(data) <= limit:
         return data.decode()
-    return data[: limit - len(_MARK) - 1].decode(errors="ignore") + _MARK
+    return data[: limit - len(_TRUNCATED) - 1].decode(errors="ignore") + _TRUNCATED
 
 
 def _shorten_long_lines(diff: str) -> str:
@@ -139,11 +150,11 @@ def _shorten_long_lines(diff: str) -> str:
 
 def _shorten_message(event: Json) -> None:
     event["field_truncated"] = True
-    event["message"] = _cut(event["message"], 1024)
+    event["message"] = _truncate(event["message"], 1024)
 
 
-def _drop_bulk(event: Json) -> None:
-    for *parents, key in _BULKY:
+def _drop_large_fields(event: Json) -> None:
+    for *parents, key in _LARGE_FIELDS:
         (dig(event, *parents) or {}).pop(key, None)
     event.setdefault("content", {"retention": "full"}).update(included=False, truncated=True)
 

@@ -1,4 +1,4 @@
-"""Appending to the log: whole lines or nothing, among concurrent writers, with rotation."""
+"""Appends whole lines to the log file, among concurrent writers, and rotates it."""
 
 import fcntl
 import os
@@ -8,13 +8,13 @@ from handrail.places import state_dir
 from handrail.record import fast_json
 
 _DEFAULTS = {"max_bytes": 10 * 1024 * 1024, "archives": 5}
-_MOST_ARCHIVES = 200  # a reader holds them all open
-_RANGES = {"max_bytes": (1024, 2**40), "archives": (1, _MOST_ARCHIVES)}
-_LOCK_PATIENCE = 3.0
+_MAX_ARCHIVES = 200  # a reader holds them all open
+_RANGES = {"max_bytes": (1024, 2**40), "archives": (1, _MAX_ARCHIVES)}
+_LOCK_TIMEOUT = 3.0
 
 
 def log_path(chosen: str | None = None) -> str:
-    """`--log`, else `$HANDRAIL_LOG`, else the default."""
+    """Return the path from `--log`, else from `$HANDRAIL_LOG`, else the default."""
     path = chosen or os.environ.get("HANDRAIL_LOG")
     if path:
         return os.path.abspath(os.path.expanduser(path))
@@ -22,24 +22,26 @@ def log_path(chosen: str | None = None) -> str:
 
 
 def append(path: str, lines: list[str]) -> None:
+    """Append each line whole or not at all. Raise OSError if one cannot be written."""
     if os.path.exists(path) and not os.path.isfile(path):
         raise OSError(f"{path} is not a regular file")
     make_private_folder(os.path.dirname(path))
     lock = os.open(path + ".lock", os.O_RDWR | os.O_CREAT, 0o600)
     try:
         # A writer that was stopped with the lock held must not stall the agent or cost an event.
-        alone = acquire(lock, fcntl.LOCK_EX)
+        locked = acquire(lock, fcntl.LOCK_EX)
         for line in lines:
             data = line.encode() + b"\n"
-            if alone:
-                _make_room(path, len(data))
-            _write(path, data, alone)
+            if locked:
+                _rotate_if_full(path, len(data))
+            _write(path, data, locked=locked)
     finally:
         os.close(lock)
 
 
 def acquire(lock: int, kind: int) -> bool:
-    deadline = time.monotonic() + _LOCK_PATIENCE
+    """Take a file lock, and return False if that times out."""
+    deadline = time.monotonic() + _LOCK_TIMEOUT
     while time.monotonic() < deadline:
         try:
             fcntl.flock(lock, kind | fcntl.LOCK_NB)
@@ -51,14 +53,14 @@ def acquire(lock: int, kind: int) -> bool:
 
 
 def make_private_folder(folder: str) -> None:
-    """`os.makedirs` would give its mode to the last level only."""
+    """Create each level for its owner locked; `os.makedirs` gives its mode to the last only."""
     if not os.path.isdir(folder):
         make_private_folder(os.path.dirname(folder))
         os.makedirs(folder, 0o700, exist_ok=True)
 
 
 def retention() -> tuple[int, int]:
-    """The size at which the log rotates, and how many archives are kept."""
+    """Return the size at which the log rotates, and how many archives are kept."""
     path = os.path.join(state_dir(), "recorder.json")
     try:
         with open(path, "rb") as file:
@@ -78,19 +80,19 @@ def retention() -> tuple[int, int]:
     return settings["max_bytes"], settings["archives"]
 
 
-def _make_room(path: str, needed: int) -> None:
+def _rotate_if_full(path: str, needed: int) -> None:
     try:
-        size = _drop_torn_tail(path)
+        size = _drop_partial_line(path)
         max_bytes, archives = retention()
     except FileNotFoundError:
         return
-    except ValueError:  # `hooks status` names the mistake; until it is mended, delete nothing
+    except ValueError:  # `hooks status` names the mistake; until it is fixed, delete nothing
         return
     if size and size + needed > max_bytes:
         _rotate(path, archives)
 
 
-def _drop_torn_tail(path: str) -> int:
+def _drop_partial_line(path: str) -> int:
     """Remove what a killed writer left of its line, and return the size that remains."""
     with open(path, "r+b", buffering=0) as file:
         size = end = file.seek(0, os.SEEK_END)
@@ -109,12 +111,12 @@ def _rotate(path: str, archives: int) -> None:
     for number in range(free, 1, -1):
         os.replace(f"{path}.{number - 1}", f"{path}.{number}")
     os.replace(path, f"{path}.1")
-    for number in range(archives + 1, _MOST_ARCHIVES + 1):
+    for number in range(archives + 1, _MAX_ARCHIVES + 1):
         if os.path.exists(f"{path}.{number}"):
             os.remove(f"{path}.{number}")
 
 
-def _write(path: str, data: bytes, alone: bool) -> None:
+def _write(path: str, data: bytes, *, locked: bool) -> None:
     file = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
     try:
         before = os.fstat(file)
@@ -123,7 +125,7 @@ def _write(path: str, data: bytes, alone: bool) -> None:
         if before.st_size and os.pread(file, 1, before.st_size - 1) != b"\n":
             data = b"\n" + data  # somebody else's text, or a fragment that was not ours to remove
         if os.write(file, data) < len(data):
-            if alone:
+            if locked:
                 os.ftruncate(file, before.st_size)
             raise OSError("the disk is full")
     finally:

@@ -1,4 +1,4 @@
-"""Reading the log in the order it was written, across rotation, from a checkpoint."""
+"""Reads the log in the order it was written, across rotation, from a checkpoint."""
 
 import fcntl
 import json
@@ -20,14 +20,14 @@ class Checkpoint(NamedTuple):
 
 
 def read_events(log: str, after: Checkpoint | None = None) -> Iterator[tuple[Json, Checkpoint]]:
-    """Each event with the checkpoint just past it. Lines that are not objects are skipped."""
+    """Yield each event with the checkpoint just past it, skipping lines that are not objects."""
     for line, checkpoint in read_lines(log, after):
         if (event := parse(line)) is not None:
             yield event, checkpoint
 
 
 def read_lines(log: str, after: Checkpoint | None = None) -> Iterator[tuple[bytes, Checkpoint]]:
-    """Each complete line. If retention has overtaken `after`, all that remains is newer."""
+    """Yield each complete line past `after`, or every line if its file has been rotated away."""
     with _snapshot(log) as files:
         names = list(files)
         first = names.index(after.file) if after and after.file in files else 0
@@ -36,13 +36,13 @@ def read_lines(log: str, after: Checkpoint | None = None) -> Iterator[tuple[byte
             offset = file.seek(after.offset if after and after.file == name else 0)
             for line in file:
                 offset += len(line)
-                if offset > size or not line.endswith(b"\n"):  # torn, and perhaps since replaced
+                if offset > size or not line.endswith(b"\n"):  # partial, and perhaps replaced
                     break
                 yield line, Checkpoint(name, offset)
 
 
 def retained(log: str) -> dict[str, int]:
-    """The size of each file that the log consists of, oldest first, by its checkpoint name."""
+    """Return the size of each of the log's files, oldest first, by its checkpoint name."""
     with _snapshot(log) as files:
         return {name: size for name, (_, size) in files.items()}
 
@@ -66,7 +66,7 @@ def parse(line: bytes) -> Json | None:
 
 @contextmanager
 def _snapshot(log: str) -> Iterator[dict[str, tuple[BinaryIO, int]]]:
-    """Every file and its size, opened at a moment when no writer is at work."""
+    """Open every file and note its size, under the lock that keeps writers out."""
     with ExitStack() as opened:
         files = {}
         with ExitStack() as locked:

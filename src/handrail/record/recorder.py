@@ -1,15 +1,21 @@
-"""One conversation's way into the log, for the hook and for Handrail's own agent alike."""
+"""Writes one conversation's events to the audit log, for the hook and for Handrail's agent."""
 
 import os
 import time
 
-from handrail.record import Json, events, limits, merged, text_at, tools
+from handrail.record import Json, limits, merged, text_at, tools
 from handrail.record.envelope import envelope, timestamp
 from handrail.record.log import append, log_path
 
+LIFECYCLE = {
+    "SessionStart": ("session.started", "Agent session started"),
+    "Stop": ("tool.completed", "Agent response completed"),
+    "SessionEnd": ("session.ended", "Agent session ended"),
+}
+
 
 class Recorder:
-    """Recording never raises: what goes wrong is kept for `handrail hooks status`."""
+    """Logs a conversation's events. It never raises: errors are kept for `hooks status`."""
 
     def __init__(
         self,
@@ -33,19 +39,19 @@ class Recorder:
         }
 
     def record(self, payload: Json, *, call_id: str = "", mcp_server: str = "") -> None:
-        """Log what a hook payload tells."""
+        """Log the events for a hook payload."""
         try:
-            described = _describe(payload)
+            batch = _events_for(payload)
         except Exception as error:  # noqa: BLE001 (the hook boundary)
-            self._note(error)
+            self._report(error)
         else:
-            self.write(*described, call_id=call_id, mcp_server=mcp_server)
+            self.write(*batch, call_id=call_id, mcp_server=mcp_server)
 
     def write(self, *batch: Json, call_id: str = "", mcp_server: str = "") -> bool:
         """Log events from `record.events`, and return whether they were stored."""
         call = {"gen_ai": {"tool": {"call": {"id": call_id}}}, "mcp": {"server": mcp_server}}
         try:
-            base = merged({"timestamp": timestamp(time.time_ns())}, self.envelope())
+            base = {"timestamp": timestamp(time.time_ns()), **self.envelope()}
             keys = _keys_in_environment()
             lines = []
             for event in batch:
@@ -55,36 +61,44 @@ class Recorder:
             if lines:
                 append(self.log, lines)
         except Exception as error:  # noqa: BLE001 (the hook boundary)
-            self._note(error)
+            self._report(error)
             return False
         return True
 
     def envelope(self) -> Json:
+        """Return the fields that all of this conversation's events share."""
         method = "in_process" if self.harness == "handrail" else "hook"
-        fields = envelope(self.harness, method, self.session_id, self.workspace)
-        return merged(fields, self._context)
+        return envelope(self.harness, method, self.session_id, self.workspace, self._context)
 
-    def _note(self, error: Exception) -> None:
-        from handrail.record import hook_errors
-
-        hook_errors.note("log", f"An event could not be written to {self.log}: {error}")
+    def _report(self, error: Exception) -> None:
+        report_error("log", f"An event could not be written to {self.log}: {error}")
 
 
-def _describe(payload: Json) -> list[Json]:
+def report_error(kind: str, message: str) -> None:
+    """Keep an error for `handrail hooks status`. The module that does so is slow to import."""
+    from handrail.record import hook_errors
+
+    hook_errors.save(kind, message)
+
+
+def _events_for(payload: Json) -> list[Json]:
     kind = payload["event_type"]
     if kind == "PreToolUse":
         return [tools.invoked(payload)]
     if kind == "PostToolUse":
         # The one clue to where a conversation is saved, when that is not the usual place.
-        clue = text_at(payload, "tool_response", "full_output_save_dir").rpartition("/observations")
-        saved = {"session": {"transcript_path": "" if clue[2] else clue[0]}}
+        output_folder = text_at(payload, "tool_response", "full_output_save_dir")
+        folder, _, rest = output_folder.rpartition("/observations")
+        saved = {"session": {"transcript_path": "" if rest else folder}}
         return [merged(event, saved) for event in tools.completed(payload)]
     if kind == "UserPromptSubmit":
+        from handrail.record import events
+
         return [events.prompt(text_at(payload, "message"))]
-    return [tools.event(*events.LIFECYCLE[kind])]
+    return [tools.event(*LIFECYCLE[kind])]
 
 
 def _keys_in_environment() -> tuple[str, ...]:
-    """OpenHands' shell inherits these, and `echo $LLM_API_KEY` prints one without a label."""
+    """Return the secrets that OpenHands' shell inherits, and `echo` prints without a label."""
     endings = ("_API_KEY", "_TOKEN", "_SECRET", "_SECRET_KEY", "_SECRET_ACCESS_KEY")
     return tuple(os.environ[name] for name in os.environ if name.endswith(endings))

@@ -1,4 +1,4 @@
-"""Reading a conversation as OpenHands saves it, into the events that its hooks cannot see."""
+"""Reads a conversation that OpenHands saved, for the replies and usage that no hook sees."""
 
 import json
 import os
@@ -15,11 +15,13 @@ _TOKEN_KEYS = ("prompt_tokens", "completion_tokens", "cache_read_tokens", "cache
 
 @dataclass(frozen=True)
 class Transcript:
+    """A saved conversation: its folder, and its `base_state.json`."""
+
     folder: Path
     state: Json
 
     def entries(self, start: int = 0) -> Iterator[tuple[int, Json]]:
-        """Each saved event from number `start` on, with its number."""
+        """Yield each saved event from number `start` on, with its number."""
         numbered = ((path.name.split("-")[1], path) for path in self._files("*"))
         paths = sorted((int(number), path) for number, path in numbered if number.isdecimal())
         for number, path in paths:
@@ -34,7 +36,7 @@ class Transcript:
         return [load(path.parent) for path in sorted(self.folder.glob("subagents/*/events"))]
 
     def mcp_server(self, tool: str) -> str | None:
-        """OpenHands prefixes a tool with its server's name only when there are several."""
+        """Return a tool's server. OpenHands prefixes its name only when there are several."""
         config = dig(self.state, "agent", "mcp_config")
         if config is None:  # the CLI leaves it out, and takes its servers from this file alone
             home = os.environ.get("OPENHANDS_PERSISTENCE_DIR") or "~/.openhands"
@@ -53,7 +55,7 @@ def load(folder: Path) -> Transcript:
     return Transcript(folder, _read(folder / "base_state.json"))
 
 
-def usual_places(session_id: str) -> list[str]:
+def default_folders(session_id: str) -> list[str]:
     variables = ("OPENHANDS_PERSISTENCE_DIR", "OH_PERSISTENCE_DIR")
     homes = [*filter(None, map(os.environ.get, variables)), "~/.openhands"]
     roots = [os.environ.get("OPENHANDS_CONVERSATIONS_DIR"), *(f"{h}/conversations" for h in homes)]
@@ -61,7 +63,7 @@ def usual_places(session_id: str) -> list[str]:
     return [os.path.abspath(os.path.expanduser(f"{root}/{name}")) for root in roots if root]
 
 
-def stamped(event: Json, entry: Json) -> Json:
+def stamp(event: Json, entry: Json) -> Json:
     """Give an event the time and identity of the entry that it was read from."""
     try:  # saved without a zone, in this machine's local time
         moment = datetime.fromisoformat(text_at(entry, "timestamp"))
@@ -71,27 +73,27 @@ def stamped(event: Json, entry: Json) -> Json:
     return merged(event, {"timestamp": time, "transcript": {"entry": entry.get("id")}})
 
 
-def narrative(entry: Json) -> Json | None:
-    """The event for an entry that is not a tool's call or result, if it deserves one."""
+def message_event(entry: Json) -> Json | None:
+    """Return the event for an entry's reply, condensation or error, if it has one."""
     kind = entry.get("kind")
     if kind == "Condensation":
         return events.condensation(text_at(entry, "summary"))
     if kind == "ConversationErrorEvent":
         return events.error(text_at(entry, "code"), text_at(entry, "detail"))
-    said = [tools.text_of(entry.get("thought")), message_of(entry, "agent")]
+    parts = [tools.text_of(entry.get("thought")), message_of(entry, "agent")]
     if entry.get("tool_name") == "finish":
-        said.append(text_at(entry, "action", "message"))
-    text = "\n\n".join(part for part in said if part.strip())
+        parts.append(text_at(entry, "action", "message"))
+    text = "\n\n".join(part for part in parts if part.strip())
     return events.reply(text) if text else None
 
 
 def message_of(entry: Json, source: str) -> str:
-    is_theirs = entry.get("source") == source
-    return tools.text_of(dig(entry, "llm_message", "content")) if is_theirs else ""
+    content = dig(entry, "llm_message", "content")
+    return tools.text_of(content) if entry.get("source") == source else ""
 
 
 def new_usage(transcript: Transcript, counted: dict[str, list[float]]) -> Iterator[Json]:
-    """What each model's totals have grown by. They include the sub-agents' already."""
+    """Yield an event for the growth in each model's totals, which include the sub-agents'."""
     for name, metrics in (dig(transcript.state, "stats", "usage_to_metrics") or {}).items():
         totals = [dig(metrics, "accumulated_token_usage", key) or 0 for key in _TOKEN_KEYS]
         totals.append(dig(metrics, "accumulated_cost") or 0)
@@ -113,8 +115,8 @@ def new_usage(transcript: Transcript, counted: dict[str, list[float]]) -> Iterat
             cache_write_tokens=written,
             cost_usd=round(cost, 12) or None,  # OpenHands says 0 for a model it has no price for
         )
-        spent = costs[-1].get("timestamp") if cost else None
-        time = timestamp(int(spent * 1e9)) if spent else None
+        spent_at = costs[-1].get("timestamp") if cost else None
+        time = timestamp(int(spent_at * 1e9)) if spent_at else None
         yield merged(event, {"timestamp": time, "transcript": {"entry": name, "totals": totals}})
 
 
