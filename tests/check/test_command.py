@@ -128,7 +128,7 @@ def test_ignores_go_by_code_by_path_or_by_both(project, handrail):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("fail_on: error", "check.yaml:1: `fail_on` means nothing here. Did you mean `fail-on`?"),
+        ("fail_on: error", "check.yaml:1: unknown key `fail_on`: did you mean `fail-on`?"),
         (
             "ignore:\n  - dead-links",
             "check.yaml:2: dead-links is not a code; did you mean dead-link?",

@@ -137,4 +137,4 @@ def test_a_variant_inside_a_skill_is_only_a_note(findings):
 def test_an_undecodable_marketplace_is_reported_at_its_line(findings):
     (found,) = findings({".plugin/marketplace.json": b'{\n"name": "caf\xe9"}'})
     assert (found.code, found.line) == ("marketplace-invalid", 2)
-    assert found.message.startswith("This line is not valid UTF-8")
+    assert found.message.startswith("On this line, byte 0xE9 is not valid UTF-8")

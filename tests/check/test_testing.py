@@ -168,10 +168,10 @@ def test_payloads_equal_those_captured_from_openhands(case, captured, project):
     [
         ("- {command: ls}", "expects nothing"),
         ("- {prompt: a, activates: []}", "expects nothing"),
-        ("- {command: ls, expects: deny}", "Did you mean `expect`?"),
-        ("- {command: ls, expect: block}", "not one of: allow, deny"),
+        ("- {command: ls, expects: deny}", "did you mean `expect`?"),
+        ("- {command: ls, expect: block}", "cannot be `block`: use one of allow, deny"),
         ("- {command: ls, prompt: a, expect: deny}", "exactly one of"),
-        ("- {command: ls, activates: a}", "Only a prompt or a file"),
+        ("- {command: ls, activates: a}", "only a prompt or a file"),
         ("- {command: ls, command: rm, expect: deny}", "given twice"),
         ("- {command: [ -f x ], expect: deny}", "Put it in quotes"),
     ],

@@ -6,9 +6,9 @@ from itertools import chain
 from pathlib import Path
 
 from handrail.check.findings import Place
-from handrail.config.reader import MAX_BYTES
 from handrail.config.values import Origin
-from handrail.encoding import decode
+from handrail.encoding import decode_any
+from handrail.formats.files import MAX_BYTES
 
 
 def head(path: Path) -> bytes:
@@ -28,8 +28,7 @@ def lines_of(path: Path) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4)  # by content, so that it cannot go stale
 def _lines(data: bytes) -> tuple[str, ...]:
-    file = decode(data)  # None if it has a zero byte, which must not hide the lines around it
-    return tuple((file.readable if file else data.decode(errors="replace")).split("\n"))
+    return tuple(decode_any(data).readable.split("\n"))
 
 
 def line_with(origin: Origin, *parts: str, backwards: bool = False) -> Place:

@@ -39,7 +39,7 @@ class _Reader:
         path = self.result.path
         content = head(path)
         if (file := decode(content)) and file.bad_line:
-            cause = f"This line is not valid {file.codec.upper()}"
+            cause = f"On this line, {file.describe_bad_byte(file.bad_line)}"
             self._reject(Place(path, file.bad_line), cause, "Save the file as UTF-8.")
             return self.result
         try:

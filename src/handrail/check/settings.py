@@ -4,12 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from handrail.check.documents import Document
 from handrail.check.findings import SEVERITIES
 from handrail.config.runtimes import CLI, RUNTIMES, SDK
 from handrail.errors import HandrailError
 from handrail.formats.globs import glob_matches
 from handrail.formats.nodes import Node
+from handrail.formats.strict_yaml import StrictFile, one_or_many
 
 NAME = ".handrail/check.yaml"
 THRESHOLDS = (*SEVERITIES, "never")
@@ -61,32 +61,36 @@ def read_settings(root: Path) -> Settings:
     default = Settings()
     if not os.path.lexists(root / NAME):
         return default
-    document = Document(root / NAME, NAME)
-    top = document.read(("runtimes", "fail-on", "ignore", "always-on-tokens"))
+    file = StrictFile(root / NAME, NAME)
+    top = file.read(("runtimes", "fail-on", "ignore", "always-on-tokens"))
     fail_on, budget = top.given("fail-on"), top.given("always-on-tokens")
     if budget and not (type(budget.value) is int and budget.value > 0):
-        document.refuse(budget, "`always-on-tokens` must be a positive whole number.")
-    runtimes = (document.choice(one, RUNTIMES) for one in document.several(top.given("runtimes")))
+        file.report(budget, "`always-on-tokens` must be a positive whole number")
+    runtimes = [
+        file.text("runtimes", one, RUNTIMES, any_case=True)
+        for one in one_or_many(top.given("runtimes"))
+    ]
     return Settings(
-        tuple(dict.fromkeys(runtimes)) or default.runtimes,
-        document.choice(fail_on, THRESHOLDS) if fail_on else default.fail_on,
-        tuple(_ignore(document, one) for one in document.several(top.given("ignore"))),
-        budget.value if budget else None,
+        runtimes=tuple(dict.fromkeys(runtimes)) or default.runtimes,
+        fail_on=file.text("fail-on", fail_on, THRESHOLDS, any_case=True) or default.fail_on,
+        ignores=tuple(_ignore(file, one) for one in one_or_many(top.given("ignore"))),
+        always_on_tokens=budget.value if budget else None,
     )
 
 
-def _ignore(document: Document, node: Node) -> Ignore:
+def _ignore(file: StrictFile, node: Node) -> Ignore:
     if isinstance(node.value, dict):
-        document.mapping(node, ("code", "path"))
-        codes, paths = document.texts(node.given("code")), document.texts(node.given("path"))
+        file.fields(node, ("code", "path"))
+        codes = tuple(map(file.verbatim, one_or_many(node.given("code"))))
+        paths = tuple(map(file.verbatim, one_or_many(node.given("path"))))
     else:
-        codes, paths = (document.text(node),), ()
+        codes, paths = (file.verbatim(node),), ()
     if not (codes or paths):
-        document.refuse(node, "Give a `code`, a `path` or both.")
+        file.report(node, "give a `code`, a `path` or both")
     try:
         return Ignore(tuple(map(_valid_code, codes)), paths)
     except HandrailError as error:
-        document.refuse(node, str(error))
+        file.report(node, str(error))
 
 
 def _valid_code(code: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from hashlib import sha256
 from typing import Any
 
-from handrail.check.inspection.masking import portable, shown_command, shown_settings
+from handrail.check.inspection.masking import portable, shown_settings
 from handrail.check.inspection.survey import Survey
 from handrail.config.context import Item, label
 from handrail.config.hooks.table import snake_case
@@ -13,6 +13,7 @@ from handrail.config.skills.activation import Activation
 from handrail.config.skills.schema import MAX_DESCRIPTION
 from handrail.config.tokens import standing_tokens, tokens
 from handrail.config.values import AgentDefinition, Hook, HookGroup, Origin, Plugin, Skill
+from handrail.credentials.masking import mask_command
 
 VERSION = 1
 Json = dict[str, Any]
@@ -127,7 +128,7 @@ class _Writer:
         return table
 
     def hook(self, hook: Hook) -> Json:
-        command = portable(shown_command(hook.command), self.project.root)
+        command = portable(mask_command(hook.command), self.project.root)
         renamed = {"async": hook.background, "command": command}
         keys = self.runtime.hook_fields
         return {key: renamed[key] if key in renamed else getattr(hook, key) for key in keys}

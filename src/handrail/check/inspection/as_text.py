@@ -26,7 +26,7 @@ def as_text(inspection: Survey) -> str:
     if len(blocks) == 1 and not inspection.published:
         blocks.append("Nothing is loaded." if inspection.publishes_more else _NOTHING)
     if project.hooks_error and inspection.runtime.sdk is None:
-        blocks.append(style("No run starts until the hooks file is mended.", fg="red", bold=True))
+        blocks.append(style("No run starts until the hooks file is fixed.", fg="red", bold=True))
     if project.skills:
         blocks.append(_token_total(project))
     if inspection.published:

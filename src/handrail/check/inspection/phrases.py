@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from handrail.check.inspection.masking import shown_command, shown_settings
+from handrail.check.inspection.masking import shown_settings
 from handrail.config.hooks.table import flatten
 from handrail.config.skills.activation import Activation
 from handrail.config.tokens import tokens
 from handrail.config.values import AgentDefinition, Hook, McpServer, Plugin, Skill
+from handrail.credentials.masking import mask_command
 from handrail.text import count, one_line
 
 _LIST_WIDTH = 38
@@ -46,7 +47,7 @@ def hook_trigger(hook: Hook) -> str:
 
 def hook_action(hook: Hook) -> str:
     if hook.command:
-        return f"$ {shown_command(hook.command)}"
+        return f"$ {mask_command(hook.command)}"
     return f"{hook.type}: {hook.prompt or hook.system_prompt or ''}"
 
 

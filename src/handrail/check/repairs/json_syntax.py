@@ -9,6 +9,7 @@ from typing import Any
 
 from handrail.check.findings import Finding
 from handrail.edits import edit_json
+from handrail.formats.json_nodes import loads_unique
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _COMMENT = re.compile(
@@ -22,14 +23,8 @@ _MARK = "\ue000"  # private use: no file that we can read holds it in a key
 
 def parse_object(text: str) -> dict[str, Any] | None:
     """Return the JSON object, or None if there is none or saving it would lose a repeated key."""
-
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(dict(pairs)) < len(pairs):
-            raise ValueError
-        return dict(pairs)
-
     try:
-        value = json.loads(text, object_pairs_hook=unique)
+        value = loads_unique(text)
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None

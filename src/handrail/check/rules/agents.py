@@ -11,7 +11,7 @@ from handrail.config.hooks.table import snake_case
 from handrail.config.runtimes import CLI, SDK, Runtime
 from handrail.config.values import AgentDefinition
 from handrail.text import closest
-from handrail.toolcalls.names import openhands_name
+from handrail.toolcalls.names import GLOB, GREP, TERMINAL, openhands_name
 
 _MODEL_ALIASES = ("sonnet", "opus", "haiku")
 
@@ -43,7 +43,7 @@ def intended_tool(name: str, runtime: Runtime) -> str | None:
         return bare
     snake = snake_case(bare.removesuffix("Tool"))
     # OpenHands has these two, but does not register them unless a program asks.
-    options = ("terminal" if snake in ("glob", "grep") else openhands_name(bare), snake)
+    options = (TERMINAL if snake in (GLOB, GREP) else openhands_name(bare), snake)
     return next((option for option in options if option in runtime.agent_tools), None)
 
 

@@ -10,14 +10,14 @@ from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import RUNTIMES
 from handrail.config.values import TOOL_EVENTS, HookEvent, Verdict
 from handrail.text import closest
-from handrail.toolcalls.names import CLI_TOOLS, openhands_name
+from handrail.toolcalls.names import CLI_TOOLS, FILE_EDITOR, TERMINAL, openhands_name
 
 TOOLS = tuple(dict.fromkeys(tool for runtime in RUNTIMES.values() for tool in runtime.tools))
 
 # What other agents call their tools. An MCP server could use these names too.
 _LIKELY = {
-    **dict.fromkeys(("shell", "run_command", "run_shell_command", "execute_command"), "terminal"),
-    **dict.fromkeys(("write", "read", "editor", "str_replace_based_edit_tool"), "file_editor"),
+    **dict.fromkeys(("shell", "run_command", "run_shell_command", "execute_command"), TERMINAL),
+    **dict.fromkeys(("write", "read", "editor", "str_replace_based_edit_tool"), FILE_EDITOR),
     **dict.fromkeys(("all", "any"), ".*"),
 }
 

@@ -20,6 +20,7 @@ from handrail.check.scripts.follow import Setting, follow
 from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import Runtime
 from handrail.config.values import Hook, Verdict
+from handrail.toolcalls.names import TASK, TERMINAL
 
 _NESTED_REPEAT = re.compile(r"[*+}]\)+[*+{]")  # trying such a matcher can take for ever
 
@@ -91,7 +92,7 @@ def _check_timeout(hook: Hook) -> Iterator[Finding]:
 def _check_delegation(analyses: list[HookAnalysis]) -> Iterator[Finding]:
     guards = [one for one in analyses if one.hook.event == "PreToolUse" and one.denies]
     guards_task = any(
-        matches(one.hook.matcher, "task") and not matches(one.hook.matcher, "terminal")
+        matches(one.hook.matcher, TASK) and not matches(one.hook.matcher, TERMINAL)
         for one in guards
     )
     shared = [one for one in guards if one.hook.origin.path.suffix == ".json"]

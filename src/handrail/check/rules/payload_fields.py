@@ -1,6 +1,7 @@
 """Tables of the fields in a hook's payload, and of other agents' names for them."""
 
 from handrail.config.values import TOOL_EVENTS
+from handrail.toolcalls import names
 
 # The events on which each field is filled; () means all.
 EVENTS_WITH: dict[str, tuple[str, ...]] = {
@@ -17,27 +18,27 @@ ALL_FIELDS = f"The payload holds {', '.join(EVENTS_WITH)}."
 
 COMMON = ("kind", "data", "is_error")  # `data` holds an MCP tool's arguments
 INPUTS = {
-    "terminal": "command is_input timeout reset",
-    "file_editor": "command path file_text old_str new_str insert_line view_range",
-    "task_tracker": "command task_list",
-    "task": "prompt subagent_type description resume max_turns",
-    "think": "thought",
-    "finish": "message",
-    "invoke_skill": "name",
+    names.TERMINAL: "command is_input timeout reset",
+    names.FILE_EDITOR: "command path file_text old_str new_str insert_line view_range",
+    names.TASK_TRACKER: "command task_list",
+    names.TASK: "prompt subagent_type description resume max_turns",
+    names.THINK: "thought",
+    names.FINISH: "message",
+    names.INVOKE_SKILL: "name",
 }
 RESPONSES = {
-    "terminal": "content command exit_code timeout full_output_save_dir metadata",
-    "file_editor": "content command path prev_exist old_content new_content",
-    "task_tracker": "content command task_list",
-    "task": "content task_id subagent status",
-    "think": "content",
-    "finish": "content",
-    "invoke_skill": "content skill_name",
+    names.TERMINAL: "content command exit_code timeout full_output_save_dir metadata",
+    names.FILE_EDITOR: "content command path prev_exist old_content new_content",
+    names.TASK_TRACKER: "content command task_list",
+    names.TASK: "content task_id subagent status",
+    names.THINK: "content",
+    names.FINISH: "content",
+    names.INVOKE_SKILL: "content skill_name",
 }
 
 
 def _renamed(**others: str) -> dict[str, str]:
-    return {other: right for right, names in others.items() for other in names.split()}
+    return {other: right for right, words in others.items() for other in words.split()}
 
 
 RENAMED = _renamed(

@@ -1,4 +1,4 @@
-"""The cases in .handrail/tests/*.yaml."""
+"""Reading and validating the test cases in .handrail/tests/*.yaml."""
 
 import os
 from collections.abc import Mapping
@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
-from handrail.check.documents import Document
 from handrail.config.values import HookEvent
 from handrail.errors import HandrailError
 from handrail.formats.nodes import Node
+from handrail.formats.strict_yaml import StrictFile, one_or_many
+from handrail.toolcalls.names import FILE_EDITOR, TERMINAL
 
 FOLDER = ".handrail/tests"
 # What a case is about, and the keys that may go with that.
@@ -39,7 +40,7 @@ class Case:
     event: HookEvent
     tool: str | None = None
     arguments: Mapping[str, Any] = field(default_factory=dict)
-    output: str = ""  # what the tool is said to have answered, on PostToolUse
+    output: str = ""  # the tool's pretended output, on PostToolUse
     prompt: str | None = None
     tree: Mapping[str, str] | None = None  # run in a clean copy, with these files changed
     expect: str | None = None
@@ -57,9 +58,9 @@ def read_cases(root: Path) -> list[Case]:
     paths = sorted(p for p in (root / FOLDER).rglob("*") if p.suffix.lower() in (".yaml", ".yml"))
     cases = []
     for path in paths:
-        document = Document(path, os.path.relpath(path, root))
-        top = document.read(("cases",))
-        cases += [_case(document, node) for node in document.several(top.given("cases"))]
+        file = StrictFile(path, os.path.relpath(path, root))
+        top = file.read(("cases",))
+        cases += [_case(file, node) for node in one_or_many(top.given("cases"))]
     if not cases:
         raise HandrailError(
             f"there are no cases in {root / FOLDER}; `handrail test --help` shows one"
@@ -67,89 +68,91 @@ def read_cases(root: Path) -> list[Case]:
     return cases
 
 
-def _case(document: Document, node: Node) -> Case:
-    document.mapping(node, _ALL_KEYS)
+def _case(file: StrictFile, node: Node) -> Case:
+    file.fields(node, _ALL_KEYS)
     subjects = [key for key in node.children if key in _SUBJECTS]
     if len(subjects) != 1:
-        document.refuse(node, f"A case needs exactly one of: {', '.join(_SUBJECTS)}.")
+        file.report(node, f"a case needs exactly one of: {', '.join(_SUBJECTS)}")
     (kind,) = subjects
-    document.mapping(node, ("name", kind, *_SUBJECTS[kind], *_EXPECTATIONS, "tree"))
+    file.fields(node, ("name", kind, *_SUBJECTS[kind], *_EXPECTATIONS, "tree"))
     if not node.given(*_EXPECTATIONS):
-        document.refuse(node, "This case expects nothing. Add `expect` or `activates`.")
+        file.report(node, "this case expects nothing. Add `expect` or `activates`")
 
     def text(key: str) -> str | None:
-        return document.text(node.children[key]) if key in node.children else None
+        return file.verbatim(node.children[key]) if key in node.children else None
 
-    subject, given = document.text(node.children[kind]), node.given("expect")
-    expect = document.choice(given, ("allow", "deny")) if given else None
-    if (reason := text("reason")) is not None and (expect := expect or "deny") != "deny":
-        document.refuse(node, "Only a denial has a `reason`.")
-    tool, arguments = _call(document, node, kind, subject)
+    subject = file.verbatim(node.children[kind])
+    expect = file.text("expect", node.given("expect"), ("allow", "deny"), any_case=True) or None
+    if (reason := text("reason")) is not None:
+        if expect == "allow":
+            file.report(node, "only a denial has a `reason`")
+        expect = "deny"
+    tool, arguments = _call(file, node, kind, subject)
     case = Case(
         name=text("name") or f"{kind}: {subject}",
-        file=document.name,
+        file=file.name,
         line=node.line,
-        event=_event(document, node, kind),
+        event=_event(file, node, kind),
         tool=tool,
         arguments=arguments,
         output=text("output") or "",
         prompt=subject if kind == "prompt" else None,
-        tree=_tree(document, node.child("tree")),
+        tree=_tree(file, node.child("tree")),
         expect=expect,
         reason=reason,
         context=text("context"),
-        activates=document.texts(node.given("activates")),
-        not_activates=document.texts(node.given("not-activates")),
+        activates=tuple(map(file.verbatim, one_or_many(node.given("activates")))),
+        not_activates=tuple(map(file.verbatim, one_or_many(node.given("not-activates")))),
     )
     if not (case.runs_hooks or case.activates or case.not_activates):
-        document.refuse(node, "This case expects nothing. Name a skill, or add `expect`.")
+        file.report(node, "this case expects nothing. Name a skill, or add `expect`")
     if (case.activates or case.not_activates) and not (case.prompt or "path" in arguments):
-        document.refuse(node, "Only a prompt or a file activates a skill.")
+        file.report(node, "only a prompt or a file activates a skill")
     return case
 
 
-def _event(document: Document, node: Node, kind: str) -> HookEvent:
+def _event(file: StrictFile, node: Node, kind: str) -> HookEvent:
     if kind == "event":
-        return cast(HookEvent, document.choice(node.children[kind], _EVENTS))
+        return cast(HookEvent, file.text(kind, node.children[kind], _EVENTS, any_case=True))
     if kind == "prompt":
         return "UserPromptSubmit"
     return "PostToolUse" if node.child("output") else "PreToolUse"
 
 
 def _call(
-    document: Document, node: Node, kind: str, subject: str
+    file: StrictFile, node: Node, kind: str, subject: str
 ) -> tuple[str | None, dict[str, Any]]:
     if kind == "command":
-        return "terminal", {"command": subject}
+        return TERMINAL, {"command": subject}
     if kind in _EDITS:
         texts = {
-            name: document.text(node.children[key]) if key in node.children else ""
+            name: file.verbatim(node.children[key]) if key in node.children else ""
             for key, name in _EDIT_FIELDS.items()
             if key in _SUBJECTS[kind]
         }
-        return "file_editor", {"command": _EDITS[kind], "path": subject, **texts}
+        return FILE_EDITOR, {"command": _EDITS[kind], "path": subject, **texts}
     if kind != "tool":
         return None, {}
     given = node.given("input")
     if given and not isinstance(given.value, dict):
-        document.refuse(given, "`input` maps the tool's arguments to their values.")
-    return subject, _plain(given) if given else {}
+        file.report(given, "`input` maps the tool's arguments to their values")
+    return subject, _json_value(given) if given else {}
 
 
-def _plain(node: Node) -> Any:
-    """As JSON has it: a date is the text that was typed."""
+def _json_value(node: Node) -> Any:
+    """Return the node as JSON data, in which a date is the text that was typed."""
     if isinstance(node.value, dict):
-        return {str(key): _plain(child) for key, child in node.children.items()}
+        return {str(key): _json_value(child) for key, child in node.children.items()}
     if isinstance(node.value, list):
-        return [_plain(item) for item in node.items]
+        return [_json_value(item) for item in node.items]
     return node.value if isinstance(node.value, int | float | None) else node.spelling
 
 
-def _tree(document: Document, node: Node | None) -> dict[str, str] | None:
+def _tree(file: StrictFile, node: Node | None) -> dict[str, str] | None:
     if node is None:
         return None
     if node.value == "clean":
         return {}
     if not isinstance(node.value, dict):
-        document.refuse(node, "`tree` is `clean`, or maps paths to their text.")
-    return {str(path): document.text(child) for path, child in node.children.items()}
+        file.report(node, "`tree` is `clean`, or maps paths to their text")
+    return {str(path): file.verbatim(child) for path, child in node.children.items()}

@@ -7,27 +7,28 @@ from typing import Any
 from handrail.check.testing.cases import Case
 from handrail.config.runtimes import Runtime
 from handrail.hooks.payloads import Payload, payload, tool_response
+from handrail.toolcalls import names
 
 # Hooks see every argument, with the defaults filled in.
 _DEFAULTS: dict[str, dict[str, Any]] = {
-    "terminal": {"command": "", "is_input": False, "timeout": None, "reset": False},
-    "file_editor": dict.fromkeys(
+    names.TERMINAL: {"command": "", "is_input": False, "timeout": None, "reset": False},
+    names.FILE_EDITOR: dict.fromkeys(
         ("command", "path", "file_text", "old_str", "new_str", "insert_line", "view_range")
     ),
-    "task": {
+    names.TASK: {
         **dict.fromkeys(("description", "prompt")),
         "subagent_type": "general-purpose",
         **dict.fromkeys(("resume", "max_turns")),
     },
-    "task_tracker": {"command": "view", "task_list": []},
-    "glob": dict.fromkeys(("pattern", "path")),
-    "grep": dict.fromkeys(("pattern", "path", "include")),
-    "read_file": dict.fromkeys(("file_path", "offset", "limit")),
-    "edit": {
+    names.TASK_TRACKER: {"command": "view", "task_list": []},
+    names.GLOB: dict.fromkeys(("pattern", "path")),
+    names.GREP: dict.fromkeys(("pattern", "path", "include")),
+    names.READ_FILE: dict.fromkeys(("file_path", "offset", "limit")),
+    names.EDIT: {
         **dict.fromkeys(("file_path", "old_string", "new_string")),
         "expected_replacements": 1,
     },
-    "list_directory": {"dir_path": ".", "recursive": False},
+    names.LIST_DIRECTORY: {"dir_path": ".", "recursive": False},
 }
 
 
@@ -40,7 +41,7 @@ def payload_for(case: Case, root: Path, runtime: Runtime) -> Payload:
         arguments = _DEFAULTS.get(case.tool, {}) | dict(case.arguments)
     else:
         kind, arguments = "MCPTool", {"data": dict(case.arguments)}
-    if case.tool == "file_editor" and isinstance(arguments["path"], str):
+    if case.tool == names.FILE_EDITOR and isinstance(arguments["path"], str):
         arguments["path"] = str(root / arguments["path"])  # the tool takes only absolute paths
     response = None
     if case.event == "PostToolUse":
@@ -56,8 +57,8 @@ def payload_for(case: Case, root: Path, runtime: Runtime) -> Payload:
 
 
 def _response_fields(tool: str, kind: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    if tool == "terminal":
+    if tool == names.TERMINAL:
         return {"command": arguments["command"], "exit_code": 0, "timeout": False}
-    if tool == "file_editor":
+    if tool == names.FILE_EDITOR:
         return {"command": arguments["command"], "path": arguments["path"]}
     return {"tool_name": tool} if kind == "MCPTool" else {}

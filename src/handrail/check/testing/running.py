@@ -19,6 +19,7 @@ from handrail.config.runtimes import Runtime
 from handrail.config.scalars import did_you_mean
 from handrail.config.skills.activation import by_message, by_path
 from handrail.config.values import Project
+from handrail.credentials.model_keys import child_environment
 from handrail.errors import HandrailError
 from handrail.git import outside_git
 from handrail.guard.judge import judge
@@ -26,7 +27,6 @@ from handrail.hooks.payloads import Payload
 from handrail.hooks.replies import Reply
 from handrail.hooks.runner import HookRunner, Outcome
 from handrail.hooks.trust import require_trust
-from handrail.process.environment import child_environment
 
 
 @dataclass(frozen=True, slots=True)
