@@ -7,6 +7,7 @@ encodings are never guessed: one stray byte would turn a whole UTF-8 file into m
 import codecs
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -38,6 +39,12 @@ class DecodedFile:
     def bad_line(self) -> int | None:
         """The first line with bytes that could not be decoded."""
         return next(iter(self.bad_bytes), None)
+
+    @property
+    def looks_binary(self) -> bool:
+        """Whether it holds a NUL, or is broken UTF-16 or UTF-32 without a BOM."""
+        unmarked = self.codec.startswith(_WIDE) and not self.has_bom
+        return "\0" in self.raw or (unmarked and bool(self.bad_bytes))
 
     @property
     def text(self) -> str:
@@ -73,7 +80,7 @@ class DecodedFile:
         if self.bad_line and self.codec.startswith(_WIDE):
             raise EncodingError(f"line {self.bad_line} is not valid {self.codec.upper()}")
         if self.bad_line and not self.explicit:
-            added = set(_NOT_ASCII.findall(raw)) - set(self.raw)
+            added = Counter(_NOT_ASCII.findall(raw)) - Counter(_NOT_ASCII.findall(self.raw))
             if added:
                 raise EncodingError(
                     f"line {self.bad_line} is not valid UTF-8, so it is unknown in which encoding "
@@ -104,8 +111,7 @@ def decode(data: bytes, encoding: str | None = None) -> DecodedFile | None:
     Raises `LookupError` if `encoding` names no text encoding.
     """
     file = decode_any(data, encoding)
-    guessed_wide = file.codec.startswith(_WIDE) and not file.has_bom
-    return None if "\0" in file.raw or (file.bad_bytes and guessed_wide) else file
+    return None if file.looks_binary else file
 
 
 def decode_any(data: bytes, encoding: str | None = None) -> DecodedFile:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.edits import Plan, edit_json, read_json
+from handrail.edits import Plan, edit_json, read_json, write_json
 from handrail.errors import HandrailError
 from tests.support.files import write
 
@@ -47,3 +47,9 @@ def test_half_a_character_is_refused(project):
     (project / "a.json").write_text('["\\ud800"]')
     with pytest.raises(HandrailError, match="surrogate"):
         read_json(Plan(project), "a.json")
+
+
+def test_an_undecodable_byte_survives_an_edit(project):
+    plan = Plan(write(project, {"a.json": b'{"caf\xe9": "it\x92s"}'}))
+    write_json(plan, "a.json", read_json(plan, "a.json") | {"b": 1})
+    assert plan.read("a.json").data == b'{"caf\xe9": "it\x92s","b": 1}'

@@ -124,7 +124,7 @@ def test_a_move_never_overwrites(project):
         Plan(write(project, BEFORE)).move("a.md", "run.sh")
 
 
-@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_text_keeps_its_encoding_line_ends_and_mode(project, codec, end):
     path = write(project, {"a.md": f"café{end}".encode(codec)}) / "a.md"
@@ -135,6 +135,22 @@ def test_text_keeps_its_encoding_line_ends_and_mode(project, codec, end):
     apply(plan)
     assert path.read_bytes() == f"café{end}thé{end}".encode(codec)
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_undecodable_bytes_are_written_back_and_shown_escaped(project, end):
+    plan = Plan(write(project, {"a.md": f"café{end}".encode("cp1252")}))
+    plan.write_text("a.md", plan.read_text("a.md") + "tea\n")
+    assert diff(plan).endswith(" caf\\xe9\n+tea\n")
+    apply(plan)
+    assert (project / "a.md").read_bytes() == f"café{end}tea{end}".encode("cp1252")
+
+
+def test_a_letter_is_not_added_to_a_file_of_unknown_encoding(project):
+    plan = Plan(write(project, {"a.md": b"caf\xe9\n"}))
+    with pytest.raises(HandrailError, match=r"a\.md: line 1 is not valid UTF-8.*Save the file as"):
+        plan.write_text("a.md", plan.read_text("a.md") + "thé\n")
+    assert not plan
 
 
 def test_mixed_line_ends_stay_where_they_were(project):

@@ -1,4 +1,4 @@
-"""Carrying out a plan: all of it, or none.
+"""Applying a plan atomically: all of it, or none.
 
 The slow part, writing, happens in a scratch folder. The tree itself sees only renames, and a
 new folder arrives whole, in one of them.
@@ -41,7 +41,7 @@ def apply(plan: Plan) -> None:
 def _stage(
     written: list[Change], new_folders: set[Path], scratch: dict[Path, Path]
 ) -> dict[Path, Path]:
-    """Write everything aside. Returns `{final path: staged path}` for the renames to come."""
+    """Write the new files into scratch folders, and return `{final path: staged path}`."""
     staged: dict[Path, Path] = {}
     for change in written:
         assert change.after
@@ -54,6 +54,7 @@ def _stage(
 
 
 def _delete(paths: list[Path], plan: Plan, needed: set[Path]) -> None:
+    """Delete the files, then the folders that this empties, except those still needed."""
     for path in paths:
         path.unlink()
     outermost = (root for root in plan.roots if plan.root not in root.parents)

@@ -1,4 +1,4 @@
-"""What a path holds at one moment."""
+"""Snapshots of files and symbolic links: taking them, and writing them to disk."""
 
 import hashlib
 import os
@@ -36,7 +36,7 @@ class Change:
 
 
 def snapshot(path: Path) -> File | None:
-    """The file or link at `path`. None for a folder, or for nothing."""
+    """Return the file or link at `path`; None if it is a folder or does not exist."""
     try:
         status = path.lstat()
     except (FileNotFoundError, NotADirectoryError):
@@ -73,7 +73,7 @@ def create(path: Path, file: File, *, durable: bool = False) -> None:
 
 
 def walk(folder: Path) -> Iterator[Path]:
-    """Every file and link below `folder`, in a stable order. Links are not followed."""
+    """Yield every file and link below `folder`, in a stable order. Links are not followed."""
     for path in sorted(folder.iterdir()):
         if path.is_dir() and not path.is_symlink():
             yield from walk(path)

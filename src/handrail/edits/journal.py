@@ -1,4 +1,4 @@
-"""The record that lets a change be undone, even after the process that began it was killed.
+"""A crash journal that rolls back a half-applied plan, even if its process was killed.
 
 It lives in the state directory: a journal inside a repository could arrive with a clone.
 """
@@ -27,8 +27,8 @@ def folder() -> str:
 
 def recover(root: Path) -> None:
     """Undo the change to `root` that was interrupted, if there is one."""
-    if _path(root).exists():
-        with _exclusive():
+    if _journal_path(root).exists():
+        with _lock():
             _undo(root)
 
 
@@ -36,33 +36,33 @@ def recover(root: Path) -> None:
 def transaction(
     root: Path, changes: list[Change], new_folders: Iterable[Path], scratch: Iterable[Path]
 ) -> Iterator[None]:
-    """Undo `changes` unless the block ends normally. The `scratch` folders go either way."""
+    """Undo `changes` unless the block ends normally. Always delete the `scratch` folders."""
     record: dict[str, Any] = {
         "version": VERSION,
         "new_folders": sorted(map(str, new_folders), reverse=True),
         "scratch": list(map(str, scratch)),
         "changes": [_entry(change) for change in changes],
     }
-    with _exclusive():
+    with _lock():
         _undo(root)
         for change in changes:
-            if snapshot(change.path) != change.before or not _is_real(change.path.parent):
+            if snapshot(change.path) != change.before or not _has_no_symlinks(change.path.parent):
                 raise HandrailError(f"{change.path} changed meanwhile, so nothing was written")
-        _replace(_path(root), File(json.dumps(record).encode(), 0o600))
+        _replace(_journal_path(root), File(json.dumps(record).encode(), 0o600))
         try:
             yield
         except BaseException:
             _undo(root)
             raise
-        _close(root, record)
+        _clean_up(root, record)
 
 
 def _entry(change: Change) -> dict[str, Any]:
-    old = change.before
+    old, new = change.before, change.after
     return {
         "path": str(change.path),
-        "before": old and [base64.b64encode(old.data).decode(), old.mode, old.link],
-        "after": change.after and change.after.digest,
+        "before": [base64.b64encode(old.data).decode(), old.mode, old.link] if old else None,
+        "after": new.digest if new else None,
     }
 
 
@@ -71,26 +71,26 @@ def _undo(root: Path) -> None:
     if record is None:
         return
     # A file that is neither as we found it nor as we left it was edited since, and stays.
-    ours = []
+    to_restore = []
     for entry in record["changes"]:
         path = Path(entry["path"])
         now = snapshot(path)
-        if _is_real(path.parent) and (now and now.digest) == entry["after"]:
-            ours.append((path, entry["before"], now))
-    for path, before, now in ours:
+        if _has_no_symlinks(path.parent) and (now.digest if now else None) == entry["after"]:
+            to_restore.append((path, entry["before"], now))
+    for path, before, now in to_restore:
         if now and not before:
             path.unlink()
     for folder in record["new_folders"]:
         with suppress(OSError):  # never made, or in use by now
             os.rmdir(folder)
-    for path, before, now in ours:
+    for path, before, now in to_restore:
         if before and (file := File(base64.b64decode(before[0]), *before[1:])) != now:
             _replace(path, file)
-    _close(root, record)
+    _clean_up(root, record)
 
 
 def _read(root: Path) -> dict[str, Any] | None:
-    path = _path(root)
+    path = _journal_path(root)
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
     except FileNotFoundError:
@@ -102,10 +102,10 @@ def _read(root: Path) -> dict[str, Any] | None:
     return record
 
 
-def _close(root: Path, record: dict[str, Any]) -> None:
+def _clean_up(root: Path, record: dict[str, Any]) -> None:
     for folder in record["scratch"]:
         shutil.rmtree(folder, ignore_errors=True)
-    _path(root).unlink()
+    _journal_path(root).unlink()
 
 
 def _replace(path: Path, file: File) -> None:
@@ -115,18 +115,18 @@ def _replace(path: Path, file: File) -> None:
     os.replace(temporary, path)
 
 
-def _is_real(folder: Path) -> bool:
+def _has_no_symlinks(folder: Path) -> bool:
     return os.path.realpath(folder) == str(folder)
 
 
-def _path(root: Path) -> Path:
+def _journal_path(root: Path) -> Path:
     name = hashlib.sha256(os.fsencode(root)).hexdigest()[:32]
     return Path(places.state_dir(), "journal", f"{name}.json")
 
 
 @contextmanager
-def _exclusive() -> Iterator[None]:
-    """The kernel drops this lock when its holder dies, so a journal seen under it is abandoned."""
+def _lock() -> Iterator[None]:
+    """Lock the journals. The lock dies with its holder, so any journal found is abandoned."""
     descriptor = os.open(folder(), os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections import Counter
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
 from handrail.edits.plan import Plan
+from handrail.encoding import replace_bad_bytes
 from handrail.errors import HandrailError
+from handrail.formats.json_nodes import RepeatedKeyError, loads_unique
 
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -17,22 +18,20 @@ _INDENT = re.compile(r"\n([ \t]+)\S")
 
 
 def read_json(plan: Plan, path: str | Path) -> Any:
-    """The file's value, to change and hand to `write_json`. None if missing or blank."""
+    """Return the file's value, to change and pass to `write_json`. None if missing or blank."""
     return parse_json(plan.read_text(path) or "", plan.name(plan.root / path))
 
 
 def parse_json(text: str, name: str) -> Any:
-    """Refuses a repeated key, one of whose values would be lost on the way."""
-
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        for key, times in Counter(key for key, _ in pairs).items():
-            if times > 1:
-                raise HandrailError(f'{name} repeats the key "{key}"; merge the two first')
-        return dict(pairs)
-
+    """Parse JSON that is to be edited, or raise if writing it back would lose something."""
+    if not text.strip():
+        return None
     try:
-        value = json.loads(text, object_pairs_hook=unique) if text.strip() else None
-        json.dumps(value, ensure_ascii=False).encode()
+        value = loads_unique(text)
+        # An undecodable byte can be written back, but not an escape such as `\ud800`.
+        json.dumps(json.loads(replace_bad_bytes(text)), ensure_ascii=False).encode()
+    except RepeatedKeyError as key:
+        raise HandrailError(f'{name} repeats the key "{key}"; merge the two first') from None
     except UnicodeEncodeError:
         raise HandrailError(f"{name} holds half of a surrogate pair, which is not text") from None
     except json.JSONDecodeError as error:
@@ -47,14 +46,14 @@ def write_json(plan: Plan, path: str | Path, value: Any, *, mode: int | None = N
 
 
 def edit_json(text: str, value: Any) -> str:
-    """`text` changed as little as possible to mean `value`. Written afresh if it is not JSON."""
+    """Return `text` changed as little as possible to hold `value`; new text if it is not JSON."""
     found = _INDENT.search(text)
     indent = found[1] if found else "  "
     try:
         json.loads(text)
     except ValueError:
         return _dump(value, indent, "\n") + "\n"
-    start, end = _skip(text, 0), len(text.rstrip())
+    start, end = _skip_space(text, 0), len(text.rstrip())
     return text[:start] + _edit(text, start, value, indent, "\n") + text[end:]
 
 
@@ -71,6 +70,7 @@ class _Member:
 
 
 def _edit(text: str, start: int, new: Any, indent: str, lead: str) -> str:
+    """Return the text of the value at `start`, edited to hold `new`."""
     old, end = _DECODER.raw_decode(text, start)
     if json.dumps(old) == json.dumps(new):  # `==` would take 1 for true
         return text[start:end]
@@ -85,16 +85,17 @@ def _edit(text: str, start: int, new: Any, indent: str, lead: str) -> str:
     pieces = []
     for index, (identity, value) in enumerate(zip(identities, values, strict=True)):
         member = matches.get(index)
-        model = last if member is None else members[member]
+        template = last if member is None else members[member]
         space = members[min(index, len(members) - 1)].lead
-        key = model.key if model.identity == identity or not model.key else identity
-        body = (
-            _dump(value, indent, space)
-            if member is None
-            else _edit(text, model.start, value, indent, space)
-        )
-        trail = last.trail if index == len(values) - 1 else "" if model is last else model.trail
-        pieces.append(space + key + model.colon + body + trail)
+        key = template.key if template.identity == identity or not template.key else identity
+        if member is None:
+            body = _dump(value, indent, space)
+        else:
+            body = _edit(text, template.start, value, indent, space)
+        trail = "" if template is last else template.trail
+        if index == len(values) - 1:
+            trail = last.trail
+        pieces.append(space + key + template.colon + body + trail)
     return text[start] + ",".join(pieces) + text[end - 1]
 
 
@@ -102,21 +103,21 @@ def _members(text: str, start: int) -> list[_Member]:
     members = []
     position = start
     while text[position] not in "]}":
-        first = _skip(text, position + 1)
+        first = _skip_space(text, position + 1)
         identity, end = _DECODER.raw_decode(text, first)
         key, colon, value = "", "", first
         if text[start] == "{":
-            value = _skip(text, _skip(text, end) + 1)
+            value = _skip_space(text, _skip_space(text, end) + 1)
             key, colon = text[first:end], text[end:value]
             end = _DECODER.raw_decode(text, value)[1]
-        lead, position = text[position + 1 : first], _skip(text, end)
+        lead, position = text[position + 1 : first], _skip_space(text, end)
         identity = json.dumps(identity, ensure_ascii=False)
         members.append(_Member(lead, identity, key, colon, value, text[end:position]))
     return members
 
 
 def _align(old: list[str], new: list[str]) -> dict[int, int]:
-    """For each new member, the old one that it continues: its equal, or the one in its place."""
+    """Map each new member's index to that of an equal old one, or of the one that it replaces."""
     matches: dict[int, int] = {}
     for _, at, end, to, stop in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         matches.update(zip(range(to, stop), range(at, end), strict=False))
@@ -124,14 +125,14 @@ def _align(old: list[str], new: list[str]) -> dict[int, int]:
 
 
 def _dump(value: Any, indent: str, lead: str) -> str:
-    """New text for a value: indented if its member starts a line, else on one line."""
+    """Serialise a value: indented if its member starts a line, else on one line."""
     if "\n" not in lead:
         return json.dumps(value, ensure_ascii=False)
     margin = lead[lead.rindex("\n") :]
     return json.dumps(value, indent=indent, ensure_ascii=False).replace("\n", margin)
 
 
-def _skip(text: str, position: int) -> int:
+def _skip_space(text: str, position: int) -> int:
     space = _SPACE.match(text, position)
     assert space
     return space.end()

@@ -1,4 +1,4 @@
-"""Changes worked out in memory, to be shown or applied later."""
+"""`Plan`: changes to files, held in memory to be previewed or applied later."""
 
 import os
 from dataclasses import replace
@@ -6,12 +6,12 @@ from pathlib import Path
 
 from handrail.edits import journal
 from handrail.edits.files import Change, File, check_text_size, snapshot, walk
-from handrail.encoding import DecodedFile, decode
+from handrail.encoding import DecodedFile, EncodingError, decode
 from handrail.errors import HandrailError
 
 
 class Plan:
-    """The tree as it will be. Reads see earlier writes; nothing is written before `apply`.
+    """Pending changes to a tree. Reads see earlier writes; nothing is written before `apply`.
 
     Paths are relative to `root`, or absolute. They must stay inside `root` or one of
     `other_roots` once links are followed. Making a plan first undoes whatever an interrupted
@@ -38,36 +38,40 @@ class Plan:
         ]
 
     def name(self, path: Path) -> str:
-        """How to show `path`: relative to the root where it lies inside."""
+        """Format `path` for a message: relative to the root, if it lies inside."""
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
     def read(self, path: str | Path) -> File | None:
-        return self._current(self._locate(path))
+        return self._current(self._resolve(path))
 
     def read_text(self, path: str | Path) -> str | None:
-        """The text with `\\n` line ends and no byte order mark, however it was saved."""
-        saved = self._saved(path)
-        return saved.text if saved else None
+        """Return the text with `\\n` line ends, no BOM, and undecodable bytes as surrogates."""
+        decoded = self._decode(path)
+        return decoded.text if decoded else None
 
     def write(self, path: str | Path, data: bytes, *, mode: int | None = None) -> None:
-        """Without `mode`, an existing file keeps its own and a new one gets 0644."""
-        target = self._locate(path)
+        """Write bytes. Without `mode`, an existing file keeps its own and a new one gets 0644."""
+        target = self._resolve(path)
         file = replace(self._current(target) or File(b""), data=data)
         self._put(target, file if mode is None else replace(file, mode=mode))
 
     def write_text(self, path: str | Path, text: str, *, mode: int | None = None) -> None:
-        """An existing file keeps its encoding and line ends. A new one is UTF-8."""
-        saved = self._saved(path)
-        data = saved.encode(text) if saved else text.encode(errors="surrogateescape")
+        """Write text, keeping the file's encoding, line ends and undecodable bytes, or as UTF-8."""
+        decoded = self._decode(path)
+        try:
+            data = decoded.encode(text) if decoded else text.encode(errors="surrogateescape")
+        except EncodingError as error:
+            name, fix = self.name(self.root / path), "Save the file as UTF-8, then try again"
+            raise HandrailError(f"cannot write {name}: {error}. {fix}") from None
         self.write(path, data, mode=mode)
 
     def chmod(self, path: str | Path, mode: int) -> None:
-        target = self._locate(path)
+        target = self._resolve(path)
         self._put(target, replace(self._existing(target), mode=mode))
 
     def delete(self, path: str | Path) -> None:
         """Delete a file if it exists, or a link itself. Folders that this empties go too."""
-        target = self._locate(path, follow=False)
+        target = self._resolve(path, follow=False)
         if self._current(target):
             self._after[target] = None
 
@@ -77,16 +81,17 @@ class Plan:
 
     def move(self, source: str | Path, destination: str | Path) -> None:
         """Move a file, a link or a whole folder. Nothing is overwritten."""
-        old, new = self._locate(source, follow=False), self._locate(destination, follow=False)
+        old, new = self._resolve(source, follow=False), self._resolve(destination, follow=False)
         moved = {path: self._existing(path) for path in self._files_in(old) or [old]}
         self._after.update(dict.fromkeys(moved))
         for path, file in moved.items():
             target = new / path.relative_to(old)
             if self._current(target):
                 raise HandrailError(f"cannot move {self.name(path)}: {self.name(target)} exists")
-            self._put(target, _relinked(file, path, target, old) if file.link else file)
+            self._put(target, _retarget_link(file, path, target, old) if file.link else file)
 
-    def _locate(self, path: str | Path, *, follow: bool = True) -> Path:
+    def _resolve(self, path: str | Path, *, follow: bool = True) -> Path:
+        """Return the real path, or raise if it is outside the roots or inside `.git`."""
         if "\0" in str(path):
             raise HandrailError(f"{str(path)!r} is not a file name")
         given = self.root / path
@@ -108,13 +113,13 @@ class Plan:
             return file
         raise HandrailError(f"{self.name(target)} does not exist")
 
-    def _saved(self, path: str | Path) -> DecodedFile | None:
-        check_text_size(self._locate(path), self.name(self.root / path))
+    def _decode(self, path: str | Path) -> DecodedFile | None:
+        check_text_size(self._resolve(path), self.name(self.root / path))
         file = self.read(path)
         if file is None:
             return None
-        if saved := decode(file.data):
-            return saved
+        if decoded := decode(file.data):
+            return decoded
         raise HandrailError(f"{self.name(self.root / path)} is not a text file")
 
     def _files_in(self, folder: Path) -> list[Path]:
@@ -138,8 +143,8 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _relinked(link: File, old: Path, new: Path, moved: Path) -> File:
-    """A relative link that points outside what is moved must still reach its target."""
+def _retarget_link(link: File, old: Path, new: Path, moved: Path) -> File:
+    """Return `link` adjusted to reach the same target, if that is outside the moved folder."""
     target = Path(os.path.normpath(old.parent / os.fsdecode(link.data)))
     if os.path.isabs(link.data) or target.is_relative_to(moved):
         return link

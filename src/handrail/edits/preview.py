@@ -1,22 +1,22 @@
-"""A plan as a unified diff, in git's dialect."""
+"""Rendering a plan as a unified diff in git's format."""
 
 from collections.abc import Iterator
 from difflib import unified_diff
 
 from handrail.edits.files import File
 from handrail.edits.plan import Plan
-from handrail.encoding import DecodedFile, decode, lines
+from handrail.encoding import DecodedFile, decode, escape_bad_bytes, lines
 from handrail.text import one_line, printable
 
 
 def diff(plan: Plan) -> str:
-    """What `apply` would do, safe to print on a terminal. Empty if nothing would change."""
+    """Return what `apply` would do, safe to print on a terminal. Empty if nothing would change."""
     changes = plan.changes
-    gone = {change.before: change.path for change in changes if not change.after}
+    deleted = {change.before: change.path for change in changes if not change.after}
     moves = {
-        change.path: gone.pop(change.after)
+        change.path: deleted.pop(change.after)
         for change in changes
-        if not change.before and change.after in gone
+        if not change.before and change.after in deleted
     }
     sources = set(moves.values())
     output: list[str] = []
@@ -27,12 +27,12 @@ def diff(plan: Plan) -> str:
             output.append(f"diff --git a/{old} b/{name}\nrename from {old}\nrename to {name}\n")
         elif change.path not in sources:
             output.append(f"diff --git a/{name} b/{name}\n")
-            output += _modes(change.before, change.after)
-            output += _content(name, change.before, change.after)
-    return printable("".join(output))
+            output += _mode_lines(change.before, change.after)
+            output += _content_lines(name, change.before, change.after)
+    return printable(escape_bad_bytes("".join(output)))
 
 
-def _modes(before: File | None, after: File | None) -> Iterator[str]:
+def _mode_lines(before: File | None, after: File | None) -> Iterator[str]:
     if before and after:
         if _mode(before) != _mode(after):
             yield f"old mode {_mode(before)}\nnew mode {_mode(after)}\n"
@@ -46,25 +46,23 @@ def _mode(file: File) -> str:
     return "120000" if file.link else f"10{file.mode:04o}"
 
 
-def _content(name: str, before: File | None, after: File | None) -> Iterator[str]:
+def _content_lines(name: str, before: File | None, after: File | None) -> Iterator[str]:
     old_data, new_data = (file.data if file else b"" for file in (before, after))
     if old_data == new_data:
         return
-    old_name, new_name = (
-        f"a/{name}" if before else "/dev/null",
-        f"b/{name}" if after else "/dev/null",
-    )
+    old_name = f"a/{name}" if before else "/dev/null"
+    new_name = f"b/{name}" if after else "/dev/null"
     old, new = decode(old_data), decode(new_data)
     if not old or not new:
         yield f"Binary files {old_name} and {new_name} differ\n"
         return
-    if old.raw and new.raw and _form(old) != _form(new):
-        yield f"old encoding {_form(old)}\nnew encoding {_form(new)}\n"
+    if old.raw and new.raw and _encoding(old) != _encoding(new):
+        yield f"old encoding {_encoding(old)}\nnew encoding {_encoding(new)}\n"
     for line in unified_diff(lines(old.text), lines(new.text), old_name, new_name):
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
 
-def _form(saved: DecodedFile) -> str:
-    return (
-        saved.codec + (", BOM" if saved.has_bom else "") + (", CRLF" if "\r\n" in saved.raw else "")
-    )
+def _encoding(file: DecodedFile) -> str:
+    bom = ", BOM" if file.has_bom else ""
+    crlf = ", CRLF" if "\r\n" in file.raw else ""
+    return file.codec + bom + crlf
