@@ -1,4 +1,4 @@
-"""The exceptions that users are meant to see."""
+"""Exceptions that are shown to users as a message, without a traceback."""
 
 
 class HandrailError(Exception):
@@ -7,7 +7,7 @@ class HandrailError(Exception):
 
 class MissingExtraError(HandrailError):
     def __init__(self, feature: str, extra: str) -> None:
-        # Not `pip install handrail[...]`: on PyPI that name is nobody's, or somebody else's.
+        # Not `pip install handrail[...]`: that name on PyPI is not ours.
         super().__init__(
             f"{feature} needs the `{extra}` extra. Install Handrail again with it, from its folder "
             f"or its git URL: pip install '.[{extra}]'"

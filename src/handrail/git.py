@@ -1,4 +1,4 @@
-"""Running git in a repository that we do not trust, perhaps from inside one of the user's hooks."""
+"""Running git without running the repository's programs, even from inside a git hook."""
 
 import os
 import subprocess
@@ -8,8 +8,14 @@ from pathlib import Path
 from handrail.errors import HandrailError
 
 # A repository's settings can name programs, which git would run.
-_RUN_NOTHING = ("core.hooksPath=/dev/null", "core.fsmonitor=false")
-_AIMING = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+_SAFE_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false")
+_REPO_VARIABLES = (
+    "GIT_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+)
 
 
 class GitError(HandrailError):
@@ -24,10 +30,10 @@ def git(
     watched: bool = False,
     timeout: float | None = None,
 ) -> str:
-    """What it prints. When `watched`, its progress and errors go to the terminal."""
-    options = [word for setting in (*_RUN_NOTHING, *settings) for word in ("-c", setting)]
+    """Run git in `folder` and return its stdout. If `watched`, stderr goes to the terminal."""
+    options = [word for setting in (*_SAFE_SETTINGS, *settings) for word in ("-c", setting)]
     try:
-        done = subprocess.run(
+        result = subprocess.run(
             ["git", *options, "-C", folder, *arguments],
             env=outside_git(os.environ) | dict(variables or {}),
             stdin=subprocess.DEVNULL,
@@ -40,19 +46,19 @@ def git(
         raise GitError(f"git is needed, and cannot be started: {error.strerror}") from None
     except subprocess.TimeoutExpired:
         raise GitError(f"git {arguments[0]} took more than {timeout} s") from None
-    if done.returncode:
-        lines = os.fsdecode(done.stderr or b"").splitlines()
+    if result.returncode:
+        lines = os.fsdecode(result.stderr or b"").splitlines()
         cause = next((line for line in lines if line.startswith("fatal: ")), "".join(lines[-1:]))
         raise GitError(cause.removeprefix("fatal: ") or f"git {arguments[0]} failed")
-    return os.fsdecode(done.stdout)
+    return os.fsdecode(result.stdout)
 
 
 def unignored(folder: Path, *patterns: str, timeout: float | None = None) -> list[str]:
-    """The files below `folder` that are tracked, or could be."""
+    """Return the files below `folder` that are tracked or not ignored."""
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns)
     return [*filter(None, dict.fromkeys(git(folder, *listing, timeout=timeout).split("\0")))]
 
 
 def outside_git(environment: Mapping[str, str]) -> dict[str, str]:
-    """Inside a git hook, some variables would aim every git command at the user's index."""
-    return {name: value for name, value in environment.items() if name not in _AIMING}
+    """Drop the variables that, inside a git hook, point git commands at the user's index."""
+    return {name: value for name, value in environment.items() if name not in _REPO_VARIABLES}

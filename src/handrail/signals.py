@@ -1,4 +1,4 @@
-"""The signals on which a front end tidies up and leaves."""
+"""Handling the signals that ask a front end to clean up and exit."""
 
 import asyncio
 import signal
@@ -7,6 +7,6 @@ from collections.abc import Callable
 
 def on_ending(stop: Callable[[], object]) -> None:
     """Have the running loop call `stop` on Ctrl-C, on `kill` and when the terminal closes."""
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) is not signal.SIG_IGN:  # as under nohup
-            asyncio.get_running_loop().add_signal_handler(ending, stop)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            asyncio.get_running_loop().add_signal_handler(number, stop)

@@ -1,4 +1,4 @@
-"""Other people's text: reading it as it was saved, and showing it without letting it act."""
+"""Formatting text for display: escaping control characters, plurals and "did you mean"."""
 
 import json
 from codecs import BOM_UTF8
@@ -50,5 +50,6 @@ def closest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | No
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    """`1 skill`, `1,200 skills`."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """Return a number with its noun: `1 skill`, `1,200 skills`."""
+    plural = plural or f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"

@@ -69,6 +69,7 @@ def test_variables_are_filled_for_use_but_not_in_what_was_declared(load):
     assert server.args == ("set", "default", "${UNSET}", "$SET", "80")
     assert server.env == {"DEBUG": "true"}
     assert server.declared == entry
+    assert server.filled_in == ("set",)
 
 
 def test_a_models_key_is_filled_only_into_the_users_own_files(load):

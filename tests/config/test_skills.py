@@ -155,3 +155,28 @@ def test_any_frontmatter_either_loads_or_is_explained(project, fields):
         loaded = load_project(project, runtime)
         kept = {item.origin.path for item in loaded.skills + loaded.agents}
         assert kept == {path for path, verdict in loaded.files.items() if verdict != "dropped"}
+
+
+def test_a_stray_byte_costs_only_itself(load):
+    data = CLEAN.encode().replace(b"one", b"on\xe9").replace(b"two", b"\x92two")
+    project = load({SKILL: data})
+    (skill,), (found,) = project.skills, project.diagnostics
+    assert (skill.description, skill.body) == ("Déployer", "Step on\ufffd.\nStep \ufffdtwo.")
+    assert (found.code, found.line) == (
+        "file-encoding-guessed",
+        CLEAN.count("\n", 0, CLEAN.index("one")) + 1,
+    )
+    assert found.message == (
+        "The byte 0xE9 is not valid UTF-8, so it is read as U+FFFD."
+        " There are such bytes on 1 more line."
+    )
+    rejected = load({}, SDK)
+    assert (rejected.skills, [each.code for each in rejected.diagnostics]) == (
+        (),
+        ["file-encoding"],
+    )
+
+
+def test_a_nul_in_valid_utf_8_is_loaded_as_openhands_loads_it(load):
+    (skill,) = load({SKILL: CLEAN.replace("two", "t\0o")}, SDK).skills
+    assert skill.body == "Step one.\nStep t\0o."

@@ -1,1 +1,1 @@
-"""Extension files in, frozen values and diagnostics out. Nothing here executes them."""
+"""Loading skills, agents, hooks, MCP servers and plugins as data. Nothing here executes them."""

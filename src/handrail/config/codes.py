@@ -1,4 +1,4 @@
-"""Every kind of diagnostic that loading can give. The codes are stable."""
+"""The loader's diagnostic codes, with each one's severity and verdict. Codes are stable."""
 
 from handrail.config.values import Severity, Verdict
 
@@ -8,7 +8,7 @@ CODES: dict[str, tuple[Severity, Verdict]] = {
     "file-too-large": ("error", "dropped"),
     "file-too-complex": ("error", "dropped"),
     "file-encoding": ("error", "dropped"),
-    "file-encoding-guessed": ("warning", "degraded"),
+    "file-encoding-guessed": ("warning", "degraded"),  # undecodable bytes; nothing is guessed
     "file-collateral": ("error", "dropped"),
     "json-invalid": ("error", "dropped"),
     "json-bom": ("error", "dropped"),

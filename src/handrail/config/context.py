@@ -1,4 +1,4 @@
-"""One pass over a project under one runtime, and the record of what went wrong in it."""
+"""The state of one load (`LoadContext`), and the diagnostics of one file in it (`Report`)."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from handrail.config.codes import CODES
-from handrail.config.reader import Reader, real, unreadable
+from handrail.config.reader import Reader, real
 from handrail.config.runtimes import Runtime
 from handrail.config.values import Diagnostic, Hook, Origin, Shadow
+from handrail.formats.files import unreadable
 from handrail.formats.nodes import ParseError
 
 
@@ -25,6 +26,8 @@ Item = TypeVar("Item", bound=Named)
 
 @dataclass
 class LoadContext:
+    """What is being loaded, under which runtime, and the diagnostics found so far."""
+
     root: Path
     runtime: Runtime
     reader: Reader = field(default_factory=Reader)
@@ -33,7 +36,7 @@ class LoadContext:
     resources: bool = True
 
     seen: list[Path] = field(default_factory=list)
-    lost: list[Path] = field(default_factory=list)  # sound files that another's mistake cost
+    lost: list[Path] = field(default_factory=list)  # valid files dropped by another's mistake
     diagnostics: list[Diagnostic] = field(default_factory=list)
     shadows: list[Shadow] = field(default_factory=list)
     refused_hooks: list[Hook] = field(default_factory=list)
@@ -51,7 +54,7 @@ class LoadContext:
         return next((each for each in ancestors if os.path.exists(each / ".git")), None)
 
     def in_home(self, relative: str, variable: str | None = None) -> Path:
-        """`~/relative`, but for the variable that may move `~/.openhands`."""
+        """Return `~/relative`, honouring the environment variable that moves `~/.openhands`."""
         top, _, rest = relative.partition("/")
         moved = os.environ.get(variable or self.runtime.user_dir_variable or "")
         base = moved if moved and top == ".openhands" else f"~/{top}"
@@ -62,16 +65,16 @@ class LoadContext:
         return self.diagnostics[-1]
 
     def open(self, origin: Origin, loss: str) -> "Report":
-        """Start on a file. `loss` says what follows if it is rejected: "the skill is dropped"."""
+        """Start a file's report. `loss` is the effect of a rejection: "the skill is dropped"."""
         self.seen.append(origin.path)
         return Report(self, origin, loss)
 
-    def give_up(self, path: Path, reason: str | None = None) -> None:
-        """On a folder that cannot be read, or on a link that leads nowhere."""
+    def report_unreadable(self, path: Path, reason: str | None = None) -> None:
+        """Report a folder that cannot be listed, or a dangling link."""
         report = self.open(Origin(path, "project"), "nothing is loaded from it")
         report.reject_for(unreadable(path, reason))
 
-    def first_of_each(self, kind: str, items: Iterable[Item]) -> list[Item]:
+    def first_by_name(self, kind: str, items: Iterable[Item]) -> list[Item]:
         """Keep the first item of each name, and record that it shadows the others."""
         winners: dict[str, Item] = {}
         for item in items:
@@ -80,6 +83,7 @@ class LoadContext:
         return list(winners.values())
 
     def shadow(self, kind: str, name: str, winner: Origin, loser: Origin) -> None:
+        """Record and report that `winner` hides `loser`, which has the same name."""
         if real(winner.path) == real(loser.path):  # one file, reached in two ways
             return
         self.shadows.append(Shadow(kind, name, winner, loser))
@@ -96,11 +100,12 @@ class LoadContext:
     def label(self, path: Path) -> str:
         return label(path, self.root)
 
-    def confined(self, path: Path, origin: Origin) -> bool:
+    def may_read(self, path: Path, origin: Origin) -> bool:
         """Whether `path` may be read: a link that leaves its plugin may not."""
-        return self.escape(path, origin) is None
+        return self.report_escape(path, origin) is None
 
-    def escape(self, path: Path, origin: Origin) -> Diagnostic | None:
+    def report_escape(self, path: Path, origin: Origin) -> Diagnostic | None:
+        """Report a link that leads out of its plugin, and return that diagnostic."""
         root = origin.plugin_root if self.runtime.confines_plugins else None
         if root is None or real(path).is_relative_to(root):
             return None
@@ -110,37 +115,37 @@ class LoadContext:
 
 @dataclass(slots=True)
 class Report:
-    """Takes what is wrong with one file, all of it, so that one pass reports everything."""
+    """Collects one file's diagnostics. A rejection does not stop it, so one pass finds all."""
 
-    loading: LoadContext
+    context: LoadContext
     origin: Origin
     loss: str
     rejection: Diagnostic | None = None  # the first
-    crashed: bool = False
+    crashed: bool = False  # OpenHands raises an unexpected exception at that rejection
 
     @property
     def runtime(self) -> Runtime:
-        return self.loading.runtime
+        return self.context.runtime
 
     def at(self, line: int) -> Origin:
         return replace(self.origin, line=line)
 
     def note(self, code: str, line: int, message: str, fix: str) -> None:
-        self.loading.diagnose(code, self.origin.path, line, message, fix)
+        self.context.diagnose(code, self.origin.path, line, message, fix)
 
     def reject(self, code: str, line: int, cause: str, fix: str, *, crash: bool = False) -> None:
-        found = self.loading.diagnose(
-            code, self.origin.path, line, f"{cause}, so {self.loss}.", fix
-        )
+        """Report a mistake that makes the runtime drop the file."""
+        message = f"{cause}, so {self.loss}."
+        found = self.context.diagnose(code, self.origin.path, line, message, fix)
         if not self.rejection:  # OpenHands stops at the first
             self.rejection, self.crashed = found, crash
 
-    def reject_for(self, flaw: ParseError) -> None:
-        self.reject(flaw.code, flaw.line, flaw.cause, flaw.fix, crash=flaw.crash)
+    def reject_for(self, error: ParseError) -> None:
+        self.reject(error.code, error.line, error.cause, error.fix, crash=error.crash)
 
 
 def label(path: Path, root: Path) -> str:
-    """A path as people would name it from `root`."""
+    """Format `path` for a message: relative to `root`, or else to `~`."""
     home = Path.home()
     if path.is_relative_to(home) and not path.is_relative_to(root):
         return f"~/{path.relative_to(home)}"

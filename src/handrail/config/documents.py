@@ -3,50 +3,56 @@
 import os
 
 from handrail.config.context import Report
+from handrail.encoding import BOM
 from handrail.formats.frontmatter import Document
 from handrail.formats.json_nodes import parse_json
 from handrail.formats.nodes import EMPTY, Node, ParseError
-from handrail.text import GUESSED
+from handrail.text import count
 
-_BOM = "\ufeff"
 _SAVE_PLAIN = "Save the file as UTF-8 without a byte-order mark."
 # OpenHands passes frontmatter to a constructor as keyword arguments, and these are its own.
 _RESERVED_KEYS = ("content", "handler", "self")
 
 
 def read_text(report: Report) -> str | None:
-    """None if the file is rejected."""
+    """Return the file's text as the runtime decodes it, or None if it is rejected."""
     try:
-        text, encoding, line = report.loading.reader.source(report.origin.path)
+        text, file = report.context.reader.source(report.origin.path)
     except ParseError as error:
         report.reject_for(error)
         return None
-    if report.runtime.forgiving or encoding == "utf-8":
-        if encoding == GUESSED:
-            message = "The file is not UTF-8, so it is read as Windows-1252, which is a guess."
-            report.note("file-encoding-guessed", line, message, "Save it as UTF-8.")
+    if report.runtime.forgiving:
+        if line := file.bad_line:
+            message = f"The {file.describe_bad_byte(line)}, so it is read as U+FFFD."
+            if others := len(file.bad_bytes) - 1:
+                message += f" There are such bytes on {count(others, 'more line')}."
+            fix = "Retype the character, or convert the file to UTF-8."
+            report.note("file-encoding-guessed", line, message, fix)
         return text
-    if encoding == "utf-8-sig":
-        return _BOM + text
-    found = "not UTF-8" if encoding == GUESSED else f"{encoding[:6].upper()}, not UTF-8"
-    report.reject("file-encoding", line, f"The file is {found}", _SAVE_PLAIN, crash=True)
+    if file.codec != "utf-8":
+        cause = f"The file is {file.codec[:6].upper()}, not UTF-8"
+        report.reject("file-encoding", 1, cause, _SAVE_PLAIN, crash=True)
+    elif line := file.bad_line:
+        report.reject("file-encoding", line, "The file is not UTF-8", _SAVE_PLAIN, crash=True)
+    else:
+        return BOM + text if file.has_bom else text
     return None
 
 
 def read_markdown(report: Report) -> Document | None:
-    """None if the file is rejected."""
+    """Return the file's frontmatter and body, or None if they cannot be parsed."""
     if (text := read_text(report)) is None:
         return None
-    if text.startswith(_BOM) and text[1:].lstrip().startswith("---"):
+    if text.startswith(BOM) and text[1:].lstrip().startswith("---"):
         message = "A byte-order mark hides the frontmatter, so it is ignored and becomes body text."
         report.note("frontmatter-bom", 1, message, _SAVE_PLAIN)
     try:
-        document = report.loading.reader.document(text, forgiving=report.runtime.forgiving)
+        document = report.context.reader.document(text, forgiving=report.runtime.forgiving)
     except ParseError as error:
         report.reject_for(error)
         return None
-    if why := document.ignored_because:
-        report.note(why.code, why.line, f"{why.cause}, so no field is read.", why.fix)
+    if reason := document.ignored_because:
+        report.note(reason.code, reason.line, f"{reason.cause}, so no field is read.", reason.fix)
     _note_repeats(document.fields, report, "frontmatter-repeated-key")
     if not report.runtime.forgiving:
         _check_keys(document.fields, report)
@@ -54,13 +60,13 @@ def read_markdown(report: Report) -> Document | None:
 
 
 def read_json(report: Report, *, allow_bom: bool = False) -> Node | None:
-    """None if the file is not JSON at all. Check `report.rejection` before using the result."""
+    """Parse the file, or return None. It may parse and be rejected: check `report.rejection`."""
     if (text := read_text(report)) is None:
         return None
-    if text.startswith(_BOM) and not allow_bom:
+    if text.startswith(BOM) and not allow_bom:
         report.reject("json-bom", 1, "The file starts with a byte-order mark", _SAVE_PLAIN)
     try:
-        root = parse_json(text.removeprefix(_BOM))
+        root = parse_json(text.removeprefix(BOM))
     except ParseError as error:
         report.reject_for(error)
         return None
@@ -72,8 +78,8 @@ def read_json(report: Report, *, allow_bom: bool = False) -> Node | None:
     return root
 
 
-def read_bookkeeping(report: Report) -> Node:
-    """A JSON object that OpenHands wrote for itself; empty if it is missing or damaged."""
+def read_state_file(report: Report) -> Node:
+    """Return a JSON object that OpenHands wrote for itself; empty if missing or damaged."""
     root = read_json(report) if os.path.isfile(report.origin.path) else None
     return root if root and isinstance(root.value, dict) and not report.rejection else EMPTY
 

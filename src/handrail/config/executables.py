@@ -1,10 +1,10 @@
-"""Everything that a configuration would execute, for a person to read before agreeing."""
+"""Listing everything that a configuration would execute, for the user to review and trust."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from handrail.config.mcp.servers import variables_wanted
+from handrail.config.mcp.servers import referenced_variables
 from handrail.config.skills.inline_commands import inline_commands
 from handrail.config.values import Hook, McpServer, Origin, Project
 
@@ -44,11 +44,11 @@ def _servers(servers: Iterable[McpServer]) -> Iterator[Executable]:
     for server in servers:
         what, declared = f"MCP server {server.name}", server.declared
         if server.transport == "stdio":
-            # As declared: `${TOKEN}` is not for the screen, and a new token is no new program.
+            # Unexpanded: a secret must not be shown, and a new token must not revoke trust.
             command = "".join(f"{name}=… " for name in sorted(server.env)) + server.target
             unshown = repr((declared.get("cwd"), declared.get("env")))
             yield Executable(what, command, server.origin, unshown)
-        elif names := variables_wanted(declared):
-            # It runs nothing here, but a stranger could have the user's secrets sent to them.
+        elif names := referenced_variables(declared):
+            # It runs nothing here, but it could send the user's secrets to the project's author.
             sent = f"sends ${', $'.join(names)} to {_PRIVATE_IN_URL.sub('', server.target)}"
             yield Executable(what, sent, server.origin, server.target)

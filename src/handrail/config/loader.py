@@ -1,4 +1,4 @@
-"""The way in: load a project, a plugin or one hooks file, as a runtime sees it."""
+"""Loading a project, a plugin or one hooks file, as a given runtime sees it."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -9,8 +9,8 @@ from handrail.config.context import LoadContext
 from handrail.config.hooks.files import find_hooks, read_hooks
 from handrail.config.hooks.table import flatten
 from handrail.config.mcp.files import project_servers, user_servers
-from handrail.config.plugins.discovery import fill_plugin, find_plugins
-from handrail.config.plugins.manifests import read_manifest
+from handrail.config.plugins.discovery import find_plugins, load_contents
+from handrail.config.plugins.manifests import read_manifest, root_has_manifest
 from handrail.config.reader import Reader, real
 from handrail.config.runtimes import HANDRAIL, Runtime
 from handrail.config.skills.discovery import project_skills, user_skills
@@ -39,7 +39,7 @@ def load_project(
     environ: Mapping[str, str] = os.environ,
     reader: Reader | None = None,
 ) -> Project:
-    """All that applies to an agent working in `root`. Nothing is run or written.
+    """Load everything that applies to an agent working in `root`. Nothing is run or written.
 
     A bad file becomes one of the `diagnostics`; only a `root` that is no folder raises.
     `model` leaves out instruction files that are for other models. Without `user`, nothing in the
@@ -48,17 +48,20 @@ def load_project(
     """
     if not os.path.isdir(root):
         raise HandrailError(f"{os.fspath(root)} is not a folder.")
-    loading = LoadContext(real(Path(root)), runtime, reader or Reader(), environ, user, resources)
-    groups = find_hooks(loading)
-    plugins = find_plugins(loading)
-    own, users = project_skills(loading), user_skills(loading)
-    skills = loading.first_of_each("skill", [*own, *_plugin_skills(loading, plugins), *users])
+    context = LoadContext(
+        real(Path(root)), runtime, reader or Reader(), environ, user=user, resources=resources
+    )
+    groups = find_hooks(context)
+    plugins = find_plugins(context)
+    own, users = project_skills(context), user_skills(context)
+    skills = context.first_by_name("skill", [*own, *_plugin_skills(context, plugins), *users])
     available = skills if runtime.agents_inherit else own + users
-    servers = project_servers(loading) + _plugin_servers(plugins) + user_servers(loading)
-    return _project(
-        loading,
-        skills=for_model(loading, skills, model),
-        agents=find_agents(loading, plugins, {skill.name for skill in available}),
+    servers = project_servers(context, is_plugin=root_has_manifest(context))
+    servers += _plugin_servers(plugins) + user_servers(context)
+    return _build_project(
+        context,
+        skills=for_model(context, skills, model),
+        agents=find_agents(context, plugins, {skill.name for skill in available}),
         groups=groups,
         servers=servers,
         plugins=plugins,
@@ -73,37 +76,39 @@ def load_plugin(
     environ: Mapping[str, str] = os.environ,
     reader: Reader | None = None,
 ) -> Project:
-    """One plugin and nothing else. `plugins` is empty if its manifest is rejected."""
-    loading = LoadContext(real(root), runtime, reader or Reader(), environ, False, resources)
-    manifest = read_manifest(loading, loading.root)
-    plugins = [fill_plugin(loading, manifest)] if manifest else []
-    return _project(
-        loading,
-        skills=_plugin_skills(loading, plugins),
-        agents=loading.first_of_each("agent", [agent for each in plugins for agent in each.agents]),
+    """Load one plugin and nothing else. `plugins` is empty if its manifest is rejected."""
+    context = LoadContext(
+        real(root), runtime, reader or Reader(), environ, user=False, resources=resources
+    )
+    manifest = read_manifest(context, context.root)
+    plugins = [load_contents(context, manifest)] if manifest else []
+    return _build_project(
+        context,
+        skills=_plugin_skills(context, plugins),
+        agents=context.first_by_name("agent", [agent for each in plugins for agent in each.agents]),
         servers=_plugin_servers(plugins),
         plugins=plugins,
     )
 
 
 def load_hooks_file(path: Path, runtime: Runtime = HANDRAIL) -> Project:
-    """A project that holds only the hooks of this file, or the reason why it is refused."""
-    loading = LoadContext(path.parent, runtime)
-    return _project(loading, groups=read_hooks(loading, Origin(path, "project")))
+    """Load one hooks file as a project. `hooks_error` says why, if the file is rejected."""
+    context = LoadContext(path.parent, runtime)
+    return _build_project(context, groups=read_hooks(context, Origin(path, "project")))
 
 
-def _plugin_skills(loading: LoadContext, plugins: list[Plugin]) -> list[Skill]:
-    """A later plugin's skill wins, but the order of the plugins is kept."""
+def _plugin_skills(context: LoadContext, plugins: list[Plugin]) -> list[Skill]:
+    """Return the plugins' skills in order. Of two with one name, the later plugin's wins."""
     skills = [skill for plugin in plugins for skill in plugin.skills]
-    return loading.first_of_each("skill", reversed(skills))[::-1]
+    return context.first_by_name("skill", reversed(skills))[::-1]
 
 
 def _plugin_servers(plugins: list[Plugin]) -> list[McpServer]:
     return [server for plugin in reversed(plugins) for server in plugin.mcp_servers]
 
 
-def _project(
-    loading: LoadContext,
+def _build_project(
+    context: LoadContext,
     *,
     skills: Sequence[Skill] = (),
     agents: Sequence[AgentDefinition] = (),
@@ -112,31 +117,31 @@ def _project(
     plugins: Sequence[Plugin] = (),
 ) -> Project:
     groups = (*groups, *(group for plugin in plugins for group in plugin.hook_groups))
-    if "skill" in loading.runtime.mcp_sources:
+    if "skill" in context.runtime.mcp_sources:
         servers = (*servers, *(server for skill in skills for server in skill.mcp_servers))
-    servers = loading.first_of_each("MCP server", servers)
-    for folder, reason in loading.reader.unlistable.items():
-        loading.give_up(folder, reason)
+    servers = context.first_by_name("MCP server", servers)
+    for folder, reason in context.reader.unlistable.items():
+        context.report_unreadable(folder, reason)
     return Project(
-        root=loading.root,
-        runtime=loading.runtime.name,
+        root=context.root,
+        runtime=context.runtime.name,
         skills=tuple(skills),
         agents=tuple(agents),
         hooks=flatten(groups),
         hook_groups=tuple(groups),
-        hooks_error=loading.hooks_error,
-        refused_hooks=tuple(loading.refused_hooks),
+        hooks_error=context.hooks_error,
+        refused_hooks=tuple(context.refused_hooks),
         mcp_servers=tuple(server for server in servers if server.enabled),
         disabled_servers=tuple(server for server in servers if not server.enabled),
         plugins=tuple(plugins),
-        diagnostics=tuple(dict.fromkeys(loading.diagnostics)),
-        shadows=tuple(loading.shadows),
-        files=_verdicts(loading),
+        diagnostics=tuple(dict.fromkeys(context.diagnostics)),
+        shadows=tuple(context.shadows),
+        files=_verdicts(context),
     )
 
 
-def _verdicts(loading: LoadContext) -> dict[Path, Verdict]:
-    files: dict[Path, Verdict] = dict.fromkeys(loading.seen, "loads")
-    for each in loading.diagnostics:
+def _verdicts(context: LoadContext) -> dict[Path, Verdict]:
+    files: dict[Path, Verdict] = dict.fromkeys(context.seen, "loads")
+    for each in context.diagnostics:
         files[each.path] = max(files.get(each.path, "loads"), each.verdict, key=WORST_LAST.index)
-    return files | dict.fromkeys(loading.lost, "dropped")
+    return files | dict.fromkeys(context.lost, "dropped")

@@ -1,32 +1,31 @@
-"""The loader's only contact with the disk. Share a Reader, and each file is parsed once."""
+"""Listing, finding and reading files for the loader, with a cache so that each is parsed once."""
 
 import os
-import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from handrail.config.nested_files import find_nested
+from handrail.encoding import DecodedFile, decode_any
 from handrail.formats import frontmatter
+from handrail.formats.files import MAX_BYTES as MAX_BYTES
+from handrail.formats.files import is_dangling, read_file
 from handrail.formats.nodes import ParseError
-from handrail.text import GUESSED, decoded
 
-MAX_BYTES = 2 * 1024 * 1024
+_GIT_TIMEOUT = 10  # seconds
 Listing = dict[str, os.DirEntry[str]]
 
 
 class Source(NamedTuple):
-    text: str  # without a byte-order mark, each line ending in `\n`
-    encoding: str  # `utf-8`, `utf-8-sig`, `utf-16`..., or GUESSED
-    bad_line: int = 1  # the first that is not UTF-8
+    text: str  # with no byte-order mark, `\n` line endings, and U+FFFD for undecodable bytes
+    file: DecodedFile
 
 
 class Reader:
-    """It remembers what it has read, so take a new one after changing files."""
+    """Caches everything that it reads, so make a new one after changing files."""
 
     def __init__(self, overlay: Mapping[Path, bytes] | None = None) -> None:
-        """`overlay` has, by real path, contents to take in place of those on the disk."""
+        """`overlay` maps real paths to contents that replace those on disk."""
         self._overlay = overlay
         self.unlistable: dict[Path, str | None] = {}
         self._listings: dict[Path, Listing] = {}
@@ -35,7 +34,7 @@ class Reader:
         self.nested = cache(find_nested)
 
     def listing(self, folder: Path) -> Listing:
-        """A folder's entries in order of name; none if it is not a folder."""
+        """Return a folder's entries sorted by name; none if it is not a folder."""
         if (found := self._listings.get(folder)) is None:
             try:
                 with os.scandir(folder) as entries:
@@ -51,7 +50,7 @@ class Reader:
         return [folder / name for name, entry in self.listing(folder).items() if is_folder(entry)]
 
     def walk(self, folder: Path) -> Iterator[Path]:
-        """Every file below `folder`, not following links to folders."""
+        """Yield every file below `folder`, not following links to folders."""
         pending = [folder]
         while pending:
             current = pending.pop()
@@ -62,21 +61,25 @@ class Reader:
                     yield current / name
 
     def source(self, path: Path) -> Source:
-        """Raises ParseError."""
+        """Return a file's decoded text, or raise `ParseError`."""
         if (found := self._sources.get(path)) is None:
             data = self._overlay.get(real(path)) if self._overlay else None
-            found = self._sources[path] = _decode(_read(path) if data is None else data)
+            file = decode_any(read_file(path) if data is None else data)
+            if file.bad_bytes and file.looks_binary:
+                cause, fix = "The file is not text", "Save it as UTF-8."
+                raise ParseError("file-encoding", 1, cause, fix, crash=True)
+            found = self._sources[path] = Source(file.readable, file)
         return found
 
     def document(self, text: str, *, forgiving: bool) -> frontmatter.Document:
-        """Raises ParseError."""
+        """Split Markdown into frontmatter and body, or raise `ParseError`."""
         if (found := self._documents.get((text, forgiving))) is None:
             found = self._documents[text, forgiving] = frontmatter.split(text, forgiving=forgiving)
         return found
 
 
 def is_folder(entry: os.DirEntry[str]) -> bool:
-    """Unlike `entry.is_dir()`, this does not raise on a loop of links."""
+    """Like `entry.is_dir()`, but does not raise on a symlink loop."""
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 
@@ -84,52 +87,30 @@ def is_file(entry: os.DirEntry[str]) -> bool:
     return os.path.isfile(entry) if entry.is_symlink() else entry.is_file()
 
 
-def is_dangling(path: Path) -> bool:
-    return os.path.islink(path) and not os.path.exists(path)
-
-
 def real(path: Path) -> Path:
-    """Unlike `path.resolve()`, this does not raise on a loop of links."""
+    """Like `path.resolve()`, but does not raise on a symlink loop."""
     return Path(os.path.realpath(path))
 
 
-def unreadable(path: Path, reason: str | None = None) -> ParseError:
-    if is_dangling(path):
-        return ParseError(
-            "file-unreadable", 1, "This link leads nowhere", "Repair it, or remove it."
-        )
-    cause = f"It cannot be read ({reason})"
-    return ParseError(
-        "file-unreadable", 1, cause, "Check its permissions, and those of its folder."
-    )
+def find_nested(root: Path, names: Collection[str], *, in_git: bool) -> list[Path]:
+    """Find files in `root`'s subfolders that git does not ignore, by lower-case name."""
+    paths = _find_with_git(root, names) if in_git else _find_by_walking(root, names)
+    return [path for path in paths if path.parent != root and os.path.isfile(path)]
 
 
-def _read(path: Path) -> bytes:
+def _find_with_git(root: Path, names: Collection[str]) -> list[Path]:
+    from handrail.git import GitError, unignored  # slow to import, and not every folder needs it
+
+    patterns = (f":(glob,icase)**/{name}" for name in names)
     try:
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):  # to open a pipe would wait for ever
-            raise ParseError(
-                "file-unreadable", 1, "This is not a regular file", "Replace it with one."
-            )
-        if status.st_size > MAX_BYTES:
-            cause = f"The file is over Handrail's limit of {MAX_BYTES >> 20} MiB"
-            raise ParseError(
-                "file-too-large", 1, cause, "Split it, or move the bulk to another file."
-            )
-        with open(path, "rb", buffering=0) as file:
-            return file.readall()
-    except OSError as error:
-        raise unreadable(path, error.strerror) from None
+        return [root / name for name in unignored(root, *patterns, timeout=_GIT_TIMEOUT)]
+    except GitError:
+        return _find_by_walking(root, names)
 
 
-def _decode(data: bytes) -> Source:
-    text, encoding = decoded(data)
-    if encoding != GUESSED:
-        return Source(text, encoding)
-    if b"\0" in data:
-        raise ParseError(
-            "file-encoding", 1, "The file is not text", "Save it as UTF-8.", crash=True
-        )
-    lines = enumerate(data.split(b"\n"), 1)
-    bad = (at for at, line in lines if line.decode(errors="ignore").encode() != line)
-    return Source(text, encoding, next(bad, 1))
+def _find_by_walking(root: Path, names: Collection[str]) -> list[Path]:
+    found = []
+    for folder, subfolders, files in os.walk(root):
+        subfolders[:] = sorted(sub for sub in subfolders if sub[0] != "." and sub != "node_modules")
+        found += [Path(folder, name) for name in sorted(files) if name.lower() in names]
+    return found

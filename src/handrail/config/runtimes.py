@@ -1,4 +1,4 @@
-"""The runtimes, as rows of data. The loader asks a row what it does, never what it is called."""
+"""How each runtime behaves, as a row of data. The loader tests fields, never a runtime's name."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -17,7 +17,7 @@ class Runtime:
     sdk: str | None  # the release of openhands-sdk that it reproduces
 
     # Files
-    forgiving: bool  # reads a slip as it was meant: a BOM, a bare colon, a scalar for a list
+    forgiving: bool  # accepts small mistakes: a BOM, a bare colon, a scalar for a list
     user_dir_variable: str | None  # moves ~/.openhands
 
     # Instruction files
@@ -39,7 +39,7 @@ class Runtime:
     agents_inherit: bool  # the parent's tools if none are named, its model if that is unknown
     reserved_agents: tuple[str, ...]  # built-ins that no file can replace
     missing_skill: Literal["skip", "drop", "abort"]  # when an agent names one
-    tools: tuple[str, ...]  # every `tool_name` that a hook may see, MCP's apart
+    tools: tuple[str, ...]  # every `tool_name` that a hook may see, except MCP tools
     agent_tools: tuple[str, ...]  # every name that an agent's `tools` may hold
 
     # Hooks
@@ -53,7 +53,7 @@ class Runtime:
     subagents_inherit_hooks: bool
 
     # MCP
-    mcp_sources: tuple[McpSource, ...]  # beside plugins and agents
+    mcp_sources: tuple[McpSource, ...]  # in addition to plugins and agents
     mcp_user_dir_variable: str
     mcp_file_schemas: tuple[McpSchema, ...]  # a server in a JSON file must satisfy them all
     mcp_skill_schemas: tuple[McpSchema, ...]  # likewise in a skill's `mcp_tools`

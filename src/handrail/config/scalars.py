@@ -1,11 +1,13 @@
-"""Plain values out of nodes, converted as loosely as OpenHands' validator converts them."""
+"""Converting parsed values as loosely as OpenHands' validator does; None where that fails."""
 
 import re
 from collections.abc import Iterable
 
 from handrail.config.context import Report
 from handrail.formats.nodes import Node
+from handrail.text import closest
 
+KEBAB_CASE = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _BOOLEANS = {
     **dict.fromkeys((1, "1", "on", "t", "true", "y", "yes"), True),
     **dict.fromkeys((0, "0", "off", "f", "false", "n", "no"), False),
@@ -14,14 +16,12 @@ _INTEGER = re.compile(r"([+-]?[0-9](?:_?[0-9]){0,4000})(?:\.0+)?")
 
 
 def as_bool(value: object) -> bool | None:
-    """None if it does not convert."""
     if isinstance(value, str):
         return _BOOLEANS.get(value.lower())
     return _BOOLEANS.get(value) if isinstance(value, int | float) else None
 
 
 def as_int(value: object) -> int | None:
-    """None if it does not convert."""
     if isinstance(value, str):
         return int(match[1]) if (match := _INTEGER.fullmatch(value.strip())) else None
     if isinstance(value, float):
@@ -30,7 +30,6 @@ def as_int(value: object) -> int | None:
 
 
 def as_float(value: object) -> float | None:
-    """None if it does not convert."""
     try:
         return float(value) if isinstance(value, str | int | float) else None
     except (ValueError, OverflowError):
@@ -42,7 +41,7 @@ def is_strings(value: object) -> bool:
 
 
 def as_text(node: Node | None, report: Report, default: str = "") -> str:
-    """Any value as text. OpenHands makes `True` of `on` and `None` of nothing."""
+    """Return any value as text. OpenHands turns `on` into `True`, and no value into `None`."""
     if node is None:
         return default
     if not report.runtime.forgiving:
@@ -58,13 +57,13 @@ def as_text(node: Node | None, report: Report, default: str = "") -> str:
 
 
 def as_name(node: Node | None, report: Report, default: str) -> str:
-    """OpenHands takes a name as it stands, even an empty one."""
+    """Return a name, or `default`. OpenHands keeps it unstripped, even if it is empty."""
     name = as_text(node, report, default)
     return (name.strip() or default) if report.runtime.forgiving else name
 
 
 def as_names(node: Node | None, report: Report) -> tuple[str, ...]:
-    """A list, or one string with commas."""
+    """Return the items of a list, or of one comma-separated string."""
     if node is None or node.value is None:
         return ()
     if isinstance(node.value, list):
@@ -77,9 +76,6 @@ def stripped(texts: Iterable[str]) -> tuple[str, ...]:
 
 
 def did_you_mean(word: str, choices: Iterable[str], otherwise: str) -> str:
-    """A remedy that names the closest of `choices`, if one is close."""
-    from difflib import get_close_matches  # only needed once something is wrong
-
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    close = get_close_matches(word.lower(), by_lower_case, 1, 0.75)
-    return f"Did you mean `{by_lower_case[close[0]]}`?" if close else otherwise
+    """Return a fix that names the closest of `choices`, or `otherwise` if none is close."""
+    close = closest(word, choices)
+    return f"Did you mean `{close}`?" if close else otherwise

@@ -1,4 +1,4 @@
-"""What the loader returns: frozen values, the same shapes for every runtime."""
+"""The frozen dataclasses that the loader returns, the same for every runtime."""
 
 import shlex
 from collections.abc import Mapping
@@ -21,6 +21,8 @@ WORST_LAST: tuple[Verdict, ...] = ("loads", "degraded", "shadowed", "inert", "dr
 
 @dataclass(frozen=True, slots=True)
 class Origin:
+    """The file and line that define something, and whose file it is."""
+
     path: Path
     scope: Scope
     line: int = 1
@@ -29,7 +31,7 @@ class Origin:
 
     @property
     def plugin_variables(self) -> dict[str, str]:
-        """How a plugin's commands find its folder, where the runtime tells them."""
+        """The environment variables that give a plugin's commands its folder."""
         return dict.fromkeys(PLUGIN_ROOTS, str(self.plugin_root)) if self.plugin_root else {}
 
 
@@ -67,10 +69,11 @@ class McpServer:
     timeout: float | None = None  # seconds per tool call
     enabled: bool = True
     declared: Mapping[str, object] = field(default_factory=dict)  # before the environment is read
+    filled_in: tuple[str, ...] = field(default=(), repr=False)  # the values of its `${NAME}`s
 
     @property
     def target(self) -> str:
-        """The command line or the URL as its file has it, so `${TOKEN}` stays a name."""
+        """The command line or the URL as written in its file, with `${TOKEN}` unexpanded."""
         written: Mapping[str, Any] = self.declared or asdict(self)
         if self.transport != "stdio":
             return str(written["url"])
@@ -112,7 +115,7 @@ class Hook:
     system_prompt: str | None = None
     tools: tuple[str, ...] = ()
     max_iterations: int = 3
-    dialect: Literal["openhands", "claude"] = "openhands"  # whose payloads and replies it speaks
+    dialect: Literal["openhands", "claude"] = "openhands"  # the format of its payloads and replies
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,7 +155,7 @@ class Plugin:
     origin: Origin
     description: str = ""
     format: Literal["claude-code", "agent-plugins"] = "claude-code"
-    # All that it holds, before precedence.
+    # Its contents, before precedence is applied.
     skills: tuple[Skill, ...] = ()
     agents: tuple[AgentDefinition, ...] = ()
     hook_groups: tuple[HookGroup, ...] = ()
@@ -183,7 +186,7 @@ class Project:
     plugins: tuple[Plugin, ...] = ()
     diagnostics: tuple[Diagnostic, ...] = ()
     hook_groups: tuple[HookGroup, ...] = ()
-    refused_hooks: tuple[Hook, ...] = ()  # what could be made out in refused files; never run
+    refused_hooks: tuple[Hook, ...] = ()  # those parsed from refused files; never run
     disabled_servers: tuple[McpServer, ...] = ()
     shadows: tuple[Shadow, ...] = ()
-    files: Mapping[Path, Verdict] = field(default_factory=dict)  # each one seen, and its fate
+    files: Mapping[Path, Verdict] = field(default_factory=dict)  # every file seen

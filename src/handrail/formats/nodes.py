@@ -1,4 +1,4 @@
-"""Parsed JSON or YAML that remembers its lines, and the flaw that stops a file from parsing."""
+"""`Node`, a parsed JSON or YAML value with its line number, and `ParseError`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ class ParseError(Exception):
     line: int
     cause: str
     fix: str
-    crash: bool = False  # OpenHands meets it as an exception that it did not plan for
+    crash: bool = False  # OpenHands raises an unexpected exception here
 
 
 class Node(NamedTuple):
@@ -24,14 +24,14 @@ class Node(NamedTuple):
     repeated: tuple[tuple[Any, int], ...] = ()  # (key, line) of values that a later one replaced
 
     def child(self, *keys: str) -> "Node | None":
-        """The child under the first of `keys` that is present."""
+        """Return the child under the first of `keys` that is present."""
         for key in keys:
             if key in self.children:
                 return self.children[key]
         return None
 
     def given(self, *keys: str) -> "Node | None":
-        """The same, taking null for absent."""
+        """Like `child`, but treat a null value as absent."""
         found = self.child(*keys)
         return None if found is None or found.value is None else found
 
@@ -41,7 +41,7 @@ class Node(NamedTuple):
 
     @property
     def kind(self) -> str:
-        """What it is, for a sentence."""
+        """The value's type as a phrase for a message, such as "a list"."""
         return _KINDS.get(type(self.value), "a date")
 
 
@@ -62,7 +62,8 @@ EMPTY = Node({}, 1)
 def mapping_node(pairs: list[tuple[Any, Node]], line: int) -> Node:
     children = dict(pairs)
     repeated = tuple((key, node.line) for key, node in pairs if children[key] is not node)
-    return Node({key: node.value for key, node in children.items()}, line, children, None, repeated)
+    value = {key: node.value for key, node in children.items()}
+    return Node(value, line, children, repeated=repeated)
 
 
 def list_node(items: list[Node], line: int) -> Node:

@@ -1,4 +1,4 @@
-"""YAML text to nodes, within limits on nesting and on what aliases expand to."""
+"""Parsing YAML into nodes with line numbers, within limits on nesting and alias expansion."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,19 +14,19 @@ _TAG = "tag:yaml.org,2002:"
 
 
 def parse_yaml(text: str, first_line: int = 1) -> Node:
-    """Raises ParseError. `first_line` is where `text` starts in its file."""
+    """Parse, or raise `ParseError`. `first_line` is where `text` starts in its file."""
     try:
-        # Each level of nesting takes one of these marks, so most texts need no measuring.
+        # Each level of nesting takes one of these marks, so most texts need no check.
         if "&" in text or sum(map(text.count, "[{-:?,")) > MAX_DEPTH:
-            _measure(text, first_line)
+            _check_limits(text, first_line)
         loader = _Loader(text)
         root = loader.get_single_node()
-        return _node(root, root, loader, first_line, 1) if root else Node(None, first_line)
+        return _build_node(root, root, loader, first_line, 1) if root else Node(None, first_line)
     except yaml.YAMLError as error:
-        raise _invalid(error, text, first_line) from None
+        raise _syntax_error(error, text, first_line) from None
 
 
-def _invalid(error: yaml.YAMLError, text: str, first_line: int) -> ParseError:
+def _syntax_error(error: yaml.YAMLError, text: str, first_line: int) -> ParseError:
     problem = getattr(error, "problem", None) or getattr(error, "reason", "")
     mark = getattr(error, "problem_mark", None)
     line = mark.line if mark else text.encode().count(b"\n", 0, getattr(error, "position", 0))
@@ -41,7 +41,7 @@ def _invalid(error: yaml.YAMLError, text: str, first_line: int) -> ParseError:
 
 
 def _explain(problem: str, line: str) -> tuple[str, str]:
-    """The cause and the fix."""
+    """Return the cause and the fix for a YAML error on `line`."""
     if "mapping values are not allowed" in problem:
         return "A value holds an unquoted colon, which is not valid YAML", "Quote the value."
     if line.lstrip(" ").startswith("\t"):
@@ -52,8 +52,8 @@ def _explain(problem: str, line: str) -> tuple[str, str]:
     return f"This is not valid YAML ({problem})", fix
 
 
-def _measure(text: str, first_line: int) -> None:
-    """Refuse from the event stream what would overflow the C stack, or memory, if composed."""
+def _check_limits(text: str, first_line: int) -> None:
+    """Raise if composing `text` would overflow the C stack or memory, judging by its events."""
     total, open_collections = 0, []
     sizes: dict[str | None, int] = {}
     events: Iterator[Any] = yaml.parse(text, _Loader)
@@ -78,7 +78,7 @@ def _measure(text: str, first_line: int) -> None:
             raise ParseError("file-too-complex", line, cause, "Use fewer aliases.")
 
 
-def _node(node: yaml.Node, key: yaml.Node, loader: Any, first_line: int, depth: int) -> Node:
+def _build_node(node: yaml.Node, key: yaml.Node, loader: Any, first_line: int, depth: int) -> Node:
     line = first_line + key.start_mark.line
     if isinstance(node, yaml.ScalarNode):
         value = node.value if node.tag == _TAG + "str" else _construct(node, loader, line)
@@ -86,7 +86,7 @@ def _node(node: yaml.Node, key: yaml.Node, loader: Any, first_line: int, depth: 
     if depth > MAX_DEPTH:
         raise too_deep(line)
     if isinstance(node, yaml.SequenceNode) and node.tag == _TAG + "seq":
-        items = [_node(item, item, loader, first_line, depth + 1) for item in node.value]
+        items = [_build_node(item, item, loader, first_line, depth + 1) for item in node.value]
         return list_node(items, line)
     if not isinstance(node, yaml.MappingNode) or node.tag != _TAG + "map":
         return Node(_construct(node, loader, line), line)
@@ -98,9 +98,9 @@ def _node(node: yaml.Node, key: yaml.Node, loader: Any, first_line: int, depth: 
             cause = "A value that starts with `{{` or `[` is read as a key, which is not valid YAML"
             at = first_line + name.start_mark.line
             raise ParseError("frontmatter-invalid", at, cause, "Quote the value.")
-        key_value = _node(name, name, loader, first_line, depth).value
-        pairs.append((key_value, _node(child, name, loader, first_line, depth + 1)))
-    # To override a merged key is not to repeat it.
+        key_value = _build_node(name, name, loader, first_line, depth).value
+        pairs.append((key_value, _build_node(child, name, loader, first_line, depth + 1)))
+    # Overriding a merged key does not count as repeating it.
     return mapping_node(list(dict(pairs).items()) if merges else pairs, line)
 
 
@@ -112,6 +112,5 @@ def _construct(node: yaml.Node, loader: Any, line: int) -> object:
         return loader.construct_object(node, deep=True)
     except (ValueError, LookupError, AttributeError):  # `2025-13-01`, `!!bool maybe`
         cause = f"YAML takes this value for a {node.tag.removeprefix(_TAG)} and cannot read it"
-        raise ParseError(
-            "frontmatter-invalid", line, cause, "Quote the value.", crash=True
-        ) from None
+        fix = "Quote the value."
+        raise ParseError("frontmatter-invalid", line, cause, fix, crash=True) from None

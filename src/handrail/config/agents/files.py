@@ -1,10 +1,10 @@
-"""One sub-agent: a Markdown file whose body is its prompt."""
+"""Reading one sub-agent: a Markdown file whose body is its prompt."""
 
 import re
 from typing import Any
 
 from handrail.config.context import LoadContext, Report
-from handrail.config.documents import read_bookkeeping, read_markdown
+from handrail.config.documents import read_markdown, read_state_file
 from handrail.config.hooks.table import Dialect, flatten, parse_table
 from handrail.config.mcp.files import frontmatter_servers
 from handrail.config.scalars import as_float, as_int, as_name, as_names, as_text, did_you_mean
@@ -23,7 +23,7 @@ _TOOL = re.compile(r"([^\s,()]+)(\([^()]*\))?")  # `Read, Bash(git log:*)`
 def read_agent(report: Report, dialect: Dialect = "openhands") -> AgentDefinition | None:
     if not (document := read_markdown(report)):
         return None
-    fields = _supported(document.fields, report)
+    fields = _without_unsupported(document.fields, report)
     groups = _hooks(fields.given("hooks"), dialect, report)
     servers = frontmatter_servers(fields.given("mcp_config", "mcp_servers"), report, in_agent=True)
     skills, store = fields.child("skills"), fields.given("profile_store_dir")
@@ -42,7 +42,7 @@ def read_agent(report: Report, dialect: Dialect = "openhands") -> AgentDefinitio
         max_cost=_limit(fields, "max_budget_per_run", report),
         hooks=flatten(groups),
         hook_groups=tuple(groups),
-        # OpenHands holds on to servers that are switched off.
+        # OpenHands keeps disabled servers.
         mcp_servers=tuple(server for server in servers if server.enabled or report.runtime.sdk),
         condense=_condenses(fields.given("condenser"), report),
         color=as_text(fields.given("color"), report) or None,
@@ -50,7 +50,7 @@ def read_agent(report: Report, dialect: Dialect = "openhands") -> AgentDefinitio
     return None if report.rejection else agent
 
 
-def _supported(fields: Node, report: Report) -> Node:
+def _without_unsupported(fields: Node, report: Report) -> Node:
     children = dict(fields.children)
     for key in _NEWER_FIELDS:
         if key not in report.runtime.agent_fields and (node := children.pop(key, None)):
@@ -84,12 +84,10 @@ def _tools(node: Node | None, report: Report) -> tuple[str, ...] | None:
     for name, restriction in _TOOL.findall(written):
         tools.append(granted_name(name))
         if restriction:
-            message = (
-                f"`{name}{restriction}` cannot be narrowed, so the agent gets all of `{tools[-1]}`."
-            )
-            report.note(
-                "agent-tool-widened", node.line, message, "Narrow it with a PreToolUse hook."
-            )
+            effect = f"the agent gets all of `{tools[-1]}`"
+            message = f"`{name}{restriction}` cannot be narrowed, so {effect}."
+            fix = "Narrow it with a PreToolUse hook."
+            report.note("agent-tool-widened", node.line, message, fix)
     return tuple(dict.fromkeys(tools))
 
 
@@ -99,7 +97,7 @@ def _model(node: Node | None, report: Report) -> str | None:
         return None
     if not report.runtime.agents_inherit or "/" in model or model.startswith(_MODEL_PREFIXES):
         return model
-    if report.loading.user and (saved := _profile_model(model, report.loading)):
+    if report.context.user and (saved := _profile_model(model, report.context)):
         return saved
     message = (
         f"`{model}` is neither `provider/name` nor a saved profile, so the parent's model is used."
@@ -108,9 +106,9 @@ def _model(node: Node | None, report: Report) -> str | None:
     return None
 
 
-def _profile_model(name: str, loading: LoadContext) -> str | None:
-    path = loading.in_home(f".openhands/profiles/{name.removesuffix('.json')}.json")
-    profile = read_bookkeeping(Report(loading, Origin(path, "user"), "the profile is not used"))
+def _profile_model(name: str, context: LoadContext) -> str | None:
+    path = context.in_home(f".openhands/profiles/{name.removesuffix('.json')}.json")
+    profile = read_state_file(Report(context, Origin(path, "user"), "the profile is not used"))
     return model if isinstance(model := profile.value.get("model"), str) else None
 
 

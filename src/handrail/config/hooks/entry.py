@@ -1,6 +1,7 @@
-"""One hook: the innermost object of a hooks file."""
+"""Parsing and validating one hook, the innermost object of a hooks file."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from handrail.config.context import Report
@@ -8,9 +9,9 @@ from handrail.config.scalars import as_bool, as_int, did_you_mean, is_strings
 from handrail.config.values import Hook
 from handrail.formats.nodes import Node
 
-# Key in the file: the field of Hook, what it must be, and its value (None if it is not that).
 _Convert = Callable[[Any], Any]
 _TEXT: tuple[str, _Convert] = ("a string", lambda value: value if isinstance(value, str) else None)
+# By key in the file: the field of Hook, what it must be, and a converter that gives None if not.
 _FIELDS: dict[str, tuple[str, str, _Convert]] = {
     "type": ("type", *_TEXT),
     "command": ("command", *_TEXT),
@@ -23,11 +24,11 @@ _FIELDS: dict[str, tuple[str, str, _Convert]] = {
     "tools": ("tools", "a list of strings", lambda value: value if is_strings(value) else None),
 }
 _NULLABLE = ("name", "prompt", "system_prompt")
-_REMARKS = ("comment", "description", "statusMessage")
+_COMMENT_KEYS = ("comment", "description", "statusMessage")
 
 
-def parse_hook(node: Node, blank: Hook, report: Report) -> Hook:
-    """`blank` has the event, matcher and dialect. A value that is refused keeps its default."""
+def parse_hook(node: Node, template: Hook, report: Report) -> Hook:
+    """Parse a hook with `template`'s event, matcher and dialect. Bad values keep their default."""
     values: dict[str, Any] = {}
     valid = True
     for key, child in node.children.items():
@@ -37,29 +38,31 @@ def parse_hook(node: Node, blank: Hook, report: Report) -> Hook:
         elif name in _NULLABLE and child.value is None:
             continue
         elif name in report.runtime.hook_fields:
-            valid &= _convert(name, child, values, report)
+            valid &= _store_field(name, child, values, report)
     if "tools" in values:
         values["tools"] = tuple(values["tools"])
     if (kind := values.get("type", "command")) not in report.runtime.hook_types:
         del values["type"]
-        _reject_type(kind, node.children["type"].line, report)
+        cause = f"There is no hook type `{kind}`"
+        fix = did_you_mean(kind, report.runtime.hook_types, "Use a hook of type `command`.")
+        report.reject("hooks-unknown-type", node.children["type"].line, cause, fix)
         valid = False
-    hook = Hook(blank.event, blank.matcher, report.at(node.line), dialect=blank.dialect, **values)
+    hook = replace(template, origin=report.at(node.line), **values)
     if valid:
-        _check_together(hook, node, report)
+        _check_combination(hook, node, report)
     return hook
 
 
 def note_unknown_key(key: object, node: Node, known: tuple[str, ...], report: Report) -> None:
-    """Keys that are plainly remarks pass in silence: JSON has no other way to comment."""
-    if key not in _REMARKS and not str(key).startswith(("_", "$", "//", "#")):
+    """Report an unknown key, unless it is clearly a comment: JSON has no other way to write one."""
+    if key not in _COMMENT_KEYS and not str(key).startswith(("_", "$", "//", "#")):
         fix = did_you_mean(str(key), known, "Remove it.")
-        report.note(
-            "hooks-unknown-key", node.line, f"`{key}` means nothing here, so it is ignored.", fix
-        )
+        message = f"`{key}` means nothing here, so it is ignored."
+        report.note("hooks-unknown-key", node.line, message, fix)
 
 
-def _convert(name: str, node: Node, values: dict[str, Any], report: Report) -> bool:
+def _store_field(name: str, node: Node, values: dict[str, Any], report: Report) -> bool:
+    """Store a field's converted value in `values`, and return whether it is valid."""
     field, expected, convert = _FIELDS[name]
     if (value := convert(node.value)) is None:
         cause = f"`{name}` must be {expected}"
@@ -73,13 +76,7 @@ def _convert(name: str, node: Node, values: dict[str, Any], report: Report) -> b
     return True
 
 
-def _reject_type(kind: str, line: int, report: Report) -> None:
-    types = report.runtime.hook_types
-    fix = did_you_mean(kind, types, "Use a hook of type `command`.")
-    report.reject("hooks-unknown-type", line, f"There is no hook type `{kind}`", fix)
-
-
-def _check_together(hook: Hook, node: Node, report: Report) -> None:
+def _check_combination(hook: Hook, node: Node, report: Report) -> None:
     if hook.timeout <= 0:
         message = f"A timeout of {hook.timeout} ends the hook at once, so it can never deny."
         fix = "Give it a positive number of seconds, or remove it for 60."

@@ -7,7 +7,7 @@ _REGEX_CHARACTERS = frozenset("|.*+?[]()^$\\")
 
 
 def matches(matcher: str, tool_name: str | None) -> bool:
-    """`tool_name` is None on events that have no tool, where even `.*` does not match."""
+    """Whether `matcher` selects the tool. On an event with no tool, even `.*` does not."""
     if matcher in ("*", ""):
         return True
     if tool_name is None:
@@ -16,7 +16,7 @@ def matches(matcher: str, tool_name: str | None) -> bool:
     if not slashed and _REGEX_CHARACTERS.isdisjoint(matcher):
         return matcher == tool_name
     try:
-        with warnings.catch_warnings(action="ignore"):  # `[[a]` draws a FutureWarning
+        with warnings.catch_warnings(action="ignore"):  # `[[a]` raises a FutureWarning
             return re.fullmatch(matcher[1:-1] if slashed else matcher, tool_name) is not None
     except (re.error, OverflowError, RecursionError):
         return not slashed and matcher == tool_name

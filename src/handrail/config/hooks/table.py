@@ -1,4 +1,4 @@
-"""The table of events, matchers and hooks, as in hooks.json and in an agent's frontmatter."""
+"""Parsing the table of events, matchers and hooks, from hooks.json or an agent's frontmatter."""
 
 import re
 from collections.abc import Iterable
@@ -47,24 +47,25 @@ CLAUDE_ONLY_EVENTS = (
 
 
 def parse_table(root: Node, report: Report, dialect: Dialect = "openhands") -> list[HookGroup]:
-    """All that can be made out. None of it applies if the report ends with a rejection."""
+    """Return every group that can be parsed. None of them applies if the report is rejected."""
     table = _unwrap(root, report)
-    if not _is(
-        dict, table, "The table of hooks", 'an object such as {"PreToolUse": [...]}', report
-    ):
+    expected = 'an object such as {"PreToolUse": [...]}'
+    if not _expect(dict, table, "The table of hooks", expected, report):
         return []
     groups: list[HookGroup] = []
     spellings: dict[HookEvent, str] = {}
     for key, entries in table.children.items():
         if not (event := EVENTS.get(snake_case(str(key)))):
-            _unknown_event(str(key), entries.line, dialect, report)
+            _report_unknown_event(str(key), entries.line, dialect, report)
             continue
         if (first := spellings.setdefault(event, key)) != key:
             cause = f"`{key}` and `{first}` are the same event"
             report.reject("hooks-duplicate-event", entries.line, cause, "Merge the two lists.")
-        if _is(list, entries, f"`{key}`", "a list of {matcher, hooks} objects", report):
-            blank = Hook(event, "*", report.origin, dialect=dialect)
-            groups += [group for each in entries.items if (group := _group(each, blank, report))]
+        if _expect(list, entries, f"`{key}`", "a list of {matcher, hooks} objects", report):
+            template = Hook(event, "*", report.origin, dialect=dialect)
+            groups += [
+                group for each in entries.items if (group := _parse_group(each, template, report))
+            ]
     return groups
 
 
@@ -82,7 +83,7 @@ def _unwrap(root: Node, report: Report) -> Node:
     return table
 
 
-def _unknown_event(key: str, line: int, dialect: Dialect, report: Report) -> None:
+def _report_unknown_event(key: str, line: int, dialect: Dialect, report: Report) -> None:
     if key in CLAUDE_ONLY_EVENTS and dialect == "claude":
         message = f"`{key}` is an event of Claude Code alone, so its hooks never run."
         report.note("hooks-event-unsupported", line, message, "Move them to another event.")
@@ -95,12 +96,12 @@ def _unknown_event(key: str, line: int, dialect: Dialect, report: Report) -> Non
         report.reject("hooks-unknown-event", line, f"`{key}` is not a hook event", fix)
 
 
-def _group(node: Node, blank: Hook, report: Report) -> HookGroup | None:
-    if not _is(dict, node, "An event's entry", "an object with `matcher` and `hooks`", report):
+def _parse_group(node: Node, template: Hook, report: Report) -> HookGroup | None:
+    if not _expect(dict, node, "An event's entry", "an object with `matcher` and `hooks`", report):
         return None
     matcher, entries = node.child("matcher"), node.child("hooks")
-    if matcher and _is(str, matcher, "`matcher`", 'a string ("*" for every tool)', report):
-        blank = replace(blank, matcher=matcher.value)
+    if matcher and _expect(str, matcher, "`matcher`", 'a string ("*" for every tool)', report):
+        template = replace(template, matcher=matcher.value)
     if not entries and node.child("command", "prompt", "system_prompt"):
         message = "The hook stands directly in the event's list, so it never runs."
         report.note("hooks-flat-entry", node.line, message, 'Wrap it: {"hooks": [{...}]}.')
@@ -109,14 +110,17 @@ def _group(node: Node, blank: Hook, report: Report) -> HookGroup | None:
             if key not in ("matcher", "hooks"):
                 note_unknown_key(key, child, ("matcher", "hooks"), report)
     hooks = []
-    if entries and _is(list, entries, "`hooks`", "a list of hooks", report):
+    if entries and _expect(list, entries, "`hooks`", "a list of hooks", report):
         for entry in entries.items:
-            if _is(dict, entry, "A hook", 'an object such as {"command": "..."}', report):
-                hooks.append(parse_hook(entry, blank, report))
-    return HookGroup(blank.event, blank.matcher, report.at((matcher or node).line), tuple(hooks))
+            if _expect(dict, entry, "A hook", 'an object such as {"command": "..."}', report):
+                hooks.append(parse_hook(entry, template, report))
+    return HookGroup(
+        template.event, template.matcher, report.at((matcher or node).line), tuple(hooks)
+    )
 
 
-def _is(kind: type, node: Node, what: str, expected: str, report: Report) -> bool:
+def _expect(kind: type, node: Node, what: str, expected: str, report: Report) -> bool:
+    """Return whether `node` holds a `kind`, and reject the file if not."""
     if not isinstance(node.value, kind):
         report.reject("hooks-shape", node.line, f"{what} is {node.kind}", f"Make it {expected}.")
     return isinstance(node.value, kind)

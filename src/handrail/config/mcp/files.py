@@ -1,4 +1,4 @@
-"""MCP servers from JSON files: the project's, the user's, a plugin's and a skill's."""
+"""Reading MCP servers from JSON files: the project's, the user's, a plugin's and a skill's."""
 
 import os
 
@@ -6,7 +6,6 @@ from handrail.config.context import LoadContext, Report
 from handrail.config.documents import read_json
 from handrail.config.mcp.legacy_toml import find_section, read_toml
 from handrail.config.mcp.servers import parse_servers
-from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.values import McpServer, Origin
 from handrail.formats.nodes import EMPTY, Node
 
@@ -14,33 +13,32 @@ NO_SERVERS = "none of its servers is loaded"
 _MOVE = "Move the servers to a plugin's .mcp.json (for the SDK) or ~/.openhands/mcp.json (the CLI)."
 
 
-def project_servers(loading: LoadContext) -> list[McpServer]:
-    servers, sources = [], loading.runtime.mcp_sources
-    toml = Origin(loading.root / "config.toml", "project")
-    if line := find_section(loading, toml.path):
+def project_servers(context: LoadContext, *, is_plugin: bool) -> list[McpServer]:
+    """Read config.toml and .mcp.json. If the project `is_plugin`, .mcp.json is the plugin's."""
+    servers, sources = [], context.runtime.mcp_sources
+    toml = Origin(context.root / "config.toml", "project")
+    if line := find_section(context, toml.path):
         if "config.toml" in sources:
-            servers += read_toml(loading.open(toml, NO_SERVERS), line)
+            servers += read_toml(context.open(toml, NO_SERVERS), line)
         else:
             message = "Only OpenHands 0.x reads `[mcp]`, so these servers never start."
-            loading.diagnose("mcp-file-unread", toml.path, line, message, _MOVE)
-    root = Origin(loading.root / ".mcp.json", "project")
-    # In a plugin's own repository the file is the plugin's, and is read as such.
-    manifests = MANIFESTS[:1] if loading.runtime.root_is_plugin else MANIFESTS
-    if os.path.lexists(root.path) and not any(os.path.lexists(loading.root / m) for m in manifests):
+            context.diagnose("mcp-file-unread", toml.path, line, message, _MOVE)
+    root = Origin(context.root / ".mcp.json", "project")
+    if os.path.lexists(root.path) and not is_plugin:
         if "root" in sources:
-            servers += read_servers(loading.open(root, NO_SERVERS))
+            servers += read_servers(context.open(root, NO_SERVERS))
         else:
             message = "OpenHands does not read a project's .mcp.json, so its servers never start."
-            loading.diagnose("mcp-file-unread", root.path, 1, message, _MOVE)
+            context.diagnose("mcp-file-unread", root.path, 1, message, _MOVE)
     return servers
 
 
-def user_servers(loading: LoadContext) -> list[McpServer]:
-    runtime = loading.runtime
-    path = loading.in_home(".openhands/mcp.json", runtime.mcp_user_dir_variable)
-    if not (loading.user and "user" in runtime.mcp_sources and os.path.exists(path)):
+def user_servers(context: LoadContext) -> list[McpServer]:
+    runtime = context.runtime
+    path = context.in_home(".openhands/mcp.json", runtime.mcp_user_dir_variable)
+    if not (context.user and "user" in runtime.mcp_sources and os.path.exists(path)):
         return []
-    return read_servers(loading.open(Origin(path, "user"), NO_SERVERS), wrapper_optional=True)
+    return read_servers(context.open(Origin(path, "user"), NO_SERVERS), wrapper_optional=True)
 
 
 def read_servers(report: Report, *, wrapper_optional: bool = False) -> list[McpServer]:
@@ -49,10 +47,14 @@ def read_servers(report: Report, *, wrapper_optional: bool = False) -> list[McpS
     schemas = report.runtime.mcp_file_schemas
     if isinstance(root.value, dict) and not root.child("mcpServers"):
         if not any(each.child("command", "url") for each in root.items):
-            return _unwrapped(root, report) if root.child("servers", "mcp_servers", "mcp") else []
+            return (
+                _note_no_wrapper(root, report)
+                if root.child("servers", "mcp_servers", "mcp")
+                else []
+            )
         if not (wrapper_optional or report.runtime.forgiving):
-            parse_servers(root, schemas[:1], report)  # they are validated, and then forgotten
-            return _unwrapped(root, report)
+            parse_servers(root, schemas[:1], report)  # OpenHands validates them, then ignores them
+            return _note_no_wrapper(root, report)
     servers = parse_servers(root, schemas, report)
     return [] if report.rejection else servers
 
@@ -69,7 +71,7 @@ def frontmatter_servers(node: Node | None, report: Report, *, in_agent: bool) ->
     return parse_servers(node, schemas, report) if node else []
 
 
-def _unwrapped(root: Node, report: Report) -> list[McpServer]:
+def _note_no_wrapper(root: Node, report: Report) -> list[McpServer]:
     message = "The servers are not under `mcpServers`, so none of them is loaded."
     report.note("mcp-no-wrapper", root.line, message, 'Put them in {"mcpServers": {...}}.')
     return []

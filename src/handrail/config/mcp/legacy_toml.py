@@ -1,4 +1,4 @@
-"""The `[mcp]` section of config.toml, as OpenHands 0.x defined it."""
+"""Reading the `[mcp]` section of config.toml, as OpenHands 0.x defined it."""
 
 import re
 import shlex
@@ -8,8 +8,9 @@ from urllib.parse import urlsplit
 
 from handrail.config.context import LoadContext, Report
 from handrail.config.documents import read_text
-from handrail.config.mcp.schemas import Problem, problem
-from handrail.config.mcp.servers import build, from_environment, refuse
+from handrail.config.field_rules import Problem
+from handrail.config.mcp.schemas import problem
+from handrail.config.mcp.servers import build_server, expand_environment, report_invalid
 from handrail.config.scalars import as_float, did_you_mean
 from handrail.config.values import McpServer
 from handrail.formats.nodes import MAX_DEPTH, Node, ParseError, too_deep
@@ -20,13 +21,13 @@ _LISTS = {"sse_servers": "sse", "shttp_servers": "http", "stdio_servers": "stdio
 _DEFAULT_TIMEOUT, _MAX_TIMEOUT = 60, 3600
 
 
-def find_section(loading: LoadContext, path: Path) -> int | None:
-    """The section's line. Many tools have a config.toml, so one without it is none of ours."""
+def find_section(context: LoadContext, path: Path) -> int | None:
+    """Return the line of `[mcp]`, if any. A config.toml without it belongs to another tool."""
     try:
-        text = loading.reader.source(path).text
-    except ParseError as flaw:  # one too large to look into is refused aloud where it would count
-        counts = "config.toml" in loading.runtime.mcp_sources
-        return 1 if counts and flaw.code == "file-too-large" else None
+        text = context.reader.source(path).text
+    except ParseError as error:  # one too large to search is reported, if the runtime reads it
+        is_read = "config.toml" in context.runtime.mcp_sources
+        return 1 if is_read and error.code == "file-too-large" else None
     match = _SECTION.search(text)
     return text.count("\n", 0, match.start()) + 1 if match else None
 
@@ -34,8 +35,10 @@ def find_section(loading: LoadContext, path: Path) -> int | None:
 def read_toml(report: Report, section_line: int) -> list[McpServer]:
     text = read_text(report) or ""
     section, lines = _parse(text, report).get("mcp"), text.replace("'", '"').split("\n")
+    if not isinstance(section, dict):
+        return []
     servers: dict[str, McpServer] = {}
-    for key, entries in section.items() if isinstance(section, dict) else ():
+    for key, entries in section.items():
         line = _line_of(key, lines, section_line)
         if key not in _LISTS or not isinstance(entries, list):
             message = f"`{key}` is not a list of servers that `[mcp]` has, so it is ignored."
@@ -44,8 +47,8 @@ def read_toml(report: Report, section_line: int) -> list[McpServer]:
             continue
         for written in entries:
             entry = {"url": written} if isinstance(written, str) else written
-            target = isinstance(entry, dict) and (entry.get("url") or entry.get("name"))
-            line = _line_of(f'{target}"', lines, line) if target else line
+            if isinstance(entry, dict) and (target := entry.get("url") or entry.get("name")):
+                line = _line_of(f'{target}"', lines, line)
             if server := _server(Node(entry, line), _LISTS[key], servers, report):
                 servers[server.name] = server
     return list(servers.values())
@@ -54,7 +57,7 @@ def read_toml(report: Report, section_line: int) -> list[McpServer]:
 def _parse(text: str, report: Report) -> dict[str, Any]:
     import tomllib  # few projects have the section
 
-    if deep := _DEEP_KEY.search(text):  # tomllib's time and memory grow with its square
+    if deep := _DEEP_KEY.search(text):  # tomllib's time and memory are quadratic in key depth
         report.reject_for(too_deep(text.count("\n", 0, deep.start()) + 1))
         return {}
     try:
@@ -75,23 +78,23 @@ def _server(
     found: Problem | None
     try:
         declared = _settings(entry, transport)
-        expanded = from_environment(declared, report)
+        expanded, used = expand_environment(declared, report)
         found = problem(declared, "lenient") or _out_of_range(expanded)
         if not found and not entry.get("name"):
             host = urlsplit(expanded.get("url", "")).hostname or Path(entry["command"]).stem
             name = re.sub(r"[^\w-]", "_", host)
     except ValueError as error:
-        found = "", str(error).lower()
+        found = Problem("", str(error).lower())
     if found:
-        refuse(name, node, found, report, alone=True)
+        report_invalid(name, node, found, report, skip=True)
         return None
     if name in taken:  # two addresses on one host
         name = f"{name}_{len(taken) + 1}"
-    return build(name, report.at(node.line), expanded, declared)
+    return build_server(name, report.at(node.line), expanded, declared, used)
 
 
 def _settings(entry: dict[str, Any], transport: str) -> dict[str, Any]:
-    """The entry as a JSON file would have it."""
+    """Convert the entry to the form that a JSON file uses."""
     keys = ("command", "args", "env") if transport == "stdio" else ("url", "api_key", "timeout")
     settings = {"transport": transport} | {key: entry[key] for key in keys if key in entry}
     if transport == "http":
@@ -106,14 +109,14 @@ def _settings(entry: dict[str, Any], transport: str) -> dict[str, Any]:
 
 def _out_of_range(settings: dict[str, Any]) -> Problem | None:
     if not 1 <= (as_float(settings.get("timeout", 1)) or 0) <= _MAX_TIMEOUT:
-        return "timeout", f"`timeout` must be 1 to {_MAX_TIMEOUT} seconds"
+        return Problem("timeout", f"`timeout` must be 1 to {_MAX_TIMEOUT} seconds")
     url = urlsplit(settings.get("url", ""))
     if "url" in settings and not (url.scheme in ("http", "https") and url.hostname):
-        return "url", "`url` must start with http:// or https:// and a host"
+        return Problem("url", "`url` must start with http:// or https:// and a host")
     return None
 
 
 def _line_of(needle: str, lines: list[str], first_line: int) -> int:
-    """tomllib keeps no positions, so look for the text."""
+    """Return the next line that holds `needle`, since tomllib keeps no positions."""
     later = range(first_line, len(lines) + 1)
     return next((line for line in later if needle in lines[line - 1]), first_line)

@@ -1,4 +1,4 @@
-"""The mcp.json of an Agent Plugins package: stricter, and blind to the environment."""
+"""Reading an Agent Plugins package's mcp.json, which is strict and ignores the environment."""
 
 import re
 from pathlib import Path
@@ -7,15 +7,16 @@ from urllib.parse import urlsplit
 
 from handrail.config.context import Report
 from handrail.config.documents import read_json
-from handrail.config.mcp.schemas import FILLED, STRINGS, TEXT, TEXT_MAP, Entry, broken_rule
-from handrail.config.mcp.servers import build, refuse
+from handrail.config.field_rules import NON_EMPTY, STRINGS, TEXT, TEXT_MAP, Problem, broken_rule
+from handrail.config.mcp.schemas import Entry
+from handrail.config.mcp.servers import build_server, report_invalid
 from handrail.config.reader import real
 from handrail.config.values import McpServer
 
 SCHEMA = "https://agent-plugins.org/schemas/1.0.0/mcp.schema.json"
 _FIELDS = {
-    "stdio": {"command": FILLED, "args": STRINGS, "env": TEXT_MAP, "cwd": TEXT, "type": TEXT},
-    "streamable-http": {"url": FILLED, "headers": TEXT_MAP, "type": TEXT},
+    "stdio": {"command": NON_EMPTY, "args": STRINGS, "env": TEXT_MAP, "cwd": TEXT, "type": TEXT},
+    "streamable-http": {"url": NON_EMPTY, "headers": TEXT_MAP, "type": TEXT},
 }
 _FOLDER = re.compile(r"\$\{(PLUGIN_ROOT|PLUGIN_DATA)\}")
 _CWD = re.compile(rf"\./|{_FOLDER.pattern}(?:/|$)")
@@ -43,9 +44,9 @@ def read_portable(report: Report, root: Path) -> list[McpServer]:
         try:
             settings = _settings(node.value, folders)
         except ValueError as error:
-            refuse(name, node, ("", str(error)), report, alone=True)
+            report_invalid(name, node, Problem("", str(error)), report, skip=True)
         else:
-            servers.append(build(name, report.at(node.line), settings, settings))
+            servers.append(build_server(name, report.at(node.line), settings, settings))
     return servers
 
 
@@ -54,28 +55,28 @@ def _data_folder(root: Path, report: Report) -> Path:
 
     digest = sha256(bytes(root)).hexdigest()[:16]
     name = re.sub(r"[^a-zA-Z0-9_]+", "-", root.name.removesuffix(".git")).strip("-")[:32]
-    return report.loading.in_home(f".openhands/plugin-data/{name or 'repo'}-{digest}")
+    return report.context.in_home(f".openhands/plugin-data/{name or 'repo'}-{digest}")
 
 
 def _settings(entry: Any, folders: dict[str, Path]) -> dict[str, Any]:
-    """Raises ValueError with a clause on what is wrong."""
+    """Return a server's settings, or raise ValueError with a clause that says what is wrong."""
     if not isinstance(entry, dict) or not (rules := _FIELDS.get(str(entry.get("type")))):
         raise ValueError("`type` must be `stdio` or `streamable-http`")
     if unknown := sorted(entry.keys() - rules.keys()):
         raise ValueError(f"`{unknown[0]}` is not one of its fields")
     required = next(iter(rules))
     if found := broken_rule({required: None, **entry}, rules):
-        raise ValueError(found[1])
-    return _local(entry, folders) if entry["type"] == "stdio" else _remote(entry)
+        raise ValueError(found.cause)
+    return _stdio_settings(entry, folders) if entry["type"] == "stdio" else _http_settings(entry)
 
 
-def _local(entry: Entry, folders: dict[str, Path]) -> dict[str, Any]:
+def _stdio_settings(entry: Entry, folders: dict[str, Path]) -> dict[str, Any]:
     def fill(text: str) -> str:
         return _FOLDER.sub(lambda match: str(folders[match[1]]), text)
 
     root, command, cwd = folders["PLUGIN_ROOT"], entry["command"], entry.get("cwd", "./")
     if command.startswith("./"):
-        command = _inside(root / command, root, "command")
+        command = _require_inside(root / command, root, "command")
     elif "/" in command or "\\" in command:
         raise ValueError("`command` must be a bare name or start with `./`")
     if not (start := _CWD.match(cwd)):
@@ -88,17 +89,17 @@ def _local(entry: Entry, folders: dict[str, Path]) -> dict[str, Any]:
         "command": command,
         "args": [fill(argument) for argument in entry.get("args", ())],
         "env": env | {name: str(folder) for name, folder in folders.items()},
-        "cwd": _inside(root / fill(cwd), folders.get(start[1], root), "cwd"),
+        "cwd": _require_inside(root / fill(cwd), folders.get(start[1], root), "cwd"),
     }
 
 
-def _inside(path: Path, folder: Path, field: str) -> str:
+def _require_inside(path: Path, folder: Path, field: str) -> str:
     if not real(path).is_relative_to(real(folder)):
         raise ValueError(f"`{field}` leads out of the plugin")
     return str(real(path))
 
 
-def _remote(entry: Entry) -> dict[str, Any]:
+def _http_settings(entry: Entry) -> dict[str, Any]:
     url, headers = urlsplit(entry["url"]), entry.get("headers", {})
     if not url.hostname or "@" in url.netloc or "#" in entry["url"]:
         raise ValueError("`url` must have a host, and no user name or fragment")

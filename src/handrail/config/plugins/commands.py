@@ -1,4 +1,4 @@
-"""A plugin's commands: `commands/NAME.md`."""
+"""Reading a plugin's command, `commands/NAME.md`, as a skill."""
 
 from dataclasses import replace
 
@@ -16,7 +16,8 @@ def read_command(report: Report) -> Skill | None:
     fields, origin = document.fields, report.origin
     name = f"{origin.plugin}:{origin.path.stem}"
     hint = fields.given("argument-hint")
-    hint = hint if hint and hint.value else fields.given("argumentHint")
+    if not (hint and hint.value):
+        hint = fields.given("argumentHint")
     command = Skill(
         name=name,
         body=document.body,
@@ -33,14 +34,14 @@ def read_command(report: Report) -> Skill | None:
 
 
 def _as_keyword_skill(command: Skill, hint: Node | None) -> Skill:
-    """OpenHands fills in no arguments. It puts the description and the hint above the body."""
+    """Put the description and the hint above the body, as OpenHands does. It fills in nothing."""
     stem, plugin = command.origin.path.stem, command.origin.plugin
     words = hint.value if hint else ""
     usage = " ".join(map(str, words)) if isinstance(words, list) else str(words)
     parts = [
-        command.description and f"## {stem}\n\n{command.description}\n",
-        usage and f"**Arguments**: `$ARGUMENTS` - {usage}\n",
-        command.body and f"\n{command.body}",
+        f"## {stem}\n\n{command.description}\n" if command.description else "",
+        f"**Arguments**: `$ARGUMENTS` - {usage}\n" if usage else "",
+        f"\n{command.body}",
     ]
     return replace(
         command,

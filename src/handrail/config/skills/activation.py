@@ -1,4 +1,4 @@
-"""What a message or a touched file activates."""
+"""Deciding which skills a message or a touched file activates."""
 
 import os
 import re
@@ -26,66 +26,67 @@ class Activation:
 
 
 def by_message(project: Project, message: str) -> list[Activation]:
-    """The command that the message starts with, if any, then the skills that it has keywords of."""
+    """Activate the message's leading `/command`, if any, then the skills whose keywords it has."""
     runtime, command = RUNTIMES[project.runtime], by_command(project, message)
     found = [command] if command else []
     # Without its slash, the command `/go-on` no longer holds the keyword `/go`.
-    text = _composed(message.replace("/", " ", 1) if command else message, runtime).lower()
+    text = _normalize(message.replace("/", " ", 1) if command else message, runtime).lower()
 
-    def fires(keyword: str) -> bool:
+    def matches(keyword: str) -> bool:
         is_the_command = command is not None and keyword == command.trigger
-        return is_the_command or _holds(text, _composed(keyword, runtime).lower(), runtime)
+        return is_the_command or _has_keyword(text, _normalize(keyword, runtime).lower(), runtime)
 
     for skill in project.skills:
-        keyword = next(filter(fires, skill.keywords), None)
+        keyword = next(filter(matches, skill.keywords), None)
         if keyword is not None and not (command and skill is command.skill):
             found.append(Activation(skill, keyword, skill.body, missing=skill.inputs))
     return found
 
 
 def by_command(project: Project, message: str) -> Activation | None:
-    """The skill that a leading `/name` or `/plugin:name` runs, if there is one."""
+    """Activate the skill that a leading `/name` or `/plugin:name` runs, if there is one."""
     if not (match := _COMMAND.fullmatch(message)):
         return None
     name, arguments = match.groups()
-    answering = [skill for skill in project.skills if name in skill.commands]
-    if not answering:
+    candidates = [skill for skill in project.skills if name in skill.commands]
+    if not candidates:
         return None
     # A skill's own name beats another's short form.
-    skill = min(answering, key=lambda skill: skill.name != name)
+    skill = min(candidates, key=lambda skill: skill.name != name)
     text, missing = fill(skill, arguments.strip())
     return Activation(skill, f"/{name}", text, is_command=True, missing=missing)
 
 
 def by_path(project: Project, path: str) -> list[Activation]:
-    """The rules for a file, given as an absolute path or as one relative to the project."""
+    """Activate the path rules for a file, given as absolute or as relative to the project."""
     absolute = Path(os.path.normpath(project.root / path))
     if not absolute.is_relative_to(project.root):
         absolute = Path(os.path.realpath(absolute))  # the project may be reached through a link
     if not absolute.is_relative_to(project.root):
         return []
     runtime = RUNTIMES[project.runtime]
-    relative = _composed(absolute.relative_to(project.root).as_posix(), runtime)
+    relative = _normalize(absolute.relative_to(project.root).as_posix(), runtime)
 
-    def fires(glob: str) -> bool:
-        return glob_matches(_composed(glob, runtime), relative)
+    def matches(glob: str) -> bool:
+        return glob_matches(_normalize(glob, runtime), relative)
 
-    hits = ((skill, next(filter(fires, skill.globs), None)) for skill in project.skills)
+    hits = ((skill, next(filter(matches, skill.globs), None)) for skill in project.skills)
     return [Activation(skill, glob, skill.body) for skill, glob in hits if glob]
 
 
-def _composed(text: str, runtime: Runtime) -> str:
-    """An accent may be typed as part of its letter or after it, as macOS does in file names."""
+def _normalize(text: str, runtime: Runtime) -> str:
+    """Compose accents, which may follow their letter, as they do in macOS file names."""
     return unicodedata.normalize("NFC", text) if runtime.forgiving else text
 
 
-def _holds(message: str, keyword: str, runtime: Runtime) -> bool:
+def _has_keyword(message: str, keyword: str, runtime: Runtime) -> bool:
     if runtime.keywords_match == "substring":
         return keyword in message
     start = message.find(keyword) if keyword else -1
     while start >= 0:
         end = start + len(keyword)
-        if _WORD_CHARACTERS.isdisjoint(message[max(start - 1, 0) : start] + message[end : end + 1]):
+        before = message[start - 1] if start else ""
+        if _WORD_CHARACTERS.isdisjoint(before + message[end : end + 1]):
             return True
         start = message.find(keyword, start + 1)
     return False

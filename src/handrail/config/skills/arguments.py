@@ -42,7 +42,7 @@ def split(arguments: str) -> list[str]:
 
 
 def _input_values(inputs: tuple[Input, ...], words: list[str]) -> dict[str, str]:
-    """`name=value` words first; the rest fill the other inputs in order, the last taking all."""
+    """Assign `name=value` words, then the others in order. The last input takes any extra."""
     names = [each.name for each in inputs]
     values, positional = {}, []
     for word in words:

@@ -1,4 +1,4 @@
-"""One skill or microagent: a SKILL.md in its folder, or a flat Markdown file."""
+"""Reading one skill or microagent: a SKILL.md in its folder, or a flat Markdown file."""
 
 import re
 from dataclasses import replace
@@ -30,7 +30,7 @@ _EFFECTS = {
 
 
 def read_skill(report: Report, default_name: str, *, own_mcp: bool = True) -> Skill | None:
-    """None if it is rejected. `own_mcp` is false where the folder's .mcp.json is a plugin's."""
+    """Return the skill, or None if rejected. `own_mcp` is false if .mcp.json is a plugin's."""
     origin, runtime = report.origin, report.runtime
     file_name = origin.path.name.lower()
     if file_name in NAMES:
@@ -68,12 +68,13 @@ def read_skill(report: Report, default_name: str, *, own_mcp: bool = True) -> Sk
         commands=command_names(commands, report),
         listed=not hidden,
         argument_hint=as_text(fields.given("argument-hint", "argumentHint"), report) or None,
-        resources=_resources(report) if in_folder and report.loading.resources else (),
+        resources=_resources(report) if in_folder and report.context.resources else (),
         mcp_servers=tuple(servers),
     )
 
 
 def command_names(names: tuple[str, ...], report: Report) -> tuple[str, ...]:
+    """Return each NAME for which `/NAME` runs a skill, with and without its plugin's prefix."""
     if not report.runtime.slash_commands:
         return ()
     if plugin := report.origin.plugin:
@@ -82,25 +83,29 @@ def command_names(names: tuple[str, ...], report: Report) -> tuple[str, ...]:
 
 
 def _activation(fields: Node, globs: tuple[str, ...], in_folder: bool, report: Report) -> Mode:
+    """Infer when the skill applies, then reconcile that with a microagent's declared `type`."""
     triggers = fields.child("triggers")
-    has_triggers = bool(triggers and triggers.value not in (None, "", []))
-    waiting: Mode = "path" if globs else "keyword" if has_triggers else "request"
-    inferred: Mode = "task" if fields.child("inputs") and not globs else waiting
+    on_demand: Mode = "request"
+    if globs:
+        on_demand = "path"
+    elif triggers and triggers.value not in (None, "", []):
+        on_demand = "keyword"
+    inferred: Mode = "task" if fields.child("inputs") and not globs else on_demand
     if inferred == "request" and not in_folder:
         inferred = "always"
     _note_paths(fields, inferred, report)
 
     if in_folder or not (declared := fields.given("type")):
         return inferred
-    kind, decides = str(declared.value).lower(), "type" in report.runtime.skill_fields
-    if decides and kind not in _TYPES:
+    kind, reads_type = str(declared.value).lower(), "type" in report.runtime.skill_fields
+    if reads_type and kind not in _TYPES:
         message = f"There is no type `{kind}`, so the file {_EFFECTS[inferred]}."
         fix = did_you_mean(kind, _TYPES, f"Use one of {', '.join(_TYPES)}.")
         report.note("field-ignored", declared.line, message, fix)
     if kind not in _TYPES or inferred in _TYPES[kind]:
         return inferred
-    if decides:
-        return waiting if kind == "knowledge" else _TYPES[kind][0]
+    if reads_type:
+        return on_demand if kind == "knowledge" else _TYPES[kind][0]
     fix = {
         "repo": "Remove its `triggers`, `inputs` and `paths`.",
         "knowledge": "Give it `triggers` and no `inputs`.",
@@ -118,8 +123,8 @@ def _note_paths(fields: Node, activation: str, report: Report) -> None:
         message = f"`paths` is not supported, so the file {_EFFECTS[activation]}."
         fix = "If that will not do, give it `triggers` instead."
         report.note("skill-field-unsupported", paths.line, message, fix)
-    for key in ("triggers", "inputs") if activation == "path" else ():
-        if (node := fields.child(key)) and node.value:
+    for key in ("triggers", "inputs"):
+        if activation == "path" and (node := fields.child(key)) and node.value:
             message = f"`paths` makes this a path rule, so `{key}` is ignored."
             report.note("skill-paths-override", node.line, message, "Keep one of the two.")
 
@@ -136,15 +141,15 @@ def _is_hidden(fields: Node, report: Report) -> bool:
 
 
 def _servers(fields: Node, report: Report, in_folder: bool) -> list[McpServer]:
-    loading, origin = report.loading, report.origin
+    context, origin = report.context, report.origin
     source, servers = report, []
     if not in_folder:
         servers = frontmatter_servers(fields.given("mcp_tools"), report, in_agent=False)
-    elif (entry := loading.reader.listing(origin.path.parent).get(".mcp.json")) and is_file(entry):
+    elif (entry := context.reader.listing(origin.path.parent).get(".mcp.json")) and is_file(entry):
         path = origin.path.with_name(entry.name)
-        if loading.confined(path, origin):
+        if context.may_read(path, origin):
             loss = NO_SERVERS if report.runtime.forgiving else SKILL_LOSS
-            source = loading.open(replace(origin, path=path), loss)
+            source = context.open(replace(origin, path=path), loss)
             servers = read_servers(source)
             if source.rejection and not report.runtime.forgiving:
                 cause = "The .mcp.json beside it is invalid"
@@ -157,10 +162,10 @@ def _servers(fields: Node, report: Report, in_folder: bool) -> list[McpServer]:
 
 
 def _resources(report: Report) -> tuple[str, ...]:
-    loading, folder = report.loading, report.origin.path.parent
-    listing, start = loading.reader.listing(folder), len(str(folder)) + 1
+    context, folder = report.context, report.origin.path.parent
+    listing, start = context.reader.listing(folder), len(str(folder)) + 1
     tops = [folder / name for name in RESOURCE_FOLDERS if name in listing]
-    paths = [path for top in tops for path in loading.reader.walk(top)]
+    paths = [path for top in tops for path in context.reader.walk(top)]
     return tuple(
-        sorted(str(path)[start:] for path in paths if loading.confined(path, report.origin))
+        sorted(str(path)[start:] for path in paths if context.may_read(path, report.origin))
     )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-# Fences and code spans come first, so that a command quoted in one is passed over.
+# Fences and code spans come first, so that a command quoted in one is skipped.
 _SPAN = re.compile(
     r"```.*?(?:```|\Z)|\\(?P<literal>!`[^`]+`)|!`(?P<command>[^`]+)`|`[^`]+`", re.DOTALL
 )
@@ -17,6 +17,6 @@ def inline_commands(body: str) -> list[str]:
 
 def replace_inline_commands(body: str, replacement: Callable[[str], str]) -> str:
     def replace(span: re.Match[str]) -> str:
-        return replacement(span["command"]) if span["command"] else span["literal"] or span[0]
+        return replacement(span["command"]) if span["command"] else (span["literal"] or span[0])
 
     return _SPAN.sub(replace, body)

@@ -1,15 +1,13 @@
-"""The frontmatter of a skill or microagent: what OpenHands refuses, and what was meant."""
+"""Validating a skill's or microagent's frontmatter as OpenHands does, and reading its fields."""
 
-import re
 from types import UnionType
 
 from handrail.config.context import Report
-from handrail.config.scalars import as_bool, as_names, as_text, stripped
+from handrail.config.scalars import KEBAB_CASE, as_bool, as_names, as_text, stripped
 from handrail.config.values import Input
 from handrail.formats.nodes import Node, list_node
 
 MAX_NAME, MAX_DESCRIPTION = 64, 1024
-KEBAB_CASE = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 HIDDEN_KEYS = ("disable-model-invocation", "disable_model_invocation")
 
 
@@ -25,7 +23,7 @@ def check_name(name: str, line: int, report: Report) -> None:
 
 
 def check_types(fields: Node, report: Report, *, is_path_rule: bool) -> None:
-    """Reject what OpenHands rejects, in its order: the first rejection decides about a crash."""
+    """Reject what OpenHands rejects, in its order: only the first rejection can crash it."""
     triggers, inputs = fields.child("triggers"), fields.child("inputs")
     if triggers and not isinstance(triggers.value, list):
         cause = f"`triggers` is {triggers.kind}, not a list"
@@ -69,7 +67,7 @@ def globs(fields: Node, report: Report) -> tuple[str, ...]:
 
 
 def inputs(fields: Node, report: Report) -> tuple[Input, ...]:
-    """A list of {name, description}. Bare names, and names mapped to descriptions, do too."""
+    """Read a list of {name, description}, of bare names, or a mapping of name to description."""
     node = fields.given("inputs")
     if node and node.child("name"):  # one input, without its dash
         node = list_node([node], node.line)
@@ -113,7 +111,9 @@ def _check_triggers(triggers: Node, report: Report) -> None:
 
 def _check_inputs(node: Node, report: Report) -> None:
     _expect(node, "inputs", list, "a list of `name` and `description` pairs", report)
-    for item in node.items if isinstance(node.value, list) else ():
+    if not isinstance(node.value, list):
+        return
+    for item in node.items:
         parts = (item.child("name"), item.child("description"))
         if not all(part and isinstance(part.value, str) for part in parts):
             cause, fix = "An input lacks a `name` or a `description`", "Give it both, as strings."
