@@ -1,29 +1,12 @@
 """Formatting text for display: escaping control characters, plurals and "did you mean"."""
 
-import json
-from codecs import BOM_UTF8
 from collections.abc import Iterable
-
-GUESSED = "cp1252"
 
 _CONTROLS = [*range(0x20), *range(0x7F, 0xA0)]
 _REORDERING = [*range(0x202A, 0x202F), *range(0x2066, 0x206A), 0x2028, 0x2029]
 _SURROGATES = range(0xD800, 0xE000)
 _ESCAPES = {code: ascii(chr(code))[1:-1] for code in (*_CONTROLS, *_REORDERING, *_SURROGATES)}
 _ESCAPES_IN_BLOCKS = {code: text for code, text in _ESCAPES.items() if chr(code) not in "\n\t"}
-
-
-def decoded(data: bytes) -> tuple[str, str]:
-    """The text, with no byte-order mark and `\\n` line ends, and its encoding: Unicode or GUESSED.
-
-    This is for reading. `edits.encoding` keeps what it takes to save a file back.
-    """
-    encoding: str = json.detect_encoding(data)  # by the mark, or by where the zeros are
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        encoding, text = GUESSED, data.removeprefix(BOM_UTF8).decode(GUESSED, "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text, encoding
 
 
 def printable(text: str) -> str:

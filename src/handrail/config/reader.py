@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from handrail.encoding import DecodedFile, decode_any
 from handrail.formats import frontmatter
-from handrail.formats.files import MAX_BYTES as MAX_BYTES
 from handrail.formats.files import is_dangling, read_file
 from handrail.formats.nodes import ParseError
 

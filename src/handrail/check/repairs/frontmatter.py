@@ -9,7 +9,7 @@ import yaml
 from handrail.check.findings import Finding
 from handrail.check.rules.agents import intended_tool
 from handrail.config.runtimes import CLI
-from handrail.config.skills.schema import KEBAB_CASE
+from handrail.config.scalars import KEBAB_CASE
 from handrail.formats.frontmatter import HEAD, with_quotes
 from handrail.formats.nodes import ParseError
 from handrail.formats.yaml_nodes import parse_yaml
