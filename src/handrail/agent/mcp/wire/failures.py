@@ -1,5 +1,6 @@
 """Turning the `mcp` library's exceptions into one clause that a person can act on."""
 
+import re
 import shlex
 import sqlite3
 from http.client import responses
@@ -9,7 +10,7 @@ from mcp.client.oauth import AuthorizationRequiredError
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from pydantic import ValidationError
 
-from handrail.agent.mcp.redaction import VARIABLE, redact_server_text
+from handrail.agent.mcp.redaction import redact_server_text
 from handrail.agent.mcp.values import ServerError, SessionExpiredError
 from handrail.agent.mcp.wire.oauth import store_problem
 from handrail.agent.mcp.wire.transports import Channel
@@ -33,7 +34,7 @@ def explain(error: BaseException | None, channel: Channel) -> ServerError:
         return SessionExpiredError("it has forgotten the session")
     problem = redact_server_text(_problem(chain, channel), server)
     settings = [server.url, server.command, *server.args, *server.headers.values()]
-    if unset := VARIABLE.search(str([*settings, *server.env.values()])):
+    if unset := re.search(r"\$\{(\w+)[:}]", str([*settings, *server.env.values()])):
         problem += f" ({unset[1]} is not set)"
     return ServerError(problem)
 
