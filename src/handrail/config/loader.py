@@ -14,7 +14,7 @@ from handrail.config.plugins.manifests import read_manifest, root_has_manifest
 from handrail.config.reader import Reader, real
 from handrail.config.runtimes import HANDRAIL, Runtime
 from handrail.config.skills.discovery import project_skills, user_skills
-from handrail.config.skills.model_families import for_model
+from handrail.config.skills.instructions import for_model
 from handrail.config.values import (
     WORST_LAST,
     AgentDefinition,
