@@ -13,7 +13,7 @@ from pathlib import Path
 import pexpect
 
 from benchmarks.beside_cli import environment, programs
-from handrail.tui.layout import PROMPT
+from handrail.tui.screen import PROMPT
 from tests.support.scripted_model import ScriptedModel
 
 ROUNDS = 3

@@ -5,6 +5,7 @@ from handrail.hooks.trust import grant, untrusted
 from tests.support.agent import call, calls, hooks_file, say, shell
 from tests.support.files import write
 from tests.support.mcp import plain, started, until
+from tests.support.twin_calls import COMMAND, twin_turns
 
 
 def words(question):
@@ -113,6 +114,34 @@ def test_a_sub_agents_calls_are_shown_and_asked_about_but_its_words_are_not_the_
     assert asked.title == inner["title"] == "[general-purpose] touch made"
     assert "I made it." in outer["content"][0]["content"]["text"]
     assert editor.text() == "Delegated." and (project / "made").exists()
+
+
+def test_calls_with_the_same_id_and_title_each_get_their_own_events(attach, project):
+    editor = attach(*twin_turns(project)).new()
+    editor.answers = ["accept"] * 4
+
+    def latest():
+        shown = {each["tool_call_id"]: each for each in editor.calls}
+        return [str(shown[asked.tool_call_id].get("content")) for asked, _ in editor.questions]
+
+    def both_show_progress():
+        return sum("progress-" in str(each.get("content")) for each in editor.calls) == 2
+
+    progress = []
+
+    async def let_them_finish():
+        progress.extend(latest())
+        (project / "go").touch()
+
+    editor.send_then("Go.", both_show_progress, let_them_finish)
+    editor.send("Again.")
+
+    asked = [question.tool_call_id for question, _ in editor.questions]
+    ran = [each["tool_call_id"] for each in editor.calls if each["title"].endswith(COMMAND)]
+    assert sorted(asked) == sorted(ran) and len(set(asked)) == 4
+    runs = [1, 2] if "progress-1" in progress[0] else [2, 1]
+    assert all(f"progress-{run}" in text for run, text in zip(runs, progress, strict=True))
+    assert all(f"result-{run}" in text for run, text in zip([*runs, 3, 4], latest(), strict=True))
 
 
 @pytest.fixture

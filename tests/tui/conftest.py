@@ -15,9 +15,9 @@ from prompt_toolkit.data_structures import Size
 from prompt_toolkit.input import create_pipe_input
 from prompt_toolkit.output.vt100 import Vt100_Output
 
-from handrail.tui.launch import sit
+from handrail.tui.launch import run_session
 
-PATIENCE = 60  # seconds
+TIMEOUT = 60  # seconds
 
 
 class Emulator(pyte.Screen):
@@ -68,7 +68,7 @@ class Terminal:
         self.until(lambda: text in self.text and "Ctrl-C interrupts" not in self.text)
 
     def until(self, condition):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while not condition():
             assert self._read() or condition(), f"It exited:\n{self.text}"
             assert time.monotonic() < deadline, self.text
@@ -119,23 +119,23 @@ class Attached(Terminal):
         self._runner, self._written, self.press = runner, io.StringIO(), keyboard.send_text
         output = Vt100_Output(self._written, lambda: Size(rows, columns), "xterm-256color")
         with create_app_session(keyboard, output):
-            self._sitting = runner.get_loop().create_task(sit(options, task))
+            self._session = runner.get_loop().create_task(run_session(options, task))
 
     def exit_status(self):
-        self.until(self._sitting.done)
-        return 0 if self._sitting.result() else 1
+        self.until(self._session.done)
+        return 0 if self._session.result() else 1
 
     def close(self):
-        if not self._sitting.done():
+        if not self._session.done():
             self.press("\x1b[F\x15")  # Ctrl-D leaves only from an empty prompt
             self.leave()
 
     def _read(self):
-        self._runner.run(asyncio.wait([self._sitting], timeout=0.05))
+        self._runner.run(asyncio.wait([self._session], timeout=0.05))
         self._feed(self._written.getvalue().replace("\n", "\r\n"))
         self._written.seek(0)
         self._written.truncate()
-        return not self._sitting.done()
+        return not self._session.done()
 
 
 def _text(row):

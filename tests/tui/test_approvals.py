@@ -1,9 +1,12 @@
+import re
+
 from handrail.agent.approvals import Question
 from handrail.agent.events import ToolFinished, ToolStarted
-from handrail.tui.render import Painter
+from handrail.tui.render import Renderer
 from handrail.tui.view import View
 from tests.support.agent import call, calls, say, shell
 from tests.support.files import write
+from tests.support.twin_calls import COMMAND, twin_turns
 
 
 def test_asks_by_default_and_shows_the_whole_command_or_diff(terminal, project):
@@ -88,12 +91,45 @@ def test_a_sub_agent_is_nested_and_named_and_asks_in_its_name(terminal, project)
     assert (project / "filed").exists()
 
 
+def test_calls_with_the_same_id_and_title_each_get_their_own_events(terminal, project):
+    ui = terminal("Go", turns=twin_turns(project), rows=60)
+
+    def speaker_above(text):
+        return re.findall(r"│ (\w) \(general-purpose\)", ui.text[: ui.text.rindex(text)])[-1]
+
+    asked = []
+    for run in (1, 2):
+        ui.until(lambda run=run: ui.text.count(COMMAND) == run and "Allow this" in ui.text)
+        asked.append(speaker_above(COMMAND))
+        ui.enter("y")
+        ui.until((project / f"run-{run}").exists)
+    assert sorted(asked) == ["a", "b"]
+    ui.until(lambda: "progress-1" in ui.text and "progress-2" in ui.text)
+    (project / "go-1").touch()  # a sub-agent's result prints its heading again, without output
+    ui.until(lambda: ui.text.count(COMMAND) == 3 and "progress-1" not in ui.text)
+    assert speaker_above(COMMAND) == asked[0] and "progress-2" in ui.text
+    (project / "go").touch()
+    ui.answer("Allow this command?", "y")
+    ui.settle("First turn over.")
+    ui.enter("Again")
+    ui.answer("Allow this command?", "y")
+    ui.settle("All over.")
+
+    for run in (3, 4):
+        assert f"● $ {COMMAND}\n  progress-{run}\n  result-{run}\n" in ui.text
+
+
 def test_nothing_comes_between_a_call_and_its_question():
     printed = []
-    view = View(lambda block: printed.extend(Painter().lines(block, 80)))
+    view = View(lambda block: printed.extend(Renderer().lines(block, 80)))
     for speaker, command in (("a", "echo asked"), ("b", "echo other")):
-        view.show(ToolStarted("1", "terminal", command, {}, conversation=speaker, agent="clerk"))
-    with view.presenting(Question("1", "terminal", "echo asked", agent="clerk")):
-        view.show(ToolFinished("1", "terminal", "ok", "", conversation="b", agent="clerk"))
+        ids = {"call_key": speaker, "conversation": speaker, "agent": "clerk"}
+        view.show(ToolStarted("1", "terminal", command, {}, **ids))
+    with view.showing_question(
+        Question("1", "terminal", "echo asked", agent="clerk", call_key="a")
+    ):
+        view.show(
+            ToolFinished("1", "terminal", "ok", "", call_key="b", conversation="b", agent="clerk")
+        )
         assert printed[-1].endswith("echo asked")
     assert printed[-1].endswith("echo other")

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from handrail.agent import events as e
 from handrail.agent.usage import Usage
 from handrail.tui.markdown import Markdown, Stream
-from handrail.tui.render import Painter
+from handrail.tui.render import Renderer
 from handrail.tui.view import View
 
 BLOCKS = [
@@ -21,7 +21,7 @@ BLOCKS = [
 
 
 def shown(*blocks, width=60):
-    lines = (line for block in blocks for line in Painter().lines(block, width))
+    lines = (line for block in blocks for line in Renderer().lines(block, width))
     return [re.sub(r"\x1b\[[\d;]*m", "", line) for line in lines if line]
 
 
@@ -38,17 +38,17 @@ def test_a_reply_shows_as_it_arrives_and_a_retry_voids_what_was_open():
     view = View(lambda *blocks: printed.extend(blocks))
     view.show(e.Delta("**Settled**\n\nStill\nopen"))
     assert shown(*printed) == ["  Settled"]
-    assert shown(*view.under_way(10)) == ["  Still", "  open"]
+    assert shown(*view.live_blocks(10)) == ["  Still", "  open"]
     view.show(e.Retrying("Cut.", 1))
     view.show(e.Delta("Again"))
     view.show(e.Replied((e.Text("Again"),), "model", Usage()))
     assert shown(*printed)[1:] == ["↻ Cut. Trying again in 1 s. The reply starts over.", "  Again"]
-    assert shown(*view.under_way(10)) == []
+    assert shown(*view.live_blocks(10)) == []
 
 
 def test_a_block_brings_no_blank_rows_of_its_own():
     for block in [*BLOCKS, "***"]:
-        lines = Painter().lines(Markdown(block), 60)
+        lines = Renderer().lines(Markdown(block), 60)
         assert lines[0] and lines[-1]
 
 

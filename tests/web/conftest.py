@@ -11,10 +11,10 @@ import pytest
 import uvicorn
 
 from handrail.record.log import log_path
-from handrail.web.app import create_app
-from handrail.web.auth import Gate, Keys
+from handrail.web.auth import AuthKeys, AuthMiddleware
 from handrail.web.chat.chats import Chats
-from handrail.web.scanning import Scanner
+from handrail.web.scanner import Scanner
+from handrail.web.server import create_app
 from handrail.web.site import Site
 from tests.support.web import BROWSER_FLAGS, Server, Visitor
 
@@ -40,8 +40,8 @@ def serve(project):
 
 @contextmanager
 def in_thread(site):
-    keys, chats, scanner = Keys(), Chats(site), Scanner(site.log)
-    app = Gate(create_app(site, chats, scanner), keys)
+    keys, chats, scanner = AuthKeys(), Chats(site), Scanner(site.log)
+    app = AuthMiddleware(create_app(site, chats, scanner), keys)
     server = uvicorn.Server(uvicorn.Config(app, lifespan="off", ws="none", log_config=None))
     listener = socket.create_server(("127.0.0.1", 0))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={keys.token}"

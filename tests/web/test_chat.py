@@ -3,8 +3,9 @@
 import json
 import re
 
-from tests.support.agent import call, calls, hooks_file, say, shell
+from tests.support.agent import call, calls, eventually, hooks_file, say, shell
 from tests.support.files import write
+from tests.support.twin_calls import COMMAND, twin_turns
 
 
 def replaying(serve, project, *turns, **options):
@@ -129,3 +130,33 @@ def test_bad_requests_are_refused_with_their_cause(serve, project):
     assert "2 MiB" in server.post("/chat", text="x" * 2**21)["error"]
     assert "No saved conversation" in server.post("/chat/unknown", text="Go")["error"]
     assert "not open" in server.post("/chat/unknown/stop")["error"]
+
+
+def test_calls_with_the_same_id_and_title_each_get_their_own_events(serve, project):
+    server = replaying(serve, project, *twin_turns(project))
+    chat = server.post("/chat", text="Go")["location"]
+
+    def containing(text):
+        entries = server.client.get(f"{chat}/changes").json()["entries"]
+        return [entry["id"] for entry in entries if text in entry["html"]]
+
+    def approve(output):
+        [asked] = eventually(lambda: containing('class="approval"'))
+        server.post(f"{chat}/answer", entry=str(asked), answer="approve")
+        assert eventually(lambda: containing(output)) == [asked]
+        return asked
+
+    asked = [approve("progress-1"), approve("progress-2")]
+    (project / "go").touch()
+    asked.append(approve("result-3"))
+    server.until(chat, "idle")
+    server.post(chat, text="Again")
+    asked.append(approve("result-4"))
+    entries = server.until(chat, "idle")
+
+    assert sorted(asked) == containing(COMMAND)
+    assert [containing(f"result-{run}") for run in (1, 2, 3, 4)] == [[each] for each in asked]
+    first, second, *main = (entries[each]["parent"] for each in asked)
+    [delegation] = containing("delegate a, b")
+    assert first != second and main == [None, None]
+    assert entries[first]["parent"] == entries[second]["parent"] == delegation

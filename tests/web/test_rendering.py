@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from handrail.agent import events as e
 from handrail.agent.usage import Usage
-from handrail.web import charts, formats
+from handrail.web import filters, overview
 from handrail.web.chat.view_model import ChatViewModel
-from handrail.web.markdown import markdown
+from handrail.web.filters import markdown
 from handrail.web.pages import render
 
 PIECES = [
@@ -31,7 +31,7 @@ def elements(html):
 
 @given(st.lists(st.sampled_from(PIECES), min_size=3, max_size=12).map("".join))
 def test_markdown_and_messages_can_neither_run_nor_fetch(text):
-    for tag, attributes in elements(markdown(text) + formats.ticks(text)):
+    for tag, attributes in elements(markdown(text) + filters.inline_code(text)):
         assert tag in {"p", "a", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
         assert set(attributes) <= {"href", "title", "target", "rel", "class"}
         assert attributes.get("href", "https://").startswith("https://")
@@ -39,7 +39,7 @@ def test_markdown_and_messages_can_neither_run_nor_fetch(text):
 
 def test_markdown_and_messages_keep_their_form():
     assert markdown("**a** `<b>`") == "<p><strong>a</strong> <code>&lt;b&gt;</code></p>\n"
-    assert formats.ticks("Write `<b>`.") == "Write <code>&lt;b&gt;</code>."
+    assert filters.inline_code("Write `<b>`.") == "Write <code>&lt;b&gt;</code>."
 
 
 def test_characters_that_would_disguise_a_command_are_spelled_out():
@@ -47,7 +47,7 @@ def test_characters_that_would_disguise_a_command_are_spelled_out():
     assert r"echo \u202eab\ud800\r" in render("entry.html", entry=entry, conversation="")
 
 
-def test_a_remark_is_shown_in_the_words_of_every_front_end():
+def test_a_status_message_is_shown_in_the_words_of_every_front_end():
     refused = e.HookRan("Stop", "tests", denied=True, reason="<b> fails\nat length")
     [entry] = ChatViewModel([e.HookRan("Stop", "quiet"), refused]).entries
     shown = render("entry.html", entry=entry, conversation="")
@@ -56,25 +56,27 @@ def test_a_remark_is_shown_in_the_words_of_every_front_end():
 
 def test_a_row_shows_the_output_from_what_was_sought():
     output = "...\n-----\nRan 3 tests\n\nOK"
-    assert formats.excerpt(output, "") == "Ran 3 tests OK"
-    assert formats.excerpt(output, "ok") == "OK"
+    assert filters.excerpt(output, "") == "Ran 3 tests OK"
+    assert filters.excerpt(output, "ok") == "OK"
 
 
 def test_a_reply_grows_as_it_streams_and_a_retry_voids_it():
-    board = ChatViewModel([e.Prompted("Go"), e.Delta("Hel")])
-    seen = board.revision
-    board.add(e.Delta("lo"))
-    assert [entry.text for entry in board.since(seen)] == ["Hello"]
+    model = ChatViewModel([e.Prompted("Go"), e.Delta("Hel")])
+    seen = model.revision
+    model.add(e.Delta("lo"))
+    assert [entry.text for entry in model.since(seen)] == ["Hello"]
 
-    board.add(e.Retrying("overloaded", 1))
-    board.add(e.Delta("Hi"))
-    board.add(e.Replied((e.Text("Hi there"),), "model", Usage(1, 10, 5, cost_usd=0.5)))
-    assert "".join(entry.text for entry in board.entries) == "Hi there"
-    assert (board.usage.tokens, board.usage.cost_usd) == (15, 0.5)
+    model.add(e.Retrying("overloaded", 1))
+    model.add(e.Delta("Hi"))
+    model.add(e.Replied((e.Text("Hi there"),), "model", Usage(1, 10, 5, cost_usd=0.5)))
+    assert "".join(entry.text for entry in model.entries) == "Hi there"
+    assert (model.usage.tokens, model.usage.cost_usd) == (15, 0.5)
 
 
 def test_a_chart_has_a_bar_for_each_quiet_month_too():
-    bars = charts.bars({"2026-01": "busy"}, "month", datetime(2025, 12, 31), datetime(2026, 3, 2))
+    bars = overview.chart_bars(
+        {"2026-01": "busy"}, "month", datetime(2025, 12, 31), datetime(2026, 3, 2)
+    )
     assert [(bar.label, bar.totals) for bar in bars] == [
         ("Dec 2025", None),
         ("Jan 2026", "busy"),
@@ -87,4 +89,4 @@ def test_a_chart_has_a_bar_for_each_quiet_month_too():
     ("most", "top"), [(0, 1), (0.013, 0.02), (7, 8), (100, 100), (8001, 10_000)]
 )
 def test_a_scale_ends_on_a_round_number(most, top):
-    assert charts.ceiling([0, most]) == pytest.approx(top)
+    assert overview.scale_top([0, most]) == pytest.approx(top)

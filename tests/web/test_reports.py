@@ -8,7 +8,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from handrail.web.activity import MOST_READ
+from handrail.web.activity import MAX_SCANNED
 from tests.support import recording
 from tests.support.files import write
 
@@ -99,7 +99,7 @@ def test_paging_reaches_every_event_once(serve, project):
 
 
 def test_a_long_log_is_indexed_by_its_page_and_read_a_stretch_at_a_time(serve, project):
-    server = serve(log=log_of(project, [ran("test a == b"), *[{}] * MOST_READ]))
+    server = serve(log=log_of(project, [ran("test a == b"), *[{}] * MAX_SCANNED]))
     assert "Indexing the log" in server.text("/activity")
     while "Indexing the log" in (page := server.text("/activity", q="==")):
         pass

@@ -70,7 +70,7 @@ def test_the_browser_is_sent_to_loopback_with_a_ticket_that_works_once(launch, t
 
 def test_a_ticket_that_no_browser_used_expires(monkeypatch):
     monkeypatch.setattr(auth, "TICKET_SECONDS", 0)
-    keys = auth.Keys()
+    keys = auth.AuthKeys()
     assert not keys.redeem(keys.ticket)
 
 

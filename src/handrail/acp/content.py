@@ -1,4 +1,4 @@
-"""The parts from which an editor draws a tool call."""
+"""Build the ACP content that an editor displays: text, images, diffs, plans and call fields."""
 
 import json
 import re
@@ -8,34 +8,35 @@ from typing import Any
 
 from acp import schema
 
-from handrail.agent.display.messages import caption
+from handrail.agent.display.calls import diff_caption
 from handrail.agent.events import Diff, ToolStarted
 from handrail.agent.tools.planning import Step
 from handrail.text import one_line, printable
+from handrail.toolcalls import names
 
 _KINDS: dict[str, schema.ToolKind] = {
-    "terminal": "execute",
-    "file_editor": "edit",
-    "apply_patch": "edit",
-    "glob": "search",
-    "grep": "search",
-    "invoke_skill": "read",
-    "task_tracker": "think",
+    names.TERMINAL: "execute",
+    names.FILE_EDITOR: "edit",
+    names.APPLY_PATCH: "edit",
+    names.GLOB: "search",
+    names.GREP: "search",
+    names.INVOKE_SKILL: "read",
+    names.TASK_TRACKER: "think",
 }
 _STEP_STATES: dict[str, schema.PlanEntryStatus] = {
     "todo": "pending",
     "in_progress": "in_progress",
     "done": "completed",
 }
-_TITLED_ALONE = ("terminal", "file_editor")  # their titles say what they are
+_SELF_TITLED = (names.TERMINAL, names.FILE_EDITOR)  # their titles need no tool name
 TITLE_WIDTH = 200
 
 
-def described(call: ToolStarted, root: Path) -> dict[str, Any]:
-    """The fields that name a call, both when it starts and in a request for permission."""
-    viewing = call.tool == "file_editor" and call.arguments.get("command") == "view"
-    title = call.title if call.tool in _TITLED_ALONE else f"{call.tool} {call.title}"
-    path = call.arguments.get("path") if call.tool == "file_editor" else None
+def call_fields(call: ToolStarted, root: Path) -> dict[str, Any]:
+    """Return the fields that describe a call, when it starts and in a permission request."""
+    viewing = call.tool == names.FILE_EDITOR and call.arguments.get("command") == "view"
+    title = call.title if call.tool in _SELF_TITLED else f"{call.tool} {call.title}"
+    path = call.arguments.get("path") if call.tool == names.FILE_EDITOR else None
     # Half a surrogate pair, which a model can write, cannot be sent.
     arguments = json.dumps(call.arguments, ensure_ascii=False).encode(errors="replace")
     return {
@@ -46,18 +47,18 @@ def described(call: ToolStarted, root: Path) -> dict[str, Any]:
     }
 
 
-def prose(text: str) -> schema.TextContentBlock:
+def text_block(text: str) -> schema.TextContentBlock:
     return schema.TextContentBlock(text=printable(text))
 
 
 def fenced(text: str) -> str:
-    """Editors render Markdown, and output must stay text."""
+    """Wrap `text` in a code fence, since editors render Markdown."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
-def verbatim(text: str) -> schema.ContentToolCallContent:
-    return schema.ContentToolCallContent(content=prose(fenced(text)))
+def code_block(text: str) -> schema.ContentToolCallContent:
+    return schema.ContentToolCallContent(content=text_block(fenced(text)))
 
 
 def image(url: str) -> schema.ImageContentBlock:
@@ -65,17 +66,18 @@ def image(url: str) -> schema.ImageContentBlock:
     return schema.ImageContentBlock(data=data, mime_type=label)
 
 
-def changes(
+def diff_blocks(
     diffs: Sequence[Diff], root: Path
 ) -> Iterator[schema.FileEditToolCallContent | schema.ContentToolCallContent]:
-    """ACP wants the text before and after, so each hunk is taken apart into the two."""
+    """Yield each hunk as its text before and after, which is how ACP takes a diff."""
     for diff in diffs:
-        if note := caption(diff):  # it has no way to say that a file is moved or deleted
-            yield verbatim(note)
+        if note := diff_caption(diff):  # ACP cannot express a move or a deletion
+            yield code_block(note)
         header, *hunks = re.split(r"\n@@ .*", printable(diff.text))
         for hunk in hunks or [""]:
             lines = hunk.split("\n")[1:]
-            old, new = ("".join(f"{x[1:]}\n" for x in lines if x[:1] != sign) for sign in "+-")
+            old = "".join(f"{line[1:]}\n" for line in lines if not line.startswith("+"))
+            new = "".join(f"{line[1:]}\n" for line in lines if not line.startswith("-"))
             created = header.startswith("--- /dev/null")
             yield schema.FileEditToolCallContent(
                 path=_absolute(diff.path, root), old_text=None if created else old, new_text=new
@@ -85,9 +87,7 @@ def changes(
 def plan(steps: Sequence[Step]) -> schema.AgentPlanUpdate:
     entries = [
         schema.PlanEntry(
-            content=one_line(step.title),
-            priority="medium",
-            status=_STEP_STATES[step.status],
+            content=one_line(step.title), priority="medium", status=_STEP_STATES[step.status]
         )
         for step in steps
     ]

@@ -1,4 +1,4 @@
-"""What an editor sends, as the agent takes it."""
+"""Convert what an editor sends (folders, prompts, MCP servers) into the agent's values."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,33 +11,33 @@ from handrail.config.values import McpServer, Origin
 from handrail.errors import HandrailError
 
 
-def folder(cwd: str) -> Path:
-    """The protocol asks for an absolute path, but the OpenHands SDK sends what its user wrote."""
+def resolve_cwd(cwd: str) -> Path:
+    """Resolve `cwd`. ACP requires an absolute path, but the OpenHands SDK may send any."""
     if not Path(cwd).is_dir():
         raise HandrailError(f"The cwd {cwd} is not a folder.")
     return Path(cwd).resolve()
 
 
-def message(blocks: Sequence[object]) -> tuple[str, list[str]]:
-    """The text and the images. Attachments follow the text, which keeps a `/command` first."""
+def parse_prompt(blocks: Sequence[object]) -> tuple[str, list[str]]:
+    """Return the text and the images. Attachments come last, so a `/command` stays first."""
     text = ""
     attachments: list[str] = []
     images: list[str] = []
     for block in blocks:
         match block:
             case schema.TextContentBlock():
-                text = _joined(text, block.text, "\n")
+                text = _join(text, block.text, "\n")
             case schema.ResourceContentBlock():
-                text = _joined(text, _place(block.uri), " ")
+                text = _join(text, _uri_label(block.uri), " ")
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as it):
-                text = _joined(text, _place(it.uri), " ")
-                attachments.append(f"<attached {_place(it.uri)}>\n{it.text}\n</attached>")
+                text = _join(text, _uri_label(it.uri), " ")
+                attachments.append(f"<attached {_uri_label(it.uri)}>\n{it.text}\n</attached>")
             case schema.EmbeddedResourceContentBlock(resource=schema.BlobResourceContents() as it):
-                text = _joined(text, _place(it.uri), " ")
+                text = _join(text, _uri_label(it.uri), " ")
                 if url := image_url(it.blob):
                     images.append(url)
                 else:
-                    attachments.append(f"[{_place(it.uri)} was attached, but cannot be shown.]")
+                    attachments.append(f"[{_uri_label(it.uri)} was attached, but cannot be shown.]")
             case schema.ImageContentBlock() if url := image_url(block.data):
                 images.append(url)
             case _:
@@ -48,27 +48,28 @@ def message(blocks: Sequence[object]) -> tuple[str, list[str]]:
     return "\n\n".join([text, *attachments]), images
 
 
-def server(given: object, root: Path) -> McpServer:
-    """The user set it up in the editor, so it needs no trust."""
+def parse_server(given: object, root: Path) -> McpServer:
+    """Convert an MCP server. The user configured it in the editor, so it needs no trust."""
     origin = Origin(root, "user")
     match given:
         case schema.McpServerStdio():
             env = {each.name: each.value for each in given.env}
-            return McpServer(given.name, origin, "stdio", given.command, tuple(given.args), env)
+            args = tuple(given.args)
+            return McpServer(given.name, origin, "stdio", command=given.command, args=args, env=env)
         case schema.HttpMcpServer() | schema.SseMcpServer():
             headers = {each.name: each.value for each in given.headers}
             return McpServer(given.name, origin, given.type, url=given.url, headers=headers)
     raise HandrailError("An MCP server must use stdio, HTTP or SSE.")
 
 
-def _joined(text: str, more: str, gap: str) -> str:
-    """Editors cut a sentence into blocks at each mention, and then it has its spaces already."""
+def _join(text: str, more: str, gap: str) -> str:
+    """Join with `gap`, unless they are one sentence that the editor split at a mention."""
     spaced = not text[-1:].strip() or not more[:1].strip(" \t\n,.;:)?!")
     return text + more if spaced else text + gap + more
 
 
-def _place(uri: str) -> str:
-    """A file's path, with the lines that were selected, or any other URI as it is."""
+def _uri_label(uri: str) -> str:
+    """Return a file URI's path and selected lines, or any other URI unchanged."""
     if not uri.startswith("file:///"):
         return uri
     parts = urlsplit(uri)

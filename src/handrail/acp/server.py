@@ -1,7 +1,10 @@
-"""The methods of the Agent Client Protocol."""
+"""The ACP server: handle an editor's requests on stdin and stdout, and keep its sessions."""
 
 import asyncio
 import contextlib
+import os
+import stat
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -19,31 +22,52 @@ from handrail.agent.models.choice import NoModelError
 from handrail.agent.store import saved_conversations
 from handrail.config.loader import load_project
 from handrail.errors import HandrailError
+from handrail.signals import on_ending
 from handrail.text import one_line, printable
 
 _AUTH_REQUIRED, _NOT_FOUND, _INVALID, _INTERNAL = -32000, -32002, -32602, -32603
-_LAST_ANSWERS = 10  # seconds
+_DRAIN_SECONDS = 10
 Servers = Sequence[object] | None
+
+
+def serve(options: Mapping[str, Any]) -> None:
+    """Serve until the editor leaves or a signal arrives. `options` are a `Conversation`'s."""
+    for stream in (sys.stdin, sys.stdout):
+        mode = os.fstat(stream.fileno()).st_mode
+        if not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or stream.isatty()):
+            raise HandrailError("An editor starts this command: stdin and stdout must be pipes.")
+    if sys.stdin.isatty():
+        print(
+            "Waiting for an ACP client. To talk to the agent, use `handrail run`.", file=sys.stderr
+        )
+    asyncio.run(_serve_stdio(options))
+
+
+async def _serve_stdio(options: Mapping[str, Any]) -> None:
+    serving = asyncio.create_task(Server(options).serve(*await acp.stdio_streams()))
+    on_ending(serving.cancel)
+    with contextlib.suppress(asyncio.CancelledError):
+        await serving
 
 
 class Server:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = options
         self._sessions: dict[str, Session] = {}
-        self._notices = False
+        self._supports_notices = False
         self._unanswered = 0  # requests
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         # The cast: a subclass of the protocol would inherit stubs for the methods that we refuse.
         connection = AgentSideConnection(
-            cast(acp.Agent, self), writer, reader, listening=False, observers=[self._see]
+            cast(acp.Agent, self), writer, reader, listening=False, observers=[self._observe]
         )
         self._client = cast(acp.Client, connection)
         try:
             await connection.listen()
             # Input can end before its requests are answered, as when someone pipes in a line.
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_LAST_ANSWERS):
+                async with asyncio.timeout(_DRAIN_SECONDS):
                     while self._unanswered:
                         await asyncio.sleep(0.01)
                         for session in self._sessions.values():
@@ -55,8 +79,8 @@ class Server:
     async def initialize(
         self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
     ) -> schema.InitializeResponse:
-        session = client_capabilities and client_capabilities.session
-        self._notices = bool(session and session.notices)
+        session = client_capabilities.session if client_capabilities else None
+        self._supports_notices = bool(session and session.notices)
         return schema.InitializeResponse(
             protocol_version=acp.PROTOCOL_VERSION,
             agent_info=schema.Implementation(
@@ -126,19 +150,20 @@ class Server:
         self, session_id: str, prompt: Sequence[object], **_: Any
     ) -> schema.PromptResponse:
         with _as_protocol_errors():
-            return await self._session(session_id).prompt(*incoming.message(prompt))
+            return await self._session(session_id).prompt(*incoming.parse_prompt(prompt))
 
     async def cancel(self, session_id: str, **_: Any) -> None:
         if session := self._sessions.get(session_id):
             session.cancel()
 
-    def _see(self, event: StreamEvent) -> None:
+    def _observe(self, event: StreamEvent) -> None:
+        """Count unanswered requests, and send a new session's commands after its id."""
         match event.direction, event.message:
             case StreamDirection.INCOMING, {"id": _, "method": _}:
                 self._unanswered += 1
             case StreamDirection.OUTGOING, {"id": _, **reply} if "method" not in reply:
                 self._unanswered -= 1
-                # Editors drop updates for a session that they have not heard of, so this waited.
+                # Editors drop updates for a session whose id they have not received.
                 if new := (reply.get("result") or {}).get("sessionId"):
                     self._session(new).show_commands()
 
@@ -148,16 +173,17 @@ class Server:
         return self._sessions[session_id]
 
     def _open(self, cwd: str, servers: Servers, resume: str | None) -> Session:
-        root = incoming.folder(cwd)
-        theirs = [incoming.server(each, root) for each in servers or ()]
-        options = {**self._options, "mcp_servers": theirs, "resume": resume}
-        session = Session(self._client, load_project(root), options, notices=self._notices)
+        root = incoming.resolve_cwd(cwd)
+        mcp_servers = [incoming.parse_server(each, root) for each in servers or ()]
+        options = {**self._options, "mcp_servers": mcp_servers, "resume": resume}
+        project = load_project(root)
+        session = Session(self._client, project, options, notices=self._supports_notices)
         self._sessions[session.conversation.id] = session
         return session
 
     async def _reopen(self, cwd: str, servers: Servers, session_id: str) -> Session:
         with _as_protocol_errors():
-            root, session = incoming.folder(cwd), self._sessions.get(session_id)
+            root, session = incoming.resolve_cwd(cwd), self._sessions.get(session_id)
             if any(saved.id == session_id for saved in saved_conversations(root)):
                 if session:
                     await self.close_session(session_id)
@@ -170,7 +196,7 @@ class Server:
 
 @contextlib.contextmanager
 def _as_protocol_errors() -> Iterator[None]:
-    """The cause goes in the error's `message`, which is what editors show."""
+    """Raise errors as JSON-RPC errors, with the cause in `message`, which editors show."""
     try:
         yield
     except NoModelError as error:

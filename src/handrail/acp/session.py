@@ -1,18 +1,20 @@
-"""One ACP session: a conversation, and the editor that shows it."""
+"""One ACP session: run a conversation's prompts, send its updates, and ask for permission."""
 
 import asyncio
+import contextlib
+import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import acp
 from acp import schema
+from pydantic import ValidationError
 
-from handrail.acp import choices, commands, content
-from handrail.acp.editor import Editor
-from handrail.acp.updates import Translator
+from handrail.acp import content, menus
+from handrail.acp.updates import Translator, Update
 from handrail.agent.approvals import Answer, Question
 from handrail.agent.conversation import Conversation
-from handrail.agent.display.menus import looser_modes, mode_named
+from handrail.agent.display.menus import looser_modes, parse_mode
 from handrail.agent.events import Event, Notice, Status
 from handrail.agent.models.base import ModelError
 from handrail.agent.usage import Usage
@@ -32,43 +34,90 @@ _UNTRUSTED = (
 )
 
 
+class Editor:
+    """The editor's side of a session. Events are synchronous, so a queue keeps updates in order."""
+
+    def __init__(self, client: acp.Client, session_id: str) -> None:
+        self._client = client
+        self._session_id = session_id
+        self._queue: asyncio.Queue[Update] = asyncio.Queue()
+        self._sending = asyncio.create_task(self._send())
+
+    def show(self, *updates: Update) -> None:
+        for update in updates:
+            self._queue.put_nowait(update)
+
+    async def flush(self) -> None:
+        await self._queue.join()
+
+    async def request_permission(
+        self, call: schema.ToolCallUpdate, options: Sequence[schema.PermissionOption]
+    ) -> str | None:
+        """Return the chosen option's id: "" if the editor could not ask, None if it cancelled."""
+        await self.flush()
+        try:
+            response = await self._client.request_permission(
+                session_id=self._session_id, tool_call=call, options=list(options)
+            )
+        except (acp.RequestError, ValidationError):
+            return ""
+        except ConnectionError:
+            return None
+        if not isinstance(response.outcome, schema.AllowedOutcome):
+            return None
+        chosen = response.outcome.option_id
+        return chosen if any(option.option_id == chosen for option in options) else ""
+
+    def close(self) -> None:
+        self._sending.cancel()
+
+    async def _send(self) -> None:
+        while True:
+            update = await self._queue.get()
+            try:
+                with contextlib.suppress(ConnectionError):  # the server is about to stop too
+                    await self._client.session_update(self._session_id, update)
+            finally:
+                self._queue.task_done()
+
+
 class Session:
-    """`options` are a `Conversation`'s."""
+    """A conversation, opened with these `options`, and the editor that shows it."""
 
     def __init__(
         self, client: acp.Client, project: Project, options: Mapping[str, Any], *, notices: bool
     ) -> None:
-        # An editor cannot be asked before it knows the session's id. So trust is settled at the
+        # An editor cannot be asked before it knows the session's id. So trust is decided at the
         # first prompt, and until then the conversation is not started and executes nothing.
         self._trusted: bool = options["trust"] or not trust.untrusted(project)
         self._project = project
         self.conversation = Conversation(
-            project, **{**options, "trust": True}, approver=self._approve, on_event=self._hear
+            project, **{**options, "trust": True}, approver=self._approve, on_event=self._on_event
         )
         self._editor = Editor(client, self.conversation.id)
         self._translator = Translator(project.root, notices=notices)
         self._turn: asyncio.Task[Status] | None = None
-        self._unshown: list[Event] = []
+        self._held_notices: list[Event] = []
         if self._trusted:
             self.conversation.start()
 
     @property
     def modes(self) -> schema.SessionModeState:
-        return choices.mode_state(self.conversation.approvals)
+        return menus.mode_state(self.conversation.approvals)
 
     def show_commands(self) -> None:
         self._editor.show(
-            schema.AvailableCommandsUpdate(available_commands=commands.menu(self._project))
+            schema.AvailableCommandsUpdate(available_commands=menus.commands(self._project))
         )
 
     async def show_history(self) -> None:
         for event in self.conversation.events:
-            self._editor.show(*self._translator.recalled(event))
-        self._editor.show(*self._translator.abandoned())
-        await self._editor.caught_up()
+            self._editor.show(*self._translator.history_updates(event))
+        self._editor.show(*self._translator.abandon_calls())
+        await self._editor.flush()
 
     def set_mode(self, name: str) -> None:
-        self.conversation.approvals = mode_named(name)
+        self.conversation.approvals = parse_mode(name)
         self._editor.show(schema.CurrentModeUpdate(current_mode_id=self.modes.current_mode_id))
 
     async def prompt(self, text: str, images: Sequence[str]) -> schema.PromptResponse:
@@ -77,7 +126,7 @@ class Session:
         if self._turn and not self._turn.done():
             raise HandrailError("A prompt is under way in this session. Cancel it first.")
         before = self.conversation.usage
-        self._turn = asyncio.create_task(self._answer(text, images))
+        self._turn = asyncio.create_task(self._run_prompt(text, images))
         try:
             status = await self._turn
         except asyncio.CancelledError:
@@ -86,10 +135,10 @@ class Session:
             status = "interrupted"
         finally:
             self._show_usage()
-            await self._editor.caught_up()
+            await self._editor.flush()
         return schema.PromptResponse(
             stop_reason=_STOP_REASONS.get(status, "end_turn"),
-            usage=_spent(before, self.conversation.usage),
+            usage=_usage_between(before, self.conversation.usage),
             field_meta={"handrail": {"status": status}},
         )
 
@@ -102,15 +151,15 @@ class Session:
         if self._turn:
             await asyncio.wait([self._turn])
         await self.conversation.aclose()
-        await self._editor.caught_up()
+        await self._editor.flush()
         self._editor.close()
 
-    async def _answer(self, text: str, images: Sequence[str]) -> Status:
-        while self._unshown:
-            self._hear(self._unshown.pop(0))
+    async def _run_prompt(self, text: str, images: Sequence[str]) -> Status:
+        while self._held_notices:
+            self._on_event(self._held_notices.pop(0))
         match text.split():
             case ["/help"]:
-                return self._reply(commands.help_text(self._project))
+                return self._reply(menus.help_text(self._project))
             case ["/confirm", *wanted] if len(wanted) < 2:
                 self.set_mode(wanted[0] if wanted else self.modes.current_mode_id)
                 return self._reply(f"The mode is {self.modes.current_mode_id}.")
@@ -120,7 +169,7 @@ class Session:
         self.conversation.start()
         match text.split():
             case ["/mcp"]:
-                return self._reply(commands.servers_text(self.conversation))
+                return self._reply(menus.servers_text(self.conversation))
             case ["/condense"]:
                 done = await self.conversation.condense()
                 return self._reply("Condensed." if done else "There is too little to condense.")
@@ -130,13 +179,13 @@ class Session:
         return result.status
 
     def _reply(self, text: str) -> Status:
-        self._editor.show(self._translator.say(text))
+        self._editor.show(self._translator.paragraph(text))
         self._translator.end_turn()
         return "finished"
 
-    def _hear(self, event: Event) -> None:
-        if isinstance(event, Notice) and not (self._turn and not self._turn.done()):
-            self._unshown.append(event)  # between turns, an editor has nowhere to put it
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, Notice) and (self._turn is None or self._turn.done()):
+            self._held_notices.append(event)  # between turns, an editor has nowhere to put it
         else:
             self._editor.show(*self._translator.updates(event))
 
@@ -148,25 +197,27 @@ class Session:
 
     async def _approve(self, question: Question) -> Answer:
         looser = looser_modes(question, self.conversation.approvals)
-        options = [*choices.ONCE, *(choices.FROM_NOW_ON[mode] for mode in looser)]
-        chosen = await self._choose(self._translator.asked_about(question), options)
+        options = [*menus.ONCE_OPTIONS, *(menus.MODE_OPTIONS[mode] for mode in looser)]
+        chosen = await self._choose(self._translator.permission_request(question), options)
         for mode in looser:
-            if chosen == choices.FROM_NOW_ON[mode].option_id:
+            if chosen == menus.MODE_OPTIONS[mode].option_id:
                 self.set_mode(mode)
-        return Answer(chosen not in ("", "reject"), "" if chosen else "The editor could not ask.")
+        if not chosen:
+            return Answer(approved=False, reason="The editor could not ask.")
+        return Answer(approved=chosen != "reject")
 
     async def _ask_for_trust(self) -> bool:
-        call_id = self._translator.fresh_id("trust")
+        call_id = f"trust-{uuid.uuid4()}"
         fields: dict[str, Any] = {
             "title": "Let this project execute its hooks, servers and inline commands",
             "kind": "other",
             "status": "pending",
-            "content": [content.verbatim(trust.summary(self._project))],
+            "content": [content.code_block(trust.summary(self._project))],
         }
         self._editor.show(schema.ToolCallStart(tool_call_id=call_id, **fields))
         try:
             call = schema.ToolCallUpdate(tool_call_id=call_id, **fields)
-            chosen = await self._choose(call, choices.TRUST)
+            chosen = await self._choose(call, menus.TRUST_OPTIONS)
             if chosen == "trust":
                 trust.grant(self._project)
             self._trusted = chosen in ("accept", "trust")
@@ -178,14 +229,14 @@ class Session:
     async def _choose(
         self, call: schema.ToolCallUpdate, options: Sequence[schema.PermissionOption]
     ) -> str:
-        chosen = await self._editor.choose(call, options)
+        chosen = await self._editor.request_permission(call, options)
         if chosen is None:
             self.cancel()
-            await asyncio.sleep(0)  # where the cancellation arrives, so no decision is logged
+            await asyncio.sleep(0)  # the cancellation is raised here, so no decision is logged
         return chosen or ""
 
 
-def _spent(before: Usage, after: Usage) -> schema.Usage:
+def _usage_between(before: Usage, after: Usage) -> schema.Usage:
     return schema.Usage(
         total_tokens=after.tokens - before.tokens,
         input_tokens=after.input_tokens - before.input_tokens,

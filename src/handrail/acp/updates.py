@@ -1,6 +1,6 @@
-"""The agent's events as ACP updates, the same whether they happen now or are loaded."""
+"""Translate the agent's events, live or saved, into ACP session updates."""
 
-import itertools
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,148 +10,141 @@ from acp import schema
 from handrail.acp import content
 from handrail.agent import events as e
 from handrail.agent.approvals import Question
-from handrail.agent.display.messages import Remark, is_about, remark, result_text
+from handrail.agent.display.calls import CallTracker, result_text
+from handrail.agent.display.messages import StatusMessage, status_message
 from handrail.agent.tools.planning import TaskTracker
 from handrail.text import one_line, printable
+from handrail.toolcalls import names
 
 Update = Any  # the library gives its union of some twenty classes no name
+_NOT_SHOWN_AS_CALLS = (names.THINK, names.FINISH)
 
 
 class Translator:
-    """`notices` is whether the editor can show a warning apart from the agent's words."""
+    """Translates one session's events. A call's key is its ACP id, which must be unique.
+
+    `notices` is whether the editor can show a warning separately from the agent's reply.
+    """
 
     def __init__(self, root: Path, *, notices: bool) -> None:
         self._notices = notices
         self._root = root
-        self._open: dict[tuple[str, str], tuple[str, e.ToolStarted]] = {}
-        self._ids: set[str] = set()
-        self._streamed = False  # the reply under way has been shown in pieces
-        self._gap = ""  # editors run adjacent messages together
+        self._calls = CallTracker()
+        self._streamed = False  # the current reply has been sent as deltas
+        self._gap = ""  # precedes the next message, since editors join adjacent ones
 
     def updates(self, event: e.Event) -> Iterator[Update]:
         match event:
             case e.Delta(agent=None):
-                yield self._speech(event.text, thinking=event.thinking)
+                yield self._chunk(event.text, thinking=event.thinking)
                 self._streamed = True
             case e.Replied(agent=None):
-                for part in () if self._streamed else event.parts:
-                    if isinstance(part, e.Text) and part.text:
-                        yield self._speech(part.text, thinking=part.type == "thinking")
-                self._end_paragraph(bool(event.text))
-            case e.ToolStarted():
-                yield from self._started(event)
-            case e.Decided(approved=True) if known := self._known(event):
-                yield schema.ToolCallProgress(tool_call_id=known[0], status="in_progress")
-            case e.ToolProgress() if known := self._known(event):
-                latest = content.verbatim(event.text)
-                yield schema.ToolCallProgress(tool_call_id=known[0], content=[latest])
-            case e.ToolFinished():
-                yield from self._finished(event)
+                for part in event.parts:
+                    if isinstance(part, e.Text) and part.text and not self._streamed:
+                        yield self._chunk(part.text, thinking=part.type == "thinking")
+                self._end_paragraph(has_text=bool(event.text))
+            case e.CallEvent():
+                yield from self._call_updates(event)
             case e.Notice() if self._notices:
                 yield schema.SessionUpdateNotice(severity="warning", title=printable(event.text))
             case e.Notice():
-                yield self.say(f"Warning: {event.text}")
+                yield self.paragraph(f"Warning: {event.text}")
             case e.Result(agent=None):
                 if event.status not in ("finished", "interrupted", "error"):
-                    yield self.say(event.message)
+                    yield self.paragraph(event.message)
                 self.end_turn()
-            case _ if said := remark(event):
-                yield self._aside(said)
+            case _ if message := status_message(event):
+                yield _status_update(event, message)
                 if isinstance(event, e.Retrying) and not event.agent:
-                    self._end_paragraph(self._streamed)  # what was sent cannot be taken back
+                    self._end_paragraph(has_text=self._streamed)  # sent text cannot be withdrawn
 
-    def recalled(self, event: e.Event) -> Iterator[Update]:
-        """For a loaded session, which also needs the user's side, and no stale warnings."""
+    def history_updates(self, event: e.Event) -> Iterator[Update]:
+        """Like `updates`, for a saved event: with the user's prompts, and no stale warnings."""
         if isinstance(event, e.Prompted) and event.source == "user" and not event.agent:
             self.end_turn()
-            yield schema.UserMessageChunk(content=content.prose(event.text))
+            yield schema.UserMessageChunk(content=content.text_block(event.text))
             yield from (schema.UserMessageChunk(content=content.image(url)) for url in event.images)
         elif not isinstance(event, e.Notice):
             yield from self.updates(event)
 
-    def abandoned(self) -> Iterator[Update]:
-        """End the calls that a killed process left open, or they would seem to run for ever."""
-        while self._open:
-            yield schema.ToolCallProgress(tool_call_id=self._open.popitem()[1][0], status="failed")
+    def abandon_calls(self) -> Iterator[Update]:
+        """Fail the calls that a killed process left open, or they would seem to run for ever."""
+        for call in self._calls.abandon():
+            if call.tool not in _NOT_SHOWN_AS_CALLS:
+                yield schema.ToolCallProgress(tool_call_id=call.call_key, status="failed")
 
-    def asked_about(self, question: Question) -> schema.ToolCallUpdate:
-        """The call that awaits approval, with the whole of what it would do."""
-        found = (known for known in self._open.values() if is_about(question, known[1]))
-        # A policy may ask even about `think` and `finish`, which are not shown as calls.
-        unshown = e.ToolStarted(question.call_id, question.tool, question.title, {})
-        shown_as, call = next(found, (question.call_id, unshown))
-        parts: list[Any] = [content.verbatim(t) for t in (question.reason, question.title) if t]
+    def permission_request(self, question: Question) -> schema.ToolCallUpdate:
+        """Describe in full the call that awaits approval. A policy may ask even about `think`."""
+        call = self._calls.running[question.call_key].started
+        parts: list[Any] = [content.code_block(t) for t in (question.reason, question.title) if t]
         return schema.ToolCallUpdate(
-            tool_call_id=shown_as,
+            tool_call_id=call.call_key,
             status="pending",
-            content=[*parts, *content.changes(question.diffs, self._root)],
-            **content.described(call, self._root),
+            content=[*parts, *content.diff_blocks(question.diffs, self._root)],
+            **content.call_fields(call, self._root),
         )
 
-    def say(self, text: str) -> Update:
-        """A paragraph of its own."""
-        update = self._speech(text)
-        self._end_paragraph(True)
+    def paragraph(self, text: str) -> Update:
+        """Return `text` as a separate paragraph of the reply."""
+        update = self._chunk(text)
+        self._end_paragraph(has_text=True)
         return update
 
     def end_turn(self) -> None:
         self._streamed, self._gap = False, ""
 
-    def fresh_id(self, stem: str) -> str:
-        """Some providers number the calls of each reply from 0, and ACP wants ids to be unique."""
-        choices = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(len(self._ids))))
-        fresh = next(choice for choice in choices if choice not in self._ids)
-        self._ids.add(fresh)
-        return fresh
-
-    def _aside(self, said: Remark) -> schema.ToolCallStart:
-        """One line in the editor that stays out of the answer, which another agent may read."""
-        title = one_line(said.text.partition("\n")[0], content.TITLE_WIDTH)
-        return schema.ToolCallStart(
-            tool_call_id=self.fresh_id("note"),
-            title=title,
-            kind="other",
-            status="completed" if said.kind in ("skill", "condensed") else "failed",
-            content=None if title == said.text else [content.verbatim(said.text)],
-        )
-
-    def _speech(self, text: str, *, thinking: bool = False) -> Update:
+    def _chunk(self, text: str, *, thinking: bool = False) -> Update:
         if thinking:
-            return schema.AgentThoughtChunk(content=content.prose(text))
+            return schema.AgentThoughtChunk(content=content.text_block(text))
         gap, self._gap = self._gap, ""
-        return schema.AgentMessageChunk(content=content.prose(gap + text))
+        return schema.AgentMessageChunk(content=content.text_block(gap + text))
 
-    def _end_paragraph(self, spoke: bool) -> None:
+    def _end_paragraph(self, *, has_text: bool) -> None:
         self._streamed = False
-        self._gap = "\n\n" if spoke else self._gap
+        self._gap = "\n\n" if has_text else self._gap
 
-    def _known(self, event: e.Decided | e.ToolProgress) -> tuple[str, e.ToolStarted] | None:
-        return self._open.get((event.conversation, event.call_id))
-
-    def _started(self, call: e.ToolStarted) -> Iterator[Update]:
-        if call.tool == "think" and not call.agent:
-            yield self._speech(call.title, thinking=True)
-        elif call.tool not in ("think", "finish"):
-            shown_as = self.fresh_id(call.call_id)
-            self._open[call.conversation, call.call_id] = shown_as, call
-            fields = content.described(call, self._root)
-            yield schema.ToolCallStart(tool_call_id=shown_as, status="in_progress", **fields)
-
-    def _finished(self, result: e.ToolFinished) -> Iterator[Update]:
-        succeeded = result.outcome in ("ok", "running")
-        if result.tool == "finish" and succeeded and not result.agent:
-            yield self.say(result.text)
-        if not (known := self._open.pop((result.conversation, result.call_id), None)):
+    def _call_updates(self, event: e.CallEvent) -> Iterator[Update]:
+        call, key = self._calls.update(event), event.call_key
+        match event:
+            case e.ToolStarted(tool=names.THINK, agent=None):
+                yield self._chunk(event.title, thinking=True)
+            case e.ToolFinished(tool=names.FINISH, outcome="ok", agent=None):
+                yield self.paragraph(event.text)
+        if not call or call.started.tool in _NOT_SHOWN_AS_CALLS:
             return
-        shown_as, call = known
-        parts: list[Any] = [*content.changes(result.diffs, self._root)]
-        parts = parts or [content.verbatim(result_text(result) or "[no output]")]
-        parts += (
-            schema.ContentToolCallContent(content=content.image(url)) for url in result.images
-        )
+        match event:
+            case e.ToolStarted():
+                fields = content.call_fields(event, self._root)
+                yield schema.ToolCallStart(tool_call_id=key, status="in_progress", **fields)
+            case e.Decided(approved=True):
+                yield schema.ToolCallProgress(tool_call_id=key, status="in_progress")
+            case e.ToolProgress():
+                latest = content.code_block(event.text)
+                yield schema.ToolCallProgress(tool_call_id=key, content=[latest])
+            case e.ToolFinished():
+                yield from self._result_updates(call.started, event)
+
+    def _result_updates(self, call: e.ToolStarted, result: e.ToolFinished) -> Iterator[Update]:
+        succeeded = result.outcome in ("ok", "running")
+        parts: list[Any] = [*content.diff_blocks(result.diffs, self._root)]
+        parts = parts or [content.code_block(result_text(result) or "[no output]")]
+        for url in result.images:
+            parts.append(schema.ContentToolCallContent(content=content.image(url)))
         status: schema.ToolCallStatus = "completed" if succeeded else "failed"
-        yield schema.ToolCallProgress(tool_call_id=shown_as, status=status, content=parts)
-        if call.tool == "task_tracker" and succeeded and not call.agent:
+        yield schema.ToolCallProgress(tool_call_id=call.call_key, status=status, content=parts)
+        if call.tool == names.TASK_TRACKER and succeeded and not call.agent:
             tracked = TaskTracker().parse(call.arguments)
             if tracked.command == "plan":
                 yield content.plan(tracked.task_list)
+
+
+def _status_update(event: e.Event, message: StatusMessage) -> schema.ToolCallStart:
+    """Show `message` as a tool call, to keep it out of the reply, which another agent may read."""
+    title = one_line(message.text.partition("\n")[0], content.TITLE_WIDTH)
+    return schema.ToolCallStart(
+        tool_call_id=f"note-{event.id or uuid.uuid4()}",  # a transient event has no id
+        title=title,
+        kind="other",
+        status="completed" if message.kind in ("skill", "condensed") else "failed",
+        content=None if title == message.text else [content.code_block(message.text)],
+    )

@@ -24,6 +24,6 @@ def command(**options: Any) -> None:
         "Handrail": {"type": "custom", "command": "handrail", "args": ["acp"]}
       }
     """
-    from handrail.acp.stdio import serve
+    from handrail.acp.server import serve
 
     serve({**options, "approvals": options["approvals"] or "always"})

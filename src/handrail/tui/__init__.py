@@ -1,1 +1,1 @@
-"""The agent at a terminal: a prompt at the bottom, and all else in the terminal's scrollback."""
+"""The terminal front end: a prompt at the bottom, and the conversation in the scrollback."""

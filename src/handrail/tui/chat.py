@@ -1,4 +1,4 @@
-"""One sitting: messages go from the prompt to a conversation, or to a command of our own."""
+"""The terminal's main loop: pass each message to a slash command or to the conversation."""
 
 import asyncio
 import contextlib
@@ -9,6 +9,7 @@ from typing import Any
 
 from rich.console import RenderableType
 
+from handrail.agent.approvals import Answer, Question
 from handrail.agent.conversation import Conversation
 from handrail.agent.display.menus import MODE_LABELS
 from handrail.agent.events import Prompted
@@ -16,18 +17,19 @@ from handrail.agent.models.choice import NoModelError
 from handrail.errors import HandrailError
 from handrail.hooks.trust import UntrustedError
 from handrail.text import one_line
-from handrail.tui import commands, dialogues, overview
-from handrail.tui.first_run import choose_model
+from handrail.tui import dialogs, overview
+from handrail.tui.commands import Commands
 from handrail.tui.render import cropped, marked, plain
-from handrail.tui.screen import Screen
+from handrail.tui.screen import Controller, Screen
 from handrail.tui.view import View
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_FRAME = 0.125  # seconds
+_FRAME_SECONDS = 0.125
 
 
-class Chat:
+class Chat(Controller):
     conversation: Conversation
+    _commands: Commands
 
     def __init__(self, screen: Screen, options: Mapping[str, Any]) -> None:
         self.screen = screen
@@ -35,27 +37,26 @@ class Chat:
         self.view = View(screen.print)
         self._opened = False
         self._work: asyncio.Task[None] | None = None
-        self._doing = ""
-        self._since = 0.0
+        self._work_started = 0.0
 
     async def run(self) -> None:
-        self.screen.driver = self
+        self.screen.controller = self
         try:
-            await self._do(self.open())
+            await self._run_with_spinner(self.open())
             if not self._opened:
-                self.screen.print("", plain("Cancelled. Nothing was run.", "dim"))
+                self.screen.print_note("Cancelled. Nothing was run.")
             while self._opened:
                 message = await self.screen.next_message()
                 try:
-                    await self._do(self._handle(message))
+                    await self._run_with_spinner(self._handle(message))
                 except (HandrailError, OSError) as error:
                     self.screen.print("", marked("✗", str(error), "red"))
         finally:
             if self._opened:
-                await self._do(self._close(self.conversation))
+                await self._run_with_spinner(self._close(self.conversation))
 
     async def open(self, **changes: Any) -> None:
-        """Change to a new or a saved conversation. If that fails, the present one stays."""
+        """Switch to a new or a saved conversation. If that fails, the current one stays open."""
         options = self._options | changes
         if self._opened:
             options["approvals"] = self.conversation.approvals
@@ -66,58 +67,56 @@ class Chat:
         self.conversation, self._opened = conversation, True
         self._options = options | {"resume": None}
         self.view = View(self.screen.print)
-        self.screen.menu.entries = commands.menu(conversation.project)
+        self._commands = Commands(self.screen, conversation, switch=self.open)
+        self.screen.menu.entries = self._commands.menu()
         self.screen.print(*overview.banner(conversation, replayed=bool(options["replay"])))
-        self.view.recount(conversation.events)
+        self.view.show_history(conversation.events)
         conversation.subscribe(self.view.show)
         conversation.start()
 
-    def live(self, rows: int) -> Sequence[RenderableType]:
+    def live_blocks(self, rows: int) -> Sequence[RenderableType]:
         if not self._work:
             return []
-        elapsed = time.monotonic() - self._since
-        frame = _SPINNER[int(elapsed / _FRAME) % len(_SPINNER)]
-        doing = "Stopping" if self._work.cancelling() else self._doing or self.view.activity
+        elapsed = time.monotonic() - self._work_started
+        frame = _SPINNER[int(elapsed / _FRAME_SECONDS) % len(_SPINNER)]
+        activity = self.screen.activity or self.view.activity
+        label = "Stopping" if self._work.cancelling() else one_line(activity, 60)
         clock = plain(f" · {elapsed:.0f} s · Ctrl-C interrupts", "dim")
-        spinner = cropped(plain(f"{frame} {one_line(doing, 60)}", "cyan"), clock)
-        return [*self.view.under_way(rows), "", spinner]
+        spinner = cropped(plain(f"{frame} {label}", "cyan"), clock)
+        return [*self.view.live_blocks(rows), "", spinner]
 
     def status(self) -> str:
         if not self._opened:
-            return "starting…"
+            return super().status()
         conversation = self.conversation
         mode = MODE_LABELS[conversation.approvals]
         if self._options["replay"]:
             return f"{mode} · replayed model"
-        used, room = conversation.context
-        full = f" · context {used / room:.0%}" if used and room else ""
+        used, window = conversation.context
+        full = f" · context {used / window:.0%}" if used and window else ""
         return f"{mode} · {conversation.usage}{full} · {conversation.model}"
 
-    def intercept(self, message: str) -> bool:
-        return self._opened and commands.run_at_once(self, message)
+    def run_immediate(self, message: str) -> bool:
+        return self._opened and self._commands.run_immediate(message)
 
     def interrupt(self) -> bool:
         if self._work and not self._work.cancelling():
             self._work.cancel()
-            self.screen.hand_back()
+            self.screen.restore_draft()
         return self._work is not None
 
     def expand(self) -> None:
-        self.view.expand()
+        self.view.scrollback.expand()
 
-    def doing(self, activity: str) -> None:
-        """Name the work under way, where no event does."""
-        self._doing = activity
-
-    async def _do(self, work: Coroutine[Any, Any, None]) -> None:
+    async def _run_with_spinner(self, work: Coroutine[Any, Any, None]) -> None:
         """Run `work` as the task that Ctrl-C cancels, and turn the spinner meanwhile."""
         task = self._work = asyncio.create_task(work)
-        self._since, self._doing = time.monotonic(), ""
+        self._work_started, self.screen.activity = time.monotonic(), ""
         try:
             while not task.done():
-                if not self.screen.asking:
+                if not self.screen.dialog:
                     self.screen.app.invalidate()
-                await asyncio.wait([task], timeout=_FRAME)
+                await asyncio.wait([task], timeout=_FRAME_SECONDS)
         finally:
             if not task.done():
                 self.interrupt()
@@ -128,12 +127,17 @@ class Chat:
             task.result()
 
     async def _handle(self, message: str) -> None:
-        if not await commands.run(self, message):
+        if not await self._commands.run(message):
             self.view.echo(message)
             await self.conversation.send(message)
 
+    async def _approve(self, question: Question) -> Answer:
+        with self.view.showing_question(question):
+            return await dialogs.ask_approval(self.screen, self.conversation, question)
+
     async def _create(self, options: dict[str, Any]) -> Conversation:
-        # `trust` cannot wait for a person, so it refuses; we ask, and then try again.
+        """Create a conversation, first asking for a model or for trust if either is missing."""
+        # The `trust` callback cannot await the user, so it refuses; we then ask, and try again.
         answers: dict[str, bool] = {}
         trust = options["trust"] or (lambda listing: answers.setdefault(listing, False))
         options = options | {"trust": trust}
@@ -141,21 +145,21 @@ class Chat:
             try:
                 return Conversation(
                     **options,
-                    approver=partial(dialogues.approve, self),
-                    ask_input=partial(dialogues.ask_input, self.screen),
+                    approver=self._approve,
+                    ask_input=partial(dialogs.ask_input, self.screen),
                 )
             except NoModelError:
                 self.screen.print("", plain("Handrail needs a model, and has none saved yet."))
-                await choose_model(self.screen)
+                await dialogs.choose_model(self.screen)
             except UntrustedError:
                 listing = next(reversed(answers))
-                if not await dialogues.ask_trust(self.screen, listing):
+                if not await dialogs.ask_trust(self.screen, listing):
                     raise
                 answers[listing] = True
 
     async def _close(self, conversation: Conversation) -> None:
-        self.doing("Closing")
+        self.screen.activity = "Closing"
         await conversation.aclose()
         if any(isinstance(e, Prompted) and e.source == "user" for e in conversation.events):
             command = f"handrail run --resume {conversation.id[:8]}"
-            self.screen.print("", plain(f"To go on with this conversation: {command}", "dim"))
+            self.screen.print_note(f"To go on with this conversation: {command}")

@@ -1,27 +1,23 @@
-"""The commands of the terminal itself. Any other `/name` is the project's, for the agent."""
+"""The terminal's own slash commands. Any other `/name` is the project's, and goes to the agent."""
 
 import os
 import re
 from collections.abc import Awaitable, Callable
-from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 from handrail.agent.approvals import MODES
-from handrail.agent.display.menus import MODE_LABELS, mode_named, project_commands
+from handrail.agent.conversation import Conversation
+from handrail.agent.display.menus import MODE_LABELS, parse_mode, project_commands
 from handrail.agent.store import saved_conversations
 from handrail.config.skills.activation import by_message
-from handrail.config.values import Project
 from handrail.errors import HandrailError
-from handrail.text import one_line
+from handrail.text import closest, one_line
 from handrail.tui import keys, overview
-from handrail.tui.first_run import choose_model
+from handrail.tui.dialogs import choose_model
 from handrail.tui.question import Option
-from handrail.tui.render import plain
+from handrail.tui.screen import Screen
 
-if TYPE_CHECKING:
-    from handrail.tui.chat import Chat
-
-_OURS = {
+_BUILT_IN = {
     "/help": "Show the commands and keys.",
     "/new": "Start a new conversation, and load the project's files again.",
     "/skills": "List the skills, hooks, agents and MCP servers that are loaded.",
@@ -34,93 +30,90 @@ _OURS = {
 _COMMAND = re.compile(r"(/[\w:.-]+)(?:\s+(.*))?", re.DOTALL)
 
 
-def menu(project: Project) -> dict[str, str]:
-    theirs = {f"/{c.name}": f"{c.hint} {c.description}".strip() for c in project_commands(project)}
-    return _OURS | {name: about for name, about in theirs.items() if name not in _OURS}
+@dataclass(frozen=True, slots=True)
+class Commands:
+    """Runs the slash commands of one conversation."""
 
+    screen: Screen
+    conversation: Conversation
+    switch: Callable[..., Awaitable[None]]  # to another conversation, with these options changed
 
-def run_at_once(chat: "Chat", message: str) -> bool:
-    """Run the message if it is a command that can be run in the middle of a turn."""
-    match message.rstrip().split(" ", 1)[0]:
-        case "/help":
-            chat.screen.print(
-                *overview.sections({"Commands": _OURS.items(), "Keys": keys.HELP.items()})
-            )
-        case "/skills":
-            chat.screen.print(*overview.loaded(chat.conversation))
-        case "/exit":
-            chat.screen.leave()
-        case _:
+    def menu(self) -> dict[str, str]:
+        """Return the description of each `/name`, the project's included."""
+        entries = dict(_BUILT_IN)
+        for command in project_commands(self.conversation.project):
+            entries.setdefault(f"/{command.name}", f"{command.hint} {command.description}".strip())
+        return entries
+
+    def run_immediate(self, message: str) -> bool:
+        """Run `message` if it is a command that can run during a turn. Return whether it was."""
+        match message.rstrip().split(" ", 1)[0]:
+            case "/help":
+                self.screen.print(
+                    *overview.sections({"Commands": _BUILT_IN.items(), "Keys": keys.HELP.items()})
+                )
+            case "/skills":
+                self.screen.print(*overview.loaded(self.conversation))
+            case "/exit":
+                self.screen.leave()
+            case _:
+                return False
+        return True
+
+    async def run(self, message: str) -> bool:
+        """Run `message` if it is a built-in command, and return whether it was."""
+        if not (command := _COMMAND.fullmatch(message)):
             return False
-    return True
-
-
-async def run(chat: "Chat", message: str) -> bool:
-    """Run the message if it is one of these commands, and say whether it was."""
-    if not (match := _COMMAND.fullmatch(message)):
-        return False
-    name, argument = match[1], match[2] or ""
-    if name in _IN_TURN:
-        await _IN_TURN[name](chat, argument)
+        match command[1]:
+            case "/new":
+                await self.switch()
+            case "/history":
+                await self._resume(command[2])
+            case "/confirm":
+                await self._set_mode(command[2])
+            case "/condense":
+                self.screen.activity = "Condensing"
+                if not await self.conversation.condense():
+                    self.screen.print_note("There is too little to condense.")
+            case "/model":
+                await choose_model(self.screen)
+                await self.switch(model=None, base_url=None, replay=None)
+            case name if not self.run_immediate(name):
+                self._require_known(name, message)
+                return False
         return True
-    if run_at_once(chat, name):
-        return True
-    triggers = (hit.trigger.lower() for hit in by_message(chat.conversation.project, message))
-    if name.lower() in triggers or os.path.exists(name):
-        return False
-    chat.screen.hand_back(message)
-    near = "".join(
-        f" Did you mean {n}?" for n in get_close_matches(name, chat.screen.menu.entries, 1)
-    )
-    raise HandrailError(
-        f"There is no command {name}.{near} To send it as text, start with a space."
-    )
 
+    def _require_known(self, name: str, message: str) -> None:
+        """Raise, and put `message` back in the prompt, unless `name` is a skill's or a path."""
+        triggers = (hit.trigger.lower() for hit in by_message(self.conversation.project, message))
+        if name.lower() in triggers or os.path.exists(name):
+            return
+        self.screen.restore_draft(message)
+        similar = closest(name, self.screen.menu.entries, cutoff=0.6)
+        suggestion = f" Did you mean {similar}?" if similar else ""
+        raise HandrailError(
+            f"There is no command {name}.{suggestion} To send it as text, start with a space."
+        )
 
-async def _new(chat: "Chat", _: str) -> None:
-    await chat.open()
+    async def _resume(self, wanted: str | None) -> None:
+        if not wanted:
+            saved = saved_conversations(self.conversation.project.root)
+            others = [each for each in saved if each.id != self.conversation.id]
+            if not others:
+                return self.screen.print_note("This project has no other conversation.")
+            options = []
+            for each in others:
+                title = one_line(" ".join(each.title.split()))
+                options.append(Option(f"{each.updated.astimezone():%b %d %H:%M}  {title}"))
+            wanted = others[await self.screen.choose("Go back to which conversation?", options)].id
+        if self.conversation.id.startswith(wanted):
+            raise HandrailError("That is this conversation.")
+        await self.switch(resume=wanted)
 
-
-async def _history(chat: "Chat", wanted: str) -> None:
-    if not wanted:
-        saved = saved_conversations(chat.conversation.project.root)
-        others = [each for each in saved if each.id != chat.conversation.id]
-        if not others:
-            return chat.screen.print("", plain("This project has no other conversation.", "dim"))
-        options = [
-            Option(f"{s.updated.astimezone():%b %d %H:%M}  {one_line(' '.join(s.title.split()))}")
-            for s in others
-        ]
-        wanted = others[await chat.screen.choose("Go back to which conversation?", options)].id
-    if chat.conversation.id.startswith(wanted):
-        raise HandrailError("That is this conversation.")
-    await chat.open(resume=wanted)
-
-
-async def _confirm(chat: "Chat", wanted: str) -> None:
-    if not wanted:
-        options = [Option(MODE_LABELS[mode].capitalize(), (mode,)) for mode in MODES]
-        now = MODES.index(chat.conversation.approvals)
-        wanted = MODES[await chat.screen.choose("When should a call wait for you?", options, now)]
-    chat.conversation.approvals = mode = mode_named(wanted)
-    chat.screen.print("", plain(f"From now on: {MODE_LABELS[mode]}.", "dim"))
-
-
-async def _condense(chat: "Chat", _: str) -> None:
-    chat.doing("Condensing")
-    if not await chat.conversation.condense():
-        chat.screen.print("", plain("There is too little to condense.", "dim"))
-
-
-async def _model(chat: "Chat", _: str) -> None:
-    await choose_model(chat.screen)
-    await chat.open(model=None, base_url=None, replay=None)
-
-
-_IN_TURN: dict[str, Callable[["Chat", str], Awaitable[None]]] = {
-    "/new": _new,
-    "/history": _history,
-    "/confirm": _confirm,
-    "/condense": _condense,
-    "/model": _model,
-}
+    async def _set_mode(self, name: str | None) -> None:
+        if not name:
+            options = [Option(MODE_LABELS[mode].capitalize(), (mode,)) for mode in MODES]
+            now = MODES.index(self.conversation.approvals)
+            name = MODES[await self.screen.choose("When should a call wait for you?", options, now)]
+        self.conversation.approvals = mode = parse_mode(name)
+        self.screen.print_note(f"From now on: {MODE_LABELS[mode]}.")

@@ -1,4 +1,4 @@
-"""Earlier messages, for the up arrow and Ctrl-R."""
+"""Save and load the user's earlier messages, for the up arrow and Ctrl-R."""
 
 import contextlib
 import json
@@ -17,8 +17,8 @@ _FILE = "prompts.jsonl"
 _READ_BYTES = 1024 * 1024  # from the end of the file
 
 
-class Recall(History):
-    """One file serves all projects. Losing it costs little, so no failure here stops the user."""
+class InputHistory(History):
+    """A project's messages, in a file for all projects. Errors are ignored, as little is lost."""
 
     def __init__(self, root: Path) -> None:
         super().__init__()
@@ -36,10 +36,9 @@ class Recall(History):
                         yield text
 
     def store_string(self, string: str) -> None:
-        from handrail.process.environment import (  # not before the prompt is up
-            model_keys,
-            redact_keys,
-        )
+        # Imported late, so that the prompt appears sooner.
+        from handrail.credentials.model_keys import model_keys
+        from handrail.process.environment import redact_keys
 
         with contextlib.suppress(OSError, HandrailError):
             saved = load_choice()

@@ -1,13 +1,10 @@
-"""What keys do, beyond prompt_toolkit's Emacs editing."""
-
-from typing import TYPE_CHECKING
+"""The key bindings that are added to prompt_toolkit's Emacs editing."""
 
 from prompt_toolkit.filters import Condition, has_completions, has_focus, is_searching
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
-if TYPE_CHECKING:
-    from handrail.tui.screen import Screen
+from handrail.tui.screen import Screen
 
 HELP = {
     "Enter": "Send. While the agent works, the message waits its turn.",
@@ -18,43 +15,38 @@ HELP = {
     "Ctrl-C, Esc": "Interrupt the turn. The conversation goes on.",
     "Ctrl-D": "Leave.",
 }
-_AGAIN = "Press Ctrl-C again to leave."
+_PRESS_AGAIN = "Press Ctrl-C again to leave."
 
 
-def bindings(screen: "Screen") -> KeyBindings:
+def bindings(screen: Screen) -> KeyBindings:
     keys = KeyBindings()
-    _drafting(keys, screen)
-    _answering(keys, screen)
+    _bind_draft_keys(keys, screen)
+    _bind_dialog_keys(keys, screen)
 
     @keys.add("c-c", filter=~is_searching)
     @keys.add(Keys.SIGINT)
     def stop(_: KeyPressEvent) -> None:
-        if screen.driver and screen.driver.interrupt():
+        if screen.controller.interrupt():
             return
         if screen.draft.text:
             screen.draft.reset(append_to_history=True)
-        elif screen.hint == _AGAIN:
+        elif screen.hint == _PRESS_AGAIN:
             screen.leave()
         else:
-            screen.hint = _AGAIN
+            screen.hint = _PRESS_AGAIN
 
     @keys.add("escape", filter=~is_searching & ~has_completions)
     def interrupt(_: KeyPressEvent) -> None:
-        if screen.driver:
-            screen.driver.interrupt()
+        screen.controller.interrupt()
 
-    @keys.add("c-o")
-    def expand(_: KeyPressEvent) -> None:
-        if screen.driver:
-            screen.driver.expand()
-
+    keys.add("c-o")(lambda _: screen.controller.expand())
     empty = Condition(lambda: not screen.app.current_buffer.text)
     keys.add("c-d", filter=empty & ~is_searching)(lambda _: screen.leave())
     keys.add("c-z")(lambda event: event.app.suspend_to_background())
     return keys
 
 
-def _drafting(keys: KeyBindings, screen: "Screen") -> None:
+def _bind_draft_keys(keys: KeyBindings, screen: Screen) -> None:
     draft = screen.draft
     focused = has_focus(draft)
 
@@ -70,7 +62,7 @@ def _drafting(keys: KeyBindings, screen: "Screen") -> None:
             draft.insert_text(f"{names[0]} ", fire_event=False)
         elif text.strip():
             draft.reset(append_to_history=True)
-            if not (screen.driver and screen.driver.intercept(text)):
+            if not screen.controller.run_immediate(text):
                 screen.enqueue(text.rstrip())
 
     @keys.add("escape", "enter", filter=focused)
@@ -90,18 +82,18 @@ def _drafting(keys: KeyBindings, screen: "Screen") -> None:
     keys.add("escape", filter=has_completions)(lambda _: draft.cancel_completion())
 
 
-def _answering(keys: KeyBindings, screen: "Screen") -> None:
+def _bind_dialog_keys(keys: KeyBindings, screen: Screen) -> None:
     focused = has_focus(screen.reply)
 
     @keys.add("enter", filter=focused)
     def answer(_: KeyPressEvent) -> None:
-        typed, asking = screen.reply.text, screen.asking
+        typed, dialog = screen.reply.text, screen.dialog
         screen.reply.reset()
-        if asking and (asking.secret or not (screen.driver and screen.driver.intercept(typed))):
-            asking.submit(typed)
+        if dialog and (dialog.secret or not screen.controller.run_immediate(typed)):
+            dialog.submit(typed)
 
     @keys.add("up", filter=focused)
     @keys.add("down", filter=focused)
     def move(event: KeyPressEvent) -> None:
-        if screen.asking and screen.asking.options:
-            screen.asking.move(-1 if event.key_sequence[0].key == Keys.Up else 1)
+        if screen.dialog and screen.dialog.options:
+            screen.dialog.move(-1 if event.key_sequence[0].key == Keys.Up else 1)

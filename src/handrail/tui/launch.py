@@ -1,4 +1,4 @@
-"""Putting the prompt up, and taking it down however the run ends."""
+"""Start the terminal front end, and restore the terminal however the run ends."""
 
 import asyncio
 import contextlib
@@ -10,33 +10,35 @@ from typing import Any
 
 from handrail.errors import HandrailError
 from handrail.signals import on_ending
-from handrail.tui.input_history import Recall
+from handrail.tui.input_history import InputHistory
+from handrail.tui.keys import bindings
 from handrail.tui.screen import Screen
 
 
 def run_interactive(options: Mapping[str, Any], task: str | None) -> bool:
-    """`options` are a `Conversation`'s. Returns whether it was the user who ended the run."""
+    """Run with a `Conversation`'s `options`. Return whether it was the user who ended the run."""
     if os.environ.get("TERM") in ("dumb", "unknown"):
         raise HandrailError("This terminal cannot move its cursor (see TERM). Use --headless.")
-    return asyncio.run(sit(options, task))
+    return asyncio.run(run_session(options, task))
 
 
-async def sit(options: Mapping[str, Any], task: str | None) -> bool:
-    """From the first prompt to the last, on prompt_toolkit's current input and output."""
+async def run_session(options: Mapping[str, Any], task: str | None) -> bool:
+    """Run until the user leaves or a signal arrives, on prompt_toolkit's current terminal."""
     ended: asyncio.Future[bool] = asyncio.Future()
 
     def end(by_user: bool) -> None:
         if not ended.done():
             ended.set_result(by_user)
 
-    on_ending(lambda: end(False))  # the screen takes Ctrl-C over once it is up
-    screen = Screen(Recall(Path.cwd()), leave=lambda: end(True))
+    on_ending(lambda: end(by_user=False))  # the screen takes Ctrl-C over once it is up
+    screen = Screen(InputHistory(Path.cwd()), leave=lambda: end(by_user=True))
+    screen.app.key_bindings = bindings(screen)
     if task:
         screen.enqueue(task)
     drawing = asyncio.create_task(screen.app.run_async(set_exception_handler=False))
-    chatting = asyncio.create_task(_chat(screen, options))
+    chatting = asyncio.create_task(_run_chat(screen, options))
     for part in (drawing, chatting):
-        part.add_done_callback(lambda _: end(False))
+        part.add_done_callback(lambda _: end(by_user=False))
     try:
         by_user = await ended
         chatting.cancel()
@@ -51,7 +53,7 @@ async def sit(options: Mapping[str, Any], task: str | None) -> bool:
             screen.flush()
 
 
-async def _chat(screen: Screen, options: Mapping[str, Any]) -> None:
+async def _run_chat(screen: Screen, options: Mapping[str, Any]) -> None:
     # The agent takes longer to import than all the rest, and the user can type meanwhile.
     await asyncio.to_thread(import_module, "handrail.tui.chat")
     from handrail.tui.chat import Chat

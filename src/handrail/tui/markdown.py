@@ -1,4 +1,4 @@
-"""The model's Markdown, whole or as it arrives."""
+"""Render the model's Markdown in the terminal, whole or while it streams."""
 
 import time
 from typing import ClassVar
@@ -61,7 +61,7 @@ class Markdown(rich.Markdown):
                     child.type = "hardbreak"
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        """Without the blank row that rich puts before a first list or table, or after a rule."""
+        """Render without the blank row that rich adds before a list or table, or after a rule."""
         parts = Group(*super().__rich_console__(console, options))  # type: ignore[arg-type]
         lines = console.render_lines(parts, options, pad=False)
         filled = [index for index, line in enumerate(lines) if Segment.get_line_length(line)]
@@ -69,7 +69,7 @@ class Markdown(rich.Markdown):
 
 
 class Stream:
-    """Scrollback cannot be redrawn, so a block goes there only once the next has begun."""
+    """Splits a streamed reply into blocks. Scrollback is final, so only finished ones go there."""
 
     def __init__(self, pause: float = 0.05) -> None:
         self._pause = pause  # seconds between parses, each of which reads the whole open block
@@ -78,7 +78,7 @@ class Stream:
         self._parsed_at = 0.0
 
     def add(self, piece: str) -> str:
-        """Returns the blocks that can no longer change."""
+        """Append `piece`, and return the blocks that can no longer change."""
         self.open += piece
         if "\n" not in piece or time.monotonic() - self._parsed_at < self._pause:
             return ""
@@ -92,7 +92,7 @@ class Stream:
         return done
 
     def preview(self, rows: int) -> Markdown:
-        """The end of the open block. Its first two lines stay, since they say what kind it is."""
+        """Render the end of the open block, and its first two lines, which determine its type."""
         lines = self.open.split("\n")
         del lines[2:-rows]
         return Markdown("\n".join(line[-_PREVIEW_CHARACTERS:] for line in lines))

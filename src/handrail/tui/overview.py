@@ -1,4 +1,4 @@
-"""What is loaded: in brief at the start, and in full for `/skills`."""
+"""List the loaded rules, skills, agents, hooks and servers, for the banner and `/skills`."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -18,10 +18,10 @@ Rows = Iterable[tuple[str, str]]
 def banner(conversation: Conversation, *, replayed: bool) -> Iterator[RenderableType]:
     root = conversation.project.root
     place = "~" / root.relative_to(Path.home()) if root.is_relative_to(Path.home()) else root
-    amounts = [count(len(rows), noun) for noun, rows in _contents(conversation).items() if rows]
+    counts = [count(len(rows), noun) for noun, rows in _contents(conversation).items() if rows]
     yield ""
     yield plain("Handrail", "bold").append(plain(f" in {place}", "not bold"))
-    yield plain(" · ".join([*amounts, "/ for commands"]), "dim")
+    yield plain(" · ".join([*counts, "/ for commands"]), "dim")
     if replayed:
         yield plain("The model is replayed; hooks and tools are real.", "yellow")
 

@@ -1,4 +1,4 @@
-"""The one way from text to the terminal. Colours pass; other escape sequences and links do not."""
+"""Render text for the terminal. Colours pass; other escape sequences and links do not."""
 
 import io
 from dataclasses import dataclass
@@ -24,7 +24,9 @@ _THEME = Theme(
 )
 
 
-class Painter:
+class Renderer:
+    """Turns rich renderables into lines with ANSI colours. All output goes through it."""
+
     def __init__(self) -> None:
         self._console = Console(
             file=io.StringIO(), theme=_THEME, markup=False, emoji=False, highlight=False
@@ -38,36 +40,36 @@ class Painter:
         # Padding would be copied with the text, and would wrap when the window narrows.
         while segments and not segments[-1].text.strip(" "):
             segments.pop()
-        painted = []
+        parts = []
         for index, (text, style, _) in enumerate(segments, 1):
-            # Once more, for what only appears on the way: Markdown decodes `&#x202e;`.
+            # Escape again, since rendering can add characters: Markdown decodes `&#x202e;`.
             text = printable(text.rstrip(" ") if index == len(segments) else text)
             if style:
                 style = style.without_color if self._console.no_color else style
                 text = style.update_link(None).render(text, color_system=ColorSystem.STANDARD)
-            painted.append(text)
-        return "".join(painted)
+            parts.append(text)
+        return "".join(parts)
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Anyone's text, whole: it folds at the window's edge."""
+    """Return `text` with control characters escaped, to wrap at the window's edge."""
     return Text(printable(text), style, overflow="fold", tab_size=4)
 
 
 def cropped(*parts: Text) -> Text:
-    """Each line on one row, ending in an ellipsis if it does not fit."""
+    """Join `parts` without wrapping: a line that does not fit ends in an ellipsis."""
     return Text.assemble(*parts, no_wrap=True, overflow="ellipsis", tab_size=4)
 
 
-def start_of(text: str, lines: int) -> str:
-    """At most about that many lines, and an ellipsis if there was more."""
+def truncate(text: str, lines: int) -> str:
+    """Cut `text` to about `lines` lines, and add an ellipsis if there was more."""
     start = "\n".join(text.split("\n", lines)[:lines])[: lines * 100]
     return text if start == text else f"{start} …"
 
 
 @dataclass(frozen=True, slots=True)
 class Hanging:
-    """`body` to the right of `mark`. Later rows start with `rest`, or else with blanks."""
+    """A hanging indent: `body` beside `mark`. Later rows start with `rest`, or with blanks."""
 
     mark: Text
     body: RenderableType

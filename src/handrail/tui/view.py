@@ -1,4 +1,4 @@
-"""Events as the user sees them. What is final is printed; what is under way is redrawn."""
+"""Show a conversation's events: print what is final, and redraw what is still running."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,17 +7,18 @@ from rich.console import RenderableType
 
 from handrail.agent import events as e
 from handrail.agent.approvals import Question
-from handrail.agent.display.messages import remark
+from handrail.agent.display.messages import status_message
 from handrail.text import count
+from handrail.toolcalls import names
 from handrail.tui import calls
-from handrail.tui.layout import PROMPT
 from handrail.tui.markdown import Markdown, Stream
-from handrail.tui.outline import Outline
-from handrail.tui.render import Hanging, indented, marked, plain, start_of
+from handrail.tui.render import Hanging, indented, marked, plain, truncate
+from handrail.tui.screen import PROMPT
+from handrail.tui.scrollback import Scrollback
 
-_RECOUNTED_TURNS = 20
+_HISTORY_TURNS = 20
 _MESSAGE_LINES = 40
-_LOOKS = {
+_STATUS_STYLES = {
     "skill": ("◆", "magenta"),
     "condensed": ("◆", "dim"),
     "retry": ("↻", "yellow"),
@@ -29,49 +30,48 @@ _LOOKS = {
 class View:
     def __init__(self, print: Callable[..., None]) -> None:
         self._print = print
-        self._outline = Outline(print)
-        self._put = self._outline.put
+        self.scrollback = Scrollback(print)
         self._stream = Stream()
-        self._said = ""  # the text of the latest reply
+        self._last_reply = ""
         self._thinking = False
-        self._step = ""  # the plan's item in progress
-        self._held: list[e.Event] | None = None  # while a question is open
+        self._plan_step = ""  # the plan's item in progress
+        self._held: list[e.Event] | None = None  # events delayed by an open question
 
     @property
     def activity(self) -> str:
-        return "Thinking" if self._thinking else self._step or "Working"
+        return "Thinking" if self._thinking else self._plan_step or "Working"
 
-    def under_way(self, rows: int) -> Iterator[RenderableType]:
+    def live_blocks(self, rows: int) -> Iterator[RenderableType]:
         if self._stream.open.strip():
             yield from ("", indented(self._stream.preview(rows)))
-        yield from self._outline.under_way()
+        yield from self.scrollback.live_blocks()
 
     def echo(self, message: str) -> None:
-        shown = plain(start_of(message.rstrip(), _MESSAGE_LINES), "bold")
+        shown = plain(truncate(message.rstrip(), _MESSAGE_LINES), "bold")
         self._print("", Hanging(plain(PROMPT, "bold cyan"), shown))
 
-    def recount(self, events: Sequence[e.Event]) -> None:
-        """Show the last turns of a conversation that is taken up again."""
+    def show_history(self, events: Sequence[e.Event]) -> None:
+        """Show the last turns of a conversation that is resumed."""
         prompts = {
             index: event.text
             for index, event in enumerate(events)
             if isinstance(event, e.Prompted) and event.source == "user" and not event.agent
         }
-        if (earlier := len(prompts) - _RECOUNTED_TURNS) > 0:
+        if (earlier := len(prompts) - _HISTORY_TURNS) > 0:
             self._print("", plain(f"… {count(earlier, 'earlier turn')}", "dim"))
-        first = min(list(prompts)[-_RECOUNTED_TURNS:], default=len(events))
+        first = min(list(prompts)[-_HISTORY_TURNS:], default=len(events))
         for index, event in enumerate(events):
             if index >= first and index in prompts:
                 self.echo(prompts[index])
             stale = isinstance(event, e.Notice) or (isinstance(event, e.HookRan) and event.problem)
             if isinstance(event, e.Started) or (index >= first and not stale):
                 self.show(event)
-        self._outline.abandon()
+        self.scrollback.abandon_calls()
 
     @contextmanager
-    def presenting(self, question: Question) -> Iterator[None]:
-        """Show all that is to be approved, and let no other agent's call come after it."""
-        self._outline.present(question)
+    def showing_question(self, question: Question) -> Iterator[None]:
+        """Print the call to approve, and delay other agents' output until it is answered."""
+        self.scrollback.print_question(question)
         held: list[e.Event] = []
         self._held = held
         try:
@@ -81,9 +81,6 @@ class View:
             for event in held:
                 self.show(event)
 
-    def expand(self) -> None:
-        self._outline.expand()
-
     def show(self, event: e.Event) -> None:
         if self._held is not None:
             return self._held.append(event)
@@ -91,47 +88,48 @@ class View:
             case e.Delta(agent=None):
                 self._thinking = event.thinking
                 if not event.thinking:
-                    self._say(event, self._stream.add(event.text))
+                    self._print_markdown(event, self._stream.add(event.text))
             case e.Replied(agent=None):
-                self._say(event, event.text.removeprefix(self._stream.settled))
-                self._stream, self._said, self._thinking = Stream(), event.text, False
+                self._print_markdown(event, event.text.removeprefix(self._stream.settled))
+                self._stream, self._last_reply, self._thinking = Stream(), event.text, False
                 if event.cut_short:
-                    self._put(event, marked("!", "The reply hit the model's limit.", "yellow"))
+                    warning = marked("!", "The reply hit the model's limit.", "yellow")
+                    self.scrollback.print(event, warning)
             case e.Started(agent=str()):
-                self._outline.adopt(event)
-            case e.ToolStarted():
-                self._outline.begin(event)
-            case e.ToolProgress():
-                self._outline.advance(event)
+                self.scrollback.sub_agents[event.conversation] = event
             case e.ToolFinished():
-                self._outline.finish(event)
-                if (event.tool, event.outcome, event.agent) == ("task_tracker", "ok", None):
-                    self._step = calls.step_in_progress(event)
+                self.scrollback.update_call(event)
+                if (event.tool, event.outcome, event.agent) == (names.TASK_TRACKER, "ok", None):
+                    self._plan_step = calls.step_in_progress(event)
+            case e.CallEvent():
+                self.scrollback.update_call(event)
             case e.Retrying(agent=None):
-                self._remark(event, " The reply starts over." if self._stream.settled else "")
+                suffix = " The reply starts over." if self._stream.settled else ""
+                self._print_status(event, suffix)
                 self._stream = Stream()
             case e.Result(agent=None):
-                self._ended(event)
+                self._end_turn(event)
             case e.Result() if event.status not in ("finished", "interrupted"):
-                self._put(event, marked("✗", event.message, "red"))
+                self.scrollback.print(event, marked("✗", event.message, "red"))
             case _:
-                self._remark(event)
+                self._print_status(event)
 
-    def _remark(self, event: e.Event, more: str = "") -> None:
-        if said := remark(event):
-            mark, style = _LOOKS[said.kind]
-            self._put(event, marked(mark, said.text + more, style))
+    def _print_status(self, event: e.Event, suffix: str = "") -> None:
+        if message := status_message(event):
+            mark, style = _STATUS_STYLES[message.kind]
+            self.scrollback.print(event, marked(mark, message.text + suffix, style))
 
-    def _ended(self, result: e.Result) -> None:
-        self._say(result, self._stream.open)
+    def _end_turn(self, result: e.Result) -> None:
+        self._print_markdown(result, self._stream.open)
         if result.status == "interrupted":
-            self._put(result, marked("■", "Interrupted.", "yellow"))
+            self.scrollback.print(result, marked("■", "Interrupted.", "yellow"))
         elif result.status != "finished":
-            self._put(result, marked("✗", result.message, "red"))
-        elif result.message.strip() != self._said.strip():
-            self._say(result, result.message)
-        self._stream, self._said, self._step, self._thinking = Stream(), "", "", False
+            self.scrollback.print(result, marked("✗", result.message, "red"))
+        elif result.message.strip() != self._last_reply.strip():
+            self._print_markdown(result, result.message)
+        self._stream, self._thinking = Stream(), False
+        self._last_reply = self._plan_step = ""
 
-    def _say(self, event: e.Event, text: str) -> None:
+    def _print_markdown(self, event: e.Event, text: str) -> None:
         if text.strip():
-            self._put(event, indented(Markdown(text)))
+            self.scrollback.print(event, indented(Markdown(text)))

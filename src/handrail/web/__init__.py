@@ -1,1 +1,1 @@
-"""The local page."""
+"""The web front end: a local server with Chat, Configuration, Activity and Overview pages."""

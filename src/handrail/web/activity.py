@@ -1,4 +1,4 @@
-"""Activity: recorded conversations, a search of their events, and the timeline of each."""
+"""The Activity pages: recorded conversations, a search of their events, and timelines."""
 
 import sqlite3
 from dataclasses import asdict, replace
@@ -8,16 +8,17 @@ from typing import Any
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
-from handrail.audit.index import Filter, Scope, conversation_id, conversations, horizon, search
 from handrail.audit.index.rows import DENIALS, FAILURES
+from handrail.audit.index.search import Filter, conversation_id, horizon, search
+from handrail.audit.index.totals import Scope, conversations
 from handrail.audit.timeline import step, timeline
 from handrail.audit.times import parse_time
-from handrail.web.forms import whole_number
-from handrail.web.log_view import activity_link, log_page, scope_of
+from handrail.web.log_view import activity_link, log_page, parse_scope
+from handrail.web.pages import query_int
 
 PAGE = 50
 TIMELINE_PAGE = 400  # events
-MOST_READ = 50_000  # events for one page, where the index cannot help
+MAX_SCANNED = 50_000  # events for one page, where the index cannot help
 _KINDS = {
     "prompts": ("prompt.submitted",),
     "replies": ("agent.response",),
@@ -31,23 +32,25 @@ _INSTANT = timedelta(microseconds=1)
 
 
 def _listing(request: Request, db: sqlite3.Connection) -> dict[str, Any]:
-    """Conversations; or events, once a filter asks about them."""
+    """List conversations, or events if a filter applies to events."""
     query = request.query_params
     text, path, kind = (query.get(name, "").strip() for name in ("q", "path", "kind"))
+    scope = parse_scope(query)
+    if not (text or path or kind):
+        return _conversations(db, scope, query)
     actions = _KINDS.get(kind, (kind,)) if kind else ()
-    wanted = Filter(**asdict(scope_of(query)), text=text, path=path, actions=actions)
-    return (_events if text or path or kind else _conversations)(db, wanted, query)
+    return _events(db, Filter(**asdict(scope), text=text, path=path, actions=actions), query)
 
 
 def _conversations(db: sqlite3.Connection, scope: Scope, query: QueryParams) -> dict[str, Any]:
-    number = whole_number(query.get("page"))
+    number = query_int(query.get("page"))
     found = conversations(db, scope, (number + 1) * PAGE + 1)[number * PAGE :]
     older = activity_link(query, page=number + 1) if len(found) > PAGE else None
     return {"events": [], "conversations": found[:PAGE], "older": older}
 
 
 def _events(db: sqlite3.Connection, wanted: Filter, query: QueryParams) -> dict[str, Any]:
-    stop = horizon(db, wanted, MOST_READ)
+    stop = horizon(db, wanted, MAX_SCANNED)
     hits = search(db, replace(wanted, since=stop or wanted.since), PAGE + 1)
     reached = hits[1].time if len(hits) > PAGE else stop
     return {
@@ -59,21 +62,20 @@ def _events(db: sqlite3.Connection, wanted: Filter, query: QueryParams) -> dict[
 
 
 def _timeline(request: Request, db: sqlite3.Connection) -> dict[str, Any]:
-    """The latest page, unless that is too late to hold the event `at` a given time."""
+    """Return the latest page of a timeline, or the earlier one that holds the time `at`."""
     wanted = Filter(conversation=conversation_id(db, request.path_params["id"]))
     hits = latest = search(db, wanted, TIMELINE_PAGE + 1)
     at = parse_time(request.query_params["at"]) if "at" in request.query_params else None
     if at and len(hits) > TIMELINE_PAGE and at < hits[1].time:
         hits = search(db, replace(wanted, until=at + _INSTANT), TIMELINE_PAGE + 1)
     steps = timeline(hits[-TIMELINE_PAGE:])
+    found = conversations(db, Scope(conversation=wanted.conversation), 1)
     return {
-        "conversation": next(
-            iter(conversations(db, Scope(conversation=wanted.conversation), 1)), None
-        ),
+        "conversation": found[0] if found else None,
         "steps": steps,
         "earlier": hits[0].time if len(hits) > TIMELINE_PAGE else None,
         "is_latest": hits is latest,
-        # A call is told by its result, which comes later.
+        # A call's step has the time of its result, which is later.
         "found": next((each for each in steps if at and each.time >= at), None),
     }
 

@@ -1,4 +1,4 @@
-"""Configuration: what `inspect` lists and `check` finds, for all the runtimes side by side."""
+"""The Configuration page: what `inspect` lists and `check` finds, for every runtime."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -21,14 +21,14 @@ from handrail.config.context import label
 from handrail.config.runtimes import HANDRAIL, RUNTIMES
 from handrail.config.tokens import standing_tokens, tokens
 from handrail.config.values import Project, Verdict
+from handrail.web.onboarding import trust_question
 from handrail.web.pages import page
-from handrail.web.setup import trust_question
-from handrail.web.site import site_of
+from handrail.web.site import get_site
 
 
 @dataclass
 class File:
-    """A verdict is on a file, so a file with several hooks or servers is one line of the table."""
+    """One line of the table. Verdicts are per file, so a file's hooks or servers share a line."""
 
     name: str
     verdicts: dict[str, Verdict] = field(default_factory=dict)  # by runtime, for those that read it
@@ -41,30 +41,30 @@ class File:
 
 
 def _page(request: Request) -> Response:
-    site = site_of(request)
+    site = get_site(request)
     surveys = [survey(site.root, runtime) for runtime in RUNTIMES.values()]
-    ours, report = surveys[0].project, _report(site.root)
+    project, report = surveys[0].project, _report(site.root)
     return page(
         request,
         "configuration.html",
         runtimes=RUNTIMES.values(),
         sections=_table(surveys, report),
         report=report,
-        standing=standing_tokens(ours.skills),
-        servers=[(each, phrases.server(each, site.root)) for each in all_servers(ours)],
-        trust_question=None if site.read_only else trust_question(site, ours),
-        **_trial(request),
+        standing=standing_tokens(project.skills),
+        servers=[(each, phrases.server(each, site.root)) for each in all_servers(project)],
+        trust_question=None if site.read_only else trust_question(site, project),
+        **_try_prompt(request),
     )
 
 
 def _activation(request: Request) -> Response:
-    return page(request, "activation.html", **_trial(request))
+    return page(request, "activation.html", **_try_prompt(request))
 
 
-def _trial(request: Request) -> dict[str, Any]:
+def _try_prompt(request: Request) -> dict[str, Any]:
     prompt = request.query_params.get("prompt", "")
     runtime = RUNTIMES.get(request.query_params.get("as", ""), HANDRAIL)
-    root = site_of(request).root
+    root = get_site(request).root
     hits = survey(root, runtime, messages=[prompt]).messages[0][1] if prompt.strip() else []
     activated = [(hit.skill.name, phrases.reason(hit)) for hit in hits]
     return {"prompt": prompt, "chosen": runtime, "activated": activated}
@@ -72,12 +72,12 @@ def _trial(request: Request) -> dict[str, Any]:
 
 def _report(root: Path) -> Report:
     report = check(root, replace(read_settings(root), runtimes=tuple(RUNTIMES)))
-    accepted = root / baseline.NAME
-    return baseline.subtract(report, accepted) if accepted.exists() else report
+    path = root / baseline.NAME
+    return baseline.subtract(report, path) if path.exists() else report
 
 
 def _table(surveys: list[Survey], report: Report) -> dict[str, list[File]]:
-    """Each file as the first runtime that loads it sees it; then the rest that are amiss."""
+    """Group files by section, as the first runtime to load each sees it, then other bad files."""
     loads = [(each.project, "") for each in surveys]
     loads += [(each.published, " for others to install") for each in surveys if each.published]
     files = _files([project for project, _ in loads], report)
@@ -104,7 +104,7 @@ def _files(projects: list[Project], report: Report) -> dict[Path, File]:
         path = manifests.get(path, path)  # a plugin's folder and its manifest are one line
         return files.get(path) or files.setdefault(path, File(label(path, report.root)))
 
-    # `check` passes over the user's own files, so for those the loader's verdicts stand.
+    # `check` skips the user's own files, so for those the loader's verdicts stand.
     for project in projects:
         for path, verdict in project.files.items():
             file_at(path).verdicts[project.runtime] = verdict

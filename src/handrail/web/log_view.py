@@ -1,4 +1,4 @@
-"""The log, as Activity and Overview read it."""
+"""What the Activity and Overview pages share: the log's index, filters and change stamp."""
 
 import sqlite3
 from collections.abc import Callable
@@ -10,30 +10,31 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from handrail.audit.index import Scope, open_index, repositories
+from handrail.audit.index.store import open_index
+from handrail.audit.index.totals import Scope, repositories
 from handrail.audit.times import parse_time
 from handrail.errors import HandrailError
 from handrail.record.reading import retained
 from handrail.web.pages import page
-from handrail.web.site import site_of
+from handrail.web.site import get_site
 
 View = Callable[[Request, sqlite3.Connection], dict[str, Any]]
 
 
-class _Behind(Exception):
-    """The index has taken in one batch of a long log, and there is more."""
+class _StillIndexing(Exception):
+    """One batch of a long log has been indexed, and there is more."""
 
 
 def log_page(path: str, template: str, view: View) -> Route:
-    """A page that keeps up with the log. One whose filters are wrong says so beneath them."""
+    """Return the route of a page that follows the log. A bad filter is reported on the page."""
 
     def respond(request: Request) -> Response:
-        log = site_of(request).log
+        log = get_site(request).log
         stamp = log_stamp(log)  # first, so that what arrives meanwhile is fetched again
         try:
-            with open_index(log, _yield_to_page) as db:
+            with open_index(log, _stop_after_batch) as db:
                 values = {**view(request, db), "repositories": repositories(db)}
-        except _Behind:
+        except _StillIndexing:
             return page(request, "indexing.html")
         except HandrailError as error:
             return page(request, template, 400, stamp=stamp, repositories=[], problem=str(error))
@@ -43,10 +44,11 @@ def log_page(path: str, template: str, view: View) -> Route:
 
 
 def log_stamp(log: str) -> str:
+    """Return a string that changes whenever the log does."""
     return " ".join(map(str, retained(log).values()))
 
 
-def scope_of(query: QueryParams) -> Scope:
+def parse_scope(query: QueryParams) -> Scope:
     since, until = (query.get(name, "").strip() for name in ("since", "until"))
     return Scope(
         repository=query.get("repository"),
@@ -58,17 +60,17 @@ def scope_of(query: QueryParams) -> Scope:
 
 
 def activity_link(query: QueryParams, **changes: object) -> str:
-    """Activity, with the present filters but for `changes`."""
+    """Return the URL of the Activity page, with `changes` made to the current filters."""
     wanted = {name: value for name, value in {**query, **changes}.items() if name != "token"}
     return f"/activity?{urlencode({name: value for name, value in wanted.items() if value})}"
 
 
-def _yield_to_page(_indexed: int) -> None:
-    raise _Behind
+def _stop_after_batch(_indexed: int) -> None:
+    raise _StillIndexing
 
 
 def _stamp(request: Request) -> Response:
-    return PlainTextResponse(log_stamp(site_of(request).log))
+    return PlainTextResponse(log_stamp(get_site(request).log))
 
 
 ROUTES = [Route("/stamp", _stamp)]

@@ -1,4 +1,4 @@
-"""Adding, testing and removing MCP servers, as `handrail mcp` does."""
+"""The routes that add, test and remove MCP servers, as `handrail mcp` does."""
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -8,8 +8,8 @@ from handrail.agent.mcp import editing, survey
 from handrail.config.loader import load_project
 from handrail.edits import apply
 from handrail.errors import HandrailError
-from handrail.web.forms import done, posted
-from handrail.web.site import site_of
+from handrail.web.pages import read_form, success
+from handrail.web.site import get_site
 
 _ADVICE = {
     "untrusted": "It was not started, because the project is not trusted yet.",
@@ -18,23 +18,21 @@ _ADVICE = {
 
 
 async def _add(request: Request) -> Response:
-    form = await posted(request)
-    env, headers = (_lines(form[name]) for name in ("env", "headers"))
+    form = await read_form(request)
+    name, env, headers = form["name"].strip(), _lines(form["env"]), _lines(form["headers"])
     entry = editing.new_entry([form["target"]], env=env, headers=headers)
-    apply(
-        editing.plan_add(site_of(request).root, form["name"].strip(), entry, _level(form["level"]))
-    )
-    return done("")
+    apply(editing.plan_add(get_site(request).root, name, entry, _level(form["level"])))
+    return success("")
 
 
 async def _remove(request: Request) -> Response:
-    form = await posted(request)
-    apply(editing.plan_remove(site_of(request).root, form["name"], _level(form["level"])))
-    return done("")
+    form = await read_form(request)
+    apply(editing.plan_remove(get_site(request).root, form["name"], _level(form["level"])))
+    return success("")
 
 
 async def _test(request: Request) -> Response:
-    name, site = (await posted(request))["name"], site_of(request)
+    name, site = (await read_form(request))["name"], get_site(request)
     project = load_project(site.root)
     [status] = await survey.survey(project, [survey.find_server(project, name)], trust=site.trust)
     if status.state in _ADVICE:

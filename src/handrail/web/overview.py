@@ -1,53 +1,65 @@
-"""Overview: totals over time, what went wrong, and whether recording works."""
+"""The Overview page: charts of totals, denials, failures, and whether recording works."""
 
+import math
 import sqlite3
-from dataclasses import asdict, replace
-from datetime import datetime
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
-from handrail.audit.index import Filter, Scope, most_edited, search, totals
 from handrail.audit.index.rows import DENIALS, FAILURES
+from handrail.audit.index.search import Filter, search
+from handrail.audit.index.totals import Scope, Totals, most_edited, totals
 from handrail.audit.inventory import inventory
 from handrail.audit.timeline import step
-from handrail.web import charts
-from handrail.web.log_view import activity_link, log_page, log_stamp, scope_of
-from handrail.web.scanning import Scanner
-from handrail.web.site import site_of
+from handrail.web.log_view import activity_link, log_page, log_stamp, parse_scope
+from handrail.web.scanner import Scanner
+from handrail.web.site import get_site
 
-USUAL_PERIOD = "30d"
-SHOWN = 6  # rows in each list
+_BAR_LABELS = {"hour": "%H:%M", "day": "%-d %b", "month": "%b %Y"}
+_TOTALS_KEYS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "month": "%Y-%m"}  # as in the index
+DEFAULT_PERIOD = "30d"
+LIST_ROWS = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    label: str
+    start: datetime
+    end: datetime
+    totals: Totals | None  # None where nothing happened
 
 
 def _overview(request: Request, db: sqlite3.Connection) -> dict[str, Any]:
-    site, period = site_of(request), request.query_params.get("since", USUAL_PERIOD)
+    site, period = get_site(request), request.query_params.get("since", DEFAULT_PERIOD)
     query = QueryParams({**request.query_params, "since": "" if period == "all" else period})
-    scope = scope_of(query)
-    start, end = _charted(db, scope)
-    unit = charts.unit_for(end - start)
+    scope = parse_scope(query)
+    start, end = _chart_period(db, scope)
+    unit = _chart_unit(end - start)
     wanted = Filter(**asdict(scope))
     scanner: Scanner = request.app.state.scanner
     values: dict[str, Any] = {
         "link": partial(activity_link, query),
         "total": totals(db, "all", scope).get(""),
         "unit": unit,
-        "bars": list(charts.bars(totals(db, unit, scope), unit, start, end)),
-        "ceiling": charts.ceiling,
-        "edited": most_edited(db, scope, SHOWN),
+        "bars": list(chart_bars(totals(db, unit, scope), unit, start, end)),
+        "scale_top": scale_top,
+        "edited": most_edited(db, scope, LIST_ROWS),
         "inventory": inventory(site.root, site.log),
     }
     for name, actions in (("denials", DENIALS), ("failures", FAILURES)):
-        hits = search(db, replace(wanted, actions=actions), SHOWN)
+        hits = search(db, replace(wanted, actions=actions), LIST_ROWS)
         values[name] = [(hit, step(hit)) for hit in reversed(hits)]
-    scanned = not values["total"] or scanner.catch_up(log_stamp(site.log))
+    scanned = not values["total"] or scanner.refresh(log_stamp(site.log))
     return {**values, "scanned": scanned, "scan": scanner.summary}
 
 
-def _charted(db: sqlite3.Connection, scope: Scope) -> tuple[datetime, datetime]:
-    """The period, cut down to where events can be."""
+def _chart_period(db: sqlite3.Connection, scope: Scope) -> tuple[datetime, datetime]:
+    """Return the period to chart: that of `scope`, narrowed to when events can exist."""
     now = datetime.now().astimezone()
     if scope.since and scope.since.timestamp() > 0:
         start = scope.since
@@ -55,6 +67,35 @@ def _charted(db: sqlite3.Connection, scope: Scope) -> tuple[datetime, datetime]:
         days = totals(db, "day", scope)
         start = datetime.fromisoformat(min(days)).astimezone() if days else now
     return min(start, now), min(scope.until or now, now)
+
+
+def _chart_unit(span: timedelta) -> str:
+    if span <= timedelta(days=3):
+        return "hour"
+    return "day" if span.days <= 120 else "month"
+
+
+def chart_bars(sums: dict[str, Totals], unit: str, start: datetime, end: datetime) -> Iterator[Bar]:
+    """Yield a bar for every local `unit` of the period, so that an idle one shows as a gap."""
+    key = _TOTALS_KEYS[unit]
+    moment = datetime.strptime(start.astimezone().strftime(key), key)
+    while moment < end.astimezone().replace(tzinfo=None):
+        if unit == "month":
+            following = (moment + timedelta(days=31)).replace(day=1)
+        else:
+            following = moment + timedelta(hours=1 if unit == "hour" else 24)
+        yield Bar(
+            moment.strftime(_BAR_LABELS[unit]), moment, following, sums.get(moment.strftime(key))
+        )
+        moment = following
+
+
+def scale_top(values: list[float]) -> float:
+    """Return a round number for the top of the scale."""
+    if (most := max(values, default=0)) <= 0:
+        return 1
+    power = 10.0 ** math.floor(math.log10(most))
+    return next(each * power for each in (1, 2, 3, 4, 6, 8, 10) if each * power >= most)
 
 
 ROUTES = [log_page("/overview", "overview.html", _overview)]

@@ -1,4 +1,4 @@
-"""Listening on loopback until told to stop."""
+"""Assemble the web application from the pages' routes, and serve it on loopback."""
 
 import errno
 import signal
@@ -8,25 +8,34 @@ import threading
 import webbrowser
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
 
 from handrail.errors import HandrailError
 from handrail.signals import on_ending
-from handrail.web.app import create_app
-from handrail.web.auth import Gate, Keys
+from handrail.web import activity, configuration, log_view, mcp_servers, onboarding, overview
+from handrail.web.auth import AuthKeys, AuthMiddleware
+from handrail.web.chat import routes as chat
 from handrail.web.chat.chats import Chats
-from handrail.web.scanning import Scanner
-from handrail.web.site import Site
+from handrail.web.pages import failure
+from handrail.web.scanner import Scanner
+from handrail.web.site import Site, get_site
 
-USUAL_PORT = 8473
+DEFAULT_PORT = 8473
 
 
 def serve(site: Site, port: int | None, *, open_browser: bool) -> None:
-    """Without a `port`: the usual one if it is free, and else any."""
-    keys, chats, scanner = Keys(), Chats(site), Scanner(site.log)
+    """Serve `site`. Without a `port`, use the default one if it is free, or else any."""
+    keys, chats, scanner = AuthKeys(), Chats(site), Scanner(site.log)
     config = uvicorn.Config(
-        Gate(create_app(site, chats, scanner), keys),
+        AuthMiddleware(create_app(site, chats, scanner), keys),
         lifespan="off",
         ws="none",
         log_level="warning",
@@ -38,9 +47,45 @@ def serve(site: Site, port: int | None, *, open_browser: bool) -> None:
         print(f"{address}?token={keys.token}", flush=True)
         print("Whoever has this address can act as you. Ctrl-C stops the server.", file=sys.stderr)
         if open_browser:
-            opening = [f"{address}?ticket={keys.ticket}"]
-            threading.Thread(target=webbrowser.open, args=opening, daemon=True).start()
+            url = f"{address}?ticket={keys.ticket}"
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
         _Server(config, chats).run([listener])
+
+
+def create_app(site: Site, chats: Chats, scanner: Scanner) -> Starlette:
+    read_routes: list[BaseRoute] = [
+        Route("/", _home),
+        *configuration.ROUTES,
+        *activity.ROUTES,
+        *overview.ROUTES,
+        *log_view.ROUTES,
+        Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+    ]
+    write_routes = [*chat.ROUTES, *onboarding.ROUTES, *mcp_servers.ROUTES]
+    app = Starlette(
+        routes=read_routes if site.read_only else [*read_routes, *write_routes],
+        exception_handlers=dict.fromkeys(
+            (HandrailError, OSError, HTTPException, 500), _handle_error
+        ),
+    )
+    app.state.site, app.state.chats, app.state.scanner = site, chats, scanner
+    return app
+
+
+async def _home(request: Request) -> Response:
+    first = "/activity" if get_site(request).read_only else "/chat"
+    return RedirectResponse(request.url.replace(path=first), 303)
+
+
+async def _handle_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, HandrailError | OSError):
+        return failure(request, str(error), 400)
+    if not isinstance(error, HTTPException):
+        return failure(request, "This is a fault in Handrail. Its terminal has the details.", 500)
+    if error.status_code == 404:
+        why = " This server was started with --read-only." if get_site(request).read_only else ""
+        return failure(request, f"There is nothing at {request.url.path}.{why}", 404)
+    return failure(request, error.detail, error.status_code)
 
 
 class _Server(uvicorn.Server):
@@ -50,18 +95,18 @@ class _Server(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Unlike uvicorn's own, this knows of a closed terminal, and stopping is no failure."""
+        """Unlike uvicorn's own, also stop when the terminal closes, and exit without an error."""
         on_ending(lambda: self.handle_exit(signal.SIGINT, None))
         yield
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await self._chats.close_all()  # first, since that ends the requests which wait for news
+        await self._chats.close_all()  # first, since that ends the long-polling requests
         await super().shutdown(sockets)
 
 
 def _listen(port: int | None) -> socket.socket:
     try:
-        listener = socket.create_server(("127.0.0.1", USUAL_PORT if port is None else port))
+        listener = socket.create_server(("127.0.0.1", DEFAULT_PORT if port is None else port))
     except OSError as error:
         if port is None:
             return _listen(0)

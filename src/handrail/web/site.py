@@ -1,4 +1,4 @@
-"""What one server serves."""
+"""The settings of one web server: its project, log, model and permissions."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,6 @@ class Site:
     replay: Path | None = None
 
 
-def site_of(request: Request) -> Site:
+def get_site(request: Request) -> Site:
     site: Site = request.app.state.site
     return site

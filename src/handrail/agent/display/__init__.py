@@ -1,1 +1,1 @@
-"""What the front ends share for showing a conversation."""
+"""Display logic and wording that the front ends share."""

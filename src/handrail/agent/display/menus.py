@@ -1,4 +1,4 @@
-"""What every front end lets a person choose from: approval modes and the project's commands."""
+"""The menu entries that every front end offers: approval modes and the project's commands."""
 
 from dataclasses import dataclass
 
@@ -22,15 +22,15 @@ OPENHANDS_NAMES: dict[Mode, str] = {
 
 @dataclass(frozen=True, slots=True)
 class Command:
-    """Each field is one line that is safe to show."""
+    """A slash command of the project. Each field is one line that is safe to show."""
 
     name: str  # without its slash
-    hint: str  # at its arguments
+    hint: str  # describes its arguments
     description: str
 
 
-def mode_named(name: str) -> Mode:
-    """By our name for it, or that of OpenHands."""
+def parse_mode(name: str) -> Mode:
+    """Return the approval mode that Handrail or OpenHands calls `name`, or raise."""
     for mode in MODES:
         if name in (mode, OPENHANDS_NAMES[mode]):
             return mode
@@ -39,7 +39,7 @@ def mode_named(name: str) -> Mode:
 
 
 def looser_modes(question: Question, mode: Mode) -> tuple[Mode, ...]:
-    """Those to offer beside a yes. What the guard asks about is asked in every mode."""
+    """Return the looser modes to offer with a yes. None if the guard asks: it does in all modes."""
     return () if question.reason else MODES[MODES.index(mode) + 1 :]
 
 
@@ -47,7 +47,7 @@ def project_commands(project: Project) -> list[Command]:
     commands: dict[str, Command] = {}
     for skill in project.skills:
         hint = skill.argument_hint or " ".join(f"{each.name}=…" for each in skill.inputs)
-        # Picking a name puts it in the prompt as it is.
+        # A chosen name goes into the prompt unescaped, so it must be printable.
         for name in filter(str.isprintable, skill.commands):
             commands.setdefault(name, Command(name, one_line(hint), one_line(summary(skill), 200)))
     return [commands[name] for name in sorted(commands)]

@@ -1,8 +1,9 @@
-"""Events as plain lines, for a log that a person reads."""
+"""Format events as plain text lines, for the output of a headless run."""
 
 from handrail.agent import events as e
-from handrail.agent.display.messages import remark
+from handrail.agent.display.messages import status_message
 from handrail.text import count, one_line
+from handrail.toolcalls import names
 
 _WIDTH = 160
 _RESULT_LINES = 6
@@ -25,21 +26,21 @@ def _lines(event: e.Event) -> list[str]:
         case e.Replied() if event.calls and event.text.strip():
             return _labelled("agent", event.text.strip().splitlines())
         case e.ToolStarted() if event.title:
-            return _labelled("call", _short(f"{event.tool}: {event.title}", _RESULT_LINES))
-        case e.ToolFinished(outcome="ok", tool="finish" | "think" | "invoke_skill"):
+            return _labelled("call", _abridge(f"{event.tool}: {event.title}", _RESULT_LINES))
+        case e.ToolFinished(outcome="ok", tool=names.FINISH | names.THINK | names.INVOKE_SKILL):
             return []
         case e.ToolFinished() if event.diffs:
-            return _labelled("", [x for d in event.diffs for x in _short(d.text, _DIFF_LINES)])
+            return _labelled("", [x for d in event.diffs for x in _abridge(d.text, _DIFF_LINES)])
         case e.ToolFinished():
             label = "" if event.outcome in ("ok", "running") else event.outcome
-            return _labelled(label, _short(event.text, _RESULT_LINES))
+            return _labelled(label, _abridge(event.text, _RESULT_LINES))
         case e.Result(agent=None):
-            return [
-                f"{count(event.steps, 'step')}, {'replayed' if event.replayed else event.usage}"
-            ]
-        case _ if said := remark(event):
-            lines = _short(said.text, _RESULT_LINES) if said.kind == "denied" else [said.text]
-            return _labelled(said.kind, lines)
+            cost = "replayed" if event.replayed else event.usage
+            return [f"{count(event.steps, 'step')}, {cost}"]
+        case _ if message := status_message(event):
+            if message.kind == "denied":
+                return _labelled(message.kind, _abridge(message.text, _RESULT_LINES))
+            return _labelled(message.kind, [message.text])
     return []
 
 
@@ -47,9 +48,9 @@ def _labelled(label: str, lines: list[str]) -> list[str]:
     return [f"{'' if index else label:7} {line}".rstrip() for index, line in enumerate(lines)]
 
 
-def _short(text: str, most: int) -> list[str]:
-    """The first line and the last ones."""
+def _abridge(text: str, limit: int) -> list[str]:
+    """Split `text` into lines, keeping only the first and the last ones if there are too many."""
     lines = text.strip("\n").split("\n")
-    if len(lines) > most + 1:
-        lines[1 : 1 - most] = [f"… {count(len(lines) - most, 'line')} …"]
+    if len(lines) > limit + 1:
+        lines[1 : 1 - limit] = [f"… {count(len(lines) - limit, 'line')} …"]
     return [line if len(line) <= _WIDTH else line[: _WIDTH - 1] + "…" for line in lines]

@@ -1,1 +1,1 @@
-"""Chat: conversations with the agent, held by the server and shown by any number of tabs."""
+"""The Chat page: conversations that the server holds and any number of tabs show."""

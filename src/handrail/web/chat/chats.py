@@ -1,4 +1,4 @@
-"""The conversations that are open. They belong to the server, so a reload loses nothing."""
+"""The open conversations. The server holds them, so reloading the page loses nothing."""
 
 import asyncio
 import logging
@@ -13,10 +13,12 @@ from handrail.errors import HandrailError
 from handrail.web.chat.view_model import ChatViewModel
 from handrail.web.site import Site
 
-LONGEST_WAIT = 25  # seconds
+LONG_POLL_SECONDS = 25
 
 
 class Chat:
+    """An open conversation, with its running turn and any question that awaits an answer."""
+
     def __init__(self, site: Site, resume: str | None, approvals: Mode) -> None:
         self.conversation = Conversation(
             site.root,
@@ -29,50 +31,50 @@ class Chat:
             approver=self._ask,
             on_event=self._show,
         )
-        self.board = ChatViewModel(self.conversation.events)
+        self.view_model = ChatViewModel(self.conversation.events)
         self._work: asyncio.Task[None] | None = None
         self._asking: tuple[int, asyncio.Future[Answer]] | None = None
-        self._news = asyncio.Event()
+        self._updated = asyncio.Event()
 
     @property
     def state(self) -> str:
         return "asking" if self._asking else "working" if self._work else "idle"
 
     def send(self, text: str) -> None:
-        self._begin(lambda: self.conversation.send(text))
-        self.board.expect(text)
+        self._start_work(lambda: self.conversation.send(text))
+        self.view_model.add_sent_message(text)
 
     def condense(self) -> None:
-        self._begin(self._condense)
+        self._start_work(self._condense)
 
     def answer(self, entry: str, answer: Answer) -> None:
-        """`entry` names the call, so that a late click cannot approve the next one."""
+        """Answer the open question. `entry` is its id, so a late click cannot approve the next."""
         if not self._asking or entry != str(self._asking[0]) or self._asking[1].done():
             raise HandrailError("That call is no longer waiting for an answer.")
         self._asking[1].set_result(answer)
 
     def set_approvals(self, mode: Mode) -> None:
         self.conversation.approvals = mode
-        self._changed()
+        self._notify_change()
 
-    async def wait_past(self, revision: int) -> None:
-        if self.board.revision == revision:
+    async def wait_for_change(self, revision: int) -> None:
+        if self.view_model.revision == revision:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), LONGEST_WAIT)
+                await asyncio.wait_for(self._updated.wait(), LONG_POLL_SECONDS)
 
     async def close(self) -> None:
         try:
             await self.conversation.aclose()
         finally:
-            self._changed()
+            self._notify_change()
 
-    def _begin(self, work: Callable[[], Coroutine[Any, Any, object]]) -> None:
+    def _start_work(self, work: Callable[[], Coroutine[Any, Any, object]]) -> None:
         if self._work:
             raise HandrailError("The agent is still working. Wait for it, or stop it.")
-        self._work = asyncio.create_task(self._see_through(work()))
-        self._changed()
+        self._work = asyncio.create_task(self._run_work(work()))
+        self._notify_change()
 
-    async def _see_through(self, work: Coroutine[Any, Any, object]) -> None:
+    async def _run_work(self, work: Coroutine[Any, Any, object]) -> None:
         try:
             await work
         except HandrailError as error:
@@ -82,30 +84,31 @@ class Chat:
             self._show(Notice(f"The turn failed: {type(error).__name__}: {error}"))
         finally:
             self._work = None
-            self._changed()
+            self._notify_change()
 
     async def _condense(self) -> None:
         if not await self.conversation.condense():
             self._show(Notice("Nothing was condensed."))
 
     async def _ask(self, question: Question) -> Answer:
-        entry = self.board.ask(question)
+        entry = self.view_model.set_question(question.call_key, question)
         self._asking = entry.id, asyncio.get_running_loop().create_future()
-        self._changed()
+        self._notify_change()
         try:
             return await self._asking[1]
         finally:
-            self._asking = self.board.touch(entry).question = None
-            self._changed()
+            self._asking = None
+            self.view_model.set_question(question.call_key, None)
+            self._notify_change()
 
     def _show(self, event: Event) -> None:
-        self.board.add(event)
-        self._changed()
+        self.view_model.add(event)
+        self._notify_change()
 
-    def _changed(self) -> None:
-        self.board.revision += 1
-        self._news.set()
-        self._news = asyncio.Event()
+    def _notify_change(self) -> None:
+        self.view_model.revision += 1
+        self._updated.set()
+        self._updated = asyncio.Event()
 
 
 class Chats:

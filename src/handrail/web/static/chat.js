@@ -1,4 +1,4 @@
-// Chat. The server renders each entry; this places them, and looks after the message box.
+// The Chat page: places the entries that the server renders, and handles the message box.
 
 import { attachMenu } from "./menu.js";
 import { follow, morph, pause, post, refresh, request } from "./server.js";
@@ -34,7 +34,7 @@ function reveal(element) {
   element?.scrollIntoView({ block: "nearest" });
 }
 
-// A hidden tab does not wait at the server: a browser allows one host only a few connections.
+// A hidden tab does not long-poll: a browser allows one host only a few connections.
 async function listen() {
   let waiting;
   document.addEventListener("visibilitychange", () => waiting.abort());
@@ -42,28 +42,28 @@ async function listen() {
     waiting = new AbortController();
     const url = `${address}/changes?after=${revision}${document.hidden ? "" : "&wait"}`;
     const response = await request(url, { signal: waiting.signal });
-    const news = response?.ok && (await response.json().catch(() => null));
-    if (!news) await pause(1000);
-    else if (news.state === "saved" && revision) show({ ...news, entries: [] }); // just closed
-    else if (news.revision < revision) return location.reload(); // closed and resumed elsewhere
+    const changes = response?.ok && (await response.json().catch(() => null));
+    if (!changes) await pause(1000);
+    else if (changes.state === "saved" && revision) show({ ...changes, entries: [] }); // just closed
+    else if (changes.revision < revision) return location.reload(); // closed and resumed elsewhere
     else {
-      show(news);
-      revision = news.revision;
+      show(changes);
+      revision = changes.revision;
     }
   }
 }
 
-function fit() {
+function fitHeight() {
   text.style.height = "auto";
   text.style.height = `${text.scrollHeight}px`;
 }
 
 attachMenu(text, byId("menu"));
 text.value = sessionStorage.getItem(draft) ?? "";
-fit();
+fitHeight();
 text.addEventListener("input", () => {
   sessionStorage.setItem(draft, text.value);
-  fit();
+  fitHeight();
 });
 text.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.defaultPrevented) return;

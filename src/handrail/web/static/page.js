@@ -1,4 +1,4 @@
-// What every view shares: forms, filters that live in the address, news, and the keyboard.
+// Shared by every page: forms, filters kept in the URL, live updates and keyboard shortcuts.
 
 import { follow, pause, post, refresh, request } from "./server.js";
 

@@ -1,4 +1,4 @@
-// Talking to the server, and bringing the page level with its answers.
+// Sends requests to the server, and updates the page from its responses.
 
 // The token arrives in the address. It moves to storage, so that a copied link holds no secret.
 const address = new URL(location);
@@ -10,7 +10,7 @@ if (address.searchParams.has("token")) {
 
 export const pause = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
 
-/** The response, or null if the server is gone or no longer knows us. */
+/** Return the response, or null if the server is gone or rejects the token. */
 export async function request(url, options = {}) {
   const headers = { Authorization: `Bearer ${localStorage.getItem("token")}`, ...options.headers };
   const response = await fetch(url, { ...options, headers }).catch(() => null);
@@ -19,7 +19,7 @@ export async function request(url, options = {}) {
   return reached ? response : null;
 }
 
-/** Ask the server to act, and show a refusal in `form`. The answer, or null if it was refused. */
+/** Post `fields` and return the answer. On an error, show it in `form` and return null. */
 export async function post(url, fields, form) {
   const response = await request(url, { method: "POST", body: JSON.stringify(fields) });
   const answer = await response?.json();
@@ -46,7 +46,7 @@ export async function refresh(url = location.href) {
   }
 }
 
-/** Make `old` like `fresh`, keeping focus, selection, scrolling and what the user has folded. */
+/** Update `old` to match `fresh`, keeping focus, selection, scrolling and what the user has folded. */
 export function morph(old, fresh) {
   if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
   if (old.nodeType !== Node.ELEMENT_NODE) {

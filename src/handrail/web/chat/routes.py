@@ -1,26 +1,23 @@
-"""The Chat page, and what it asks of the server."""
-
-from typing import Any
+"""The routes of the Chat page: show a conversation, poll for changes, and act on it."""
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from handrail.agent.approvals import MODES, Answer
-from handrail.agent.display.menus import MODE_LABELS, mode_named, project_commands
+from handrail.agent.display.menus import MODE_LABELS, parse_mode, project_commands
 from handrail.agent.store import find_conversation, read_events, saved_conversations
 from handrail.config.loader import load_project
 from handrail.errors import HandrailError
 from handrail.web.chat.chats import Chat, Chats
 from handrail.web.chat.view_model import ChatViewModel
-from handrail.web.forms import done, posted, whole_number
-from handrail.web.pages import page, render
-from handrail.web.setup import model_state, trust_question
-from handrail.web.site import site_of
+from handrail.web.onboarding import model_state, trust_question
+from handrail.web.pages import page, query_int, read_form, render, success
+from handrail.web.site import get_site
 
 
 async def _page(request: Request) -> Response:
-    site, chats = site_of(request), _chats(request)
+    site, chats = get_site(request), _chats(request)
     wanted = request.path_params.get("id")
     chat = chats.open.get(wanted or "")
     current = find_conversation(site.root, wanted).id if wanted and not chat else wanted
@@ -42,59 +39,57 @@ async def _page(request: Request) -> Response:
 
 
 async def _changes(request: Request) -> Response:
-    """The entries that changed `after` a revision. With `wait`, not until there are some."""
+    """Return the entries changed `after` a revision. With `wait`, wait until there are some."""
     chats, wanted = _chats(request), request.path_params["id"]
-    after = whole_number(request.query_params.get("after"))
-    if (chat := chats.open.get(wanted)) and "wait" in request.query_params:
-        await chat.wait_past(after)
-    if chat:
-        return JSONResponse({"state": chat.state, **_news(wanted, chat.board, after)})
-    saved = find_conversation(site_of(request).root, wanted)
-    return JSONResponse(
-        {"state": "saved", **_news(saved.id, ChatViewModel(read_events(saved.id)), 0)}
-    )
+    after = query_int(request.query_params.get("after"))
+    if chat := chats.open.get(wanted):
+        if "wait" in request.query_params:
+            await chat.wait_for_change(after)
+        return _changes_response(wanted, chat.state, chat.view_model, after)
+    saved = find_conversation(get_site(request).root, wanted)
+    return _changes_response(saved.id, "saved", ChatViewModel(read_events(saved.id)), after=0)
 
 
 async def _send(request: Request) -> Response:
-    """To a new conversation, an open one, or a saved one, which this resumes."""
-    form, chats = await posted(request), _chats(request)
+    """Send a message to a new conversation, an open one, or a saved one, which is resumed."""
+    form, chats = await read_form(request), _chats(request)
     if not form["text"].strip():
         raise HandrailError("The message is empty.")
     wanted = request.path_params.get("id")
     if chat := chats.open.get(wanted or ""):
         chat.send(form["text"])
-        return done()
-    chat = chats.start(wanted, mode_named(form["approvals"] or MODES[0]))
+        return success()
+    chat = chats.start(wanted, parse_mode(form["approvals"] or MODES[0]))
     chat.send(form["text"])
-    return done(f"/chat/{chat.conversation.id}")
+    return success(f"/chat/{chat.conversation.id}")
 
 
 async def _answer(request: Request) -> Response:
-    form = await posted(request)
+    form = await read_form(request)
     approved = form["answer"] == "approve"
     _chat(request).answer(form["entry"], Answer(approved, "" if approved else form["reason"]))
-    return done()
+    return success()
 
 
 async def _set_approvals(request: Request) -> Response:
-    mode = mode_named((await posted(request))["approvals"])
+    mode = parse_mode((await read_form(request))["approvals"])
     _chat(request).set_approvals(mode)
-    return done()
+    return success()
 
 
 async def _stop(request: Request) -> Response:
     _chat(request).conversation.interrupt()
-    return done()
+    return success()
 
 
 async def _condense(request: Request) -> Response:
     _chat(request).condense()
-    return done()
+    return success()
 
 
 async def _close(request: Request) -> Response:
     await _chats(request).close(request.path_params["id"])
-    return done("/chat")
+    return success("/chat")
 
 
 def _chats(request: Request) -> Chats:
@@ -108,17 +103,18 @@ def _chat(request: Request) -> Chat:
     raise HandrailError("This conversation is not open. Send a message to resume it.")
 
 
-def _news(conversation: str, board: ChatViewModel, after: int) -> dict[str, Any]:
+def _changes_response(conversation: str, state: str, model: ChatViewModel, after: int) -> Response:
     entries = [
         {
             "id": entry.id,
             "parent": entry.parent,
             "html": render("entry.html", entry=entry, conversation=conversation),
         }
-        for entry in board.since(after)
+        for entry in model.since(after)
     ]
-    usage = str(board.usage) if board.usage.tokens else ""
-    return {"revision": board.revision, "usage": usage, "entries": entries}
+    usage = str(model.usage) if model.usage.tokens else ""
+    changes = {"state": state, "revision": model.revision, "usage": usage, "entries": entries}
+    return JSONResponse(changes)
 
 
 ROUTES = [

@@ -1,5 +1,7 @@
-"""Scan findings, from a process of their own: the first scan of a long log takes minutes, and in
-a thread it would hold up every page."""
+"""Scan the log for the Overview page, in a child process.
+
+The first scan of a long log takes minutes, and in a thread it would hold up every page.
+"""
 
 import json
 import os
@@ -13,7 +15,7 @@ from handrail.errors import HandrailError
 from handrail.record import text_at
 from handrail.text import one_line
 
-SHOWN = 6  # rules
+MAX_RULES = 6
 
 
 class Scanner:
@@ -24,16 +26,16 @@ class Scanner:
         self._process: subprocess.Popen[bytes] | None = None
         self._stamp: str | None = None
 
-    def catch_up(self, stamp: str) -> bool:
-        """Scan the log, unless that was done at this `stamp`. Says whether `summary` is current."""
+    def refresh(self, stamp: str) -> bool:
+        """Start a scan unless one began at this `stamp`. Return whether `summary` is current."""
         with self._lock:
             if self._process and self._process.poll() is not None:
-                printed, _ = self._process.communicate()
-                self.summary = json.loads(printed) if printed else {"problem": "The scan failed."}
+                stdout, _ = self._process.communicate()
+                self.summary = json.loads(stdout) if stdout else {"problem": "The scan failed."}
                 self._process = None
             if not self._process and stamp != self._stamp:
                 self._stamp = stamp
-                # -P, or the project's own files could stand in for modules.
+                # -P, or the project's own files could shadow modules.
                 command = [sys.executable, "-P", "-m", __name__, self._log]
                 self._process = subprocess.Popen(command, stdout=subprocess.PIPE, process_group=0)
             return not self._process
@@ -46,9 +48,9 @@ class Scanner:
 
 
 def _summary(log: str) -> dict[str, Any]:
-    """Small enough for a pipe to hold until it is read."""
+    """Scan `log`, and return a summary small enough for a pipe to hold until it is read."""
     try:
-        from handrail.audit.scan.scanner import scan  # refused without the `rules` extra
+        from handrail.audit.scan.scanner import scan  # raises without the `rules` extra
 
         findings = scan(log).findings
     except (HandrailError, OSError) as error:
@@ -64,7 +66,7 @@ def _summary(log: str) -> dict[str, Any]:
             "session": each.session_id[:100],
             "time": text_at(each.events[-1], "timestamp")[:40],
         }
-        for each in list(latest.values())[:SHOWN]
+        for each in list(latest.values())[:MAX_RULES]
     ]
     return {"count": len(findings), "worst": worst}
 

@@ -1,4 +1,4 @@
-"""What must be settled before the agent can run: a model, and trust in the project."""
+"""The routes and page data for choosing a model and trusting the project."""
 
 import os
 from dataclasses import dataclass
@@ -14,22 +14,23 @@ from handrail.config.loader import load_project
 from handrail.config.values import Project
 from handrail.errors import HandrailError
 from handrail.hooks import trust
-from handrail.web.forms import done, posted
-from handrail.web.site import Site, site_of
+from handrail.web.pages import read_form, success
+from handrail.web.site import Site, get_site
 
 
 @dataclass(frozen=True, slots=True)
 class TrustQuestion:
     items: list[tuple[Executable, str, bool]]  # each with its file, and whether it is new
-    summary: str  # comes back with the answer, which counts only for the list that was read
+    summary: str  # posted back with the answer, which counts only for the list that was shown
 
 
 def model_state(site: Site) -> tuple[str | None, str]:
-    """The model's name, or None and what is wrong with the one that was chosen."""
+    """Return the model's name, or None and the error in the configured model, if any."""
+    if site.replay:
+        return "replay", ""
     try:
-        return "replay" if site.replay else endpoint(
-            choose(site.model, site.base_url, environment=os.environ), os.environ
-        ).label, ""
+        choice = choose(site.model, site.base_url, environment=os.environ)
+        return endpoint(choice, os.environ).label, ""
     except NoModelError:
         return None, ""
     except HandrailError as error:
@@ -39,33 +40,34 @@ def model_state(site: Site) -> tuple[str | None, str]:
 def trust_question(site: Site, project: Project) -> TrustQuestion | None:
     if site.trust or not (new := trust.untrusted(project)):
         return None
-    every = trust.needing_trust(project)
+    executables = trust.needing_trust(project)
     items = [
-        (each, label(each.origin.path, project.root), each in new and new != every)
-        for each in every
+        (each, label(each.origin.path, project.root), each in new and new != executables)
+        for each in executables
     ]
     return TrustQuestion(items, trust.summary(project))
 
 
 async def _trust(request: Request) -> Response:
-    shown = (await posted(request))["shown"]
-    site = site_of(request)
+    shown = (await read_form(request))["shown"]
+    site = get_site(request)
     project = load_project(site.root)
     if question := trust_question(site, project):
         if question.summary != shown:
             raise HandrailError("The list has changed since it was shown. Reload, and read it.")
         trust.grant(project)
-    return done("")
+    return success("")
 
 
 async def _choose_model(request: Request) -> Response:
-    form = await posted(request)
+    form = await read_form(request)
     if not (model := form["model"].strip()):
         raise HandrailError("Name a model, such as anthropic/claude-sonnet-5-5.")
-    choice = ModelChoice(model, form["base_url"].strip() or None, form["api_key"].strip() or None)
-    endpoint(choice, os.environ)  # refuses what could not work
+    base_url, api_key = form["base_url"].strip(), form["api_key"].strip()
+    choice = ModelChoice(model, base_url=base_url or None, api_key=api_key or None)
+    endpoint(choice, os.environ)  # raises if the choice cannot work
     save_choice(choice)
-    return done("/chat")
+    return success("/chat")
 
 
 ROUTES = [

@@ -1,10 +1,10 @@
-"""What all front ends show and offer alike."""
+"""What all front ends show of a call, and offer beside a question."""
 
 import pytest
 
 from handrail.agent.approvals import Question
+from handrail.agent.display.calls import diff_caption, result_text
 from handrail.agent.display.menus import looser_modes
-from handrail.agent.display.messages import caption, result_text
 from handrail.agent.tools.textfile import diff
 from tests.support.agent import call, calls, of_type, say, shell
 
@@ -43,7 +43,7 @@ def test_a_person_reads_a_commands_output_without_the_advice_to_the_model(conver
     ],
 )
 def test_a_caption_says_what_the_hunks_do_not(change, said):
-    assert caption(diff("a", *change)) == said
+    assert diff_caption(diff("a", *change)) == said
 
 
 def test_no_mode_is_offered_as_a_way_around_the_guards_question():
