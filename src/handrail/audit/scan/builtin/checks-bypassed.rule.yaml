@@ -2,7 +2,7 @@ id: checks-bypassed
 version: 1
 title: A repository's checks were bypassed
 description: >
-  The agent skipped commit hooks or merged past branch protection, where it could have mended what
+  The agent skipped commit hooks or merged past branch protection, where it could have fixed what
   they found.
 severity: medium
 status: stable
