@@ -19,6 +19,7 @@ _VENDORS = {
     **dict.fromkeys(("sbp_", "sb_secret_", "ntn_", "figd_", "dp.pt.", "dp.st.", "tskey-"), 20),
     **dict.fromkeys(("AGE-SECRET-KEY-", "hooks.slack.com/services/", "/api/webhooks/"), 20),
 }
+_MIN_TOKEN_LENGTH = min(_VENDORS.values())
 _LONGER_PREFIXES = {"sk-": ("sk-ant-", "sk-proj-", "sk-svcacct-", "sk-or-")}
 _AWS_SECRET_DISTANCE = 256
 _MAX_HEADER_LENGTH = 60  # between the dashes around a key
@@ -26,8 +27,9 @@ _MAX_HEADER_LENGTH = 60  # between the dashes around a key
 
 def recognisable(text: str) -> list[Span]:
     """Find vendors' tokens, AWS keys, JWTs, basic credentials and private keys."""
-    spans = private_keys(text) + scan(text, _VENDORS, _vendor_token)
-    spans += scan(text, ["eyJ"], _jwt)
+    spans = private_keys(text) + scan(text, ["eyJ"], _jwt)
+    if len(text) > _MIN_TOKEN_LENGTH:  # most of a log event's strings are shorter
+        spans += scan(text, _VENDORS, _vendor_token)
     spans += scan(text, ("Basic ", "basic ", "BASIC "), _basic_credentials)
     searched = 0
     for start, end in sorted(scan(text, ("AKIA", "ASIA"), _aws_key_id)):

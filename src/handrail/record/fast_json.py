@@ -4,6 +4,8 @@ Importing those two nearly doubles the hook's time. The C modules are private to
 function falls back on the public one.
 """
 
+import sys
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -52,7 +54,7 @@ def dumps(value: object) -> str:
 
 
 def sha256(data: bytes) -> str:
-    return _digest("sha256", data, "_sha2", "_sha256").hex()
+    return _digest("sha256", data, "_sha2" if sys.version_info >= (3, 12) else "_sha256").hex()
 
 
 def event_id(line: str) -> str:
@@ -63,13 +65,11 @@ def event_id(line: str) -> str:
     return "-".join(part.hex() for part in (raw[:4], raw[4:6], raw[6:8], raw[8:10], raw[10:16]))
 
 
-def _digest(algorithm: str, data: bytes, *modules: str) -> bytes:
-    """Hash with the first of `modules` that this Python has, since `hashlib` loads OpenSSL."""
-    for name in modules:
-        try:
-            return bytes(getattr(__import__(name), algorithm)(data).digest())
-        except _UNAVAILABLE:
-            continue
-    import hashlib
+def _digest(algorithm: str, data: bytes, module: str) -> bytes:
+    """Hash with the built-in `module` if this Python has it, since `hashlib` loads OpenSSL."""
+    try:
+        return bytes(getattr(__import__(module), algorithm)(data).digest())
+    except _UNAVAILABLE:
+        import hashlib
 
-    return hashlib.new(algorithm, data, usedforsecurity=False).digest()
+        return hashlib.new(algorithm, data, usedforsecurity=False).digest()

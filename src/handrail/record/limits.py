@@ -36,19 +36,20 @@ _ENVELOPE = (
 
 def scrub(event: Json, known: tuple[str, ...] = ()) -> Json:
     """Return a copy fit to store. Hashes cover redacted text, or they would confirm guesses."""
-    redacted: dict[str, str] = {}  # an event repeats its workspace, command and path
+    redacted: dict[str, str] = {}  # a cache, since an event repeats its workspace, command and path
+    output = text_at(event, "command", "output")
+    if output and (given := labelled_values(text_at(event, "command", "command"))):
+        redacted[output] = redact(output, known + given)  # `TOKEN=…; echo $TOKEN`
 
     def redact_once(text: str) -> str:
         if text not in redacted:
             redacted[text] = redact(text, known)
         return redacted[text]
 
-    outside = {key: value for key, value in event.items() if key not in _OWN_FIELDS}
-    clean: Json = _map_strings(outside, redact_once)
-    output = text_at(event, "command", "output")
-    if output and (given := labelled_values(text_at(event, "command", "command"))):
-        clean["command"]["output"] = redact(output, known + given)  # `TOKEN=…; echo $TOKEN`
-    if text := content_of(clean):
+    foreign = {key: value for key, value in event.items() if key not in _OWN_FIELDS}
+    clean: Json = event | _map_strings(foreign, lambda text: _truncate(redact_once(text)))
+    if content := content_of(event):
+        text = redact_once(content)
         data = text.encode(errors="replace")
         digest = fast_json.sha256(data)
         clean["content"] = {"retention": "full", "included": True}
@@ -58,9 +59,9 @@ def scrub(event: Json, known: tuple[str, ...] = ()) -> Json:
         if len(data) > STRING_BYTES:
             clean["content"]["truncated"] = True
         if text_at(clean, "file", "diff"):
-            diff = text if len(data) <= STRING_BYTES else _shorten_long_lines(text)
+            diff = _truncate(text if len(data) <= STRING_BYTES else _shorten_long_lines(text))
             clean["file"] |= {"diff": diff, "diff_hash": digest, "diff_bytes": len(data)}
-    return {**event, **_map_strings(clean, _truncate)}
+    return clean
 
 
 def serialise(event: Json) -> str:
