@@ -7,8 +7,7 @@ import time
 import uuid
 
 from handrail.record import events, limits, merged, tools
-from handrail.record.envelope import envelope, timestamp
-from handrail.record.recorder import LIFECYCLE
+from handrail.record.recorder import LIFECYCLE, envelope, timestamp
 
 RARE_WORD = "xylophone"  # in one of every 100,000 events
 COMMON_WORD = "pytest"  # in about every third event

@@ -16,9 +16,9 @@ from handrail.config.values import Hook, McpServer, Origin, Project, Skill
 from handrail.credentials.redaction import redact
 from handrail.places import openhands_dir
 from handrail.record import Json
-from handrail.record.envelope import timestamp
 from handrail.record.log import log_path
 from handrail.record.reading import last_event
+from handrail.record.recorder import timestamp
 
 
 def inventory(project: Path, log: str | None) -> Json:

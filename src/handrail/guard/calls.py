@@ -9,7 +9,7 @@ from handrail.guard.paths import Access, Kind, accesses
 from handrail.guard.shell.values import Command
 from handrail.record import text_at
 from handrail.shell.limits import MAX_PATHS, Budget
-from handrail.toolcalls.classify import classify
+from handrail.toolcalls import classify
 
 _ACCESS_KINDS: dict[str, tuple[Kind, ...]] = {
     "read": ("read",),

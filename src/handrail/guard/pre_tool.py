@@ -4,8 +4,7 @@ import os
 
 from handrail.guard import is_on
 from handrail.record import Json, merged, tools
-from handrail.record.envelope import setting
-from handrail.record.recorder import Recorder
+from handrail.record.recorder import Recorder, setting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from handrail.credentials.model_keys import child_environment
 from handrail.process.blocking import run_program
 from handrail.record import Json, events, fast_json, merged, text_at, tools
-from handrail.record.envelope import timestamp
-from handrail.record.recorder import report_error
+from handrail.record.recorder import report_error, timestamp
 
 _REQUEST_SECONDS = 2
 _CALL_SECONDS = 6  # a patch is one request for each file, and the hook has ten seconds in all

@@ -1,10 +1,10 @@
 """Writes one conversation's events to the audit log, for the hook and for Handrail's agent."""
 
 import os
+import sys
 import time
 
 from handrail.record import Json, limits, merged, text_at, tools
-from handrail.record.envelope import envelope, timestamp
 from handrail.record.log import append, log_path
 
 LIFECYCLE = {
@@ -12,6 +12,10 @@ LIFECYCLE = {
     "Stop": ("tool.completed", "Agent response completed"),
     "SessionEnd": ("session.ended", "Agent session ended"),
 }
+_RUN_FIELDS = (
+    *("provider", "run_id", "run_attempt", "workflow", "job", "event_name", "commit"),
+    *("repository", "branch", "pr", "pr_number", "actor"),
+)
 
 
 class Recorder:
@@ -74,6 +78,37 @@ class Recorder:
         report_error("log", f"An event could not be written to {self.log}: {error}")
 
 
+def envelope(harness: str, method: str, session_id: str, workspace: str, *extra: Json) -> Json:
+    """Return the fields that every event carries, merged with any `extra` ones."""
+    origin = setting("ORIGIN")
+    run = {field: setting("RUN_" + field.removeprefix("run_").upper()) for field in _RUN_FIELDS}
+    fields = {
+        "vendor": "handrail",
+        "product": "handrail",
+        "schema_version": "1.0",
+        "event": {"fidelity": "observed"},
+        "endpoint": {"hostname": os.uname().nodename, "os": sys.platform},
+        "user": {"name": os.environ.get("USER") or os.environ.get("LOGNAME")},
+        "harness": {"name": harness, "collection_method": method},
+        "origin": origin if origin in ("local", "cloud", "ci") else None,
+        "run": run,
+        "session": {"id": session_id, "working_directory": workspace},
+        "repository": workspace,
+        "branch": None if setting("DISABLE_GIT_METADATA") == "1" else _branch(workspace),
+    }
+    return merged(fields, *extra)
+
+
+def setting(name: str) -> str | None:
+    """Return `$HANDRAIL_name`, or else `$BEACON_name`, so that a Beacon set-up carries over."""
+    return os.environ.get(f"HANDRAIL_{name}") or os.environ.get(f"BEACON_{name}")
+
+
+def timestamp(nanoseconds: int) -> str:
+    seconds, fraction = divmod(nanoseconds, 1_000_000_000)
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{fraction:09d}Z"
+
+
 def report_error(kind: str, message: str) -> None:
     """Keep an error for `handrail hooks status`. The module that does so is slow to import."""
     from handrail.record import hook_errors
@@ -102,3 +137,21 @@ def _keys_in_environment() -> tuple[str, ...]:
     """Return the secrets that OpenHands' shell inherits, and `echo` prints without a label."""
     endings = ("_API_KEY", "_TOKEN", "_SECRET", "_SECRET_KEY", "_SECRET_ACCESS_KEY")
     return tuple(os.environ[name] for name in os.environ if name.endswith(endings))
+
+
+def _branch(folder: str) -> str | None:
+    """Read the branch from git's files, since running git would take longer than the hook."""
+    while not os.path.exists(git := os.path.join(folder, ".git")):
+        if folder == os.path.dirname(folder):
+            return None
+        folder = os.path.dirname(folder)
+    if link := _first_line(git):  # a worktree or a submodule
+        git = os.path.join(folder, link.removeprefix("gitdir: "))
+    return _first_line(os.path.join(git, "HEAD")).partition("ref: refs/heads/")[2]
+
+
+def _first_line(path: str) -> str:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return ""
+    with open(path, "rb") as file:
+        return file.readline(4096).decode(errors="replace").strip()

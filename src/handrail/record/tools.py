@@ -4,7 +4,7 @@ import os
 
 from handrail.credentials.redaction import mask_private_keys, redact_lines
 from handrail.record import Json, dig, merged, text_at
-from handrail.toolcalls.classify import ToolCall, classify
+from handrail.toolcalls import ToolCall, classify
 
 SEVERITIES = ("info", "low", "medium", "high", "critical")
 

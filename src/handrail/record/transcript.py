@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from handrail.record import Json, dig, events, merged, text_at, tools
-from handrail.record.envelope import timestamp
+from handrail.record.recorder import timestamp
 
 _TOKEN_KEYS = ("prompt_tokens", "completion_tokens", "cache_read_tokens", "cache_write_tokens")
 

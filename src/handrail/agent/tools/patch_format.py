@@ -8,7 +8,7 @@ from typing import Literal
 from handrail.agent.tools.base import ToolError
 from handrail.encoding import escape_bad_bytes
 from handrail.encoding import lines as lines_of
-from handrail.toolcalls.classify import patch_header
+from handrail.toolcalls import patch_header
 
 Operation = Literal["add", "update", "delete"]
 _OPERATIONS: dict[str, Operation] = {"create": "add", "modify": "update", "delete": "delete"}

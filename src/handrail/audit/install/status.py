@@ -17,9 +17,9 @@ from handrail.config.values import Hook
 from handrail.encoding import decode
 from handrail.guard.policy import problems as policy_problems
 from handrail.record import hook_errors
-from handrail.record.envelope import setting, timestamp
 from handrail.record.hook_protocol import PROBE
 from handrail.record.log import log_path, retention
+from handrail.record.recorder import setting, timestamp
 
 State = Literal["working", "partial", "shadowed", "inert", "missing"]
 
