@@ -15,7 +15,10 @@ INTERPRETERS = {
 SCRIPT_SUFFIXES = {
     **dict.fromkeys((".sh", ".bash"), "bash"),
     **dict.fromkeys((".js", ".mjs", ".cjs", ".ts"), "javascript"),
-    **{".py": "python", ".rb": "ruby", ".pl": "perl", ".ps1": "pwsh"},
+    ".py": "python",
+    ".rb": "ruby",
+    ".pl": "perl",
+    ".ps1": "pwsh",
 }
 # For each wrapper: its options that take a value, and how many operands precede the command.
 WRAPPERS = {

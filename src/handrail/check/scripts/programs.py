@@ -5,19 +5,18 @@ import re
 from dataclasses import dataclass
 
 from handrail.check.scripts.facts import UNKNOWN, Field, Language
+from handrail.shell.programs import (
+    INTERPRETERS,
+    PROJECT_RUNNERS,
+    SCRIPT_SUFFIXES,
+    WRAPPERS,
+    interpreter_language,
+)
 
-_WRAPPERS = [
-    *(["exec"], ["env"], ["nohup"], ["time"], ["nice"], ["timeout"], ["npx"]),
-    *(["uv", "run"], ["poetry", "run"], ["pipenv", "run"], ["pdm", "run"]),
-]
-_HARMLESS_OPTION = re.compile(r"\w+=.*|\d+[smh]?|-[qySu]|--(quiet|script|no-project|frozen|yes)")
-_LANGUAGES: dict[str, Language] = {
-    **dict.fromkeys(("sh", "dash", "ash"), "sh"),
-    **dict.fromkeys(("bash", "zsh", "ksh", ".sh", ".bash"), "bash"),
-    **dict.fromkeys(("python", "pypy", "uv", ".py"), "python"),
-    **dict.fromkeys(("node", "bun", "deno", "tsx", ".js", ".mjs", ".cjs", ".ts"), "javascript"),
-}
-_UNREAD_INTERPRETERS = ("ruby", "perl", "php", "pwsh", "lua")
+# These change the root folder, lose the command's exit status, or take a package for a command.
+_NOT_FOLLOWED = ("chroot", "coproc", "setsid", "uvx", "bunx", "pipx", "dlx")
+_HARMLESS_OPTION = re.compile(r"\w+=.*|-[qySu]|--(quiet|script|no-project|frozen|yes)")
+_READABLE: tuple[Language, ...] = ("sh", "bash", "python", "javascript")
 _INLINE_FLAGS = {"python": r"-[A-Za-z]*c", "javascript": r"-[ep]|--eval|--print"}
 _PLAIN_FLAGS = r"-[uBIsSEOelx]+|--(no-warnings|norc|noprofile|allow-\S+)|-A"
 _JQ_OPTION_VALUES = {"--arg": 2, "--argjson": 2, "--slurpfile": 2, "--rawfile": 2, "--indent": 1}
@@ -33,21 +32,26 @@ class Program:
 
 
 def language_of(name: str) -> Language | None:
-    """The language of an interpreter such as `/usr/bin/python3.12`, or of a suffix."""
-    return _LANGUAGES.get(os.path.basename(name).rstrip("0123456789."))
+    """Return the language of an interpreter or a file suffix, if there is a reader for it."""
+    language = SCRIPT_SUFFIXES.get(name) or interpreter_language(name)
+    return language if language in _READABLE else None
 
 
 def unwrapped(words: list[str]) -> list[str]:
-    """The command that `env`, `timeout`, `uv run` and the like go on to run."""
-    for wrapper in _WRAPPERS:
-        if [os.path.basename(word) for word in words[: len(wrapper)]] == wrapper:
-            rest = words[len(wrapper) :]
-            while rest and (rest[0] == "--with" or _HARMLESS_OPTION.fullmatch(rest[0])):
-                rest = rest[2 if rest[0] == "--with" else 1 :]
-            if wrapper == ["uv", "run"] and rest and rest[0].endswith(".py"):
-                return ["python", *rest]
-            return unwrapped(rest)
-    return words
+    """Return the command that `env`, `timeout`, `uv run` and the like go on to run."""
+    if not words or (name := os.path.basename(words[0])) in _NOT_FOLLOWED:
+        return words
+    if name in WRAPPERS:
+        rest, operands = words[1:], WRAPPERS[name][1]
+    elif words[1:] and words[1] in PROJECT_RUNNERS.get(name, ()) and words[1] not in _NOT_FOLLOWED:
+        rest, operands = words[2:], 0
+    else:
+        return words
+    while rest and (rest[0] == "--with" or _HARMLESS_OPTION.fullmatch(rest[0])):
+        rest = rest[2 if rest[0] == "--with" else 1 :]
+    if name == "uv" and (not rest or rest[0].endswith(".py")):  # no file follows in a shebang
+        return ["python", *rest]
+    return rest if rest and rest[0].startswith("-") else unwrapped(rest[operands:])
 
 
 def program_of(words: list[str]) -> Program | None:
@@ -55,9 +59,11 @@ def program_of(words: list[str]) -> Program | None:
     name, *arguments = words
     if name in (".", "source"):
         return Program(name, arguments[0]) if arguments else None
-    language = None if name == "uv" or name.startswith("-") else language_of(name)
-    if not language and name not in _UNREAD_INTERPRETERS:
-        is_file = "/" in name and not name.startswith(("-", "@"))  # `npx @scope/tool`
+    if name.startswith("-"):
+        return None
+    language = language_of(name)
+    if not language and name not in INTERPRETERS:
+        is_file = "/" in name and not name.startswith("@")  # `npx @scope/tool`
         return Program(None, name) if is_file else None
     if language in ("sh", "bash") and arguments[1:2] == ["pipefail"]:
         arguments = arguments[2:]

@@ -29,9 +29,10 @@ from handrail.check.scripts.programs import (
     program_of,
     unwrapped,
 )
-from handrail.check.scripts.shell_tree import text
 from handrail.check.scripts.shell_words import Scope, statuses
 from handrail.check.scripts.tokens import objects_in
+from handrail.shell.limits import TooComplex
+from handrail.shell.parser import Script, text
 
 _WITH_FALLBACK = re.compile(r"\$\{\w+:?([-=][^}]|\+)")
 _TESTED = re.compile(r'(?:-[nzv] +|\[ +(?=\S+ +\]))"?(?:\$\{?)?(\w+)')
@@ -42,22 +43,25 @@ _KEY_IN_PATTERN = re.compile(r'"(\w+)\\?"(?:\\s|\[\[:space:\]\]|[ *])*:')
 def read_shell(
     source: Source, stdin: Field | None, variables: Mapping[str, str], folder: Path | None
 ) -> Facts:
-    return _Reader(source, stdin, Scope(dict(variables), folder)).read()
+    code = re.sub(r"(?m)^\s*#.*", "", source.text)
+    try:
+        script = Script(source.text)
+    except TooComplex:
+        return Facts(code=[code], opaque=True)
+    return _Reader(source, stdin, Scope(script, dict(variables), folder), Facts(code=[code])).read()
 
 
 class _Reader:
-    def __init__(self, source: Source, stdin: Field | None, scope: Scope) -> None:
-        self.source, self.stdin, self.scope = source, stdin, scope
-        self.facts = Facts()
+    def __init__(self, source: Source, stdin: Field | None, scope: Scope, facts: Facts) -> None:
+        self.source, self.stdin, self.scope, self.facts = source, stdin, scope, facts
+        self.script = scope.script
         self.holding: dict[str, Field | None] = {}  # each variable set, and the payload it holds
         self.tested = set(_TESTED.findall(source.text))
         self.drained = False
 
     def read(self) -> Facts:
-        root = tree.parse(self.source.text)
-        nodes = tree.nodes(root)
-        self.facts.opaque = nodes is None or root.has_error
-        self.facts.code.append(re.sub(r"(?m)^\s*#.*", "", self.source.text))
+        nodes = tree.nodes(self.script.root)
+        self.facts.opaque = nodes is None or self.script.root.has_error
         for node in nodes or ():
             self.scope.reach(node)
             match node.type:
@@ -69,19 +73,22 @@ class _Reader:
                     self._expansion(node)
                 case "word" | "string" | "raw_string" | "regex" | "extglob_pattern":
                     self._literal(node)
-            if self.source.language == "sh" and (construct := tree.bashism(node)):
+            if self.source.language == "sh" and (construct := tree.bashism(node, self.script)):
                 self.facts.bashisms.append(Mention(self._at(node), construct))
         return self.facts
 
     def _at(self, node: Node) -> Place:
-        return self.source.at(tree.row(node))
+        return self.source.at(self.script.row(node))
+
+    def _mention(self, node: Node) -> Mention:
+        return Mention(self._at(node), self.script.text(node).strip("\"'"))
 
     def _literal(self, node: Node) -> None:
         parent = node.parent.type if node.parent else ""
         if parent == "case_item" or tree.is_within(node, "test_command"):
-            self.facts.compared.append(Mention(self._at(node), text(node).strip("\"'")))
+            self.facts.compared.append(self._mention(node))
         elif parent in ("command_name", "file_redirect", "variable_assignment"):
-            self.facts.paths.append(Mention(self._at(node), text(node).strip("\"'")))
+            self.facts.paths.append(self._mention(node))
 
     def _expansion(self, node: Node) -> None:
         name = text(node.named_children[0]) if node.named_children else ""
@@ -176,11 +183,9 @@ class _Reader:
 
     def _exit(self, node: Node, word: str) -> None:
         status = text(node.child_by_field_name("argument")).strip("\"'")
-        place, branch, numbers = (
-            self._at(node),
-            tree.branch(node),
-            statuses(status, self.source.text),
-        )
+        place, numbers = self._at(node), statuses(status, self.source.text)
+        condition = tree.branch(node)
+        branch = self.script.text(condition) if condition else None
         if len(numbers) > 1 or tree.is_within(node, "subshell"):
             branch = branch or ""
         if word == "exit":
@@ -191,7 +196,7 @@ class _Reader:
 
     def _cat(self, node: Node) -> None:
         redirect = _input_redirect(node)
-        if redirect and redirect.type == "heredoc_redirect":
+        if redirect and tree.is_heredoc(redirect, self.script):
             self._print(node, self.scope.heredoc(redirect)[1], is_exact=True)
         else:
             self._drain(node)
@@ -271,7 +276,7 @@ class _Reader:
         redirect = _input_redirect(node)
         if language and program.code is not None:
             return Source(program.code, language, self._at(node), self.source.one_line), False
-        if language and redirect and redirect.type == "heredoc_redirect":
+        if language and redirect and tree.is_heredoc(redirect, self.script):
             body, code = self.scope.heredoc(redirect)
             return Source(code, language, self._at(body), self.source.one_line), True
         return None, False

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
+
+from handrail.shell.parser import Script, text
 
 _MAX_DEPTH, _MAX_COMMANDS = 100, 1000
 _BRANCHES = {
@@ -15,29 +15,11 @@ _BRANCHES = {
 _CAPTURES = {"command_substitution", "process_substitution"}
 _SINKS = ("logger", "systemd-cat", "mail", "sendmail", "notify-send")  # they print nothing back
 _BASH_ONLY = {
-    "herestring_redirect": "<<<",
     "process_substitution": "<(…)",
     "array": "an array",
     "[[": "[[ … ]]",
     "function": "function",
 }
-
-
-@cache
-def _parser() -> Parser:
-    return Parser(Language(tree_sitter_bash.language()))
-
-
-def parse(code: str) -> Node:
-    return _parser().parse(code.encode(errors="replace")).root_node
-
-
-def text(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""
-
-
-def row(node: Node) -> int:
-    return node.start_point[0]
 
 
 def nodes(root: Node) -> list[Node] | None:
@@ -63,14 +45,14 @@ def statements(node: Node) -> list[Node]:
     return [child for child in node.named_children if child.type != "comment"]
 
 
-def branch(node: Node) -> str | None:
-    """The code of the nearest construct that decides whether `node` runs."""
+def branch(node: Node) -> Node | None:
+    """Return the nearest construct that decides whether `node` runs."""
     for child, parent in lineage(node):
         is_first = child == parent.named_children[0] if parent.named_children else False
         if parent.type in _BRANCHES and not (is_first and parent.type == "if_statement"):
-            return text(parent)
+            return parent
         if parent.type == "list" and not is_first:
-            return text(parent)
+            return parent
     return None
 
 
@@ -162,8 +144,17 @@ def piped_from(command: Node) -> Node | None:
     return None
 
 
-def bashism(node: Node) -> str | None:
-    """What this node is, if dash does not have it."""
+def is_heredoc(redirect: Node, script: Script) -> bool:
+    """Whether it was written as a heredoc. The parser turns some of them into here-strings."""
+    if redirect.type == "herestring_redirect":
+        return not script.text(redirect).lstrip("0123456789").startswith("<<<")
+    return redirect.type == "heredoc_redirect"
+
+
+def bashism(node: Node, script: Script) -> str | None:
+    """Return the name of this node's construct, if dash does not have it."""
+    if node.type == "herestring_redirect" and not is_heredoc(node, script):
+        return "<<<"
     if node.type == "command_name" and text(node) == "source":
         return "source"
     if node.type == "==" and node.parent and text(node.parent.parent).startswith("[ "):

@@ -8,16 +8,18 @@ from pathlib import Path
 from tree_sitter import Node
 
 from handrail.check.scripts.facts import UNKNOWN
-from handrail.check.scripts.shell_tree import statements, text
+from handrail.check.scripts.shell_tree import statements
+from handrail.shell.parser import Script, text
 
 _EXPANSION = re.compile(r"\$\{?(\w+)(?:\[0\])?(?:(:?[-=])(.*))?\}?", re.DOTALL)
-_NEEDS_ESCAPE = re.compile(r'\\([$`"\\])')
+_ESCAPE = re.compile(r'\\([$`"\\])|\\\n')
 
 
 @dataclass(slots=True)
 class Scope:
     """What is known at one point of a script."""
 
+    script: Script
     variables: dict[str, str]
     folder: Path | None
     _subshells: list[tuple[int, Path | None]] = field(default_factory=list)  # end, folder before
@@ -37,14 +39,15 @@ class Scope:
         return [self.expand(node) for node in nodes]
 
     def expand(self, node: Node) -> str:
-        written = text(node)
+        written = self.script.text(node)
         match node.type:
             case "word" | "number":
+                written = text(node)  # with continued lines joined, and `!(a)` as a wildcard
                 if written.startswith("~/"):
                     written = self.variables.get("HOME", UNKNOWN) + written[1:]
                 is_open = written.startswith("~") or re.search(r"(?<!\\)[*?]", written)
                 return UNKNOWN + written if is_open else re.sub(r"\\(.)", r"\1", written)
-            case "raw_string":
+            case "raw_string" if not written.startswith("$"):
                 return written[1:-1]
             case "string":
                 return self._interpolate(node)[1:-1]
@@ -57,11 +60,17 @@ class Scope:
         return UNKNOWN
 
     def heredoc(self, redirect: Node) -> tuple[Node, str]:
-        """The body of a here-document, and the text that it gives."""
-        parts = {child.type: child for child in redirect.children}
-        body = parts.get("heredoc_body", redirect)
-        is_literal = re.search(r"""['"\\]""", text(parts.get("heredoc_start")))
-        return body, text(body) if is_literal else self._interpolate(body)
+        """Return the body of a heredoc, and the text that it expands to."""
+        if redirect.type == "herestring_redirect":  # rewritten by the parser
+            body = redirect.named_children[-1]
+            is_literal = body.type != "string"
+        else:
+            parts = {child.type: child for child in redirect.children}
+            body = parts.get("heredoc_body", redirect)
+            is_literal = bool(re.search(r"""['"\\]""", text(parts.get("heredoc_start"))))
+        expanded = self.script.text(body) if is_literal else self._interpolate(body)
+        strips_tabs = self.script.text(redirect).startswith("<<-")
+        return body, re.sub(r"(?m)^\t+", "", expanded) if strips_tabs else expanded
 
     def path(self, word: str) -> Path | None:
         if UNKNOWN in word or "\0" in word or not (self.folder or os.path.isabs(word)):
@@ -69,13 +78,14 @@ class Scope:
         return Path(os.path.normpath(os.path.join(self.folder or "", word)))
 
     def _interpolate(self, node: Node) -> str:
-        raw, pieces, done = node.text or b"", [], 0
+        source, pieces = self.script.source, []
+        done, end = self.script.span(node)
         for child in node.named_children:
             if not child.type.endswith("_content"):
-                before = raw[done : child.start_byte - node.start_byte].decode(errors="replace")
-                pieces += [_NEEDS_ESCAPE.sub(r"\1", before), self.expand(child)]
-                done = child.end_byte - node.start_byte
-        return "".join(pieces) + _NEEDS_ESCAPE.sub(r"\1", raw[done:].decode(errors="replace"))
+                child_start, child_end = self.script.span(child)
+                pieces += [_unescape(source[done:child_start]), self.expand(child)]
+                done = child_end
+        return "".join(pieces) + _unescape(source[done:end])
 
     def _variable(self, node: Node) -> str:
         written = text(node)
@@ -113,3 +123,7 @@ def statuses(word: str, script: str) -> list[int]:
         values = uses if len(set(uses)) > 1 else []
     is_known = all(re.fullmatch(r"\d{1,3}", value) for value in values)
     return sorted(set(map(int, values))) if is_known else []
+
+
+def _unescape(quoted: bytes) -> str:
+    return _ESCAPE.sub(r"\1", quoted.decode(errors="replace"))
