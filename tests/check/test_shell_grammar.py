@@ -54,6 +54,11 @@ def test_lines_stay_right_through_every_rewrite_at_once(found):
     assert found(script) == [("script-missing", 2 + script.count("\n"))]
 
 
+def test_a_keyword_after_a_long_pipeline_stays_a_keyword(found):
+    script = "if true; then\n  ls | sort | tr a b\nelse\n  echo Blocked >&2\n  exit 1\nfi"
+    assert found(script) == [("exit-does-not-deny", 6)]
+
+
 def test_lines_in_and_after_a_rewritten_heredoc(project):
     script = 'cat <<A; cat <<B; echo $ONE\n"$TWO"\nA\n\n$THREE\nB\necho $FOUR\n'
     lines = {one.text: one.place.line for one in facts_of(project, script).variables}

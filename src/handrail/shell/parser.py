@@ -64,6 +64,8 @@ class Script:
 
     def text(self, node: Node) -> str:
         """Return a node's text as it was written."""
+        if not self._rewrites:
+            return text(node)
         return self.source[slice(*self.span(node))].decode(errors="replace")
 
     def row(self, node: Node) -> int:
@@ -113,6 +115,8 @@ class Script:
         budget = Budget(_MAX_SEARCH, "characters to read again")
         while ends := sorted(_missed_ends(self.root, self._code)):
             budget.spend(len(self._code))
+            if any(self._code.endswith(b";;", 0, end) for end in ends):  # Adding them did not help.
+                raise TooComplex("the end of a command in it cannot be found")
             self._replace((end, end, b";") for end in ends)
             self.root = _parse(self._code)
 
@@ -188,7 +192,7 @@ def _late_herestrings(root: Node) -> Iterator[tuple[int, int, int]]:
 
 
 def _missed_ends(root: Node, code: bytes) -> Iterator[int]:
-    """Yield the end of each word after which a command wrongly goes on to the next line."""
+    """Yield where each command that wrongly goes on to the next line should have ended."""
     for node in _multiline_nodes(root):
         if node.type in ("command", "file_redirect", "redirected_statement"):
             words = [child for child in node.children if child.type != "comment"]
@@ -196,6 +200,7 @@ def _missed_ends(root: Node, code: bytes) -> Iterator[int]:
                 gap = code[before.end_byte : after.start_byte]
                 if b"\n" in gap.replace(b"\\\n", b"") and before.type != "heredoc_redirect":
                     yield before.end_byte
+                    break  # The rest may be keywords, which no `;` may follow.
 
 
 def _multiline_nodes(root: Node) -> Iterator[Node]:
