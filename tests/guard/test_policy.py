@@ -56,6 +56,8 @@ def test_command_rules(policy, rule_for, pattern, command, matches):
         ("path: '*.lock'", "echo yarn.lock", False),
         ("path: '*.lock', access: write", "cat uv.lock", False),
         ("path: '*.lock', access: read", "cat uv.lock", True),
+        ("path: '.*'", "cat .gitignore", True),
+        ("path: '.*'", "grep -r word .", False),
         ("path: ~/notes", "cat home-link/notes/a.txt", True),
         ("path: '/*/motd'", "cat /etc/motd", True),
     ],

@@ -17,7 +17,7 @@ def is_on(workspace: str) -> bool:
 
 
 def policy_files(workspace: str) -> list[str]:
-    """The policies that apply, the user's first. A dangling link counts, as a broken policy."""
+    """Return the policies that apply, the user's first. A dangling link counts, as broken."""
     paths = [user_policy(), *(os.path.join(f, PROJECT_POLICY) for f in project_folders(workspace))]
     return [path for path in dict.fromkeys(paths) if os.path.lexists(path)]
 
@@ -27,7 +27,7 @@ def user_policy() -> str:
 
 
 def project_folders(workspace: str) -> list[str]:
-    """The workspace and, inside a git repository, each folder above it up to the root."""
+    """Return the workspace and, inside a git repository, each folder above it up to the root."""
     folders = [os.path.abspath(workspace)]
     while not os.path.exists(os.path.join(folders[-1], ".git")):
         parent = os.path.dirname(folders[-1])

@@ -1,4 +1,4 @@
-"""Which files a command reads, writes, moves or deletes, for the programs that we know.
+"""Lists the files that a command reads, writes, moves or deletes, for known programs.
 
 An argument counts as a path only where its program treats it as one. That is what keeps a grep
 pattern or a commit message that mentions `.env` from being an access to it.
@@ -25,7 +25,7 @@ ATTRIBUTE_SETTERS = ("touch", "chmod", "chown", "chgrp", "chattr")
 _EDITORS = ("vi", "vim", "nvim", "nano", "emacs", "ed", "ex")
 _WRITERS = ("tee", "truncate", "shred", "sponge", "patch", *ATTRIBUTE_SETTERS)
 _SEARCHERS = ("grep", "egrep", "fgrep", "zgrep", "rg", "ag", "ack")
-_SCRIPTED = {  # With their other options that take a value.
+_SCRIPT_FILTERS = {  # With their other options that take a value.
     **dict.fromkeys(("sed", "gsed"), ""),
     **dict.fromkeys(("awk", "gawk", "mawk"), "-F -v"),
     "perl": "-I -M",
@@ -39,12 +39,12 @@ _CURL_FIELDS = "-F --form --data-urlencode"  # `name=@file`
 
 
 def effects(command: Command) -> Iterator[Access]:
-    for kind, words, recursive in _of(command):
+    for kind, words, recursive in _path_arguments(command):
         for word in words:
-            yield from accesses(kind, word, command.cwd, recursive)
+            yield from accesses(kind, word, command.cwd, recursive=recursive)
 
 
-def _of(command: Command) -> _Effects:
+def _path_arguments(command: Command) -> _Effects:
     program, arguments = command.program, command.arguments
     options = Options(arguments)
     yield "read", command.reads, False
@@ -54,7 +54,7 @@ def _of(command: Command) -> _Effects:
     elif program.partition("@")[0] == "rimraf":  # `npx rimraf@5`
         yield "delete", options.operands, True
     elif program == "find" and "-delete" in arguments:
-        yield "delete", find.found(arguments), True
+        yield "delete", find.path_patterns(arguments), True
     elif program in _READERS:
         options = Options(arguments, "-x --exclude" if program == "diff" else "-o --output")
         yield "read", options.operands, False
@@ -68,8 +68,8 @@ def _of(command: Command) -> _Effects:
             yield "delete", options.operands, False
     elif program in _SEARCHERS:
         yield from _search(program, arguments)
-    elif program in _SCRIPTED:
-        yield from _scripted(program, arguments)
+    elif program in _SCRIPT_FILTERS:
+        yield from _script_filter(program, arguments)
     elif program in ("cp", "mv", "ln", "install", "rsync", "scp"):
         yield from _copy(command)
     elif program in ("tar", "zip", "7z"):
@@ -102,12 +102,12 @@ def _search(program: str, arguments: Sequence[str]) -> _Effects:
         yield "read", [g for g in options.values("--include -g --glob") if "!" not in g], False
 
 
-def _scripted(program: str, arguments: Sequence[str]) -> _Effects:
-    """The first operand is a script, unless an option gave one."""
+def _script_filter(program: str, arguments: Sequence[str]) -> _Effects:
+    """Handle sed, awk and the like, whose first operand is a script unless an option gave one."""
     scripts = "" if program in ("jq", "yq") else "-e -f --expression --file"
     named = {at for at, word in enumerate(arguments) if word in ("--arg", "--argjson")}
     arguments = [word for at, word in enumerate(arguments) if not {at - 1, at - 2} & named]
-    options = Options(arguments, f"{scripts} {_SCRIPTED[program]}")
+    options = Options(arguments, f"{scripts} {_SCRIPT_FILTERS[program]}")
     # macOS' `sed -i ''` and `yq eval` have a word before the script.
     operands = list(dropwhile(lambda word: word in ("", "e", "eval"), options.operands))
     files = operands[0 if options.values(scripts) else 1 :]
@@ -148,7 +148,7 @@ def _archive(program: str, arguments: Sequence[str]) -> _Effects:
         dashed = ["-" + arguments[0].removeprefix("-"), *arguments[1:]]  # `tar czf` needs no dash.
         options = Options(dashed, "-f -C -X --file --directory --exclude")
         if options.has("-c -r -u --create --append"):
-            folder = "".join(options.values("-C --directory")[-1:])
+            folder = options.last("-C --directory")
             yield "read", [os.path.join(folder, word) for word in options.operands], True
             yield "write", options.values("-f --file"), False
 
@@ -159,18 +159,18 @@ def _transfer(program: str, arguments: Sequence[str]) -> _Effects:
         options = Options(arguments, valued)
         fields = [value.replace("=<", "@") for value in options.values(_CURL_FIELDS)]
         fields += [value for value in options.values(_CURL_BODIES) if value.startswith("@")]
-        yield "read", _attached(fields) + options.values("-T --upload-file"), False
+        yield "read", _attached_files(fields) + options.values("-T --upload-file"), False
         yield "write", options.values("-o --output"), False
     elif program == "wget":
         options = Options(arguments, "-O --output-document --post-file --body-file")
         yield "read", options.values("--post-file --body-file"), False
         yield "write", options.values("-O --output-document"), False
     else:
-        yield "read", _attached(arguments), False
+        yield "read", _attached_files(arguments), False
 
 
-def _attached(fields: Sequence[str]) -> list[str]:
-    """The files in `@file` and `name=@file;type=text/plain`."""
+def _attached_files(fields: Sequence[str]) -> list[str]:
+    """Return the files in `@file` and `name=@file;type=text/plain`."""
     names = [field.partition("@")[2].partition(";")[0] for field in fields]
     return [os.path.expanduser(name) for name in names]
 
@@ -184,14 +184,14 @@ def _upload(operands: list[str]) -> _Effects:
 
 
 def _disk(program: str, options: Options) -> _Effects:
-    looks = options.has("-l -p --list --print --dump --no-act") or any(
+    is_read_only = options.has("-l -p --list --print --dump --no-act") or any(
         word in ("print", "list", "info", "status", "luksDump") for word in options.operands
     )
     if program == "wipefs":
-        looks = looks or not options.has("-a -o --all --offset")
+        is_read_only = is_read_only or not options.has("-a -o --all --offset")
     elif program not in _PARTITIONERS:
-        looks = False
-    if not looks:
+        is_read_only = False
+    if not is_read_only:
         yield "write", [word for word in options.operands if "/" in word], False
 
 

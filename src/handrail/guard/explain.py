@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from handrail.errors import HandrailError
 from handrail.guard import policy_files
 from handrail.guard.calls import steps
-from handrail.guard.judge import judge_by
+from handrail.guard.judge import Verdict, judge_by
 from handrail.guard.policy import BrokenFile, Policy, load
 from handrail.guard.shell.values import shown
-from handrail.guard.verdict import Verdict
 from handrail.text import one_line
+from handrail.toolcalls import names
 
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
     verdict: Verdict | None
     waived: str | None  # The preset's rule that would deny a command which the policies allow.
-    policies: list[str]  # None of them while the guard is off: the preset then judges alone.
+    policies: list[str]  # Empty while the guard is off: the preset then judges alone.
     commands: list[str]
     files: list[tuple[str, str]]  # The kind of access, and the path.
 
@@ -26,8 +26,8 @@ class Explanation:
         verdict = self.verdict
         return {
             "decision": verdict.action if verdict else "allow",
-            "rule": verdict and verdict.rule,
-            "reason": verdict and verdict.reason,
+            "rule": verdict.rule if verdict else None,
+            "reason": verdict.reason if verdict else None,
             "observed": bool(verdict and verdict.observed),
             "policies": self.policies,
             "commands": self.commands,
@@ -51,14 +51,15 @@ class Explanation:
 
 
 def explain(command: str, workspace: str) -> Explanation:
+    """Judge a shell command without running it. Raises if a policy is broken."""
     files = policy_files(workspace)
     preset = [Policy(workspace, "standard")]
     try:
         policies = [load(path) for path in files] or preset
     except BrokenFile as broken:
-        raise HandrailError(f"Every call is denied until the policy is mended:\n{broken}") from None
+        raise HandrailError(f"Every call is denied until the policy is fixed:\n{broken}") from None
     payload = {
-        "tool_name": "terminal",
+        "tool_name": names.TERMINAL,
         "tool_input": {"command": command},
         "working_dir": workspace,
     }

@@ -1,38 +1,51 @@
-"""From a PreToolUse payload to a verdict."""
+"""Judges a PreToolUse payload by the policies that apply, and returns a verdict."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from handrail.guard import PROJECT_POLICY, policy_files, standard, user_policy
 from handrail.guard.calls import Step, steps
+from handrail.guard.paths import ProtectedPaths
 from handrail.guard.policy import BrokenFile, Entry, Policy, load
 from handrail.guard.shell.values import shown
-from handrail.guard.standard.protected_paths import ProtectedPaths
-from handrail.guard.verdict import Action, Verdict
 from handrail.shell.limits import TooComplex
+from handrail.toolcalls import names
 
-_OWN_ADVICE: dict[Action, str] = {
+Action = Literal["deny", "ask", "log"]
+_ADVICE: dict[Action, str] = {
     "deny": "Do the task without it, or tell the user why you need it.",
     "ask": "Ask the user to approve it, or to do it themselves.",
     "log": "",
 }
 
 
+class Verdict(NamedTuple):
+    action: Action
+    rule: str
+    reason: str  # For the model: the rule, what it saw and a safe way forward. Not redacted.
+    observed: bool = False  # The policy only observes: log the verdict and let the call run.
+    policy: str = ""  # The file that decided.
+
+    @property
+    def blocks(self) -> bool:
+        return self.action != "log" and not self.observed
+
+
 def judge(
     payload: Mapping[str, Any], cwd: str | None = None, environment: Mapping[str, str] = os.environ
 ) -> Verdict | None:
-    """The strictest verdict of the policies that apply, or None if no rule matches.
+    """Return the strictest verdict of the policies that apply, or None if no rule matches.
 
-    `cwd` is where the agent's shell stands, if that is known and is not the workspace.
+    `cwd` is where the agent's shell is, if that is known and is not the workspace.
     """
-    if payload.get("tool_name") in ("finish", "think"):
+    if str(payload.get("tool_name")) in names.ALWAYS_AVAILABLE:
         return None  # Even under a broken policy, the agent must be able to stop and say why.
     try:
         policies = [load(path) for path in policy_files(_workspace(payload))]
     except BrokenFile as broken:
-        reason = f"no tool can run until the user mends the policy. Stop and tell them:\n{broken}"
-        return Verdict("deny", "broken-policy", _headed("broken-policy", reason))
+        reason = f"no tool can run until the user fixes the policy. Stop and tell them:\n{broken}"
+        return Verdict("deny", "broken-policy", _format_reason("broken-policy", reason))
     return judge_by(policies, payload, cwd, environment)
 
 
@@ -42,7 +55,7 @@ def judge_by(
     cwd: str | None = None,
     environment: Mapping[str, str] = os.environ,
 ) -> Verdict | None:
-    """Each policy judges alone, which is why a project's cannot loosen the user's."""
+    """Return the strictest verdict. Each policy judges alone, so none can loosen another."""
     if not policies:
         return None
     workspace = os.path.realpath(_workspace(payload))
@@ -59,20 +72,21 @@ def _verdicts(policy: Policy, call: Sequence[Step], workspace: str) -> Iterator[
     root, protected = workspace, ProtectedPaths(workspace)
     if policy.path != user_policy():
         root = os.path.realpath(policy.path.removesuffix(PROJECT_POLICY))
-    for rule, check in standard.RULES.items() if policy.preset == "standard" else ():
+    preset = standard.RULES if policy.preset == "standard" else {}
+    for rule, check in preset.items():
         for step in call:
-            harm = check(step, protected)
-            if harm and not _excepted(policy, rule, step, root):
-                yield _verdict(policy, "deny", rule, f"{_quoted(step)} {harm}")
+            violation = check(step, protected)
+            if violation and not _has_exception(policy, rule, step, root):
+                yield _verdict(policy, "deny", rule, f"{_quote(step)} {violation}")
                 break
     for entry in policy.rules:
         from handrail.guard.patterns import rule_matches  # Most policies never pay for it.
 
         if matched := next((step for step in call if rule_matches(entry, step, root)), None):
-            yield _own_verdict(policy, entry, matched)
+            yield _custom_verdict(policy, entry, matched)
 
 
-def _excepted(policy: Policy, rule: str, step: Step, root: str) -> bool:
+def _has_exception(policy: Policy, rule: str, step: Step, root: str) -> bool:
     if not policy.allow:
         return False
     from handrail.guard.patterns import exception_matches
@@ -80,28 +94,30 @@ def _excepted(policy: Policy, rule: str, step: Step, root: str) -> bool:
     return any(exception_matches(entry, rule, step, root) for entry in policy.allow)
 
 
-def _own_verdict(policy: Policy, rule: Entry, step: Step) -> Verdict:
-    action = next(name for name in _OWN_ADVICE if name == rule.get("action", "deny"))
+def _custom_verdict(policy: Policy, rule: Entry, step: Step) -> Verdict:
+    action = next(name for name in _ADVICE if name == rule.get("action", "deny"))
     pattern = rule.get("command") or rule.get("path") or rule["mcp"]
-    sentences = [f"{_quoted(step)} matches `{pattern}`", rule.get("reason"), _OWN_ADVICE[action]]
+    sentences = [f"{_quote(step)} matches `{pattern}`", rule.get("reason"), _ADVICE[action]]
     reason = " ".join(text if text[-1] in ".!?" else f"{text}." for text in sentences if text)
     return _verdict(policy, action, rule["id"], reason)
 
 
 def _verdict(policy: Policy, action: Action, rule: str, reason: str) -> Verdict:
     observed = policy.mode == "observe" and action != "log"
-    return Verdict(action, rule, _headed(rule, reason), observed, policy.path)
+    return Verdict(
+        action, rule, _format_reason(rule, reason), observed=observed, policy=policy.path
+    )
 
 
 def _strictness(verdict: Verdict) -> tuple[bool, int]:
     return verdict.blocks, ("log", "ask", "deny").index(verdict.action)
 
 
-def _headed(rule: str, reason: str) -> str:
+def _format_reason(rule: str, reason: str) -> str:
     return shown(f"Handrail guard, rule {rule}: {reason}")
 
 
-def _quoted(step: Step) -> str:
+def _quote(step: Step) -> str:
     # Cut between words: half a secret would get past the log's redactor.
     words = [word if len(word) <= 300 else "…" for word in step.source.split()]
     return f"`{' '.join(words if len(words) <= 24 else [*words[:24], '…'])}`"

@@ -6,7 +6,7 @@ GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace"  # Before the subcommand
 
 
 class Options:
-    """`valued` lists the options that take a value, separated by spaces.
+    """Parsed arguments. `valued` lists the options that take a value, separated by spaces.
 
     Options and operands may mix, unless `ordered`: then the first operand ends the options, as it
     does for `sudo` and other programs that go on to run a command.
@@ -46,3 +46,7 @@ class Options:
 
     def values(self, names: str) -> list[str]:
         return [value for given, value in self.given if given in names.split()]
+
+    def last(self, names: str) -> str:
+        """Return the value of the last of these options, or "" if none is given."""
+        return next(reversed(self.values(names)), "")

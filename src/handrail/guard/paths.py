@@ -1,16 +1,20 @@
-"""From a path as it was written to the files that it means."""
+"""Resolves a written path to the files that it means, and finds the protected places."""
 
 import os
 from collections.abc import Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from handrail.guard import PROJECT_POLICY, project_folders, user_policy
 from handrail.guard.shell.find import ANY_DEPTH
 from handrail.guard.shell.values import UNKNOWN, UNSET
+from handrail.places import openhands_dir, state_dir
 
 MAX_NAME = 4096  # The system refuses a longer path.
 MAX_MATCHES = 200
 MAX_WILD_LEVELS = 3  # Past that, one pattern could walk a whole disk.
+_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")
+_HOOKS = os.path.join(".openhands", "hooks.json")
 Kind = Literal["read", "write", "move", "delete"]
 
 
@@ -21,25 +25,52 @@ class Access(NamedTuple):
     recursive: bool
 
 
+class ProtectedPaths:
+    """The places that the preset protects, with symlinks resolved as in an `Access`."""
+
+    def __init__(self, workspace: str) -> None:
+        real = os.path.realpath
+        self.workspace = workspace
+        self.home = real(os.path.expanduser("~"))
+        self.state = real(state_dir())
+        self.temporary = {real(name) for name in (os.environ.get("TMPDIR"), *_TEMPORARY) if name}
+        roots = project_folders(workspace)
+        self.git = os.path.join(roots[-1], ".git")
+        files = [
+            user_policy(),
+            os.path.join(openhands_dir(), "hooks.json"),
+            os.path.join(self.home, _HOOKS),
+            *(os.path.join(root, name) for root in roots for name in (PROJECT_POLICY, _HOOKS)),
+        ]
+        # For each of the guard's files: where it is, what it links to, and the folder it is in.
+        self.guarded = [
+            (os.path.join(real(folder), name), real(os.path.join(folder, name)), folder)
+            for folder, name in map(os.path.split, files)
+        ]
+
+
 def accesses(kind: Kind, word: str, cwd: str, recursive: bool = False) -> Iterator[Access]:
-    """One for the word itself, wildcards and all, and one for each file that it may stand for."""
+    """Yield an access for the word itself, wildcards and all, and for each file that it matches."""
     if not 0 < len(word) <= MAX_NAME:
         return
     recursive = recursive or ANY_DEPTH in word
     word = word.replace("\0", "")
-    for path in (*_readings(kind, word.replace(ANY_DEPTH, "/"), cwd), *_matches(kind, word, cwd)):
+    for path in (
+        *_literal_paths(kind, word.replace(ANY_DEPTH, "/"), cwd),
+        *_glob_matches(kind, word, cwd),
+    ):
         folder, name = os.path.split(path)
         # Removing a link leaves its target alone, unless the path ends in a slash.
         stays_on_link = kind in ("move", "delete") and name not in ("", ".", "..")
-        real = os.path.join(_real(folder), name) if stays_on_link else _real(path)
-        yield Access(kind, real, os.path.normpath(path), recursive)
+        real = os.path.join(_resolve(folder), name) if stays_on_link else _resolve(path)
+        yield Access(kind, path=real, spelled=os.path.normpath(path), recursive=recursive)
 
 
 def base_names(word: str, cwd: str) -> list[str]:
-    """What the files that it stands for are called, as in the folder that they are copied to."""
-    if not _is_wild(name := os.path.basename(word)):
+    """Return the names that the matching files would have in a folder that they are copied to."""
+    if not _has_wildcard(name := os.path.basename(word)):
         return [name]
-    return [os.path.basename(path) for path in _matches("move", word, cwd)] or [UNKNOWN]
+    return [os.path.basename(path) for path in _glob_matches("move", word, cwd)] or [UNKNOWN]
 
 
 def inside(path: str, folder: str) -> bool:
@@ -47,7 +78,7 @@ def inside(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
-def _readings(kind: Kind, word: str, cwd: str) -> Iterator[str]:
+def _literal_paths(kind: Kind, word: str, cwd: str) -> Iterator[str]:
     path = os.path.join(cwd, word)
     yield path.replace(UNSET, UNKNOWN)
     if UNSET in path and word.replace(UNSET, ""):
@@ -57,29 +88,31 @@ def _readings(kind: Kind, word: str, cwd: str) -> Iterator[str]:
             yield emptied
 
 
-def _matches(kind: Kind, word: str, cwd: str) -> Iterator[str]:
-    """A search at any depth is sampled: at its top, and in the hidden folders there."""
+def _glob_matches(kind: Kind, word: str, cwd: str) -> Iterator[str]:
+    """Yield the matching files. A search at any depth tries only its top and hidden folders."""
     root, deep, name = word.rpartition(ANY_DEPTH)
     # `grep word *` goes through a folder as `grep -r` does, and singles out no file.
-    sweeps = os.path.basename(word) == "*" and (kind == "read" or (kind == "write" and deep))
-    if sweeps or not 0 < sum(map(_is_wild, word.split("/"))) <= MAX_WILD_LEVELS:
+    is_whole_folder = os.path.basename(word) == "*" and (
+        kind == "read" or (kind == "write" and deep)
+    )
+    if is_whole_folder or not 0 < sum(map(_has_wildcard, word.split("/"))) <= MAX_WILD_LEVELS:
         return
     from glob import iglob
 
     patterns = [word.replace(ANY_DEPTH, "/")]
-    if deep and (not _is_wild(name) or (kind == "delete" and name != "*")):
+    if deep and (not _has_wildcard(name) or (kind == "delete" and name != "*")):
         patterns.append(f"{root}/.*/{name}")
     for pattern in patterns:
         for match in islice(iglob(pattern, root_dir=cwd), MAX_MATCHES):
             yield os.path.join(cwd, match)
 
 
-def _is_wild(word: str) -> bool:
+def _has_wildcard(word: str) -> bool:
     return any(wildcard in word for wildcard in "*?[")
 
 
-def _real(path: str) -> str:
-    # /dev/stdout and its kin lead to this process's own terminal or pipes, not the command's.
+def _resolve(path: str) -> str:
+    # /dev/stdout and the like lead to this process's own terminal or pipes, not the command's.
     if path.startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")) and ".." not in path:
         return path
     return os.path.realpath(path)

@@ -14,54 +14,56 @@ from handrail.guard.shell.values import Command
 
 
 def rule_matches(rule: Entry, step: Step, root: str) -> bool:
-    """Generous: a rule should hold however the call is spelled."""
+    """Whether a rule applies. The match is loose, to hold however the call is spelled."""
     if "mcp" in rule:
         return any(fnmatchcase(name, rule["mcp"]) for name in step.mcp)
     if "command" in rule:
-        return bool(step.command and not step.access and _includes(step.command, rule["command"]))
+        return bool(
+            step.command and not step.access and _matches_loosely(step.command, rule["command"])
+        )
     access = step.access
-    if not (access and _kind_matches(rule, access)):
+    if access is None or not _kind_matches(rule, access):
         return False
     if any(_covers(rule["path"], path, root) for path in (access.path, access.spelled)):
         return True
-    fixed = _anchored(rule["path"], root)[0]
+    fixed = _split_pattern(rule["path"], root)[0]
     return access.recursive and fixed != root and inside(fixed, access.path)  # A folder above it.
 
 
 def exception_matches(exception: Entry, rule: str, step: Step, root: str) -> bool:
-    """Strict: an exception should let through only what it spells out."""
+    """Whether an exception applies. The match is strict, to allow only what it spells out."""
     if exception.get("rule", rule) != rule:
         return False
-    if "command" in exception and not (step.command and _is(step.command, exception["command"])):
+    if "command" in exception and not (
+        step.command and _matches_exactly(step.command, exception["command"])
+    ):
         return False
     if "path" not in exception:
         return True
     access = step.access
-    return bool(
-        access
-        and _kind_matches(exception, access)
-        and _covers(exception["path"], access.path, root)
-    )
+    if access is None or not _kind_matches(exception, access):
+        return False
+    return _covers(exception["path"], access.path, root)
 
 
-def _includes(command: Command, pattern: str) -> bool:
-    """The program, then the pattern's other words in order, with its options anywhere."""
+def _matches_loosely(command: Command, pattern: str) -> bool:
+    """Match the program, then the pattern's other words in order, with its options anywhere."""
     program, *words = shlex.split(pattern)
     if not (command.argv and fnmatchcase(command.program, os.path.basename(program))):
         return False
-    arguments = list(_spread(command.arguments))
-    words = list(_spread(words))
+    arguments = list(_normalise_options(command.arguments))
+    words = list(_normalise_options(words))
     flags = [word for word in words if word.startswith("-")]
     if not all(any(fnmatchcase(word, flag) for word in arguments) for flag in flags):
         return False
     operands = [word for word in words if word not in flags and word != "*"]
     starts_with_subcommand = operands and operands[0] == words[0]
-    rest = iter(_from_first(operands[0], arguments) if starts_with_subcommand else arguments)
+    rest = iter(_from_subcommand(operands[0], arguments) if starts_with_subcommand else arguments)
     return all(any(fnmatchcase(word, wanted) for word in rest) for wanted in operands)
 
 
-def _spread(words: Sequence[str]) -> Iterator[str]:
-    """One spelling for options: `-fv` becomes `-f -v`, and `--name=value` two words."""
+def _normalise_options(words: Sequence[str]) -> Iterator[str]:
+    """Spell options one way: `-fv` becomes `-f -v`, and `--name=value` two words."""
     for word in words:
         if word.startswith("--"):
             yield from word.split("=", 1)
@@ -71,18 +73,18 @@ def _spread(words: Sequence[str]) -> Iterator[str]:
             yield word
 
 
-def _from_first(first: str, arguments: Sequence[str]) -> Sequence[str]:
-    """Only options and their values may precede a subcommand: `git stash push` is no `git push`."""
+def _from_subcommand(subcommand: str, arguments: Sequence[str]) -> Sequence[str]:
+    """Drop the options before a subcommand. Empty if another comes first: `git stash push`."""
     for index, word in enumerate(arguments):
-        if fnmatchcase(word, first):
+        if fnmatchcase(word, subcommand):
             return arguments[index:]
         if not word.startswith(("-", "+")) and not (index and arguments[index - 1].startswith("-")):
             break
     return ()
 
 
-def _is(command: Command, pattern: str) -> bool:
-    """Word for word. A last `*` stands for any further words."""
+def _matches_exactly(command: Command, pattern: str) -> bool:
+    """Match word for word. A last `*` stands for any further words."""
     words, argv = shlex.split(pattern), [command.program, *command.arguments]
     words[0] = os.path.basename(words[0])
     if words[-1] == "*":
@@ -97,19 +99,19 @@ def _kind_matches(entry: Entry, access: Access) -> bool:
 
 
 def _covers(pattern: str, path: str, root: str) -> bool:
-    """As in .gitignore: a bare name matches at any depth, and a folder covers its contents."""
-    fixed, glob = _anchored(pattern, root)
+    """Match as .gitignore does: a bare name at any depth, and a folder with its contents."""
+    fixed, glob = _split_pattern(pattern, root)
     if not glob:
         return inside(path, fixed)
     if glob == pattern.rstrip("/") and "/" not in glob:
         below = os.path.relpath(path, root) if inside(path, root) else os.path.basename(path)
-        return any(glob_matches(glob, name) for name in below.split("/"))
+        return path != root and any(glob_matches(glob, name) for name in below.split("/"))
     below = path.removeprefix(fixed.rstrip("/"))
     return inside(path, fixed) and any(glob_matches(f"/{glob}{end}", below) for end in ("", "/**"))
 
 
-def _anchored(pattern: str, root: str) -> tuple[str, str]:
-    """The real folder that a pattern starts from, and the glob that follows it."""
+def _split_pattern(pattern: str, root: str) -> tuple[str, str]:
+    """Return the real folder that a pattern starts from, and the glob that follows it."""
     pattern = os.path.expanduser(pattern).rstrip("/") or "/"
     if "/" not in pattern and pattern not in (".", ".."):
         return root, pattern

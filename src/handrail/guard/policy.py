@@ -42,7 +42,7 @@ class BrokenFile(HandrailError):
 def load(path: str) -> Policy:
     data = read_limited(path)
     name = f"{crc32(os.fsencode(path)):08x}.json"
-    # The cache holds the file's very bytes, so no edit can leave it stale.
+    # The cache holds the file's exact bytes, so no edit can leave it stale.
     key = {"version": CACHE_VERSION, "source": data.decode("latin-1")}
     with (
         suppress(OSError, ValueError, LookupError, TypeError),
@@ -52,13 +52,13 @@ def load(path: str) -> Policy:
         if cached["key"] == key:
             return Policy(path, **cached["settings"])
     settings = _parse(path, data)
-    with suppress(OSError):  # Without a cache the guard is slower, and no less right.
+    with suppress(OSError):  # Without a cache the guard is only slower.
         write_state(fast_json.dumps({"key": key, "settings": settings}), "policy-cache", name)
     return Policy(path, **settings)
 
 
 def problems(workspace: str, *, user: bool = True) -> list[Problem]:
-    """Every mistake in the policies that apply to a workspace. Writes nothing."""
+    """Return every mistake in the policies that apply to a workspace. Writes nothing."""
     found = []
     for path in policy_files(workspace):
         try:
@@ -70,6 +70,7 @@ def problems(workspace: str, *, user: bool = True) -> list[Problem]:
 
 
 def read_limited(path: str) -> bytes:
+    """Return a file's bytes. Raises BrokenFile if it is missing, unreadable or too large."""
     if not os.path.isfile(path):
         raise BrokenFile([Problem(path, 1, "this is not a file, or is a link to a missing one")])
     try:

@@ -1,4 +1,4 @@
-"""The format of a policy file."""
+"""Parses and validates the YAML of a policy file."""
 
 import shlex
 from collections.abc import Collection
@@ -24,7 +24,7 @@ _CHOICES: dict[str, Collection[str]] = {
 
 
 def parse(data: bytes) -> tuple[dict[str, Any], list[Mistake]]:
-    """The fields of a `Policy`, which are of use only if there are no mistakes."""
+    """Return the fields of a `Policy`, which are usable only if there are no mistakes."""
     reader = StrictReader()
     root = reader.load(data)
     if root is None or root.value is None:
@@ -32,26 +32,26 @@ def parse(data: bytes) -> tuple[dict[str, Any], list[Mistake]]:
     settings: dict[str, Any] = {}
     for key, node in reader.fields(root, ("version", "preset", "mode", *_SECTIONS)).items():
         if key in _SECTIONS:
-            settings[key] = [_entry(reader, key, item) for item in reader.items(key, node)]
+            settings[key] = [_read_entry(reader, key, item) for item in reader.items(key, node)]
         else:
             settings[key] = reader.text(key, node, _CHOICES[key])
     settings.pop("version", None)
     return settings, reader.mistakes
 
 
-def _entry(reader: StrictReader, section: str, node: Node) -> dict[str, str]:
-    known = len(reader.mistakes)
+def _read_entry(reader: StrictReader, section: str, node: Node) -> dict[str, str]:
+    earlier_mistakes = len(reader.mistakes)
     fields = reader.fields(node, _SECTIONS[section])
     entry = {key: reader.text(key, child, _CHOICES.get(key, ())) for key, child in fields.items()}
     if "command" in entry:
         # Pasted from a page, it may hold no-break spaces, and would never match.
         entry["command"] = " ".join(entry["command"].split())
-    if len(reader.mistakes) == known and (flaw := _flaw(section, entry)):
-        reader.report(node, flaw)
+    if len(reader.mistakes) == earlier_mistakes and (error := _entry_error(section, entry)):
+        reader.report(node, error)
     return {"id": f"line-{node.line}", **entry}
 
 
-def _flaw(section: str, entry: dict[str, str]) -> str | None:
+def _entry_error(section: str, entry: dict[str, str]) -> str | None:
     subjects = [key for key in _SUBJECTS if key in entry]
     if section == "rules" and len(subjects) != 1:
         return "a rule needs exactly one of `command`, `path` and `mcp`"

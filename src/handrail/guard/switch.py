@@ -28,7 +28,7 @@ def disable(level: str) -> Plan:
 
 
 def _switch(level: str, changes: dict[str, str | None]) -> Plan:
-    """The user's own rules stay. A policy that is left with nothing goes."""
+    """Plan the changes, keeping the user's own rules. A policy left empty is deleted."""
     path = policy_path(level)
     plan = Plan(path.parent if level == "user" else path.parents[1])
     before = plan.read_text(path)
@@ -36,7 +36,7 @@ def _switch(level: str, changes: dict[str, str | None]) -> Plan:
     if mistakes := _parse(text)[1]:
         raise BrokenFile([Problem(str(path), *mistake) for mistake in sorted(mistakes)])
     for key, value in changes.items():
-        text = _with(text, key, value)
+        text = _set_key(text, key, value)
     settings, mistakes = _parse(text)
     if mistakes or any(settings.get(key) != value for key, value in changes.items()):
         raise HandrailError(
@@ -49,7 +49,7 @@ def _switch(level: str, changes: dict[str, str | None]) -> Plan:
     return plan
 
 
-def _with(text: str, key: str, value: str | None) -> str:
+def _set_key(text: str, key: str, value: str | None) -> str:
     if value is None:
         return re.sub(rf"(?m)^{key}:.*\n?", "", text)
     text, replaced = re.subn(rf"(?m)^({key}:[ \t]*)\S+", rf"\g<1>{value}", text)

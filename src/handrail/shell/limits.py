@@ -1,4 +1,4 @@
-"""Bounds on the work for one command. OpenHands runs the call if its hook takes too long."""
+"""Limits on the work for one command, since OpenHands runs the call if its hook times out."""
 
 import time
 
@@ -10,19 +10,19 @@ MAX_SECONDS = 3
 
 
 class TooComplex(Exception):
-    """The line is past a limit, which the message names."""
+    """The command exceeds a limit, which the message names."""
 
 
 class Budget:
-    """A count gives the same verdict on every machine. The clock catches what it does not see."""
+    """Raises TooComplex past a count, which is the same on every machine, or past a deadline."""
 
-    def __init__(self, most: int, unit: str) -> None:
-        self._most, self._unit, self._spent = most, unit, 0
+    def __init__(self, limit: int, unit: str) -> None:
+        self._limit, self._unit, self._spent = limit, unit, 0
         self._deadline = time.monotonic() + MAX_SECONDS
 
     def spend(self, amount: int = 1) -> None:
         self._spent += amount
-        if self._spent > self._most:
-            raise TooComplex(f"it has more than {self._most:,} {self._unit}")
+        if self._spent > self._limit:
+            raise TooComplex(f"it has more than {self._limit:,} {self._unit}")
         if time.monotonic() > self._deadline:
             raise TooComplex(f"following it takes more than {MAX_SECONDS} seconds")

@@ -1,1 +1,1 @@
-"""Reading hook commands and their scripts, without running them."""
+"""Static analysis of hook commands and their scripts. Nothing is run."""

@@ -1,4 +1,4 @@
-"""What a hook's code does, in the same terms for every language.
+"""Facts about what a hook's code does, in the same terms for every language.
 
 A reader records a fact only when it is sure of it. What it cannot follow it leaves out, or marks
 as unknown, so that the rules err on the side of silence.
@@ -19,6 +19,8 @@ UNKNOWN = "\ufffc"  # stands in a string for a part that only running could tell
 
 @dataclass(frozen=True, slots=True)
 class Source:
+    """Code to analyse, and where it starts."""
+
     text: str
     language: Language
     start: Place

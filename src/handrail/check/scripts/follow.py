@@ -1,4 +1,4 @@
-"""From a hook's command to all of the user's code that it reaches."""
+"""Follows a hook's command into all of the user's code that it runs, and collects the facts."""
 
 import os
 from dataclasses import dataclass, fields, replace
@@ -29,7 +29,7 @@ class Setting:
 
     @property
     def variables(self) -> dict[str, str]:
-        """What each name is meant to hold, set or not, so that one mistake hides no other."""
+        """The intended value of each variable, set or not, so that one mistake hides no other."""
         project, plugin = str(self.project or UNKNOWN), str(self.plugin or UNKNOWN)
         return {
             **dict.fromkeys(("OPENHANDS_PROJECT_DIR", "CLAUDE_PROJECT_DIR"), project),
@@ -43,8 +43,9 @@ class Setting:
 
 
 def follow(command: str, place: Place, setting: Setting, shell: Language) -> Facts:
+    """Return the facts about a hook's command and the scripts that it runs."""
     start = Source(command, shell, place, one_line=True)
-    return _Follower(setting).read(start, (), setting.project)
+    return _Analyser(setting).read(start, (), setting.project)
 
 
 def shebang(data: bytes) -> list[str]:
@@ -53,7 +54,7 @@ def shebang(data: bytes) -> list[str]:
 
 
 @dataclass(slots=True)
-class _Follower:
+class _Analyser:
     setting: Setting
     budget: int = _MAX_CALLS
 
@@ -72,30 +73,30 @@ class _Follower:
         for call in list(facts.calls):
             self.budget -= 1
             if call.written.endswith(_ADAPTER):
-                _merge(facts, self._behind_adapter(call), call)
-            elif inner := self.budget > 0 and self._source(call, source):
+                _merge(facts, self._read_adapted(call), call)
+            elif self.budget > 0 and (inner := self._load_target(call, source)):
                 _merge(facts, self.read(inner, call.stdin, call.folder), call)
             else:
                 facts.opaque |= call.decides or call.heard
         return facts
 
-    def _behind_adapter(self, call: Call) -> Facts:
-        """The adapter supplies another agent's payloads and replies, so only files can be wrong."""
+    def _read_adapted(self, call: Call) -> Facts:
+        """Read an adapted hook. Its input and output are translated, so only its files count."""
         words = call.arguments
         rules = [after for word, after in pairwise(words) if word.endswith("tool_rules.py")]
         if not words or set(rules) - {"if"}:  # permission rules, with no command behind them
             return Facts(opaque=True)
         plugin = dict(pairwise(words)).get("--plugin-root", UNKNOWN)
         setting = replace(self.setting, plugin=None if UNKNOWN in plugin else Path(plugin))
-        follower = _Follower(setting, self.budget // 2)
-        inner = follower.read(Source(words[-1], "bash", call.place, True), (), call.folder)
+        analyser = _Analyser(setting, self.budget // 2)
+        inner = analyser.read(Source(words[-1], "bash", call.place, one_line=True), (), call.folder)
         return Facts(calls=inner.calls, syntax_errors=inner.syntax_errors, opaque=True)
 
-    def _source(self, call: Call, caller: Source) -> Source | None:
+    def _load_target(self, call: Call, caller: Source) -> Source | None:
         if isinstance(call.target, Source):
             return call.target
-        is_ours = self.setting.owns(call.target) and call.target != caller.start.path
-        data = head(call.target) if is_ours else b""
+        is_owned = self.setting.owns(call.target) and call.target != caller.start.path
+        data = head(call.target) if is_owned else b""
         if not data or b"\0" in data:
             return None
         if call.interpreter in (".", "source"):
@@ -113,7 +114,7 @@ class _Follower:
 
 
 def _merge(facts: Facts, inner: Facts, call: Call) -> None:
-    """Add what a called program does, as far as its caller lets it count."""
+    """Add a called program's facts, as far as its caller passes on its status and output."""
     if call.from_heredoc and inner.stdin_reads:
         facts.swallowed.append(call.place)
     inner.stdin_reads = []

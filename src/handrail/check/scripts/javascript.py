@@ -1,4 +1,4 @@
-"""Facts about JavaScript and TypeScript, from tokens: comments and strings are never code."""
+"""Collects the facts about JavaScript and TypeScript, from tokens rather than a syntax tree."""
 
 import itertools
 import re
@@ -11,20 +11,23 @@ from handrail.check.scripts.tokens import Token, closing, objects, objects_in, t
 _STDIN = re.compile(r"process \. stdin|(?<!\. )\bstdin\b|readFileSync \( 0\b")
 _OTHER_INPUT = re.compile(r"readFile|exec|spawn|fetch|argv|env\b")
 _MAX_USES = 100  # each costs a pass over the tokens, and only a bundle has more
+_DEPTH_BACKWARDS = {"}": 1, "{": -1}
 _CONTINUES = {")", "else", "&&", "||", "?", ":", "=>"}
 
 
 def read_javascript(source: Source, stdin: Field | None) -> Facts:
     tokens = tokenize(source.text)
-    facts = Facts(code=[_spelled(tokens)])
+    facts = Facts(code=[_join(tokens)])
     if max(map(facts.code[0].count, ("process . exit", "JSON . parse"))) > _MAX_USES:
         return Facts(opaque=True)
     if _STDIN.search(facts.code[0]):
         facts.stdin_reads.append(source.start)
         if stdin is not None:
-            facts.reads += [Read(source.at(row), stdin + path) for row, path in _reads(tokens)]
+            facts.reads += [
+                Read(source.at(row), stdin + path) for row, path in _payload_reads(tokens)
+            ]
     for at, fields in objects(tokens):
-        facts.replies.append(Reply(source.at(tokens[at].row), fields, *_delivery(tokens, at)))
+        facts.replies.append(Reply(source.at(tokens[at].row), fields, *_how_printed(tokens, at)))
     catches = re.search(r"\bcatch\b|uncaught", facts.code[0])
     for index, token in enumerate(tokens):
         place = source.at(token.row)
@@ -35,10 +38,10 @@ def read_javascript(source: Source, stdin: Field | None) -> Facts:
         elif token.text == "return":  # it may skip what follows
             facts.exits.append(Exit(place, 0, ""))
         elif token.text == "throw" and not catches:
-            thrown = _spelled(tokens[index : index + 6])
-            facts.exits.append(Exit(place, 1, _branch(tokens, index), thrown))
+            thrown = _join(tokens[index : index + 6])
+            facts.exits.append(Exit(place, 1, _branch(tokens, index), raised=thrown))
         elif token.text == "process":
-            path, end = _chain(tokens, index + 1)
+            path, end = _property_chain(tokens, index + 1)
             after = [token.code for token in tokens[end : end + 3]]
             if path in (("exit",), ("exitCode",)):
                 facts.exits.append(Exit(place, _status(after), _branch(tokens, index)))
@@ -47,12 +50,12 @@ def read_javascript(source: Source, stdin: Field | None) -> Facts:
     return facts
 
 
-def _spelled(tokens: list[Token]) -> str:
+def _join(tokens: list[Token]) -> str:
     return " ".join(token.text for token in tokens)
 
 
-def _delivery(tokens: list[Token], index: int) -> tuple[bool, str | None]:
-    """Whether the object at `index` is always printed, and what spoils it on the way."""
+def _how_printed(tokens: list[Token], index: int) -> tuple[bool, str | None]:
+    """Return whether the object at `index` is always printed, and why not as JSON on stdout."""
     before = "".join(token.code for token in tokens[max(index - 10, 0) : index])
     if before.endswith("console.log("):
         return False, "is printed as a JavaScript object, which is not JSON"
@@ -66,8 +69,8 @@ def _imports(tokens: list[Token], index: int) -> bool:
     return any(token.code in ("require", "from", "import") for token in tokens[index - 2 : index])
 
 
-def _chain(tokens: list[Token], index: int) -> tuple[Field, int]:
-    """The keys of `.a?.b["c"]` from `index` on, and where they end."""
+def _property_chain(tokens: list[Token], index: int) -> tuple[Field, int]:
+    """Return the keys of `.a?.b["c"]` from `index` on, and where they end."""
     keys = []
     while index + 1 < len(tokens):
         sign, key = tokens[index], tokens[index + 1]
@@ -95,18 +98,18 @@ def _has_fallback(tokens: list[Token], start: int, end: int) -> bool:
 
 
 def _branch(tokens: list[Token], index: int) -> str | None:
-    """The code from the start of the line that opens the enclosing block."""
+    """Return the code from the start of the line that opens the enclosing block."""
     start, depth = index, 0
     if not (index and tokens[index - 1].code in _CONTINUES):
         while start and depth >= 0:
             start -= 1
-            depth += (tokens[start].code == "}") - (tokens[start].code == "{")
+            depth += _DEPTH_BACKWARDS.get(tokens[start].code, 0)
         if depth >= 0:
             return None
-    return _spelled([token for token in tokens[:index] if token.row >= tokens[start].row])
+    return _join([token for token in tokens[:index] if token.row >= tokens[start].row])
 
 
-def _reads(tokens: list[Token]) -> Iterator[tuple[int, Field]]:
+def _payload_reads(tokens: list[Token]) -> Iterator[tuple[int, Field]]:
     """Follow the parsed payload through names that are declared once."""
     pairs = itertools.pairwise(tokens)
     declared = Counter(name.text for word, name in pairs if word.code in ("const", "let", "var"))
@@ -119,7 +122,7 @@ def _reads(tokens: list[Token]) -> Iterator[tuple[int, Field]]:
             base, after = names[token.code], index + 1
         else:
             continue
-        keys, end = _chain(tokens, after)
+        keys, end = _property_chain(tokens, after)
         following = tokens[end].code if end < len(tokens) else ""
         is_call = following == "("
         path = base + (keys[:-1] if is_call else keys)
@@ -134,22 +137,22 @@ def _reads(tokens: list[Token]) -> Iterator[tuple[int, Field]]:
 
 
 def _parses_stdin(tokens: list[Token], index: int) -> bool:
-    if _spelled(tokens[index : index + 4]) != "JSON . parse (":
+    if _join(tokens[index : index + 4]) != "JSON . parse (":
         return False
-    argument = _spelled(tokens[index + 4 : closing(tokens, index + 3)])
+    argument = _join(tokens[index + 4 : closing(tokens, index + 3)])
     if _STDIN.search(argument):
         return True
-    code, name = _spelled(tokens), re.escape(argument.partition(" ")[0])
+    code, name = _join(tokens), re.escape(argument.partition(" ")[0])
     if re.search(rf"(?<!\S){name} (\+= |= (\S+ ){{0,6}}(\S*stdin|readFileSync \( 0))", code):
         return True
     return code.count("JSON . parse") == 1 and not _OTHER_INPUT.search(argument)
 
 
 def _destructured(tokens: list[Token], end: int) -> list[str]:
-    """The outer keys of the pattern whose closing brace is at `end`."""
+    """Return the outer keys of the pattern whose closing brace is at `end`."""
     keys, depth = [], 0
     for index in range(end, 0, -1):
-        depth += (tokens[index].code == "}") - (tokens[index].code == "{")
+        depth += _DEPTH_BACKWARDS.get(tokens[index].code, 0)
         if depth == 0:
             break
         if depth == 1 and tokens[index].kind == "name" and tokens[index - 1].code in ("{", ","):

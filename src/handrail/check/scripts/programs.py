@@ -1,4 +1,4 @@
-"""What a command line starts: wrappers, interpreters and their options."""
+"""Finds the code that a command line runs, through wrappers and interpreters; reads jq filters."""
 
 import os
 import re
@@ -55,16 +55,16 @@ def unwrapped(words: list[str]) -> list[str]:
 
 
 def program_of(words: list[str]) -> Program | None:
-    """The user's own code that a command runs, if it runs any."""
+    """Return the user's own code that a command runs, if it runs any."""
     name, *arguments = words
     if name in (".", "source"):
-        return Program(name, arguments[0]) if arguments else None
+        return Program(name, file=arguments[0]) if arguments else None
     if name.startswith("-"):
         return None
     language = language_of(name)
     if not language and name not in INTERPRETERS:
         is_file = "/" in name and not name.startswith("@")  # `npx @scope/tool`
-        return Program(None, name) if is_file else None
+        return Program(file=name) if is_file else None
     if language in ("sh", "bash") and arguments[1:2] == ["pipefail"]:
         arguments = arguments[2:]
     if name.endswith(("bun", "deno")) and arguments[:1] == ["run"]:
@@ -77,7 +77,7 @@ def program_of(words: list[str]) -> Program | None:
         if not argument.startswith("-"):
             is_subcommand = name.endswith(("bun", "deno", "tsx", "pwsh")) and "." not in argument
             is_subcommand |= name.endswith("deno") and ":" in argument  # a module from a registry
-            return None if is_subcommand else Program(name, argument)
+            return None if is_subcommand else Program(name, file=argument)
         if not (language and re.fullmatch(_PLAIN_FLAGS, argument)):
             return None
     return Program(name)
@@ -96,7 +96,7 @@ def is_optional(program: Program, script: str) -> bool:
 
 
 def jq_filter(arguments: list[str]) -> tuple[str, bool]:
-    """The filter of a jq command, and whether it is applied to stdin as it stands."""
+    """Return a jq command's filter, and whether it is applied to stdin as it stands."""
     positional, skip, plain = [], 0, True
     for argument in arguments:
         if skip:
@@ -110,7 +110,7 @@ def jq_filter(arguments: list[str]) -> tuple[str, bool]:
 
 
 def jq_fields(program: str) -> list[Field]:
-    """The fields that a filter takes from its input, up to the stage that changes the input."""
+    """Return the fields that a filter reads, up to the stage that changes its input."""
     program = re.sub(r'\.?\["(\w+)"\]|\."(\w+)"', lambda key: f".{key[1] or key[2]}", program)
     fields = []
     for stage in re.sub(r'"(?:\\.|[^"\\])*"', '""', program).split("|"):

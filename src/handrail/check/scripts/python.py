@@ -1,12 +1,13 @@
-"""Facts about Python, from its syntax tree."""
+"""Collects the facts about a Python script, from its syntax tree."""
 
 import ast
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
 from handrail.check.scripts.facts import UNKNOWN, Exit, Facts, Field, Mention, Read, Reply, Source
-from handrail.check.scripts.python_flow import Flow, dotted, key_read
 from handrail.check.scripts.tokens import objects_in
 
 _EXITS = {"sys.exit", "exit", "quit", "os._exit", "SystemExit"}
@@ -16,6 +17,127 @@ _BRANCHES = (
 )
 # The hook's interpreter may be newer than ours, and these lines are then no mistake.
 _NEWER_SYNTAX = re.compile(r"""\b[rR]?[ft][rR]?["']|^\s*(type \w|except )|(def|class) \w+\[""")
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_MAX_HOPS = 12
+
+
+class _Flow:
+    """An index of a module's nodes, names and calls, for tracing the payload through them."""
+
+    def __init__(self, tree: ast.Module) -> None:
+        self.parents = {
+            child: parent for parent in ast.walk(tree) for child in ast.iter_child_nodes(parent)
+        }
+        self.nodes = sorted(self.parents, key=lambda node: getattr(node, "lineno", 0))
+        self.functions = {node.name: node for node in self.nodes if isinstance(node, _Function)}
+        self.calls: dict[str, list[ast.Call]] = defaultdict(list)
+        self._bound: dict[tuple[ast.AST | None, str], list[ast.AST]] = defaultdict(list)
+        self._fields: dict[ast.AST, Field | None] = {}
+        self.tested: set[str] = set()  # names whose emptiness the code looks at
+        self.stored: set[str] = set()  # keys that the code sets itself
+        self.catches = any(isinstance(node, ast.ExceptHandler) for node in self.nodes)
+        self.written = cache(ast.unparse)
+        for node in self.nodes:
+            match node:
+                case ast.Name(name, ast.Load()) if self.is_tested(node):
+                    self.tested.add(name)
+                case ast.Subscript(_, ast.Constant(str(key)), ast.Store()):
+                    self.stored.add(key)
+                case ast.Call(ast.Name(name)):
+                    self.calls[name].append(node)
+                case ast.Name(name, ast.Store()) | ast.arg(name):
+                    self._bound[self.function_of(node), name].append(node)
+        self._names_set = {name for _, name in self._bound}
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def is_tested(self, node: ast.AST) -> bool:
+        match self.parents[node]:
+            case ast.Compare(comparators=[ast.Constant(None)]):
+                return True
+        tests = ast.BoolOp | ast.If | ast.IfExp | ast.UnaryOp | ast.NamedExpr
+        return isinstance(self.parents[node], tests)
+
+    def function_of(self, node: ast.AST) -> _Function | None:
+        return next((up for up in self.ancestors(node) if isinstance(up, _Function)), None)
+
+    def returns(self, name: str) -> list[ast.Return]:
+        function = self.functions[name]
+        found = (node for node in ast.walk(function) if isinstance(node, ast.Return))
+        return [node for node in found if self.function_of(node) is function]
+
+    def values(self, name: ast.Name) -> list[ast.expr | None]:
+        """Return all that a name may hold, with None for an unknown value."""
+        bindings = self._bound[self.function_of(name), name.id] or self._bound[None, name.id]
+        return [value for binding in bindings for value in self._bound_values(binding)]
+
+    def _bound_values(self, binding: ast.AST) -> list[ast.expr | None]:
+        parent = self.parents[binding]
+        if isinstance(parent, ast.Assign | ast.AnnAssign | ast.NamedExpr):
+            return [parent.value]
+        if isinstance(parent, ast.arguments) and binding in parent.args:
+            position = parent.args.index(binding)
+            calls = self.calls[getattr(self.parents[parent], "name", "")]
+            return [call.args[position] if position < len(call.args) else None for call in calls]
+        return [None]
+
+    def is_stdin(self, node: ast.AST) -> bool:
+        match node:
+            case ast.Call(ast.Name("open"), [ast.Constant(0 | "/dev/stdin"), *_]):
+                return True
+            case ast.Call(ast.Name("input"), []):
+                return True
+        name = _dotted_name(
+            node
+        )  # a bare `stdin` is the imported one only if the code never sets it
+        return name == "sys.stdin" or (name == "stdin" and name not in self._names_set)
+
+    def payload(self, node: ast.AST | None, hops: int = 0) -> Field | None:
+        """Return the part of the payload that an expression certainly holds, as text or parsed."""
+        if node is None or hops > _MAX_HOPS:
+            return None
+        if node not in self._fields:
+            self._fields[node] = None  # ends a cycle
+            self._fields[node] = self._trace(node, hops + 1)
+        return self._fields[node]
+
+    def _trace(self, node: ast.AST, hops: int) -> Field | None:
+        if self.is_stdin(node):
+            return ()
+        if read := _key_read(node):
+            base = self.payload(read[0], hops)
+            return None if base is None else (*base, read[1])
+        match node:
+            case ast.Call(func, [text, *_]) if _dotted_name(func).split(".")[-1] in (
+                "load",
+                "loads",
+            ):
+                return () if self.payload(text, hops) == () else None
+            case ast.Call(ast.Attribute(value, "read" | "readline" | "strip" | "decode")):
+                return self.payload(value, hops)
+            case ast.Attribute(value, "buffer"):
+                return self.payload(value, hops)
+            case ast.BoolOp(ast.Or(), options):
+                return self._common_field([*options], hops)
+            case ast.IfExp(_, body, orelse):
+                return self._common_field([body, orelse], hops)
+            case ast.Name():
+                return self._common_field(self.values(node), hops)
+            case ast.Call(ast.Name(name)) if name in self.functions:
+                return self._common_field(
+                    [one.value for one in self.returns(name) if one.value], hops
+                )
+        return None
+
+    def _common_field(self, options: list[ast.expr | None], hops: int) -> Field | None:
+        """Return the one field that all the options hold, empty defaults aside."""
+        empty = ("{}", "'{}'", "''", "None")
+        real = (option for option in options if not option or ast.unparse(option) not in empty)
+        fields = {self.payload(option, hops) for option in real}
+        return fields.pop() if len(fields) == 1 else None
 
 
 def read_python(source: Source, stdin: Field | None) -> Facts:
@@ -23,35 +145,31 @@ def read_python(source: Source, stdin: Field | None) -> Facts:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source.text)
     except SyntaxError as error:
-        return _unparsed(source, error)
+        return _syntax_error_facts(source, error)
     except (ValueError, RecursionError, MemoryError):
         return Facts(opaque=True)
-    flow = Flow(tree)
+    flow = _Flow(tree)
     facts = Facts(code=[source.text])
     for node in flow.nodes:
         place = source.at(getattr(node, "lineno", 1) - 1)
-        if (
-            stdin is not None
-            and key_read(node)
-            and (field := flow.payload(node))
-            and field[-1] not in flow.stored
-        ):
+        field = flow.payload(node) if _key_read(node) else None
+        if stdin is not None and field and field[-1] not in flow.stored:
             facts.reads.append(Read(place, stdin + field))
         if flow.is_stdin(node):
             facts.stdin_reads.append(place)
-        if (name := _variable(node)) and not _has_fallback(node, flow):
+        if (name := _environment_variable(node)) and not _has_fallback(node, flow):
             facts.variables.append(Mention(place, name))
         if fields := _fields(node, flow):
-            facts.replies.append(Reply(place, fields, *_delivery(node, flow)))
+            facts.replies.append(Reply(place, fields, *_how_printed(node, flow)))
         match node:
             case ast.Constant(str(text)) if not isinstance(flow.parents[node], ast.Expr):
                 facts.compared.append(Mention(place, text))
                 facts.replies += [Reply(place, fields) for fields in objects_in(text)]
-            case ast.Call(func, args) if dotted(func) in _EXITS:
+            case ast.Call(func, args) if _dotted_name(func) in _EXITS:
                 for at, status in _statuses(args[0] if args else None, node, flow):
                     facts.exits.append(Exit(source.at(at.lineno - 1), status, _branch(at, flow)))
-            case ast.Raise(ast.Call(func)) if dotted(func) not in _EXITS and not flow.catches:
-                facts.exits.append(Exit(place, 1, _branch(node, flow), flow.written(node)))
+            case ast.Raise(ast.Call(func)) if _dotted_name(func) not in _EXITS and not flow.catches:
+                facts.exits.append(Exit(place, 1, _branch(node, flow), raised=flow.written(node)))
             case ast.Return() if _is_entry(flow.function_of(node), flow) and _branch(node, flow):
                 facts.exits.append(Exit(place, 0, _branch(node, flow)))  # it may skip what follows
             case ast.Call(
@@ -68,7 +186,7 @@ def read_python(source: Source, stdin: Field | None) -> Facts:
     return facts
 
 
-def _unparsed(source: Source, error: SyntaxError) -> Facts:
+def _syntax_error_facts(source: Source, error: SyntaxError) -> Facts:
     facts = Facts(opaque=True)
     maybe_newer = "f-string" in error.msg or _NEWER_SYNTAX.search(error.text or "")
     if UNKNOWN not in source.text and not maybe_newer:
@@ -76,15 +194,15 @@ def _unparsed(source: Source, error: SyntaxError) -> Facts:
     return facts
 
 
-def _variable(node: ast.AST) -> str | None:
+def _environment_variable(node: ast.AST) -> str | None:
     match node:
-        case ast.Call(func, [ast.Constant(str(name)), *_]) if dotted(func).endswith("getenv"):
+        case ast.Call(func, [ast.Constant(str(name)), *_]) if _dotted_name(func).endswith("getenv"):
             return name
-    read = key_read(node)
-    return read[1] if read and dotted(read[0]).endswith("environ") else None
+    read = _key_read(node)
+    return read[1] if read and _dotted_name(read[0]).endswith("environ") else None
 
 
-def _has_fallback(node: ast.AST, flow: Flow) -> bool:
+def _has_fallback(node: ast.AST, flow: _Flow) -> bool:
     match node:
         case ast.Call(args=[_, default]) if ast.unparse(default) not in ("''", "None", "'{}'"):
             return True
@@ -98,14 +216,14 @@ def _has_fallback(node: ast.AST, flow: Flow) -> bool:
     return flow.is_tested(node)
 
 
-def _fields(node: ast.AST, flow: Flow) -> dict[str, str]:
+def _fields(node: ast.AST, flow: _Flow) -> dict[str, str]:
     match node:
         case ast.Assign([ast.Subscript(slice=ast.Constant(str(key)))], value):
-            return dict(_flattened(key, value))
+            return dict(_flatten(key, value))
         case ast.Dict() | ast.Call() if not isinstance(flow.parents[node], ast.Dict | ast.keyword):
             stored = getattr(flow.parents[node], "targets", [None])[0]
             if not isinstance(stored, ast.Subscript):
-                return dict(pair for key, value in _items(node) for pair in _flattened(key, value))
+                return dict(pair for key, value in _items(node) for pair in _flatten(key, value))
     return {}
 
 
@@ -119,38 +237,40 @@ def _items(node: ast.AST) -> list[tuple[str, ast.expr]]:
     return []
 
 
-def _flattened(key: str, value: ast.expr) -> Iterator[tuple[str, str]]:
+def _flatten(key: str, value: ast.expr) -> Iterator[tuple[str, str]]:
     match value:
         case ast.IfExp(_, ast.Constant("block") as word, ast.Constant("approve" | "allow")):
             value = word
     is_known = isinstance(value, ast.Constant) and UNKNOWN not in str(value.value)
     yield key, str(ast.literal_eval(value)).lower().replace("none", "null") if is_known else UNKNOWN
     for inner, item in _items(value):
-        yield from _flattened(f"{key}.{inner}", item)
+        yield from _flatten(f"{key}.{inner}", item)
 
 
-def _delivery(node: ast.AST, flow: Flow) -> tuple[bool, str | None]:
-    """Whether an object is always printed, and what spoils it on the way."""
+def _how_printed(node: ast.AST, flow: _Flow) -> tuple[bool, str | None]:
+    """Return whether an object is always printed, and why it is not JSON on stdout."""
     call = flow.parents[node]
     if not isinstance(call, ast.Call):
         return False, None
-    if dotted(call.func) == "print" and not call.keywords:
+    if _dotted_name(call.func) == "print" and not call.keywords:
         return False, "is printed as a Python dict, which is not JSON"
-    if dotted(call.func).endswith("dumps"):
+    if _dotted_name(call.func).endswith("dumps"):
         call = flow.parents[call]
     if not isinstance(call, ast.Call):
         return False, None
     written = ast.unparse(call)
     if "sys.stderr" in written:
         return False, "goes to stderr"
-    to_stdout = "sys.stdout" in written or (dotted(call.func) == "print" and not call.keywords)
+    to_stdout = "sys.stdout" in written or (
+        _dotted_name(call.func) == "print" and not call.keywords
+    )
     return to_stdout and _branch(call, flow) is None, None
 
 
 def _statuses(
-    value: ast.expr | None, at: ast.expr | ast.stmt, flow: Flow, depth: int = 0
+    value: ast.expr | None, at: ast.expr | ast.stmt, flow: _Flow, depth: int = 0
 ) -> Iterator[tuple[ast.expr | ast.stmt, int | None]]:
-    """Each status that `sys.exit(value)` may give, with the node that chooses it."""
+    """Yield each status that `sys.exit(value)` may give, with the node that chooses it."""
     match value:
         case None | ast.Constant(None):
             yield at, 0
@@ -173,7 +293,7 @@ def _statuses(
             yield at, None
 
 
-def _branch(node: ast.AST, flow: Flow) -> str | None:
+def _branch(node: ast.AST, flow: _Flow) -> str | None:
     for ancestor in flow.ancestors(node):
         if isinstance(ancestor, _BRANCHES) and not _is_main_guard(ancestor):
             return flow.written(ancestor)
@@ -186,7 +306,27 @@ def _is_main_guard(node: ast.AST) -> bool:
     return isinstance(node, ast.If) and "__name__" in ast.unparse(node.test)
 
 
-def _is_entry(function: ast.AST | None, flow: Flow) -> bool:
+def _is_entry(function: ast.AST | None, flow: _Flow) -> bool:
     """Whether the module always calls this function."""
     calls = flow.calls.get(getattr(function, "name", ""), [])
     return any(flow.function_of(call) is None and _branch(call, flow) is None for call in calls)
+
+
+def _dotted_name(node: ast.AST) -> str:
+    """Return a chain of names as text, such as `os.environ.get`; empty for anything else."""
+    match node:
+        case ast.Name(name):
+            return name
+        case ast.Attribute(value, name):
+            return f"{_dotted_name(value)}.{name}"
+    return ""
+
+
+def _key_read(node: ast.AST) -> tuple[ast.expr, str] | None:
+    """Return the mapping and the key of `mapping["key"]` or `mapping.get("key")`."""
+    match node:
+        case ast.Subscript(mapping, ast.Constant(str(key)), ast.Load()):
+            return mapping, key
+        case ast.Call(ast.Attribute(mapping, "get"), [ast.Constant(str(key)), *_]):
+            return mapping, key
+    return None

@@ -1,4 +1,4 @@
-"""Facts about a shell script or command line."""
+"""Collects the facts about a shell script or command line."""
 
 import json
 import re
@@ -29,7 +29,7 @@ from handrail.check.scripts.programs import (
     program_of,
     unwrapped,
 )
-from handrail.check.scripts.shell_words import Scope, statuses
+from handrail.check.scripts.shell_words import Scope, exit_statuses
 from handrail.check.scripts.tokens import objects_in
 from handrail.shell.limits import TooComplex
 from handrail.shell.parser import Script, text
@@ -55,18 +55,21 @@ class _Reader:
     def __init__(self, source: Source, stdin: Field | None, scope: Scope, facts: Facts) -> None:
         self.source, self.stdin, self.scope, self.facts = source, stdin, scope, facts
         self.script = scope.script
-        self.holding: dict[str, Field | None] = {}  # each variable set, and the payload it holds
+        self.assigned: dict[str, Field | None] = {}  # each variable set, and the payload it holds
         self.tested = set(_TESTED.findall(source.text))
-        self.drained = False
+        self.stdin_consumed = False
+        self.test_end = 0  # where the latest `[ … ]` ends; cheaper than looking at ancestors
 
     def read(self) -> Facts:
-        nodes = tree.nodes(self.script.root)
+        nodes = tree.all_nodes(self.script.root)
         self.facts.opaque = nodes is None or self.script.root.has_error
         for node in nodes or ():
-            self.scope.reach(node)
+            self.scope.advance(node)
             match node.type:
                 case "command":
                     self._command(node)
+                case "test_command":
+                    self.test_end = max(self.test_end, node.end_byte)
                 case "variable_assignment":
                     self._assignment(node)
                 case "simple_expansion" | "expansion":
@@ -84,42 +87,42 @@ class _Reader:
         return Mention(self._at(node), self.script.text(node).strip("\"'"))
 
     def _literal(self, node: Node) -> None:
-        parent = node.parent.type if node.parent else ""
-        if parent == "case_item" or tree.is_within(node, "test_command"):
+        parent = owner.type if (owner := node.parent) else ""
+        if parent == "case_item" or node.start_byte < self.test_end:
             self.facts.compared.append(self._mention(node))
         elif parent in ("command_name", "file_redirect", "variable_assignment"):
             self.facts.paths.append(self._mention(node))
 
     def _expansion(self, node: Node) -> None:
         name = text(node.named_children[0]) if node.named_children else ""
-        is_fallback = tree.is_within(node, "expansion")
-        has_fallback = _WITH_FALLBACK.match(text(node).strip())
-        if not (name in self.holding or name in self.tested or is_fallback or has_fallback):
+        if name in self.assigned or name in self.tested or _WITH_FALLBACK.match(text(node).strip()):
+            return
+        if not tree.is_within(node, "expansion"):  # where it is another variable's fallback
             self.facts.variables.append(Mention(self._at(node), name))
 
     def _assignment(self, node: Node) -> None:
         name, value = text(node.child_by_field_name("name")), node.child_by_field_name("value")
         expanded = self.scope.expand(value) if value else ""
-        is_rival = name in self.holding and tree.branch(node) is not None
+        is_reassigned = name in self.assigned and tree.enclosing_branch(node) is not None
         held = self._payload_in(value) if value else None
-        self.scope.variables[name] = UNKNOWN if is_rival else expanded
-        self.holding[name] = None if is_rival and held != self.holding[name] else held
+        self.scope.variables[name] = UNKNOWN if is_reassigned else expanded
+        self.assigned[name] = None if is_reassigned and held != self.assigned[name] else held
         self.facts.replies += [Reply(self._at(node), fields) for fields in objects_in(expanded)]
 
     def _payload_in(self, word: Node) -> Field | None:
-        """The part of the payload that a word expands to."""
+        """Return the part of the payload that a word expands to."""
         inner = word.named_children
         if word.type == "string" and len(inner) == 1:
             return self._payload_in(inner[0])
         if word.type in ("simple_expansion", "expansion") and inner:
-            return self.holding.get(text(inner[0]))
+            return self.assigned.get(text(inner[0]))
         if word.type == "command_substitution" and len(inner) == 1:
             is_slurp = text(inner[0]).replace(" ", "") == "</dev/stdin"
             return self.stdin if is_slurp else self._payload_from(inner[0])
         return None
 
     def _payload_from(self, node: Node) -> Field | None:
-        """The part of the payload that a command prints."""
+        """Return the part of the payload that a command prints."""
         if node.type == "pipeline":
             return self._payload_from(node.named_children[-1])
         has_fallback = node.type == "list" and node.children[1].type == "||"
@@ -138,12 +141,12 @@ class _Reader:
         return None
 
     def _input(self, command: Node) -> Field | None:
-        """The part of the payload that a command finds on its stdin."""
+        """Return the part of the payload that a command finds on its stdin."""
         if redirect := _input_redirect(command):
             is_word = redirect.type == "herestring_redirect" and redirect.named_children
             return self._payload_in(redirect.named_children[-1]) if is_word else None
-        if feeder := tree.piped_from(command):
-            return self._payload_from(feeder)
+        if previous_stage := tree.piped_from(command):
+            return self._payload_from(previous_stage)
         return None if tree.has_own_stdin(command, self.source.text) else self.stdin
 
     def _command(self, node: Node) -> None:
@@ -158,10 +161,10 @@ class _Reader:
                 self._exit(node, words[0])
             case ["cd" | "pushd" | "popd", *arguments] if not tree.is_captured(node):
                 self.facts.paths += [Mention(place, argument) for argument in arguments]
-                is_sure = arguments and arguments[-1] != "-" and tree.branch(node) is None
+                is_sure = arguments and arguments[-1] != "-" and tree.enclosing_branch(node) is None
                 self.scope.folder = self.scope.path(arguments[-1]) if is_sure else None
             case ["read", *_, name]:
-                self.holding[name] = self._input(node)
+                self.assigned[name] = self._input(node)
                 self.scope.variables |= dict.fromkeys(words[1:], UNKNOWN)
             case ["echo" | "printf", *arguments]:
                 printed = " ".join(word for word in arguments if not re.fullmatch(r"-\w+", word))
@@ -183,8 +186,8 @@ class _Reader:
 
     def _exit(self, node: Node, word: str) -> None:
         status = text(node.child_by_field_name("argument")).strip("\"'")
-        place, numbers = self._at(node), statuses(status, self.source.text)
-        condition = tree.branch(node)
+        place, numbers = self._at(node), exit_statuses(status, self.source.text)
+        condition = tree.enclosing_branch(node)
         branch = self.script.text(condition) if condition else None
         if len(numbers) > 1 or tree.is_within(node, "subshell"):
             branch = branch or ""
@@ -199,77 +202,77 @@ class _Reader:
         if redirect and tree.is_heredoc(redirect, self.script):
             self._print(node, self.scope.heredoc(redirect)[1], is_exact=True)
         else:
-            self._drain(node)
+            self._consume_stdin(node)
 
     def _jq(self, node: Node, program: str, on_stdin: bool) -> None:
         place = self._at(node)
         if on_stdin:
-            self._drain(node)
+            self._consume_stdin(node)
             if (base := self._input(node)) is not None:
                 self.facts.reads += [Read(place, base + field) for field in jq_fields(program)]
         self.facts.compared += [Mention(place, word) for word in re.findall(r'"(.*?)"', program)]
         self.facts.replies += [Reply(place, fields) for fields in objects_in(program)]
 
-    def _drain(self, node: Node) -> None:
-        """Note a command that reads the script's own stdin to its end."""
+    def _consume_stdin(self, node: Node) -> None:
+        """Record a command that reads the script's own stdin to its end."""
         is_reopened = re.search(r"\bexec +0?<", self.source.text)
         if _input_redirect(node) or tree.piped_from(node) or is_reopened:
             return
         self.facts.stdin_reads.append(self._at(node))
-        if self.drained and not tree.is_within(node, "function_definition"):
+        if self.stdin_consumed and not tree.is_within(node, "function_definition"):
             self.facts.starved.append(self._at(node))
-        self.drained |= self.stdin is not None and tree.branch(node) is None
+        self.stdin_consumed |= self.stdin is not None and tree.enclosing_branch(node) is None
 
     def _print(self, node: Node, printed: str, is_exact: bool) -> None:
         place, stream = self._at(node), tree.stdout_of(node)
         if stream == "file":
             return
-        always = stream == "stdout" and tree.branch(node) is None
-        found, spoiled = objects_in(printed), None
+        always = stream == "stdout" and tree.enclosing_branch(node) is None
+        found, defect = objects_in(printed), None
         if stream == "stderr":
-            spoiled = "goes to stderr"
+            defect = "goes to stderr"
         elif found and is_exact and UNKNOWN not in printed and not _is_json(printed):
-            spoiled = "is not valid JSON once the shell has removed its quotes"
+            defect = "is not valid JSON once the shell has removed its quotes"
             found = objects_in(re.sub(r":\s*deny\b", ':"deny"', printed))
-        self.facts.replies += [Reply(place, fields, always, spoiled) for fields in found]
+        self.facts.replies += [
+            Reply(place, fields, always=always, spoiled=defect) for fields in found
+        ]
         is_plain = re.match(r'[^{}%"]*\w', printed.partition(UNKNOWN)[0]) and not found
         precedes_denial = stream == "stdout" and _PRINTS_DENIAL.match(text(node.next_named_sibling))
-        if (
-            (always or precedes_denial)
-            and is_plain
-            and not re.search(r"\bexec +\d?>", self.source.text)
-        ):
+        is_beside_reply = is_plain and (always or precedes_denial)
+        if is_beside_reply and not re.search(r"\bexec +\d?>", self.source.text):
             self.facts.chatter.append(Mention(place, printed))
 
     def _call(self, node: Node, program: Program, words: list[str], decides: bool) -> None:
         target, from_heredoc = self._target(node, program)
-        self.facts.paths += [Mention(self._at(node), program.file)] if program.file else []
+        place = self._at(node)
+        if program.file:
+            self.facts.paths.append(Mention(place, program.file))
         is_sourced = program.interpreter in (".", "source")
         if target is None:
             self.facts.opaque |= decides or is_sourced or tree.stdout_of(node) == "stdout"
             return
         if isinstance(target, Source) and not from_heredoc and "sys.stdin" in target.text:
-            self._drain(node)
-        self.facts.calls.append(
-            Call(
-                self._at(node),
-                target,
-                written=program.file or "",
-                interpreter=program.interpreter,
-                folder=self.scope.folder,
-                stdin=self._input(node),
-                decides=decides or is_sourced,
-                muted=tree.is_muted(node, self.source.text),
-                heard=tree.stdout_of(node) == "stdout",
-                always=tree.branch(node) is None,
-                optional=is_optional(program, self.source.text),
-                from_heredoc=from_heredoc,
-                arguments=tuple(words[1:]),
-            )
+            self._consume_stdin(node)
+        call = Call(
+            place,
+            target,
+            written=program.file or "",
+            interpreter=program.interpreter,
+            folder=self.scope.folder,
+            stdin=self._input(node),
+            decides=decides or is_sourced,
+            muted=tree.is_status_discarded(node, self.source.text),
+            heard=tree.stdout_of(node) == "stdout",
+            always=tree.enclosing_branch(node) is None,
+            optional=is_optional(program, self.source.text),
+            from_heredoc=from_heredoc,
+            arguments=tuple(words[1:]),
         )
+        self.facts.calls.append(call)
 
     def _target(self, node: Node, program: Program) -> tuple[Path | Source | None, bool]:
-        """The code that a command runs, and whether it arrives in a heredoc."""
+        """Return the code that a command runs, and whether it arrives in a heredoc."""
         if program.file is not None:
             return self.scope.path(program.file), False
         language = language_of(program.interpreter or "")

@@ -1,4 +1,4 @@
-"""Questions about where a node stands in a shell syntax tree."""
+"""Queries on a node's position in a shell syntax tree: its branch, pipes and redirections."""
 
 import re
 from collections.abc import Iterator
@@ -9,11 +9,11 @@ from handrail.shell.parser import Script, text
 
 _MAX_DEPTH, _MAX_COMMANDS = 100, 1000
 _BRANCHES = {
-    *("if_statement", "elif_clause", "case_item", "function_definition"),
+    *("if_statement", "elif_clause", "case_item", "function_definition", "list"),
     *("while_statement", "for_statement", "c_style_for_statement"),
 }
 _CAPTURES = {"command_substitution", "process_substitution"}
-_SINKS = ("logger", "systemd-cat", "mail", "sendmail", "notify-send")  # they print nothing back
+_LOGGERS = ("logger", "systemd-cat", "mail", "sendmail", "notify-send")  # they print nothing back
 _BASH_ONLY = {
     "process_substitution": "<(…)",
     "array": "an array",
@@ -22,8 +22,8 @@ _BASH_ONLY = {
 }
 
 
-def nodes(root: Node) -> list[Node] | None:
-    """Every node in reading order. None past the limits, as each `parent` costs a descent."""
+def all_nodes(root: Node) -> list[Node] | None:
+    """Return every node in order, or None past the limits, as each `parent` costs a descent."""
     found, pending = [], [(root, 0)]
     while pending:
         node, depth = pending.pop()
@@ -34,8 +34,8 @@ def nodes(root: Node) -> list[Node] | None:
     return found if sum(node.type == "command" for node in found) <= _MAX_COMMANDS else None
 
 
-def lineage(node: Node) -> Iterator[tuple[Node, Node]]:
-    """Each (child, parent) pair from `node` up to the root."""
+def ancestry(node: Node) -> Iterator[tuple[Node, Node]]:
+    """Yield each (child, parent) pair from `node` up to the root."""
     while parent := node.parent:
         yield node, parent
         node = parent
@@ -45,28 +45,26 @@ def statements(node: Node) -> list[Node]:
     return [child for child in node.named_children if child.type != "comment"]
 
 
-def branch(node: Node) -> Node | None:
+def enclosing_branch(node: Node) -> Node | None:
     """Return the nearest construct that decides whether `node` runs."""
-    for child, parent in lineage(node):
-        is_first = child == parent.named_children[0] if parent.named_children else False
-        if parent.type in _BRANCHES and not (is_first and parent.type == "if_statement"):
-            return parent
-        if parent.type == "list" and not is_first:
+    for child, parent in ancestry(node):
+        always_runs = parent.type in ("if_statement", "list") and child == parent.named_child(0)
+        if parent.type in _BRANCHES and not always_runs:
             return parent
     return None
 
 
 def is_captured(node: Node) -> bool:
-    return any(parent.type in _CAPTURES for _, parent in lineage(node))
+    return is_within(node, *_CAPTURES)
 
 
 def is_within(node: Node, *types: str) -> bool:
-    return any(parent.type in types for _, parent in lineage(node))
+    return any(parent.type in types for _, parent in ancestry(node))
 
 
 def is_last(node: Node) -> bool:
     """Whether the status of this command may be the status of the whole script."""
-    for child, parent in lineage(node):
+    for child, parent in ancestry(node):
         if parent.type in (*_CAPTURES, "function_definition", "negated_command"):
             return False
         leads_and = parent.type == "list" and parent.children[1].type == "&&"
@@ -77,7 +75,7 @@ def is_last(node: Node) -> bool:
     return True
 
 
-def is_muted(command: Node, script: str) -> bool:
+def is_status_discarded(command: Node, script: str) -> bool:
     """Whether its status is certainly lost, as in `x || true`, `x | tee log` and `x; exit 0`."""
     node = command
     while node.parent and node.parent.type == "redirected_statement":
@@ -94,8 +92,8 @@ def is_muted(command: Node, script: str) -> bool:
 
 
 def has_own_stdin(command: Node, script: str) -> bool:
-    """Whether it stands in a function that may be fed anything. A plain `main "$@"` is not."""
-    for _, parent in lineage(command):
+    """Whether it is in a function that may get any input. A plain `main "$@"` does not."""
+    for _, parent in ancestry(command):
         if parent.type == "function_definition":
             name = re.escape(text(parent.child_by_field_name("name")))
             is_called_once = len(re.findall(rf"\b{name}\b", script)) == 2
@@ -104,9 +102,9 @@ def has_own_stdin(command: Node, script: str) -> bool:
 
 
 def redirects(command: Node) -> list[Node]:
-    """Those that apply to a command. The grammar hangs them on the list or pipeline it ends."""
+    """Return a command's redirections. The grammar hangs them on the list or pipeline it ends."""
     found = command.children_by_field_name("redirect")
-    for child, parent in lineage(command):
+    for child, parent in ancestry(command):
         if parent.type == "redirected_statement" and child == parent.named_children[0]:
             for redirect in parent.named_children[1:]:
                 found += [redirect, *redirect.children_by_field_name("redirect")]
@@ -118,16 +116,16 @@ def redirects(command: Node) -> list[Node]:
 
 
 def stdout_of(command: Node) -> str:
-    """`stdout`, `stderr`, `file`, or `elsewhere`, from where it may yet reach stdout."""
+    """Return `stdout`, `stderr`, `file`, or `elsewhere`, from where it may yet reach stdout."""
     for redirect in redirects(command):
         written = text(redirect).replace(" ", "").removeprefix("1")
         if written in (">&2", ">/dev/stderr"):
             return "stderr"
         if written.startswith((">", "&>")):
             return "elsewhere" if written.startswith((">&", ">/dev/stdout")) else "file"
-    for child, parent in lineage(command):
+    for child, parent in ancestry(command):
         piped = parent.type == "pipeline" and child != parent.named_children[-1]
-        if piped and text(parent.named_children[-1]).partition(" ")[0] in _SINKS:
+        if piped and text(parent.named_children[-1]).partition(" ")[0] in _LOGGERS:
             return "file"
         if piped or parent.type in _CAPTURES:
             return "elsewhere"
@@ -135,8 +133,8 @@ def stdout_of(command: Node) -> str:
 
 
 def piped_from(command: Node) -> Node | None:
-    """The stage of a pipeline that feeds this command, or a block around it."""
-    for child, parent in lineage(command):
+    """Return the stage of a pipeline that feeds this command, or a block around it."""
+    for child, parent in ancestry(command):
         if parent.type == "pipeline" and child.prev_named_sibling:
             return child.prev_named_sibling
         if parent.type == "heredoc_redirect" and child.type == "pipeline":

@@ -1,4 +1,4 @@
-"""Expanding shell words as far as reading allows."""
+"""Expands the words of a hook script, as far as that is possible without running it."""
 
 import os
 import re
@@ -17,14 +17,14 @@ _ESCAPE = re.compile(r'\\([$`"\\])|\\\n')
 
 @dataclass(slots=True)
 class Scope:
-    """What is known at one point of a script."""
+    """The variables and working folder that are known at one point of a script."""
 
     script: Script
     variables: dict[str, str]
     folder: Path | None
     _subshells: list[tuple[int, Path | None]] = field(default_factory=list)  # end, folder before
 
-    def reach(self, node: Node) -> None:
+    def advance(self, node: Node) -> None:
         """Move on to the next node. A `cd` ends with its subshell."""
         while self._subshells and node.start_byte >= self._subshells[-1][0]:
             self.folder = self._subshells.pop()[1]
@@ -39,15 +39,14 @@ class Scope:
         return [self.expand(node) for node in nodes]
 
     def expand(self, node: Node) -> str:
-        written = self.script.text(node)
         match node.type:
             case "word" | "number":
                 written = text(node)  # with continued lines joined, and `!(a)` as a wildcard
                 if written.startswith("~/"):
                     written = self.variables.get("HOME", UNKNOWN) + written[1:]
-                is_open = written.startswith("~") or re.search(r"(?<!\\)[*?]", written)
-                return UNKNOWN + written if is_open else re.sub(r"\\(.)", r"\1", written)
-            case "raw_string" if not written.startswith("$"):
+                is_unknown = written.startswith("~") or re.search(r"(?<!\\)[*?]", written)
+                return UNKNOWN + written if is_unknown else re.sub(r"\\(.)", r"\1", written)
+            case "raw_string" if (written := self.script.text(node)).startswith("'"):
                 return written[1:-1]
             case "string":
                 return self._interpolate(node)[1:-1]
@@ -98,7 +97,7 @@ class Scope:
         return indent + self.variables.get(match[1], UNKNOWN)
 
     def _output(self, node: Node) -> str:
-        """What the usual ways of finding a folder print."""
+        """Return the output of the usual commands that find a folder, such as `$(dirname "$0")`."""
         inner = statements(node)[0] if statements(node) else node
         if re.match(r"git rev-parse --show-toplevel\b", text(inner)):
             return self.variables.get("OPENHANDS_PROJECT_DIR", UNKNOWN)
@@ -114,8 +113,8 @@ class Scope:
         return UNKNOWN
 
 
-def statuses(word: str, script: str) -> list[int]:
-    """What `exit 1` or `exit $failed` may exit with; empty if that cannot be told."""
+def exit_statuses(word: str, script: str) -> list[int]:
+    """Return what `exit 1` or `exit $failed` may exit with; empty if that is unknown."""
     values = [word]
     if variable := re.fullmatch(r"\$\{?(\w+)\}?", word):
         # Any use but `failed=1` and `$failed` may compute it.

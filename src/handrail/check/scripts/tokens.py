@@ -1,4 +1,4 @@
-"""A lexer for JavaScript, which also serves for JSON and jq, and the objects that it finds."""
+"""A lexer for JavaScript, also used for JSON and jq, and a finder of object literals."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _REGEX = re.compile(r"/(?![/*])(?:\\.|\[(?:\\.|[^\]\\\n])*\]|[^/\\\n\[])+/")
+_BRACKETS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}  # how each changes the depth
 _BEFORE_REGEX = {*"(,=:[!{;?", "&&", "||", "=>", "return"}
 
 
@@ -46,17 +47,17 @@ def tokenize(text: str) -> list[Token]:
 
 
 def closing(tokens: Sequence[Token], opening: int) -> int:
-    """The index of the bracket that closes the one at `opening`."""
+    """Return the index of the bracket that closes the one at `opening`."""
     depth = 0
     for index in range(opening, len(tokens)):
-        depth += (tokens[index].code in ("(", "[", "{")) - (tokens[index].code in (")", "]", "}"))
+        depth += _BRACKETS.get(tokens[index].code, 0)
         if depth == 0:
             return index
     return len(tokens) - 1
 
 
 def objects(tokens: Sequence[Token]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each outermost object literal: the index of its brace, and its fields."""
+    """Yield each outermost object literal: the index of its brace, and its fields."""
     index = 0
     while index < len(tokens):
         if _opens_object(tokens, index):

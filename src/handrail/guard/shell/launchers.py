@@ -1,4 +1,4 @@
-"""Programs that run something else: `sudo`, `env`, `xargs`, `find -exec`, `sh -c` and the like."""
+"""Finds what `sudo`, `env`, `xargs`, `find -exec`, `sh -c` and the like go on to run."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import dropwhile
@@ -18,19 +18,19 @@ class Launch:
         self.argv, self.script, self.folder = tuple(argv), script, folder
 
 
-def launches(command: Command, stdin: str, content: Callable[[str], str]) -> Iterator[Launch]:
-    """`content` gives the text of a file, where the line itself has shown it."""
+def launches(command: Command, stdin: str, read_file: Callable[[str], str]) -> Iterator[Launch]:
+    """Yield what a command runs. `read_file` returns the text of a file written earlier."""
     program, arguments = command.program, command.arguments
     if program in WRAPPERS:
         yield from _wrapped(program, arguments, stdin)
     elif program in SHELLS or program in ("source", "."):
-        yield _shell(arguments, stdin, content)
+        yield _shell(arguments, stdin, read_file)
     elif interpreter_language(program):
-        yield from _interpreted(arguments, content)
+        yield from _interpreted(arguments, read_file)
     elif program in ("xargs", "parallel"):
-        yield from _repeated(arguments, stdin)
+        yield from _xargs(arguments, stdin)
     elif program == "find":
-        yield from map(Launch, find.executed(arguments))
+        yield from map(Launch, find.exec_commands(arguments))
     elif program in ("su", "runuser", "script"):
         scripts = Options(arguments, "-c --command").values("-c --command")
         yield Launch(script=scripts[0] if scripts else stdin)
@@ -41,7 +41,7 @@ def launches(command: Command, stdin: str, content: Callable[[str], str]) -> Ite
     elif program == "tmux" and arguments[:1] in (("new",), ("new-session",), ("new-window",)):
         yield Launch(script=" ".join(Options(arguments[1:], "-c -n -s -t", ordered=True).operands))
     elif program == "trap":
-        yield Launch(script="".join(Options(arguments).operands[:1]))
+        yield Launch(script=next(iter(Options(arguments).operands), ""))
     elif program == "alias":
         yield from (Launch(script=word.partition("=")[2]) for word in arguments)
     elif program == "git":
@@ -52,8 +52,8 @@ def launches(command: Command, stdin: str, content: Callable[[str], str]) -> Ite
     elif arguments and arguments[0] in PROJECT_RUNNERS.get(program, ()):
         valued = "-n -p --name --python --with --extra --group --env-file"
         yield Launch(Options(arguments[1:], valued, ordered=True).operands)
-    elif command.argv and "/" in command.argv[0] and content(command.argv[0]) != UNKNOWN:
-        script = content(command.argv[0])
+    elif command.argv and "/" in command.argv[0] and read_file(command.argv[0]) != UNKNOWN:
+        script = read_file(command.argv[0])
         if not script.startswith("#!") or script.partition("\n")[0].endswith(SHELLS):
             yield Launch(command.argv, script=script)
 
@@ -62,7 +62,7 @@ def _wrapped(program: str, arguments: Sequence[str], stdin: str) -> Iterator[Lau
     valued, skipped = WRAPPERS[program]
     options = Options(arguments, valued, ordered=True)
     argv = list(dropwhile(lambda word: "=" in word or word == "-", options.operands[skipped:]))
-    folder = "".join(options.values("-C --chdir" if program == "env" else "-D --chdir")[-1:])
+    folder = options.last("-C --chdir" if program == "env" else "-D --chdir")
     if program == "command" and options.has("-v -V"):
         return
     if program == "env" and (split := options.values("-S --split-string")):
@@ -75,37 +75,37 @@ def _wrapped(program: str, arguments: Sequence[str], stdin: str) -> Iterator[Lau
         yield Launch(argv, folder=folder)
 
 
-def _shell(arguments: Sequence[str], stdin: str, content: Callable[[str], str]) -> Launch:
+def _shell(arguments: Sequence[str], stdin: str, read_file: Callable[[str], str]) -> Launch:
     arguments = ["-o" if w == "+o" else w for w in arguments if w == "+o" or w[:1] != "+"]
     options = Options(arguments, "-o -O --rcfile --init-file", ordered=True)
     operands = options.operands
     if options.has("-n"):
         return Launch(script="")
     if options.has("-c"):
-        return Launch(operands[1:], script="".join(operands[:1]))
+        return Launch(operands[1:], script=operands[0] if operands else "")
     if options.has("-s") or not operands:
         return Launch(["sh", *operands], script=stdin)
-    script = content(operands[0])
+    script = read_file(operands[0])
     # A script that we cannot see is still a command by that name, to the user's rules.
     return Launch(operands) if script == UNKNOWN else Launch(operands, script=script)
 
 
-def _interpreted(arguments: Sequence[str], content: Callable[[str], str]) -> Iterator[Launch]:
-    """Other languages are not read, but a download that one would run is still a download."""
+def _interpreted(arguments: Sequence[str], read_file: Callable[[str], str]) -> Iterator[Launch]:
+    """Yield a launch if an interpreter runs a download. Its code is otherwise not read."""
     inline = "-c -e -E -m -r -p -V --eval --print --version"
     options = Options(arguments, f"{inline} -W -X", ordered=True)
-    code = options.values(inline) or [content([*options.operands, "-"][0])]
+    code = options.values(inline) or [read_file(options.operands[0] if options.operands else "-")]
     if code[0].startswith(DOWNLOADED):
         yield Launch([DOWNLOADED])
 
 
-def _repeated(arguments: Sequence[str], stdin: str) -> Iterator[Launch]:
+def _xargs(arguments: Sequence[str], stdin: str) -> Iterator[Launch]:
     valued = "-a -d -E -I -J -L -n -P -s -j --arg-file --delimiter --max-args --max-procs --jobs"
     options = Options(arguments, valued, ordered=True)
     template, items = options.operands, stdin.replace("\0", " ").split() or [UNKNOWN]
     if ":::" in template:
         template, items = template[: template.index(":::")], template[template.index(":::") + 1 :]
-    slot = "".join(options.values("-I -J --replace")[-1:]) or "{}"
+    slot = options.last("-I -J --replace") or "{}"
     if any(slot in word for word in template):
         yield from (Launch([word.replace(slot, item) for word in template]) for item in items)
     elif template:

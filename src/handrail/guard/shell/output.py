@@ -1,8 +1,9 @@
-"""What a command would print, as far as that decides what a later command does."""
+"""Predicts what a command prints, as far as that decides what a later command does."""
 
 import os
 import re
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 
 from handrail.guard import project_folders
 from handrail.guard.options import Options
@@ -13,7 +14,7 @@ from handrail.guard.shell.words import unescape_c
 DOWNLOADERS = ("curl", "wget", "fetch", "http", "https", "xh")
 
 
-def output(command: Command, stdin: str, content: Callable[[str], str]) -> str:
+def output(command: Command, stdin: str, read_file: Callable[[str], str]) -> str:
     options = Options(command.arguments)
     operands = options.operands
     match command.program:
@@ -24,9 +25,9 @@ def output(command: Command, stdin: str, content: Callable[[str], str]) -> str:
             line = " ".join(options.operands) + "\n"
             return unescape_c(line) if options.has("-e") else line
         case "printf" if command.arguments:
-            return _formatted(command.arguments[0], command.arguments[1:])
+            return _printf(command.arguments[0], command.arguments[1:])
         case "cat" if operands:
-            return "".join(map(content, operands))
+            return "".join(map(read_file, operands))
         case "cat" | "tee" | "sort" | "uniq" | "tr":
             return stdin
         case "grep" if options.has("-l -L") and options.has("-r -R") and operands[1:]:
@@ -37,7 +38,7 @@ def output(command: Command, stdin: str, content: Callable[[str], str]) -> str:
             # Only some of the lines pass, so `*` no longer means every file.
             return "\n".join(re.sub(r"\*$", UNKNOWN, line) for line in stdin.splitlines())
         case "find":
-            return "\n".join(find.found(command.arguments))
+            return "\n".join(find.path_patterns(command.arguments))
         case "ls" if not operands or options.has("-d") or "*" in operands[0]:
             return "\n".join(operands or ["*"])
         case "pwd":
@@ -63,14 +64,11 @@ def output(command: Command, stdin: str, content: Callable[[str], str]) -> str:
     return DOWNLOADED if DOWNLOADED in stdin else UNKNOWN
 
 
-def _formatted(template: str, values: Sequence[str]) -> str:
+def _printf(template: str, values: Sequence[str]) -> str:
     pieces = unescape_c(template).split("%s")
     slots = len(pieces) - 1
     if not slots:
         return pieces[0]
     rounds = [values[start : start + slots] for start in range(0, len(values) or 1, slots)]
-    return "".join(
-        piece + value
-        for filled in rounds
-        for piece, value in zip(pieces, [*filled, *[""] * len(pieces)], strict=False)
-    )
+    pairs = (pair for filled in rounds for pair in zip_longest(pieces, filled, fillvalue=""))
+    return "".join(piece + value for piece, value in pairs)

@@ -1,16 +1,18 @@
-"""Commands, and the marks that stand in their words for text that only running would reveal."""
+"""The shell analyser's state: commands, scopes, and markers for text that is not yet known."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from handrail.guard.options import Options
 from handrail.shell.limits import MAX_WORD, TooComplex
 
 # Private-use characters, which pass through quoting, paths and a second parse like any letter.
 UNKNOWN = "\ue000"  # The output of some program.
-UNSET = "\ue001"  # A variable that nothing in sight sets, and so may be empty.
+UNSET = "\ue001"  # A variable that nothing visible sets, and so may be empty.
 DOWNLOADED = "\ue002"  # Text from the network.
 BREAK = "\0"  # Between the words that one expansion gives.
 # The unquoted braces and comma of `{a,b}`. A variable that two branches set takes this form too.
@@ -36,7 +38,7 @@ class Command(NamedTuple):
 
 
 class Scope:
-    """What a shell remembers from one command to the next, and a subshell only borrows."""
+    """A shell's working folder and variables. A subshell gets a copy."""
 
     def __init__(self, cwd: str, variables: dict[str, str]):
         self.cwd = cwd
@@ -68,13 +70,56 @@ class Scope:
         self.variables["PWD"] = self.cwd
         self.may_be_in(*others)
 
+    def assign(self, name: str, value: str) -> None:
+        if name.endswith("+"):  # `name+=value`
+            value = self.variables.get(name[:-1], "") + value
+        self.variables[name.removesuffix("+")] = value
+
+    def set_arguments(self, arguments: Sequence[str]) -> None:
+        self.variables |= {str(number): word for number, word in enumerate(arguments, 1)}
+        self.variables |= dict.fromkeys("@*", BREAK.join(arguments))
+
+    def apply_builtin(self, command: Command, stdin: str) -> None:
+        """Apply a command that changes the shell's own folder or variables."""
+        match command.program:
+            case "cd" | "pushd":
+                operands = Options(command.arguments).operands
+                folder = operands[0] if operands else self.variables.get("HOME", "/")
+                if command.program == "pushd":
+                    self.pushed += (self.cwd,)
+                self.move(self.variables.get("OLDPWD", UNKNOWN) if folder == "-" else folder)
+            case "popd" if self.pushed:
+                self.move(self.pushed[-1])
+                self.pushed = self.pushed[:-1]
+            case "set" if "--" in command.arguments:
+                self.set_arguments(Options(command.arguments).after_dashes)
+            case "read" | "mapfile" | "readarray":
+                for name in Options(command.arguments, "-d -n -N -p -u").operands:
+                    self.variables[name] = BREAK.join(stdin.splitlines()) or UNKNOWN
+
+    def allow_for_failed_cd(self, previous: str, earlier: Sequence[Command]) -> None:
+        """Keep `previous` as a possible folder: after `cd missing; rm -r *` the shell is there."""
+        if self.cwd == previous or UNKNOWN in self.cwd or os.path.isdir(self.cwd):
+            return
+        name = os.path.basename(self.cwd)
+        if not any(_handles_missing_folder(command, name) for command in earlier):
+            self.may_be_in(previous)
+
+
+def _handles_missing_folder(command: Command, folder: str) -> bool:
+    """Whether a command may make the folder, or end the script if there is none."""
+    if command.program in ("cd", "pushd", "test", "ls", "echo"):
+        return False
+    stops = command.program == "set" and Options(command.arguments).has("-e")
+    return stops or command.program in ("exit", "return") or any(folder in w for w in command.argv)
+
 
 def alternatives(word: str) -> list[str]:
-    """The words that its marked braces stand for."""
+    """Return the words that a word's marked braces expand to."""
     done, pending, work = [], [word], 0
     while pending:
         word = pending.pop()
-        innermost = OPEN in word and re.search(f"{OPEN}([^{OPEN}{CLOSE}]*){CLOSE}", word)
+        innermost = re.search(f"{OPEN}([^{OPEN}{CLOSE}]*){CLOSE}", word) if OPEN in word else None
         if not innermost:
             done.append(word)
             continue
@@ -88,4 +133,5 @@ def alternatives(word: str) -> list[str]:
 
 
 def shown(text: str) -> str:
+    """Replace the markers with an ellipsis, for display."""
     return text.translate({ord(mark): "…" for mark in (UNKNOWN, UNSET, DOWNLOADED)})

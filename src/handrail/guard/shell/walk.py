@@ -5,34 +5,94 @@ that use it: `echo 'rm -r x' | sh` runs `rm`, and `git commit -m 'rm -r x'` does
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from tree_sitter import Node
 
-from handrail.guard.shell import builtins
 from handrail.guard.shell.launchers import IN_THIS_SHELL, launches
 from handrail.guard.shell.output import DOWNLOADERS, output
-from handrail.guard.shell.redirects import Redirections, heredoc_tail
 from handrail.guard.shell.values import BREAK, DOWNLOADED, UNKNOWN, Command, Scope
 from handrail.guard.shell.words import Expander
 from handrail.shell.limits import MAX_CHARACTERS, MAX_STEPS, Budget, TooComplex
-from handrail.shell.parser import parse, text
+from handrail.shell.parser import double_quoted, parse, text
 
 
 def commands(script: str, cwd: str, environment: Mapping[str, str]) -> list[Command]:
-    """Raises TooComplex past a limit."""
+    """Return every command that a script may run. Raises TooComplex past a limit."""
     if len(script) > MAX_CHARACTERS:
         raise TooComplex(f"it is longer than {MAX_CHARACTERS:,} characters")
     inherited = {name: value for name, value in environment.items() if name != "OLDPWD"}
-    walk = _Walk()
+    walker = _Walker()
     try:
-        walk.visit(parse(script), Scope(cwd, {**inherited, "PWD": cwd}), "")
+        walker.visit(parse(script), Scope(cwd, {**inherited, "PWD": cwd}), "")
     except RecursionError:
         raise TooComplex("it is nested too deeply") from None
-    return walk.commands
+    return walker.commands
 
 
-class _Walk:
+class _Redirections:
+    """Where a command's input comes from and where its output goes."""
+
+    def __init__(self, expand: Expander, cwd: str, stdin: str, files: dict[str, str]):
+        self.stdin = stdin
+        self.reads: tuple[str, ...] = ()
+        self.writes: tuple[str, ...] = ()
+        self.arguments: list[str] = []  # In `rm 2>log -r x` the grammar puts `-r x` here.
+        self._expand, self._cwd, self._files = expand, cwd, files
+        self._stdout: str | None = None
+        self._appends = False
+
+    def deliver(self, printed: str) -> str:
+        """Put the output into its file, or return it if it has none."""
+        if self._stdout is None:
+            return printed
+        # Saving a download is the advised alternative to piping it, so the file is not suspect.
+        before = self._files.get(self._stdout, "") if self._appends else ""
+        self._files[self._stdout] = before + printed.replace(DOWNLOADED, UNKNOWN)
+        return ""
+
+    def add(self, node: Node) -> None:
+        if node.type == "file_redirect":
+            self._file(node)
+        elif node.type == "herestring_redirect":
+            self.stdin = self._expand.value(node.named_children[-1])
+        elif node.type == "heredoc_redirect":
+            self.arguments += self._expand.words(node.children_by_field_name("argument"))
+            self.stdin = self._heredoc(node)
+            for inner in node.children_by_field_name("redirect"):
+                self.add(inner)
+
+    def _file(self, node: Node) -> None:
+        words = self._expand.words(node.children_by_field_name("destination"))
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        if operator.endswith("-") or not words:
+            self.arguments += words
+            return
+        name, *rest = words
+        self.arguments += rest
+        path = os.path.normpath(os.path.join(self._cwd, name))
+        if operator == "<":
+            self.reads += (name,)
+            self.stdin = self._files.get(path, UNKNOWN)
+        elif not (operator.endswith("&") and name.isdigit()):
+            self.writes += (name,)
+            if not text(node).startswith("2"):
+                self._stdout, self._appends = path, operator.endswith(">>")
+
+    def _heredoc(self, node: Node) -> str:
+        parts = {child.type: text(child) for child in node.named_children}
+        body = parts.get("heredoc_body", "")
+        quoted = any(quote in parts.get("heredoc_start", "") for quote in "'\"\\")
+        if quoted or not ("$" in body or "`" in body):
+            return body
+        # Read as a string, because the grammar overlooks backticks in a heredoc.
+        string = parse(double_quoted(body))
+        while string.type != "string" and string.named_children:
+            string = string.named_children[0]
+        return self._expand.value(string)
+
+
+class _Walker:
     def __init__(self) -> None:
         self.commands: list[Command] = []
         self._files: dict[str, str] = {}  # What this line has written so far.
@@ -40,6 +100,7 @@ class _Walk:
         self._budget = Budget(MAX_STEPS, "steps")
 
     def visit(self, node: Node, scope: Scope, stdin: str, redirects: Sequence[Node] = ()) -> str:
+        """Record the commands under a node, and return what they would print."""
         self._step(len(stdin))
         children = [child for child in node.named_children if child.type != "comment"]
         match node.type:
@@ -63,10 +124,10 @@ class _Walk:
                 return self.visit(children[0], scope, stdin, redirects)
             case _ if redirects:
                 streams = self._redirections(redirects, scope, stdin, node)
-                return streams.deliver(self.visit(node, scope, streams.stdin), self._files)
+                return streams.deliver(self.visit(node, scope, streams.stdin))
             case "variable_assignment":
                 name, _, value = self._expander(scope).value(node).partition("=")
-                builtins.assign(scope, name, value)
+                scope.assign(name, value)
                 return ""
             case "unset_command":
                 for child in children:
@@ -87,21 +148,21 @@ class _Walk:
         return "".join(self._statement(child, scope, stdin) for child in children)
 
     def _statement(self, node: Node, scope: Scope, stdin: str) -> str:
-        """One after which the next runs, whether or not it succeeds."""
+        """Visit a statement after which the next runs, whether or not it succeeds."""
         if (after := node.next_sibling) and after.type == "&":
             scope = scope.fork()
         before = scope.cwd
         printed = self.visit(node, scope, stdin)
-        builtins.strand(scope, before, self.commands)
+        scope.allow_for_failed_cd(before, self.commands)
         return printed
 
     def _redirected(self, node: Node, scope: Scope, stdin: str, outer: Sequence[Node]) -> str:
         body = node.child_by_field_name("body")
         redirects = [*(child for child in node.named_children if child != body), *outer]
         if body is None:
-            return self._redirections(redirects, scope, stdin, node).deliver("", self._files)
+            return self._redirections(redirects, scope, stdin, node).deliver("")
         printed = self.visit(body, scope, stdin, redirects)
-        for tail in heredoc_tail(redirects):
+        for tail in _heredoc_tail(redirects):
             printed = self.visit(tail, scope, printed if tail.type == "pipeline" else "")
         return printed
 
@@ -138,14 +199,14 @@ class _Walk:
         if node.parent and node.parent.type == "pipeline":
             source = text(node.parent)
         command = Command((*argv, *streams.arguments), scope.cwd, source)
-        return streams.deliver(self._run(command, inner, streams.stdin), self._files)
+        return streams.deliver(self._run(command, inner, streams.stdin))
 
     def _run(self, command: Command, scope: Scope, stdin: str) -> str:
         self._step(sum(map(len, command.argv)))
         if command.program.startswith(DOWNLOADED):
             return self._run_download(command.source)
         self._add(command, scope)
-        builtins.apply(command, scope, stdin)
+        scope.apply_builtin(command, stdin)
         if body := self._functions.pop(command.program, None):  # Popped, so recursion ends.
             printed = self._call(body, command.argv, scope, stdin)
             self._functions[command.program] = body
@@ -174,7 +235,7 @@ class _Walk:
         return "".join(results) if results else output(command, stdin, content)
 
     def _run_download(self, source: str) -> str:
-        """The downloads so far take the blame, so that an exception can name the one it trusts."""
+        """Mark each download so far as executed, so that an exception can name a trusted one."""
         for at, command in enumerate(self.commands):
             if command.program in DOWNLOADERS and not command.is_executed:
                 self.commands[at] = command._replace(source=source, is_executed=True)
@@ -183,16 +244,20 @@ class _Walk:
     def _call(self, body: Node, argv: Sequence[str], scope: Scope, stdin: str) -> str:
         if argv:
             scope.variables["0"] = argv[0]
-            builtins.set_arguments(scope, argv[1:])
+            scope.set_arguments(argv[1:])
         return self.visit(body, scope, stdin)
 
     def _redirections(
         self, nodes: Sequence[Node], scope: Scope, stdin: str, owner: Node
-    ) -> Redirections:
-        streams = Redirections(nodes, self._expander(scope), scope.cwd, stdin, self._files)
+    ) -> _Redirections:
+        streams = _Redirections(self._expander(scope), scope.cwd, stdin, self._files)
+        for node in nodes:
+            streams.add(node)
         if streams.reads or streams.writes:
             source = " ".join(text(node).partition("\n")[0] for node in (owner, *nodes))
-            self._add(Command((), scope.cwd, source, streams.reads, streams.writes), scope)
+            self._add(
+                Command((), scope.cwd, source, reads=streams.reads, writes=streams.writes), scope
+            )
         return streams
 
     def _expander(self, scope: Scope, stdin: str = "") -> Expander:
@@ -211,3 +276,11 @@ class _Walk:
 
     def _step(self, characters: int) -> None:
         self._budget.spend(1 + characters // 1000)
+
+
+def _heredoc_tail(redirects: Sequence[Node]) -> Iterator[Node]:
+    """Yield the rest of a line such as `cat <<END | sh`, which the grammar puts in the heredoc."""
+    for redirect in redirects:
+        if redirect.type == "heredoc_redirect":
+            yield from (child for child in redirect.named_children if child.type == "pipeline")
+            yield from redirect.children_by_field_name("right")

@@ -1,6 +1,6 @@
 """Expands a word as the shell would: quotes, tildes, variables, substitutions and braces.
 
-Wildcards stay as they are, for whoever knows that the word is a path.
+Wildcards stay as they are, since only the caller knows whether the word is a path.
 """
 
 import os
@@ -27,7 +27,7 @@ _MARK, _UNMARK = str.maketrans("{,}", _MARKS), str.maketrans(_MARKS, "{,}")
 
 
 class Expander:
-    """`substitute` is given each `$(...)` or `<(...)`, and returns the text that replaces it."""
+    """Expands words. `substitute` returns the text that replaces a `$(...)` or `<(...)`."""
 
     def __init__(self, scope: Scope, substitute: Callable[[Node], str]):
         self._variables = scope.variables
@@ -35,7 +35,7 @@ class Expander:
 
     def words(self, nodes: Iterable[Node]) -> list[str]:
         return [
-            _tilde(word, node, self._variables).translate(_UNMARK)
+            _expand_tilde(word, node, self._variables).translate(_UNMARK)
             for node in nodes
             for alternative in alternatives(self._expand(node, quoted=False))
             for word in alternative.split(BREAK)
@@ -43,10 +43,10 @@ class Expander:
         ]
 
     def value(self, node: Node) -> str:
-        """One string, as on the right of an assignment."""
+        """Expand to one string, as on the right of an assignment."""
         if node.type == "array":
             return "".join(word + BREAK for word in self.words(node.named_children))
-        return _tilde(self._expand(node, quoted=True), node, self._variables)
+        return _expand_tilde(self._expand(node, quoted=True), node, self._variables)
 
     def _expand(self, node: Node, quoted: bool) -> str:
         match node.type:
@@ -59,7 +59,7 @@ class Expander:
             case "string":
                 return self._string(node)
             case "concatenation" | "command_name" | "translated_string":
-                return _joined(self._expand(part, quoted) for part in node.named_children)
+                return _join(self._expand(part, quoted) for part in node.named_children)
             case "variable_assignment":
                 value = node.child_by_field_name("value")
                 return f"{text(node).partition('=')[0]}={self.value(value) if value else ''}"
@@ -79,9 +79,9 @@ class Expander:
             if child.type != "string_content":
                 # The grammar counts the blanks before an expansion as part of it.
                 end = child.end_byte - node.start_byte - len((child.text or b"").lstrip())
-                parts += [_in_quotes(source[start:end]), self._expand(child, quoted=True)]
+                parts += [_unescape_quoted(source[start:end]), self._expand(child, quoted=True)]
                 start = child.end_byte - node.start_byte
-        return _joined([*parts, _in_quotes(source[start:-1])])
+        return _join([*parts, _unescape_quoted(source[start:-1])])
 
     def _variable(self, node: Node) -> str:
         if not node.named_children:
@@ -99,7 +99,7 @@ class Expander:
         if operator in (":?", "?"):
             return value or UNKNOWN
         if operator in ("%", "%%", "#", "##") and value and len(value) < 1000:
-            return _trimmed(value, operator, argument)
+            return _trim(value, operator, argument)
         return UNKNOWN
 
 
@@ -117,8 +117,8 @@ def unescape_c(escaped: str) -> str:
     return re.sub(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", character, escaped)
 
 
-def _trimmed(value: str, operator: str, pattern: str) -> str:
-    """`${name%pattern}` and its kin."""
+def _trim(value: str, operator: str, pattern: str) -> str:
+    """Apply `${name%pattern}`, or its `%%`, `#` or `##` form."""
     from fnmatch import fnmatchcase
 
     cuts = [(value[:at], value[at:]) for at in range(len(value) + 1)]
@@ -126,10 +126,12 @@ def _trimmed(value: str, operator: str, pattern: str) -> str:
         kept = [head for head, tail in cuts if fnmatchcase(tail, pattern)]
     else:
         kept = [tail for head, tail in cuts if fnmatchcase(head, pattern)]
-    return (min if len(operator) == 2 else max)(kept, key=len, default=value)
+    if operator in ("%%", "##"):  # These remove the longest match.
+        return min(kept, key=len, default=value)
+    return max(kept, key=len, default=value)
 
 
-def _joined(parts: Iterable[str]) -> str:
+def _join(parts: Iterable[str]) -> str:
     word = ""
     for part in parts:
         word += part
@@ -138,7 +140,7 @@ def _joined(parts: Iterable[str]) -> str:
     return word
 
 
-def _in_quotes(source: bytes) -> str:
+def _unescape_quoted(source: bytes) -> str:
     return _unescape(source.decode(errors="replace"), '[$`"\\\\\n]')
 
 
@@ -150,7 +152,7 @@ def _unescape(word: str, escapable: str) -> str:
     )
 
 
-def _tilde(word: str, node: Node, variables: dict[str, str]) -> str:
+def _expand_tilde(word: str, node: Node, variables: dict[str, str]) -> str:
     if not word.startswith("~") or text(node)[0] not in "~{":
         return word
     prefix, slash, rest = word.partition("/")

@@ -1,10 +1,10 @@
-"""The `standard` preset. Each rule says what a step would do wrong, or returns None."""
+"""The `standard` preset. Each rule returns why it denies a step, or None."""
 
 from collections.abc import Callable
 
 from handrail.guard.calls import Step
+from handrail.guard.paths import ProtectedPaths
 from handrail.guard.standard import credentials, files, git
-from handrail.guard.standard.protected_paths import ProtectedPaths
 
 Check = Callable[[Step, ProtectedPaths], str | None]
 

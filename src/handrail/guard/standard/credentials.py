@@ -5,8 +5,7 @@ import os
 from handrail.credentials import secret_files
 from handrail.guard.calls import Step
 from handrail.guard.effects import ATTRIBUTE_SETTERS
-from handrail.guard.paths import inside
-from handrail.guard.standard.protected_paths import ProtectedPaths
+from handrail.guard.paths import ProtectedPaths, inside
 
 _TEMPLATE_WORDS = {"example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"}
 _CODE_EXTENSIONS = (".js", ".ts", ".mjs", ".py", ".md")

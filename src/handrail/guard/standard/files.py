@@ -1,18 +1,25 @@
-"""Rules against losing files, disks and the guard itself, and against running a download."""
+"""Preset rules that protect files, disks and the guard itself, and stop downloads from running."""
 
 import os
 
 from handrail.guard.calls import Step
 from handrail.guard.options import Options
-from handrail.guard.paths import inside
-from handrail.guard.standard.protected_paths import ProtectedPaths
+from handrail.guard.paths import ProtectedPaths, inside
 
 _EVERYTHING = ("*", "**", "?*", ".*", ".[!.]*", ".[^.]*", ".??*")
 _HARMLESS_DEVICES = (
     *("null", "zero", "full", "random", "urandom", "stdin", "stdout", "stderr", "tty"),
     *("fd", "pts", "shm", "tcp", "udp"),
 )
-_LOOSE_IN_GIT = ("hooks", "info", "rebase-merge", "rebase-apply", "modules", "worktrees", "gc.log")
+_EDITABLE_IN_GIT = (
+    "hooks",
+    "info",
+    "rebase-merge",
+    "rebase-apply",
+    "modules",
+    "worktrees",
+    "gc.log",
+)
 
 
 def recursive_delete(step: Step, protected: ProtectedPaths) -> str | None:
@@ -27,7 +34,7 @@ def recursive_delete(step: Step, protected: ProtectedPaths) -> str | None:
         what = f"{path}, and the workspace with it"
     elif _in_git_folder(path, protected.git):
         what = "the repository's history in .git"
-    elif inside(path, workspace) or _temporary(path, protected):
+    elif inside(path, workspace) or _is_temporary(path, protected):
         return None
     else:
         what = f"{path}, which is outside the workspace"
@@ -38,12 +45,9 @@ def recursive_delete(step: Step, protected: ProtectedPaths) -> str | None:
 
 
 def git_folder(step: Step, protected: ProtectedPaths) -> str | None:
-    if (
-        step.access
-        and step.access.kind != "read"
-        and _in_git_folder(step.access.path, protected.git)
-    ):
-        return f"would change {step.access.path} behind git's back. Use a git command for that."
+    access = step.access
+    if access and access.kind != "read" and _in_git_folder(access.path, protected.git):
+        return f"would change {access.path} behind git's back. Use a git command for that."
     return None
 
 
@@ -71,7 +75,7 @@ def download_to_shell(step: Step, protected: ProtectedPaths) -> str | None:
 def guard_files(step: Step, protected: ProtectedPaths) -> str | None:
     advice = "Tell the user which change you need, and let them make it."
     if step.access is None:
-        return f"would change the guard. {advice}" if _reconfigures(step) else None
+        return f"would change the guard. {advice}" if _reconfigures_guard(step) else None
     if step.access.kind == "read":
         return None
     path, workspace, state = step.access.path, protected.workspace, protected.state
@@ -84,27 +88,22 @@ def guard_files(step: Step, protected: ProtectedPaths) -> str | None:
     return None
 
 
-def _reconfigures(step: Step) -> bool:
+def _reconfigures_guard(step: Step) -> bool:
     if not (step.command and step.command.program == "handrail"):
         return False
     options = Options(step.command.arguments, "-C")
-    changes = (
-        ["guard", "enable"],
-        ["guard", "disable"],
-        ["hooks", "install"],
-        ["hooks", "uninstall"],
-    )
-    return options.operands[:2] in changes and not options.has("--dry-run --help -h")
+    changes = ("guard enable", "guard disable", "hooks install", "hooks uninstall")
+    return " ".join(options.operands[:2]) in changes and not options.has("--dry-run --help -h")
 
 
 def _in_git_folder(path: str, folder: str) -> bool:
-    """Stale locks, hooks and an abandoned rebase are the user's to tidy."""
+    """Whether a path is in .git, apart from stale locks, hooks and an abandoned rebase."""
     entry = path[len(folder) + 1 :].partition("/")[0]
-    loose = entry in _LOOSE_IN_GIT or path.endswith((".lock", "MSG"))
-    return inside(path, folder) and not loose
+    is_editable = entry in _EDITABLE_IN_GIT or path.endswith((".lock", "MSG"))
+    return inside(path, folder) and not is_editable
 
 
-def _temporary(path: str, protected: ProtectedPaths) -> bool:
+def _is_temporary(path: str, protected: ProtectedPaths) -> bool:
     home = protected.home
     for folder in protected.temporary:
         # A home folder that was placed in a temporary one is still a home.

@@ -1,11 +1,11 @@
-"""Rules against git commands whose damage git cannot undo."""
+"""Preset rules against git commands whose damage git cannot undo."""
 
 import os
 
 from handrail.guard import project_folders
 from handrail.guard.calls import Step
 from handrail.guard.options import GIT_OPTIONS, Options
-from handrail.guard.standard.protected_paths import ProtectedPaths
+from handrail.guard.paths import ProtectedPaths
 
 _VALUED = {
     "checkout": "-b -B --orphan --conflict",
@@ -22,14 +22,12 @@ _STASH_FIRST = "Set the changes aside with `git stash` instead, or ask the user.
 def discard(step: Step, protected: ProtectedPaths) -> str | None:
     name, options, folder = _subcommand(step)
     forced = options.has("-f --force")
-    first = "".join(options.operands[:1])
+    first = options.operands[0] if options.operands else ""
     match name:
         case "reset":
             loses = options.has("--hard")
         case "checkout":
-            loses = options.has("-f --force --pathspec-from-file") or _checks_out_paths(
-                options, folder
-            )
+            loses = forced or _checks_out_paths(options, folder)
         case "switch":
             loses = forced or options.has("--discard-changes")
         case "restore":
@@ -68,7 +66,7 @@ def rewrite_remote(step: Step, protected: ProtectedPaths) -> str | None:
 
 
 def _subcommand(step: Step) -> tuple[str, Options, str]:
-    """Its name, its options and the folder that it runs in. No name if this is no git command."""
+    """Return a git subcommand's name, options and folder. The name is empty for anything else."""
     command = step.command
     if command is None or command.program != "git" or step.access:
         return "", Options([]), ""
@@ -80,6 +78,8 @@ def _subcommand(step: Step) -> tuple[str, Options, str]:
 
 
 def _checks_out_paths(options: Options, folder: str) -> bool:
+    if options.has("--pathspec-from-file"):
+        return True
     if options.has("-b -B --orphan --ours --theirs -p --patch") or not options.operands:
         return False
     if options.after_dashes or len(options.operands) > 1:
@@ -92,7 +92,7 @@ def _checks_out_paths(options: Options, folder: str) -> bool:
 
 
 def _is_branch(name: str, git_dir: str) -> bool:
-    """`git checkout docs` switches branch if there is one, even beside a folder of that name."""
+    """Whether the branch exists: `git checkout docs` then prefers it to a folder of that name."""
     refs = (f"refs/heads/{name}", f"refs/remotes/origin/{name}")
     if any(os.path.isfile(os.path.join(git_dir, ref)) for ref in refs):
         return True
