@@ -11,7 +11,7 @@ from handrail.guard import policy_files, user_policy
 from handrail.places import state_dir, write_state
 from handrail.record import fast_json
 
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 MAX_BYTES = 2 * 1024 * 1024
 Entry = dict[str, str]  # A rule or an exception, with the keys that the file gave it.
 
