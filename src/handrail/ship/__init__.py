@@ -1,1 +1,1 @@
-"""Converts, packs and installs configuration."""
+"""Convert, pack, install and scaffold agent configuration."""

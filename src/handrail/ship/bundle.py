@@ -1,4 +1,4 @@
-"""A set-up as it was read, input by input, before anyone says where it is to go."""
+"""`Bundle`: the skills, agents, hooks and servers read from a source, before they are laid out."""
 
 import hashlib
 import re
@@ -13,7 +13,7 @@ from handrail.edits import File
 from handrail.errors import HandrailError
 from handrail.formats import frontmatter
 from handrail.ship.markdown import MarkdownFile
-from handrail.ship.sources.folder import BrokenAtSource, Folder, LinkLeaves, TooLarge
+from handrail.ship.sources.folder import BrokenAtSource, Folder, LinkEscapes, TooLarge
 
 Json = dict[str, Any]
 Status = Literal["converted", "changed", "not converted"]
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class Files:
-    """A skill, rule or command, by paths such as `skills/deploy/SKILL.md`. Its page is first."""
+    """A skill, rule or command, keyed by paths such as `skills/a/SKILL.md`, Markdown file first."""
 
     files: Mapping[str, File]
 
@@ -38,7 +38,7 @@ class Files:
 @dataclass(frozen=True, slots=True)
 class Instructions:
     text: str
-    folder: str = ""  # the subfolder that they are about
+    folder: str = ""  # the subfolder that they apply to
 
 
 @dataclass(slots=True)
@@ -52,7 +52,7 @@ class Hook:
 
 @dataclass(slots=True)
 class Agent:
-    page: MarkdownFile
+    document: MarkdownFile
     stem: str  # of its file
     hooks: list[Hook]
 
@@ -64,7 +64,7 @@ class Server:
 
 @dataclass(slots=True, eq=False)
 class Item:
-    """One input, and what became of it."""
+    """One input file or entry, its converted content, and what to report about it."""
 
     source: str  # a path, with `#` and a key for one entry of a file
     kind: str
@@ -72,12 +72,14 @@ class Item:
     content: Files | Instructions | Hook | Agent | Server | None = None
     changes: list[str] = field(default_factory=list)
     reason: str = ""  # why it was not converted
-    failed: bool = False  # the reason is a fault that the user can mend
+    failed: bool = False  # the reason is an error that the user can fix
     outputs: list[str] = field(default_factory=list)
 
     @property
     def status(self) -> Status:
-        return "not converted" if self.reason else "changed" if self.changes else "converted"
+        if self.reason:
+            return "not converted"
+        return "changed" if self.changes else "converted"
 
     @property
     def hooks(self) -> list[Hook]:
@@ -103,26 +105,28 @@ class Bundle:
     is_plugin: bool = False  # the source is one
     manifest: Json = field(default_factory=dict)
     items: list[Item] = field(default_factory=list)
-    names: dict[str, str] = field(default_factory=dict)  # of skills and agents, to their sources
-    carried: dict[str, File] = field(default_factory=dict)  # files that hooks and servers run
-    extended: set[str] = field(default_factory=set)  # folders whose AGENTS.md the source reads
+    names: dict[str, str] = field(default_factory=dict)  # skill or agent name -> its source
+    scripts: dict[str, File] = field(default_factory=dict)  # files that hooks and servers run
+    imports_agents_md: set[str] = field(default_factory=set)  # folders where CLAUDE.md imports it
 
     @contextmanager
-    def reading(self, source: str, kind: str) -> Iterator[Item]:
-        """Account for one input. A fault in it costs only that input."""
+    def track(self, source: str, kind: str) -> Iterator[Item]:
+        """Add an item for one input. An error inside the block fails only that item."""
         item = Item(source, kind)
         self.items.append(item)
         try:
             yield item
         except (HandrailError, OSError) as error:
-            if isinstance(error, TooLarge) or (isinstance(error, LinkLeaves) and not self.in_place):
+            if isinstance(error, TooLarge) or (
+                isinstance(error, LinkEscapes) and not self.in_place
+            ):
                 raise
             item.skip(str(error), failed=not isinstance(error, BrokenAtSource))
 
     @contextmanager
-    def reading_entries(self, source: str, kind: str) -> Iterator[Item]:
-        """Account for a file of entries. It is listed only if it fails, or holds none."""
-        with self.reading(source, kind) as item:
+    def track_entries(self, source: str, kind: str) -> Iterator[Item]:
+        """Like `track`, for a file of entries: it is reported only if it fails or has none."""
+        with self.track(source, kind) as item:
             yield item
             if self.items[-1] is item:
                 item.skip(f"it holds no {kind}")
@@ -135,60 +139,68 @@ class Bundle:
     def contents(self, kind: type[T]) -> list[tuple[Item, T]]:
         return [(item, item.content) for item in self.items if isinstance(item.content, kind)]
 
-    def faults(self, *kinds: str) -> list[str]:
+    def failures(self, *kinds: str) -> list[str]:
         found = (item for item in self.items if item.failed and (not kinds or item.kind in kinds))
         return [
             item.reason if item.source in item.reason else f"{item.source}: {item.reason}"
             for item in found
         ]
 
-    def list_broken_links(self) -> None:
+    def report_broken_links(self) -> None:
         for name in sorted(self.folder.broken_links):
             self.skip(name, "link", "it is a link that leads nowhere")
 
     def require_readable_hooks(self) -> None:
-        """Without the guards that it was meant to have, a set-up would only look safe."""
-        refuse("the hooks cannot be read, so nothing was written", self.faults("hooks", "settings"))
+        """Raise if a hooks or settings file failed to load, so that no output lacks its hooks."""
+        raise_if_any(
+            "the hooks cannot be read, so nothing was written", self.failures("hooks", "settings")
+        )
 
-    def claim(self, item: Item, name: str) -> str:
-        """Give `item` a name that nothing else has: OpenHands would load only one of the two."""
-        space = "agent " if item.kind == "agent" else ""
+    def assign_name(self, item: Item, name: str) -> str:
+        """Give `item` a unique name and return it. OpenHands loads only one of two namesakes."""
+        prefix = "agent " if item.kind == "agent" else ""
         item.name, number = name, 1
-        while owner := self.names.get(space + item.name):
+        while owner := self.names.get(prefix + item.name):
             if not self.dialect and item.kind != "command":
                 raise BrokenAtSource(f"{owner} has the same name, and is loaded in its place")
             suffix = f"-{item.kind}" + (f"-{number}" if number > 1 else "")
             item.name, number = name[: MAX_NAME - len(suffix)].rstrip("-") + suffix, number + 1
         if item.name != name:
-            item.changes.append(f"named {item.name}, as {self.names[space + name]} has its name")
-        self.names[space + item.name] = item.source
+            item.changes.append(f"named {item.name}, as {self.names[prefix + name]} has its name")
+        self.names[prefix + item.name] = item.source
         return item.name
 
 
-def refuse(why: str, causes: list[str]) -> None:
+def raise_if_any(why: str, causes: list[str]) -> None:
     if causes:
         raise HandrailError(f"{why}:" + "".join(f"\n  {cause}" for cause in causes))
 
 
+def as_list(value: object) -> list[Any]:
+    """Return `value` if it is a list, or else an empty one."""
+    return value if isinstance(value, list) else []
+
+
 def slug(text: str) -> str:
-    """The nearest name that OpenHands accepts for a skill or plugin; empty if there is none."""
+    """Return the nearest name that OpenHands accepts for a skill or plugin, or "" if none."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return "-".join(re.findall("[a-z0-9]+", plain.lower()))[:MAX_NAME].rstrip("-")
 
 
 def skill_name(*texts: str) -> str:
-    """The first of `texts` that has a slug. Names in other alphabets get a stable stand-in."""
+    """Return the first non-empty slug of `texts`, or a stable hash for other alphabets."""
     digest = hashlib.sha256("/".join(texts).encode(errors="replace")).hexdigest()
     return next(filter(None, map(slug, texts)), f"skill-{digest[:6]}")
 
 
 def package_name(chosen: str | None, *suggestions: object) -> str:
-    """The user's own choice, which must be valid as it is, or else the first usable suggestion."""
+    """Return `chosen`, which must be valid as it is, or else the first usable suggestion."""
     if chosen is not None and (not chosen or slug(chosen) != chosen):
         raise HandrailError(
             f"{chosen!r} is not a valid name: use up to {MAX_NAME} lower-case letters, digits "
             f"and single hyphens, such as {slug(chosen) or 'my-name'}"
         )
-    if name := chosen or next(filter(None, (slug(str(each or "")) for each in suggestions)), ""):
-        return name
+    for candidate in (chosen, *suggestions):
+        if name := slug(str(candidate or "")):
+            return name
     raise HandrailError("the source suggests no usable name: give one with --name")

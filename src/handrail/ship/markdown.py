@@ -1,4 +1,4 @@
-"""Markdown with frontmatter: read as it was meant, and written back with the least change."""
+"""Read Markdown with frontmatter forgivingly, and write it back with as few changes as possible."""
 
 import json
 import re
@@ -29,20 +29,20 @@ class MarkdownFile:
     _original: File | None = None  # set if OpenHands reads these very bytes correctly
 
     def text(self, key: str) -> str:
-        """A field as its author typed it: `1.10` and `on` are not a number and a truth."""
+        """Return a field as typed, so that `1.10` and `on` stay strings."""
         node = self._parsed.fields.given(key)
-        return "" if node is None else _spelled(node).strip()
+        return "" if node is None else _as_typed(node).strip()
 
     def names(self, key: str) -> list[str]:
-        """A list, or one string with commas outside any brackets."""
+        """Return a field as a list, splitting a string at commas outside brackets."""
         node = self._parsed.fields.given(key)
         if node and isinstance(node.value, list):
-            return [_spelled(item) for item in node.items if item.value is not None]
+            return [_as_typed(item) for item in node.items if item.value is not None]
         parts = re.findall(r"(?:\{[^}]*\}|\([^)]*\)|[^,])+", self.text(key))
         return [part.strip() for part in parts if part.strip()]
 
     def summary(self) -> str:
-        """The description, or else the first line of prose."""
+        """Return the description, or else the first line of prose."""
         lines = [line.strip() for line in self.body.splitlines() if re.search(r"\w", line)]
         prose = [line for line in lines if not line.startswith(("#", "<", "`", "|"))] or lines
         first = re.sub(r"[\s:]*\$ARGUMENTS", "", prose[0]).lstrip("#>*- ") if prose else ""
@@ -54,10 +54,12 @@ class MarkdownFile:
             return self._original
         preamble, *chunks = _KEY.split(self._head)
         written = {chunk.partition(":")[0]: chunk for chunk in chunks}
-        head = "".join(_field(key, value, written.get(key)) for key, value in self.fields.items())
+        head = "".join(
+            _dump_field(key, value, written.get(key)) for key, value in self.fields.items()
+        )
         comments = "".join(re.findall(r"^#.*\n", preamble, re.MULTILINE))
         text = f"---\n{comments}{head}---\n\n{self.body}\n" if head else f"{self.body}\n"
-        return File(text.encode(errors="replace"))
+        return File(text.encode())
 
 
 def read(folder: Folder, name: str) -> MarkdownFile:
@@ -66,8 +68,8 @@ def read(folder: Folder, name: str) -> MarkdownFile:
         raise BrokenAtSource("it is empty")
     try:
         document = _split(text)
-    except ParseError as flaw:
-        raise HandrailError(f"{name}:{flaw.line}: {flaw.cause}. {flaw.fix}") from None
+    except ParseError as error:
+        raise HandrailError(f"{name}:{error.line}: {error.cause}. {error.fix}") from None
     if document.ignored_because:  # what looked like frontmatter is part of the text
         document = frontmatter.Document(EMPTY, text.strip())
     repairs = []
@@ -94,8 +96,8 @@ def _split(text: str) -> frontmatter.Document:
         text = head[0].replace(":\xa0", ": ") + text[head.end() :]
     try:
         return frontmatter.split(text, forgiving=True)
-    except ParseError as flaw:
-        if not head or flaw.code != "frontmatter-invalid":
+    except ParseError as error:
+        if not head or error.code != "frontmatter-invalid":
             raise
         mended = "".join(map(_as_plain_text, _KEY.split(head[1])))
         return frontmatter.split(f"---\n{mended}---\n{text[head.end() :]}", forgiving=True)
@@ -113,14 +115,14 @@ def _as_plain_text(field: str) -> str:
     return f"{key}: {json.dumps(meant, ensure_ascii=False)}\n"
 
 
-def _spelled(node: Node) -> str:
+def _as_typed(node: Node) -> str:
     if isinstance(node.value, list):
-        return "[" + ", ".join(map(_spelled, node.items)) + "]"
+        return "[" + ", ".join(map(_as_typed, node.items)) + "]"
     return str(node.value) if node.spelling is None else node.spelling
 
 
-def _field(key: str, value: object, written: str | None) -> str:
-    """The author's own lines, comments included, if they still say the right thing."""
+def _dump_field(key: str, value: object, written: str | None) -> str:
+    """Return one field as YAML: the author's own lines and comments, if they give `value`."""
     with suppress(ParseError):
         if written and parse_yaml(written).value == {key: value}:
             return written

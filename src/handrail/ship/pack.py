@@ -1,15 +1,16 @@
-"""`handrail pack`: a project's set-up as one plugin."""
+"""`handrail pack`: turn a project's configuration into one plugin."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from handrail.config.skills.schema import MAX_DESCRIPTION
-from handrail.edits import File, Plan
+from handrail.edits import File, Plan, read_json, write_json
 from handrail.errors import HandrailError
-from handrail.ship import markdown, verify
-from handrail.ship.bundle import Bundle, Files, Json, Server, package_name, refuse, slug
-from handrail.ship.commands import Home
+from handrail.ship import verify
+from handrail.ship.bundle import Bundle, Files, Json, Server, package_name, raise_if_any, slug
+from handrail.ship.hook_commands import InstallLocation
+from handrail.ship.markdown import MarkdownFile
 from handrail.ship.reading.detect import read_source
 from handrail.ship.report import Outcome, inventory
 from handrail.ship.scripts import bundle_scripts
@@ -17,14 +18,14 @@ from handrail.ship.secrets import find_secrets, holds_secret
 from handrail.ship.sources.address import Source
 from handrail.ship.sources.fetch import Fetched
 from handrail.ship.sources.folder import Folder
+from handrail.ship.sources.marketplace import INDEXES
 from handrail.ship.state import lock as locks
 from handrail.ship.state import reconcile
 from handrail.ship.state.parts import Part, Tree, text_file
 from handrail.ship.state.target import Target
-from handrail.ship.writing.marketplace import list_plugin
 from handrail.ship.writing.plugin import plugin_files
 
-WHERE_HOOKS_WORK = (
+_PLUGIN_ROOT_NOTE = (
     "OpenHands does not tell a plugin's hooks where the plugin is, so these look for it in the "
     "project's and the user's plugin folders and in OpenHands' plugin cache. If you load it from "
     "anywhere else, set PLUGIN_ROOT to its folder."
@@ -34,75 +35,71 @@ WHERE_HOOKS_WORK = (
 def pack(
     root: Path,
     out: Path,
-    about: Json,
+    metadata: Json,
     *,
     dialect: str | None = None,
     marketplace: Path | None = None,
     allow: Sequence[str] = (),
     force: bool = False,
 ) -> Outcome:
-    """`about` holds fields for the manifest; the source's own fill in the rest."""
+    """Plan a plugin in `out`. `metadata` overrides fields of the source's manifest."""
     out = out.resolve()
     if root.is_relative_to(out):
         raise HandrailError(f"{out} holds the source; give --out a folder of its own")
     plan = Plan(out, *([marketplace] if marketplace else []))
-    fetched = Fetched(Source(str(root)), "", Folder(root, hidden={out}))
+    fetched = Fetched(Source(str(root)), commit="", folder=Folder(root, hidden={out}))
     bundle = read_source(fetched, dialect, for_plugin=True)
     bundle.for_plugin = True
     bundle_scripts(bundle)
-    _as_commands(bundle)
-    _hold_to_the_specification(bundle)
-    name = package_name(about.get("name"), bundle.manifest.get("name"), root.name)
-    usual = {"name": name, "version": "1.0.0", "description": inventory(bundle.items)}
-    about = (
-        {key: bundle.manifest.get(key, value) for key, value in usual.items()}
-        | about
-        | {"name": name}
-    )
+    _convert_skills_to_commands(bundle)
+    _check_skill_specification(bundle)
+    name = package_name(metadata.get("name"), bundle.manifest.get("name"), root.name)
+    defaults = {"name": name, "version": "1.0.0", "description": inventory(bundle.items)}
+    from_source = {key: bundle.manifest.get(key, value) for key, value in defaults.items()}
+    metadata = from_source | metadata | {"name": name}
 
-    home = Home(plugin=name)
-    files = plugin_files(bundle, home, about)
+    location = InstallLocation(plugin=name)
+    files = plugin_files(bundle, location, metadata)
     top = f".agents/plugins/{name}/"
-    trial = verify.try_out({top + path: file for path, file in files.items()})
+    trial = verify.load_files({top + path: file for path, file in files.items()})
     verify.reject_broken(bundle, trial, top)
-    refuse("cannot pack", bundle.faults() or [*trial.errors(trial.sdk).values()])
-    advice = "write ${NAME} in their place, or pass --allow PATH if they are only samples"
-    refuse(f"refusing to pack secrets; {advice}", _secrets(bundle, files, allow))
+    raise_if_any("cannot pack", bundle.failures() or [*trial.errors(trial.sdk).values()])
+    remedy = "write ${NAME} in their place, or pass --allow PATH if they are only samples"
+    raise_if_any(f"refusing to pack secrets; {remedy}", _list_secrets(bundle, files, allow))
 
-    notes = [WHERE_HOOKS_WORK] if home.marker in files else []
-    files.setdefault("README.md", _readme(bundle, about, notes))
-    notes += _replace_earlier(Tree(Target(out), plan), files, force)
+    notes = [_PLUGIN_ROOT_NOTE] if location.marker in files else []
+    files.setdefault("README.md", _readme(bundle, metadata, notes))
+    notes += _replace_previous_output(Tree(Target(out), plan), files, force=force)
     if marketplace:
-        list_plugin(plan, marketplace.resolve(), about)
-    return Outcome(plan, bundle.items, notes)
+        _add_to_marketplace(plan, marketplace.resolve(), metadata)
+    outcome = Outcome(plan, bundle.items, notes)
+    outcome.note_undecodable_bytes()
+    return outcome
 
 
-def _as_commands(bundle: Bundle) -> None:
-    """A skill that does nothing but answer its own `/name` is what a plugin calls a command."""
+def _convert_skills_to_commands(bundle: Bundle) -> None:
+    """Make a plugin command of each one-file skill whose only trigger is its own `/name`."""
     for item, files in bundle.contents(Files):
         if len(files.files) > 1 or not files.path.endswith("/SKILL.md") or bundle.is_plugin:
             continue
         fields, body, _ = files.document
         if fields.value.get("triggers") == [f"/{item.name}"] and "inputs" not in fields.value:
-            kept = {
-                key: value for key, value in fields.value.items() if key not in ("name", "triggers")
-            }
-            item.kind = "command"
-            item.content = Files(
-                {f"commands/{item.name}.md": markdown.MarkdownFile(kept, body).file()}
-            )
+            command = MarkdownFile(dict(fields.value), body)
+            for key in ("name", "triggers"):
+                command.fields.pop(key, None)
+            item.kind, item.content = "command", Files({f"commands/{item.name}.md": command.file()})
             item.changes.append(f"OpenHands calls a plugin's command /PLUGIN:{item.name}")
 
 
-def _hold_to_the_specification(bundle: Bundle) -> None:
-    """OpenHands asks less of a plugin's skills than other readers of Agent Skills do."""
+def _check_skill_specification(bundle: Bundle) -> None:
+    """Fix or report departures from Agent Skills, which other tools enforce more than OpenHands."""
     for item, files in bundle.contents(Files):
         if not files.path.endswith("/SKILL.md"):
             continue
         (fields, body, _), folder = files.document, files.path.split("/")[1]
         if "name" not in fields.value:
-            page = markdown.MarkdownFile({"name": folder, **fields.value}, body)
-            item.content = Files({**files.files, files.path: page.file()})
+            document = MarkdownFile({"name": folder, **fields.value}, body)
+            item.content = Files({**files.files, files.path: document.file()})
             item.note("given its folder's name")
         if not fields.value.get("name", folder) == folder == slug(folder):
             item.note("Agent Skills wants one name in lower case for it and its folder")
@@ -110,7 +107,7 @@ def _hold_to_the_specification(bundle: Bundle) -> None:
             item.note(f"Agent Skills allows its description only {MAX_DESCRIPTION:,} characters")
 
 
-def _secrets(bundle: Bundle, files: dict[str, File], allow: Sequence[str]) -> list[str]:
+def _list_secrets(bundle: Bundle, files: dict[str, File], allow: Sequence[str]) -> list[str]:
     suspects = {
         name: file
         for name, file in files.items()
@@ -121,38 +118,60 @@ def _secrets(bundle: Bundle, files: dict[str, File], allow: Sequence[str]) -> li
     return [*(f"{source} holds a key or token" for source in found), *find_secrets(suspects)]
 
 
-def _readme(bundle: Bundle, about: Json, notes: list[str]) -> File:
-    def rows() -> Iterator[str]:
-        for item in bundle.items:
-            if item.outputs and item.kind != "file":
-                label = item.source.partition("#")[2] if "#" in item.source else item.name
-                yield f"- {item.kind} {label}".rstrip() + f": `{item.outputs[0]}`"
-
+def _readme(bundle: Bundle, metadata: Json, notes: list[str]) -> File:
+    rows = []
+    for item in bundle.items:
+        if item.outputs and item.kind != "file":
+            label = item.source.partition("#")[2] if "#" in item.source else item.name
+            rows.append(f"- {item.kind} {label}".rstrip() + f": `{item.outputs[0]}`")
     paragraphs = [
-        f"# {about['name']}",
-        about["description"],
-        "\n".join(rows()),
+        f"# {metadata['name']}",
+        metadata["description"],
+        "\n".join(rows),
         "## Install",
         "```sh\nhandrail add PATH-OR-GIT-URL\n```",
-        f"Or copy this folder to `.agents/plugins/{about['name']}`. The OpenHands CLI discovers "
+        f"Or copy this folder to `.agents/plugins/{metadata['name']}`. The OpenHands CLI discovers "
         "no plugins: for it, use `handrail add --flat`.",
         *notes,
     ]
     return text_file("\n\n".join(paragraphs) + "\n")
 
 
-def _replace_earlier(tree: Tree, files: dict[str, File], force: bool) -> list[str]:
-    """Replace what an earlier pack wrote, around whatever the user has added or edited."""
+def _replace_previous_output(tree: Tree, files: dict[str, File], *, force: bool) -> list[str]:
+    """Replace what an earlier pack wrote, keeping the user's files and edits. Return notes."""
     out, lock = tree.target.root, locks.read(tree, locks.PACKED)
     if not (lock.packages or force) and any(path.name != ".git" for path in out.glob("*")):
         raise HandrailError(f"{out} is not empty; --force packs into it all the same")
     parts = {Part(name): file for name, file in files.items()}
     found = reconcile.conflicts(tree, lock, "plugin", parts)
-    held = found.keys() & {Part("README.md")}  # ours is only a start
+    untouched = found.keys() & {Part("README.md")}  # the generated one is meant to be edited
     if not force:
-        reconcile.refuse_conflicts({part: found[part] for part in found.keys() - held})
-    parts = {part: file for part, file in parts.items() if part not in held}
-    kept = reconcile.settle(tree, lock, "plugin", None, parts, force=force, hold=held)
-    lock.found_empty.clear()  # it tells of this machine, not of the plugin
+        reconcile.raise_on_conflicts({part: found[part] for part in found.keys() - untouched})
+    parts = {part: file for part, file in parts.items() if part not in untouched}
+    kept = reconcile.plan_package(
+        tree, lock, "plugin", None, parts, force=force, untouched=untouched
+    )
+    lock.found_empty.clear()  # it describes this machine, not the plugin
     locks.write(tree, lock)
-    return [f"Kept {part}, which has your edits." for part in sorted({*kept, *held})]
+    return [f"Kept {part}, which has your edits." for part in sorted({*kept, *untouched})]
+
+
+def _add_to_marketplace(plan: Plan, folder: Path, metadata: Json) -> None:
+    """Add or update the entry of the plugin at the plan's root, in the marketplace at `folder`."""
+    if not plan.root.is_relative_to(folder):
+        raise HandrailError(f"the plugin must be inside its marketplace, and {plan.root} is not")
+    source = "./" + "/".join(plan.root.relative_to(folder).parts)
+    if source.startswith("./."):
+        raise HandrailError(f"OpenHands drops the leading dot of a marketplace path: {source}")
+    path = folder / next((name for name in INDEXES if (folder / name).exists()), INDEXES[0])
+    title = package_name(None, folder.name, "marketplace")
+    index = read_json(plan, path) or {"name": title, "owner": {"name": title}}
+    entries = index.setdefault("plugins", []) if isinstance(index, dict) else None
+    if not isinstance(entries, list) or not all(isinstance(each, dict) for each in entries):
+        raise HandrailError(f"{path} has no list of plugins")
+    entry = {"name": metadata["name"], "source": source, **metadata}
+    if old := next((each for each in entries if each.get("name") == metadata["name"]), None):
+        old.update(entry)
+    else:
+        entries.append(entry)
+    write_json(plan, path, index)

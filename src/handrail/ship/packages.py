@@ -1,4 +1,4 @@
-"""`handrail add`, `update`, `sync` and `remove`, each as one plan."""
+"""`handrail add`, `update`, `sync` and `remove`: plan changes to the installed packages."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from dataclasses import replace
 from handrail.errors import HandrailError
 from handrail.hooks.trust import listing
 from handrail.ship import verify
-from handrail.ship.commands import SUPPORT
-from handrail.ship.install import Built, build
+from handrail.ship.build import BuiltPackage, build
+from handrail.ship.hook_commands import SUPPORT_FOLDER
 from handrail.ship.report import Outcome
 from handrail.ship.sources.fetch import Fetcher
 from handrail.ship.state import lock as locks
@@ -19,19 +19,19 @@ from handrail.ship.state.target import HOOKS, Target
 
 
 class Packages:
-    """The packages of one target. Each method adds to `outcome`, whose plan is still to apply."""
+    """The packages of one target. Methods add to `outcome`; the caller applies its plan."""
 
     def __init__(self, target: Target, *, force: bool = False) -> None:
         self.target, self.force = target, force
         self.tree = Tree(target)
         self.lock = locks.read(self.tree, locks.INSTALLED)
         self.outcome = Outcome(self.tree.plan)
-        self.installed: list[Built] = []  # those that the plan changes
+        self.installed: list[BuiltPackage] = []  # those that the plan changes
 
-    def add(self, recipe: Recipe, name: str | None, fetcher: Fetcher) -> Built:
+    def add(self, recipe: Recipe, name: str | None, fetcher: Fetcher) -> BuiltPackage:
         built = build(recipe, name, self.target, fetcher)
         if built.name in self.lock.packages and not self.force:
-            old, new = self._recipe(built.name).source, recipe.source.public()
+            old, new = self._require_recipe(built.name).source, recipe.source.public()
             if (old.location, old.path) != (new.location, new.path):
                 raise HandrailError(
                     f"{built.name} is already installed from {old}: remove it, or give --name"
@@ -42,7 +42,7 @@ class Packages:
         return built
 
     def update(self, name: str, ref: str | None, fetcher: Fetcher) -> None:
-        old = self._recipe(name)
+        old = self._require_recipe(name)
         source = replace(old.source, ref=ref, git=True) if ref else old.source
         built = build(replace(old, source=source, commit=""), name, self.target, fetcher)
         self._install(built)
@@ -51,31 +51,37 @@ class Packages:
             self.outcome.notes.append(f"{name}: {old.commit[:12]} -> {built.recipe.commit[:12]}")
 
     def sync(self, name: str, fetcher: Fetcher) -> None:
-        """Put back what is missing, from the locked commit. With `force`, undo edits as well."""
+        """Restore missing files from the locked commit. With `force`, undo edits as well."""
         drift = self.drift(name)
-        wanted = [part for part, how in drift.items() if how == "missing" or self.force]
+        wanted = [part for part, state in drift.items() if state == "missing" or self.force]
         hashes = self.lock.packages[name].hashes
-        for part in (part for part in wanted if part not in hashes):
-            self.tree.set(part, None)
+        for part in wanted:
+            if part not in hashes:
+                self.tree.set(part, None)
         if not (wanted := [part for part in wanted if part in hashes]):
             return
-        built = build(self._recipe(name), name, self.target, fetcher)
+        built = build(self._require_recipe(name), name, self.target, fetcher)
         for part in wanted:
             if part not in built.parts or fingerprint(built.parts[part]) != hashes[part]:
                 raise HandrailError(
                     f"{built.recipe.source} no longer gives the {part} that the lock file records; "
                     f"`handrail update {name}` shows the difference"
+                    + "".join(f"\n  {cause}" for cause in built.bundle.failures())
                 )
-        for part in (part for part in built.parts if part in wanted):  # hooks keep their order
-            self.tree.set(part, built.parts[part])
+        for part, file in built.parts.items():  # in this order, which the hooks keep
+            if part in wanted:
+                self.tree.set(part, file)
         self.installed.append(built)
+        self.outcome.note_undecodable_bytes()
 
     def remove(self, name: str) -> None:
-        self._recipe(name)
-        kept = reconcile.settle(self.tree, self.lock, name, None, {}, force=self.force)
-        # A hook with an edited command is no longer known as ours, but still names our folder.
+        self._require_recipe(name)
+        kept = reconcile.plan_package(self.tree, self.lock, name, None, {}, force=self.force)
+        # A hook with an edited command is no longer recognised as ours, but still names our folder.
         edited = [str(part) for part in kept if part.path.endswith("hooks.json")]
-        if re.search(rf"{re.escape(SUPPORT)}/{re.escape(name)}(?![\w-])", self.tree.text(HOOKS)):
+        if re.search(
+            rf"{re.escape(SUPPORT_FOLDER)}/{re.escape(name)}(?![\w-])", self.tree.text(HOOKS)
+        ):
             edited.append(f"a hook in {HOOKS}")
         if edited and not self.force:
             raise HandrailError(
@@ -85,40 +91,43 @@ class Packages:
         self._finish(kept)
 
     def drift(self, name: str) -> dict[Part, reconcile.Drift]:
-        self._recipe(name)
+        self._require_recipe(name)
         return reconcile.drift(self.tree, self.lock, name)
 
     def names(self, chosen: Sequence[str]) -> list[str]:
         return list(chosen or self.lock.packages)
 
     def would_execute(self) -> str:
-        """For a person to read before the plan is applied. Empty if nothing would."""
+        """List the commands that the changed packages can run, for the user to approve."""
         return "\n".join(
             f"{built.name} would execute:\n{listing(built.executables, built.trial.root)}"
             for built in self.installed
             if built.executables
         )
 
-    def _install(self, built: Built) -> None:
+    def _install(self, built: BuiltPackage) -> None:
         if not self.force:
             found = reconcile.conflicts(self.tree, self.lock, built.name, built.parts)
-            reconcile.refuse_conflicts(found)
+            reconcile.raise_on_conflicts(found)
         before = {part: self.tree.get(part) for part in built.parts}
-        kept = reconcile.settle(
+        kept = reconcile.plan_package(
             self.tree, self.lock, built.name, built.recipe, built.parts, force=self.force
         )
         if any(self.tree.get(part) != file for part, file in before.items()):
             self.installed.append(built)
-        # The package was tried alone; the hooks file that it has joined must work too.
+        # The package was verified alone; the hooks file that it has joined must work too.
         hooks = {part: file for part, file in built.parts.items() if part.path == HOOKS}
-        verify.reject_broken(built.bundle, verify.try_out(verify.planned_files(self.tree, hooks)))
+        verify.reject_broken(
+            built.bundle, verify.load_files(verify.planned_files(self.tree, hooks))
+        )
         self._finish(kept)
 
     def _finish(self, kept: list[Part]) -> None:
         locks.write(self.tree, self.lock)
         self.outcome.notes += (f"Kept {part}, which has your edits." for part in kept)
+        self.outcome.note_undecodable_bytes()
 
-    def _recipe(self, name: str) -> Recipe:
+    def _require_recipe(self, name: str) -> Recipe:
         package = self.lock.packages.get(name)
         if not package or not package.recipe:
             level = "for this user" if self.target.user else "in this project"

@@ -1,10 +1,11 @@
-"""Saying what became of each input."""
+"""The result of a shipping command, and its report as text or JSON."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from handrail.edits import Plan
+from handrail.encoding import decode
 from handrail.ship.bundle import Item, Json, Status
 from handrail.text import count, one_line
 
@@ -13,7 +14,7 @@ STATUSES: tuple[Status, ...] = ("converted", "changed", "not converted")
 
 @dataclass(slots=True)
 class Outcome:
-    """What a command has worked out. Nothing is written until its plan is applied."""
+    """A command's plan and report. Nothing is written until the plan is applied."""
 
     plan: Plan
     items: list[Item] = field(default_factory=list)
@@ -22,6 +23,15 @@ class Outcome:
     @property
     def failed(self) -> bool:
         return any(item.failed for item in self.items)
+
+    def note_undecodable_bytes(self) -> None:
+        """Add a note for each edited file that keeps bytes which are not UTF-8."""
+        for change in self.plan.changes:
+            edited = decode(change.after.data) if change.before and change.after else None
+            if edited and edited.bad_line:
+                where = f"{self.plan.name(change.path)}:{edited.bad_line}"
+                if (note := f"{where} is not valid UTF-8; its bytes were kept.") not in self.notes:
+                    self.notes.append(note)
 
     def as_json(self) -> Json:
         totals = Counter(item.status for item in self.items)
@@ -62,7 +72,7 @@ def totals(items: list[Item]) -> str:
 
 
 def inventory(items: Iterable[Item]) -> str:
-    """`2 skills, 1 hook`."""
+    """Count the converted items by kind, as in `2 skills, 1 hook`."""
     kinds = Counter(item.kind for item in items if item.content and item.kind != "file")
     nouns = {"instructions": "instruction file", "permissions": "list of deny rules"}
     return ", ".join(count(number, nouns.get(kind, kind)) for kind, number in kinds.items())

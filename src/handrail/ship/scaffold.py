@@ -1,4 +1,4 @@
-"""`handrail init` and `handrail new`: first files that work as they are."""
+"""`handrail init` and `handrail new`: create starter files that work as they are."""
 
 import sys
 from collections.abc import Sequence
@@ -10,12 +10,12 @@ from handrail.config.skills.instructions import NAMES
 from handrail.config.skills.schema import MAX_DESCRIPTION
 from handrail.edits import File
 from handrail.errors import HandrailError
-from handrail.ship import advice, verify
-from handrail.ship.bundle import Json, package_name, refuse
-from handrail.ship.commands import PROJECT_ADAPTERS
+from handrail.ship import runtime_notes, verify
+from handrail.ship.bundle import Json, package_name, raise_if_any
+from handrail.ship.hook_commands import PROJECT_ADAPTERS
 from handrail.ship.markdown import MarkdownFile
 from handrail.ship.reading.globs import plain_globs
-from handrail.ship.reading.setups import TITLES
+from handrail.ship.reading.projects import TOOL_TITLES
 from handrail.ship.report import Outcome
 from handrail.ship.state.parts import Part, Parts, Tree, hook_part, json_file, text_file
 from handrail.ship.state.target import HOOKS, Target
@@ -39,16 +39,16 @@ The agent reads this file at the start of every session, so keep it short.
 
 
 def init(root: Path) -> Outcome:
-    """Whatever exists already is left as it is."""
+    """Plan an AGENTS.md and a guard hook, leaving whatever already exists."""
     tree = Tree(Target(root))
     notes: list[str] = []
     if not tree.get(Part("AGENTS.md")):
         tree.set(Part("AGENTS.md"), text_file(_INSTRUCTIONS))
-    guard = _hook("guard", "guard")
+    guard = _hook_parts("guard", "guard")
     if not tree.text(HOOKS) and not any(map(tree.get, guard)):
-        notes += advice.hidden_user_hooks(root)
+        notes += runtime_notes.hidden_user_hooks(root)
         _create(tree, guard)
-    for dialect, title in TITLES.items():
+    for dialect, title in TOOL_TITLES.items():
         if (root / f".{dialect}").is_dir():
             notes.append(f"`handrail convert --from {dialect}` brings over the {title} set-up.")
     notes.append("Next: fill in AGENTS.md, then try `handrail check` and `handrail test`.")
@@ -78,26 +78,26 @@ def new(
     if len(description) > MAX_DESCRIPTION:
         raise HandrailError(f"--description is past the limit of {MAX_DESCRIPTION:,} characters")
     if kind == "hook":
-        parts = _hook(name, template or (name if name in TEMPLATES else "guard"))
-        notes += advice.hidden_user_hooks(root)
+        parts = _hook_parts(name, template or (name if name in TEMPLATES else "guard"))
+        notes += runtime_notes.hidden_user_hooks(root)
     elif kind == "plugin":
-        parts = _plugin(name, description)
+        parts = _plugin_parts(name, description)
         notes.append(
             "Handrail and the OpenHands SDK load it from here; the OpenHands CLI does not."
         )
     else:
         extra = {"paths": plain_globs(paths), "triggers": list(triggers)}
-        path, page = _page(kind, name, description)
+        path, document = _markdown_template(kind, name, description)
         if path.removeprefix("skills/") in NAMES:
             raise HandrailError(f"OpenHands takes {name}.md for instructions: choose another name")
-        page.fields |= {key: value for key, value in extra.items() if value}
+        document.fields |= {key: value for key, value in extra.items() if value}
         for other in (f".agents/skills/{name}.md", f".agents/skills/{name}/SKILL.md"):
             if kind != "agent" and tree.get(Part(other)):
                 raise HandrailError(f"{other} already exists")
-        parts = {Part(f".agents/{path}"): page.file()}
-        trial = verify.try_alone(parts)
+        parts = {Part(f".agents/{path}"): document.file()}
+        trial = verify.load_parts(parts)
         errors = trial.errors(trial.cli) | trial.errors(trial.sdk)
-        refuse(f"OpenHands would not load this {kind}", list(errors.values()))
+        raise_if_any(f"OpenHands would not load this {kind}", list(errors.values()))
     _create(tree, parts)
     return Outcome(tree.plan, notes=notes)
 
@@ -109,10 +109,10 @@ def _create(tree: Tree, parts: Parts) -> None:
         tree.set(part, file)
 
 
-def _page(kind: str, name: str, description: str | None) -> tuple[str, MarkdownFile]:
+def _markdown_template(kind: str, name: str, description: str | None) -> tuple[str, MarkdownFile]:
     topic = name.replace("-", " ")
     folder, flat = f"skills/{name}/SKILL.md", f"skills/{name}.md"
-    pages: dict[str, tuple[str, str, Json, str]] = {
+    templates: dict[str, tuple[str, str, Json, str]] = {
         "skill": (
             folder,
             f"How this project handles {topic}. Use when a task involves {topic}.",
@@ -139,26 +139,26 @@ def _page(kind: str, name: str, description: str | None) -> tuple[str, MarkdownF
             "Say what this agent does, what it must leave alone, and what it reports back.",
         ),
     }
-    path, usual, fields, body = pages[kind]
-    fields = {"name": name, "description": description or usual, **fields}
+    path, default_description, fields, body = templates[kind]
+    fields = {"name": name, "description": description or default_description, **fields}
     fields = {key: value for key, value in fields.items() if value}
     return path, MarkdownFile(fields, f"# {topic.capitalize()}\n\n{body}")
 
 
-def _plugin(name: str, description: str | None) -> Parts:
-    about = description or f"The {name} plugin."
-    path, skill = _page("skill", name, description)
+def _plugin_parts(name: str, description: str | None) -> Parts:
+    summary = description or f"The {name} plugin."
+    path, skill = _markdown_template("skill", name, description)
     files = {
-        MANIFESTS[0]: json_file({"name": name, "version": "0.1.0", "description": about}),
-        "README.md": text_file(f"# {name}\n\n{about}\n"),
+        MANIFESTS[0]: json_file({"name": name, "version": "0.1.0", "description": summary}),
+        "README.md": text_file(f"# {name}\n\n{summary}\n"),
         path: skill.file(),
     }
     return {Part(f".agents/plugins/{name}/{path}"): file for path, file in files.items()}
 
 
-def _hook(name: str, template: str) -> Parts:
+def _hook_parts(name: str, template: str) -> Parts:
     event, timeout = TEMPLATES[template]
-    # A `json.py` or `random.py` would stand in for Python's own, and break every hook beside it.
+    # A `json.py` or `random.py` would shadow Python's own module, and break every hook beside it.
     stem = f"{name}-hook" if name in sys.stdlib_module_names else name
     script = f"{PROJECT_ADAPTERS}/{stem}.py"
     source = Path(standalone.__file__).with_name("templates") / template

@@ -34,7 +34,7 @@ class Mention:
     direct: bool  # with no interpreter before it
 
 
-def check_present(bundle: Bundle, command: str) -> None:
+def require_scripts(bundle: Bundle, command: str) -> None:
     """An interpreter that cannot find its script exits with 2, which would deny every call."""
     if re.search(r"\|\||\[ |\btest\b", command):
         return  # the author has allowed for it
@@ -77,7 +77,7 @@ def _moved_command(bundle: Bundle, hook: Hook) -> str:
 
 def _left_behind(bundle: Bundle, command: str) -> list[str]:
     """The set-up's files that a command, or its script, still seeks where they used to be."""
-    scripts = (bundle.carried.get(found.path) for found in _mentions(command))
+    scripts = (bundle.scripts.get(found.path) for found in _mentions(command))
     text = "\n".join([command, *(file.data.decode(errors="replace") for file in scripts if file)])
     code = re.sub(r"^\s*(?:#|//).*", "", text, flags=re.MULTILINE)
     paths = re.findall(r"\.\w+/[\w./-]*\w", code)
@@ -103,11 +103,11 @@ def _moved_argument(bundle: Bundle, argument: str) -> str:
 def _take(bundle: Bundle, source: str, *, executable: bool = False) -> str:
     """Carry a script with its neighbours that it names. Returns its path in the package."""
     path = source.partition("/")[2] if not bundle.is_plugin and _in_tool_folder(source) else source
-    file, known = bundle.folder.read(source), bundle.carried.get(path)
+    file, known = bundle.folder.read(source), bundle.scripts.get(path)
     if known and known.data != file.data:
         raise HandrailError(f"{source} and another script would both become {path}")
     if executable or not known:
-        bundle.carried[path] = replace(file, mode=0o755) if executable else file
+        bundle.scripts[path] = replace(file, mode=0o755) if executable else file
     folder = posixpath.dirname(source)
     if folder and not known:
         for name in bundle.folder.names(folder):

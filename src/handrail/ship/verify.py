@@ -1,4 +1,4 @@
-"""Trying the output on the faithful loaders, in a scratch folder, before any of it is installed."""
+"""Check output before writing it, by loading it in a temporary folder as OpenHands would."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,14 +19,14 @@ from handrail.ship.state.target import USER_SERVERS, Target
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class TrialLoad:
     root: Path  # it no longer exists, but the paths below start with it
     sdk: Project
     cli: Project
     executables: list[Executable]
 
     def errors(self, project: Project) -> dict[str, str]:
-        """For each file that does not work, why."""
+        """Map each file that failed to load to the reason."""
         return {
             str(found.path.relative_to(self.root)): f"{found.message} {found.fix}"
             for found in reversed(project.diagnostics)
@@ -34,7 +34,7 @@ class Trial:
         }
 
 
-def try_out(files: Mapping[str, File]) -> Trial:
+def load_files(files: Mapping[str, File]) -> TrialLoad:
     with TemporaryDirectory(prefix="handrail-") as scratch:
         root = Path(scratch).resolve()
         (root / ".git").touch()  # ends the search upwards for a repository
@@ -50,11 +50,11 @@ def try_out(files: Mapping[str, File]) -> Trial:
             load_project(root, runtime, user=False, resources=False, environ={}, reader=reader)
             for runtime in (SDK, CLI, HANDRAIL)
         )
-    return Trial(root, sdk, cli, executables(ours))
+    return TrialLoad(root, sdk=sdk, cli=cli, executables=executables(ours))
 
 
-def try_alone(parts: Parts) -> Trial:
-    """Try `parts` as if the target held nothing else."""
+def load_parts(parts: Parts) -> TrialLoad:
+    """Load `parts` as if the target held nothing else."""
     with TemporaryDirectory(prefix="handrail-") as scratch:
         tree = Tree(Target(Path(scratch)))
         files = {part.path: file for part, file in parts.items() if not part.entry}
@@ -62,19 +62,19 @@ def try_alone(parts: Parts) -> Trial:
         for part, file in shared.items():
             tree.set(part, file)
         files |= planned_files(tree, shared)
-    if users := files.pop(USER_SERVERS, None):  # a project has no such file, but reads this alike
-        files[".mcp.json"] = users
-    return try_out(files)
+    if USER_SERVERS in files:  # a project has no such file, but its .mcp.json is read alike
+        files[".mcp.json"] = files.pop(USER_SERVERS)
+    return load_files(files)
 
 
 def planned_files(tree: Tree, parts: Parts) -> dict[str, File]:
-    """The files that hold `parts`, as the plan leaves them."""
+    """Return the files that hold `parts`, as they will be after the plan."""
     found = {part.path: tree.plan.read(tree.target.path(part.path)) for part in parts}
     return {name: file for name, file in found.items() if file}
 
 
-def reject_broken(bundle: Bundle, trial: Trial, top: str = "") -> bool:
-    """Drop each input whose output OpenHands would not load. Says whether there were any."""
+def reject_broken(bundle: Bundle, trial: TrialLoad, top: str = "") -> bool:
+    """Skip each item whose output OpenHands would not load. Return whether there were any."""
     errors, cli_errors = trial.errors(trial.sdk), trial.errors(trial.cli)
     broken: list[Item] = []
     for item in bundle.items:

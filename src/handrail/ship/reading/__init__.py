@@ -1,1 +1,1 @@
-"""Reading a set-up of any kind into a kit."""
+"""Read an OpenHands, Claude Code or Cursor project or plugin into a `Bundle`."""

@@ -1,4 +1,4 @@
-"""Sub-agents, given the tools, model and guards with which OpenHands can spawn them."""
+"""Read sub-agents, converting their tools, model, skills and hooks for OpenHands."""
 
 import re
 
@@ -6,87 +6,96 @@ from handrail.config.runtimes import CLI, SDK
 from handrail.config.values import TOOL_EVENTS
 from handrail.ship.bundle import Agent, Bundle, Files, Hook, Item, slug
 from handrail.ship.markdown import MarkdownFile
-from handrail.ship.reading.hooks import read_table, rule_hook
-from handrail.ship.reading.prompts import read_pages
+from handrail.ship.reading.hooks import read_hook_table, rule_hook
+from handrail.ship.reading.prompts import read_markdown_files
 from handrail.toolcalls.names import CLAUDE_TOOLS
 
 # Every OpenHands has these. An agent that names a tool which is not switched on cannot start.
-_ALWAYS_THERE = ("terminal", "file_editor", "task_tracker")
-_EVERYTHING = ["Bash", "Read", "Edit", "Write", "TodoWrite"]
-_WRITERS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
-_SEARCHES = ["Bash(grep:*)", "Bash(ls:*)"]
+_ALWAYS_ENABLED = ("terminal", "file_editor", "task_tracker")
+_DEFAULT_CLAUDE_TOOLS = ["Bash", "Read", "Edit", "Write", "TodoWrite"]
+_CLAUDE_WRITE_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+_SEARCH_RULES = ["Bash(grep:*)", "Bash(ls:*)"]
 _CLAUDE_MODELS = ("sonnet", "opus", "haiku")
-_NO_COUNTERPART = ("permissionMode", "mcpServers", "memory", "isolation", "background", "effort")
+_UNSUPPORTED_FIELDS = (
+    "permissionMode",
+    "mcpServers",
+    "memory",
+    "isolation",
+    "background",
+    "effort",
+)
 
 
 def read_agents(bundle: Bundle, top: str) -> None:
-    """Skills and hooks must have been read first: agents refer to them."""
-    read_pages(bundle, top, "agent", _agent)
+    """Read the agents below `top`. Read skills and hooks first, since agents refer to them."""
+    read_markdown_files(bundle, top, "agent", _read_agent)
 
 
-def _agent(bundle: Bundle, item: Item, page: MarkdownFile, stem: str) -> None:
-    described = page.text("name") or page.text("description")
+def _read_agent(bundle: Bundle, item: Item, document: MarkdownFile, stem: str) -> None:
+    described = document.text("name") or document.text("description")
     if not described and (bundle.dialect or "/" in stem):
         item.kind = "file"
         item.skip("it has neither a name nor a description, so it is no agent")
         return
-    given = page.text("name") or stem.rpartition("/")[2]
-    reserved = bundle.dialect and given in CLI.reserved_agents
-    name = bundle.claim(item, f"{given}-agent" if reserved else given)
+    given = document.text("name") or stem.rpartition("/")[2]
+    reserved = bool(bundle.dialect) and given in CLI.reserved_agents
+    name = bundle.assign_name(item, f"{given}-agent" if reserved else given)
     stem = stem.replace("/", "-")
     while any(agent.stem == stem for _, agent in bundle.contents(Agent)):
         stem += "-agent"
-    if name != (page.fields.get("name") or stem):
-        page.fields["name"] = name
+    if name != (document.fields.get("name") or stem):
+        document.fields["name"] = name
     if reserved:
         item.changes.append(f"named {name}, as the OpenHands CLI has a {given} of its own")
-    item.changes += page.repairs
-    hooks = _tools(bundle, item, page) + _own_hooks(bundle, item, page)
-    _model(bundle, item, page)
-    _skills(bundle, item, page)
+    item.changes += document.repairs
+    hooks = _convert_tools(bundle, item, document) + _take_own_hooks(bundle, item, document)
+    _convert_model(bundle, item, document)
+    _convert_skills(bundle, item, document)
     if bundle.dialect:
         guards = [hook for _, hook in bundle.contents(Hook) if hook.event in TOOL_EVENTS]
         hooks = guards + hooks
         if guards:
             item.changes.append("given the tool hooks, which sub-agents do not inherit")
-        _rest(item, page)
-    item.content = Agent(page, stem, hooks)
+        _convert_other_fields(item, document)
+    item.content = Agent(document, stem, hooks)
 
 
-def _tools(bundle: Bundle, item: Item, page: MarkdownFile) -> list[Hook]:
-    """Set OpenHands' tools, and return hooks that take back what those add to the originals."""
-    listed = page.fields.get("tools")
+def _convert_tools(bundle: Bundle, item: Item, document: MarkdownFile) -> list[Hook]:
+    """Set the OpenHands tools. Return hooks that limit them to what the originals could do."""
+    listed = document.fields.get("tools")
     if isinstance(listed, dict):
         given = [str(name).capitalize() for name, allowed in listed.items() if allowed is True]
     else:
-        given = _tool_list(page, "tools")
+        given = _tool_list(document, "tools")
     foreign = bundle.dialect or any(tool.partition("(")[0] in CLAUDE_TOOLS for tool in given)
     if not foreign and (listed == given or listed == []):
         return []
     if listed is None or given == ["*"]:
-        given = _EVERYTHING
-    barred = _tool_list(page, "disallowedTools")
-    if page.text("readonly") == "true" or page.text("permissionMode") == "plan":
-        barred += _WRITERS
-    given = [tool for tool in given if tool not in barred]
+        given = _DEFAULT_CLAUDE_TOOLS
+    disallowed = _tool_list(document, "disallowedTools")
+    if document.text("readonly") == "true" or document.text("permissionMode") == "plan":
+        disallowed += _CLAUDE_WRITE_TOOLS
+    given = [tool for tool in given if tool not in disallowed]
     names = {tool.partition("(")[0] for tool in given}
     shell = [tool for tool in given if tool.startswith("Bash(")]
-    shell += _SEARCHES if names & {"Grep", "Glob"} else []
-    tools = [tool for tool in _ALWAYS_THERE if tool in map(CLAUDE_TOOLS.get, names)]
-    tools += ["terminal"] if shell else []
+    if names & {"Grep", "Glob"}:
+        shell += _SEARCH_RULES
+    tools = [tool for tool in _ALWAYS_ENABLED if tool in map(CLAUDE_TOOLS.get, names)]
+    if shell:
+        tools.append("terminal")
     tools += [tool for tool in given if tool in SDK.agent_tools or (listed and not foreign)]
-    page.fields["tools"] = tools = list(dict.fromkeys(tools))
+    document.fields["tools"] = tools = list(dict.fromkeys(tools))
     item.changes.append(f"tools are {', '.join(tools) or 'none'}")
     lost = names - {*tools, "Grep", "Glob"}
-    if lost := {name for name in lost if CLAUDE_TOOLS.get(name) not in _ALWAYS_THERE}:
+    if lost := {name for name in lost if CLAUDE_TOOLS.get(name) not in _ALWAYS_ENABLED}:
         item.changes.append(f"does without {', '.join(sorted(lost))}")
 
-    denied = [rule for rule in barred if "(" in rule]
-    if "file_editor" in tools and names.isdisjoint((*_WRITERS, "file_editor")):
+    denied = [rule for rule in disallowed if "(" in rule]
+    if "file_editor" in tools and names.isdisjoint((*_CLAUDE_WRITE_TOOLS, "file_editor")):
         denied.append("Edit")
         item.changes.append("a hook keeps file_editor to reading")
     elif "file_editor" in tools:
-        denied += [tool for tool in ("Read", "Write") if tool in barred]
+        denied += [tool for tool in ("Read", "Write") if tool in disallowed]
     hooks = [rule_hook(bundle, "deny", denied)] if denied else []
     if shell and not {"Bash", "terminal"} & set(given):
         hooks.append(rule_hook(bundle, "only", shell))
@@ -94,52 +103,52 @@ def _tools(bundle: Bundle, item: Item, page: MarkdownFile) -> list[Hook]:
     return [hook for hook in hooks if hook]
 
 
-def _tool_list(page: MarkdownFile, key: str) -> list[str]:
-    return re.findall(r"[^\s,()]+(?:\([^()]*\))?", ",".join(page.names(key)))
+def _tool_list(document: MarkdownFile, key: str) -> list[str]:
+    return re.findall(r"[^\s,()]+(?:\([^()]*\))?", ",".join(document.names(key)))
 
 
-def _own_hooks(bundle: Bundle, item: Item, page: MarkdownFile) -> list[Hook]:
-    if not page.fields.get("hooks"):
+def _take_own_hooks(bundle: Bundle, item: Item, document: MarkdownFile) -> list[Hook]:
+    if not document.fields.get("hooks"):
         return []
     hooks = []
-    for each in read_table(bundle, item.source, page.fields["hooks"]):
+    for each in read_hook_table(bundle, item.source, document.fields["hooks"]):
         if isinstance(each.content, Hook):
             hooks.append(each.content)
             bundle.items.remove(each)  # it is the agent's, not the whole set-up's
-    del page.fields["hooks"]
+    del document.fields["hooks"]
     return hooks
 
 
-def _model(bundle: Bundle, item: Item, page: MarkdownFile) -> None:
-    model = page.text("model")
+def _convert_model(bundle: Bundle, item: Item, document: MarkdownFile) -> None:
+    model = document.text("model")
     if model not in ("", "inherit") and (bundle.dialect or model in _CLAUDE_MODELS):
-        page.fields["model"] = "inherit"
+        document.fields["model"] = "inherit"
         item.changes.append(f"uses its parent's model, as OpenHands has no profile named {model}")
     elif not model:
-        page.fields.pop("model", None)
+        document.fields.pop("model", None)
 
 
-def _skills(bundle: Bundle, item: Item, page: MarkdownFile) -> None:
-    """An agent that names a skill which OpenHands cannot find is dropped."""
-    skills = {each.name: (each.name, files) for each, files in bundle.contents(Files) if each.name}
+def _convert_skills(bundle: Bundle, item: Item, document: MarkdownFile) -> None:
+    """Keep only the skills that OpenHands can find, since it drops an agent that names another."""
+    skills = {each.name: files for each, files in bundle.contents(Files) if each.name}
     kept = []
-    for given in page.names("skills"):
-        skill = skills.get(given) or skills.get(slug(given.rpartition(":")[2]))
-        if skill and bundle.for_plugin:  # it looks among the project's and user's, never a plugin's
-            page.body += f"\n\n{skill[1].document.body}"
+    for given in document.names("skills"):
+        name = given if given in skills else slug(given.rpartition(":")[2])
+        if name in skills and bundle.for_plugin:  # OpenHands never looks among a plugin's skills
+            document.body += f"\n\n{skills[name].document.body}"
             item.changes.append(f"the skill {given} is in its prompt")
-        elif skill:
-            kept.append(skill[0])
+        elif name in skills:
+            kept.append(name)
         else:
             item.changes.append(f"does without the skill {given}, which is not in this set-up")
-    if kept != page.names("skills"):
-        page.fields["skills"] = kept
+    if kept != document.names("skills"):
+        document.fields["skills"] = kept
 
 
-def _rest(item: Item, page: MarkdownFile) -> None:
-    if isinstance(turns := page.fields.pop("maxTurns", None), int):
-        page.fields["max_iteration_per_run"] = turns
+def _convert_other_fields(item: Item, document: MarkdownFile) -> None:
+    if isinstance(turns := document.fields.pop("maxTurns", None), int):
+        document.fields["max_iteration_per_run"] = turns
     for key in ("disallowedTools", "readonly"):
-        page.fields.pop(key, None)
-    if lost := [f"`{key}`" for key in _NO_COUNTERPART if page.fields.pop(key, None)]:
+        document.fields.pop(key, None)
+    if lost := [f"`{key}`" for key in _UNSUPPORTED_FIELDS if document.fields.pop(key, None)]:
         item.changes.append(f"does without {', '.join(lost)}")

@@ -1,32 +1,32 @@
-"""Telling what a source is, and reading it."""
+"""Detect whether a source is a skill, a plugin or a project, and read it into a `Bundle`."""
 
 from pathlib import Path
 
 from handrail.errors import HandrailError
-from handrail.ship.bundle import Bundle, refuse, skill_name
+from handrail.ship.bundle import Bundle, raise_if_any, skill_name
 from handrail.ship.reading import plugins
-from handrail.ship.reading.setups import TITLES, has_setup, read_setup
+from handrail.ship.reading.projects import TOOL_TITLES, has_setup, read_setup
 from handrail.ship.reading.skills import read_loose
 from handrail.ship.sources.fetch import Fetched
 from handrail.ship.sources.marketplace import INDEXES
 
 
 def read_source(fetched: Fetched, dialect: str | None, *, for_plugin: bool) -> Bundle:
-    """`dialect` settles the matter for a source that is set up for several tools."""
+    """Read a fetched source. `dialect` picks one tool if it is set up for several."""
     folder, source = fetched.folder, fetched.source
     bundle = Bundle(folder, dialect or "", for_plugin=for_plugin)
     manifest = None if source.skills else plugins.find_manifest(folder, dialect)
-    page, name = plugins.skill_page(folder), skill_name(source.name)
-    has_parts = manifest and any((folder.root / each).exists() for each in plugins.COMPONENTS)
+    skill_file, name = plugins.root_skill_file(folder), skill_name(source.name)
+    has_components = manifest and any((folder.root / each).exists() for each in plugins.COMPONENTS)
     if fetched.file:
         if not fetched.file.endswith(".md"):
             raise HandrailError(f"{source} is neither a folder nor a skill in Markdown")
         bundle.for_plugin = False
         read_loose(bundle, fetched.file, fetched.file)
-    elif page and not has_parts:
+    elif skill_file and not has_components:
         bundle.for_plugin = False  # on its own, a skill reaches the OpenHands CLI too
-        plugins.read_root_skill(bundle, page, name)
-    elif manifest and not has_parts and not dialect and has_setup(folder.root, ""):
+        plugins.read_root_skill(bundle, skill_file, name)
+    elif manifest and not has_components and not dialect and has_setup(folder.root, ""):
         bundle.manifest = folder.json(manifest)  # it only names the project's own set-up
         read_setup(bundle)
     elif manifest or source.skills:
@@ -39,28 +39,32 @@ def read_source(fetched: Fetched, dialect: str | None, *, for_plugin: bool) -> B
             raise HandrailError(f"{source} is a marketplace: use `add NAME --marketplace SOURCE`")
         plugins.read_plugin(bundle, None, name)
     else:
-        bundle.dialect = next((each for each in ("", *TITLES) if has_setup(folder.root, each)), "")
+        bundle.dialect = next(
+            (each for each in ("", *TOOL_TITLES) if has_setup(folder.root, each)), ""
+        )
         read_setup(bundle)
     if not any(item.content for item in bundle.items):
         reasons = [f"{item.source}: {item.reason}" for item in bundle.items if item.reason]
-        refuse(f"nothing in {source} can be used", reasons or ["it has no plugin, skill or set-up"])
+        raise_if_any(
+            f"nothing in {source} can be used", reasons or ["it has no plugin, skill or set-up"]
+        )
     bundle.require_readable_hooks()
-    bundle.list_broken_links()
-    _other_setups(bundle)
+    bundle.report_broken_links()
+    _report_other_setups(bundle)
     return bundle
 
 
 def _looks_like_plugin(root: Path) -> bool:
-    """A manifest is optional. But many projects have a folder called `agents` or `commands`."""
-    signs = ["skills/*/SKILL.md", *INDEXES]
-    if not has_setup(root, "") and not any((root / f".{tool}").is_dir() for tool in TITLES):
-        signs += ["skills/*.md", "hooks/hooks.json", "agents/*.md", "commands/*.md"]
-    return any(any(root.glob(sign)) for sign in signs)
+    """Detect a plugin without a manifest. Many projects have `agents` or `commands` too."""
+    patterns = ["skills/*/SKILL.md", *INDEXES]
+    if not has_setup(root, "") and not any((root / f".{tool}").is_dir() for tool in TOOL_TITLES):
+        patterns += ["skills/*.md", "hooks/hooks.json", "agents/*.md", "commands/*.md"]
+    return any(any(root.glob(pattern)) for pattern in patterns)
 
 
-def _other_setups(bundle: Bundle) -> None:
+def _report_other_setups(bundle: Bundle) -> None:
     if bundle.is_plugin and has_setup(bundle.folder.root, ""):
         bundle.skip(".agents", "set-up", "it serves those who work on the plugin, not its users")
-    for tool, title in TITLES.items():
+    for tool, title in TOOL_TITLES.items():
         if bundle.folder.has_folder(f".{tool}") and (bundle.is_plugin or bundle.dialect != tool):
             bundle.skip(f".{tool}", "set-up", f"only one set-up is taken, and this is for {title}")

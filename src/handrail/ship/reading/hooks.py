@@ -1,4 +1,4 @@
-"""Tables of hooks, in the dialects of OpenHands, Claude Code and Cursor."""
+"""Read OpenHands, Claude Code and Cursor hooks, wrapping the last two in adapters."""
 
 import math
 import re
@@ -10,10 +10,16 @@ from handrail.config.hooks.table import EVENTS, snake_case
 from handrail.config.runtimes import SDK
 from handrail.config.values import TOOL_EVENTS
 from handrail.errors import HandrailError
-from handrail.ship.adapters import CLAUDE, CURSOR, RULES
 from handrail.ship.bundle import Bundle, Hook, Item, Json, Server
-from handrail.ship.commands import SUPPORT, read_back, without_prelude
-from handrail.ship.scripts import check_present
+from handrail.ship.hook_commands import (
+    CLAUDE_ADAPTER,
+    CURSOR_ADAPTER,
+    RULES_ADAPTER,
+    SUPPORT_FOLDER,
+    unwrap_adapters,
+    without_prelude,
+)
+from handrail.ship.scripts import require_scripts
 from handrail.standalone import claude_hook
 
 _CLAUDE_TIMEOUT = 600  # its default, where OpenHands' is 60
@@ -35,16 +41,16 @@ _CURSOR_EVENTS = {
 
 def read_hooks_file(bundle: Bundle, source: str) -> None:
     if bundle.folder.has(source):
-        with bundle.reading_entries(source, "hooks"):
+        with bundle.track_entries(source, "hooks"):
             document = bundle.folder.json(source)
-            read_table(bundle, source, document.get("hooks", document))
+            read_hook_table(bundle, source, document.get("hooks", document))
 
 
-def read_table(bundle: Bundle, source: str, table: object) -> list[Item]:
-    """An item for each hook. The servers must have been read first: matchers may name them."""
+def read_hook_table(bundle: Bundle, source: str, table: object) -> list[Item]:
+    """Add and return an item for each hook. Read servers first, since matchers may name them."""
     items = []
     for event, number, matcher, entry in _entries(source, table):
-        with bundle.reading(f"{source}#{event}[{number}]", "hook") as item:
+        with bundle.track(f"{source}#{event}[{number}]", "hook") as item:
             items.append(item)
             if not isinstance(entry, dict):
                 raise HandrailError("it is not an object")
@@ -52,20 +58,20 @@ def read_table(bundle: Bundle, source: str, table: object) -> list[Item]:
             read = _from_cursor if bundle.dialect == "cursor" else _from_claude_or_openhands
             read(bundle, item, event, matcher, entry)
             if isinstance(item.content, Hook):
-                check_present(bundle, item.content.command)
+                require_scripts(bundle, item.content.command)
     return items
 
 
 def rule_hook(bundle: Bundle, mode: str, rules: list[str]) -> Hook | None:
-    """A hook that holds tool calls to Claude Code's permission rules."""
+    """Return a hook that enforces Claude Code permission rules, or None if no tool matches."""
     names = dict.fromkeys(rule.partition("(")[0] for rule in rules)
     if names.keys() & {"Edit", "Write", "MultiEdit"}:
         names |= dict.fromkeys(("Edit", "Write"))
     globs = (re.sub(r"^(mcp__.*?)\*?$", r"\1*", name) for name in names)  # a server has many tools
     matcher = "|".join(re.sub(r"[^\w*-]", ".", glob).replace("*", ".*") for glob in globs)
-    tools = _tools(matcher)
-    adapters = (_claude_adapter(bundle, matcher), (RULES, mode, *rules))
-    return Hook("PreToolUse", tools, "", {}, adapters) if tools else None
+    tools = _openhands_matcher(matcher)
+    adapters = (_claude_adapter(bundle, "PreToolUse", matcher), (RULES_ADAPTER, mode, *rules))
+    return Hook("PreToolUse", matcher=tools, command="", adapters=adapters) if tools else None
 
 
 def _entries(source: str, table: object) -> Iterator[tuple[str, int, str, Any]]:
@@ -90,30 +96,32 @@ def _from_claude_or_openhands(
         item.skip(f"OpenHands has no {name} event")
     elif bundle.dialect or _names_only_claude_tools(event, matcher):
         _from_claude(bundle, item, event, matcher, entry)
-    elif "handrail-hook" in item.name or (SUPPORT in str(entry) and not bundle.is_plugin):
+    elif "handrail-hook" in item.name or (SUPPORT_FOLDER in str(entry) and not bundle.is_plugin):
         item.skip("Handrail installed it for this project alone")
     else:
         settings = {key: value for key, value in entry.items() if key not in ("command", "matcher")}
-        command = _command(entry) if entry.get("type", "command") == "command" else ""
+        command = _shell_command(entry) if entry.get("type", "command") == "command" else ""
         item.content = hook = Hook(event, matcher or "*", without_prelude(command), settings)
-        read_back(hook)
+        unwrap_adapters(hook)
 
 
 def _from_claude(bundle: Bundle, item: Item, event: str, matcher: str, entry: Json) -> None:
-    tools = _tools(matcher) if event in TOOL_EVENTS else "*"
-    occasion = {"SessionStart": "startup", "SessionEnd": "other"}.get(event)
+    tools = _openhands_matcher(matcher) if event in TOOL_EVENTS else "*"
+    trigger = {"SessionStart": "startup", "SessionEnd": "other"}.get(event)
     if entry.get("type", "command") != "command":
         item.skip(f"it is of type {entry['type']}, and only commands run in every OpenHands")
     elif not tools:
         item.skip(f"OpenHands has no tool like {matcher}")
-    elif occasion and not claude_hook.matches(matcher, occasion):
+    elif trigger and not claude_hook.matches(matcher, trigger):
         item.skip(f"OpenHands has no {event} event for {matcher}")
     else:
-        adapters = [_claude_adapter(bundle, matcher) if event in TOOL_EVENTS else (CLAUDE,)]
+        adapters = [_claude_adapter(bundle, event, matcher)]
         if entry.get("if") and event in TOOL_EVENTS:
-            adapters.append((RULES, "if", str(entry["if"])))
-        settings = _settings({"timeout": _CLAUDE_TIMEOUT} | entry)
-        _adapted(item, Hook(event, tools, _command(entry), settings, tuple(adapters)))
+            adapters.append((RULES_ADAPTER, "if", str(entry["if"])))
+        settings = _hook_settings({"timeout": _CLAUDE_TIMEOUT} | entry)
+        _set_adapted_hook(
+            item, Hook(event, tools, _shell_command(entry), settings, tuple(adapters))
+        )
 
 
 def _from_cursor(bundle: Bundle, item: Item, name: str, matcher: str, entry: Json) -> None:
@@ -128,44 +136,46 @@ def _from_cursor(bundle: Bundle, item: Item, name: str, matcher: str, entry: Jso
         except re.error as error:
             raise HandrailError(f"Python cannot read its matcher: {error}") from None
         options = [f"--matcher={matcher}"] if matcher not in ("", "*") else []
-        options += ["--fail-closed"] if entry.get("failClosed") else []
-        outer = _claude_adapter(bundle, tools) if event in TOOL_EVENTS else (CLAUDE,)
-        adapters = (outer, (CURSOR, *options, name))
-        _adapted(item, Hook(event, _tools(tools), _command(entry), _settings(entry), adapters))
+        if entry.get("failClosed"):
+            options.append("--fail-closed")
+        adapters = (_claude_adapter(bundle, event, tools), (CURSOR_ADAPTER, *options, name))
+        command, settings = _shell_command(entry), _hook_settings(entry)
+        _set_adapted_hook(item, Hook(event, _openhands_matcher(tools), command, settings, adapters))
 
 
-def _adapted(item: Item, hook: Hook) -> None:
+def _set_adapted_hook(item: Item, hook: Hook) -> None:
     item.content = hook
     item.changes.append("runs through the adapter")
     if hook.event == "PostToolUse":
         item.changes.append("OpenHands does not show its reply to the model")
 
 
-def _tools(matcher: str) -> str:
-    """The OpenHands tools that a Claude Code matcher can select, as a matcher; empty if none."""
+def _openhands_matcher(matcher: str) -> str:
+    """Translate a Claude Code matcher to OpenHands tool names; empty if it selects none."""
     if matcher in ("", "*", ".*") or "mcp" in matcher:
         return "*"  # an MCP tool is known by its payload, not by its name
     counterparts = [(ours.split()[0], theirs) for ours, (theirs, _) in claude_hook.TOOLS.items()]
     counterparts += [("apply_patch", "Edit"), ("apply_patch", "Write")]
     chosen = [ours for ours, theirs in counterparts if claude_hook.matches(matcher, theirs)]
-    return "|".join(
-        dict.fromkeys(chosen + [name for name in matcher.split("|") if name in SDK.tools])
-    )
+    chosen += [name for name in matcher.split("|") if name in SDK.tools]
+    return "|".join(dict.fromkeys(chosen))
 
 
 def _names_only_claude_tools(event: str, matcher: str) -> bool:
-    dead = event in TOOL_EVENTS and not any(matches(matcher, tool) for tool in SDK.tools)
-    return dead and _tools(matcher) not in ("", "*")
+    selects_none = event in TOOL_EVENTS and not any(matches(matcher, tool) for tool in SDK.tools)
+    return selects_none and _openhands_matcher(matcher) not in ("", "*")
 
 
-def _claude_adapter(bundle: Bundle, matcher: str) -> tuple[str, ...]:
-    words = [CLAUDE, "--matcher", matcher] if matcher not in ("", "*") else [CLAUDE]
-    if (servers := bundle.contents(Server)) and _tools(matcher) == "*":
+def _claude_adapter(bundle: Bundle, event: str, matcher: str) -> tuple[str, ...]:
+    if event not in TOOL_EVENTS:
+        return (CLAUDE_ADAPTER,)
+    words = ["--matcher", matcher] if matcher not in ("", "*") else []
+    if (servers := bundle.contents(Server)) and _openhands_matcher(matcher) == "*":
         words += ["--servers", ",".join(item.name for item, _ in servers)]
-    return tuple(words)
+    return (CLAUDE_ADAPTER, *words)
 
 
-def _command(entry: Json) -> str:
+def _shell_command(entry: Json) -> str:
     command, arguments = entry.get("command"), entry.get("args")
     if not isinstance(command, str) or not command.strip():
         raise HandrailError("it has no command")
@@ -177,9 +187,11 @@ def _command(entry: Json) -> str:
     return " ".join(f'"{word}"' for word in words)
 
 
-def _settings(entry: Json) -> Json:
+def _hook_settings(entry: Json) -> Json:
     settings: Json = {"type": "command"}
     timeout = entry.get("timeout")
     if isinstance(timeout, int | float) and 0 < timeout < math.inf:
         settings["timeout"] = math.ceil(timeout)
-    return settings | ({"async": True} if entry.get("async") is True else {})
+    if entry.get("async") is True:
+        settings["async"] = True
+    return settings

@@ -1,4 +1,4 @@
-"""MCP servers, in the one form that every OpenHands reads."""
+"""Read MCP servers, converting them to the one form that every OpenHands runtime accepts."""
 
 import json
 import re
@@ -9,7 +9,8 @@ from handrail.config.values import McpServer
 from handrail.errors import HandrailError
 from handrail.ship.bundle import Bundle, Item, Json, Server
 
-_KEPT = ("command", "args", "env", "cwd", "url", "headers", "timeout")
+_SUPPORTED_KEYS = ("command", "args", "env", "cwd", "url", "headers", "timeout")
+_CONVERTED_KEYS = ("transport", "type", "api_key", "enabled", "disabled")
 _TRANSPORTS = {"shttp": "http", "streamable-http": "http", "streamableHttp": "http"}
 _VARIABLES = (
     (r"\$\{env:(\w+)\}", r"${\1}"),
@@ -21,7 +22,7 @@ _VARIABLES = (
 
 def read_servers_file(bundle: Bundle, source: str) -> None:
     if bundle.folder.has(source):
-        with bundle.reading_entries(source, "MCP servers"):
+        with bundle.track_entries(source, "MCP servers"):
             document = bundle.folder.json(source)
             read_servers(bundle, source, document.get("mcpServers", document))
 
@@ -30,49 +31,52 @@ def read_servers(bundle: Bundle, source: str, table: object) -> None:
     if not isinstance(table, dict):
         raise HandrailError(f"the MCP servers in {source} must be an object")
     for name, entry in table.items():
-        with bundle.reading(f"{source}#{name}", "MCP server") as item:
-            _server(bundle, item, name, entry)
+        with bundle.track(f"{source}#{name}", "MCP server") as item:
+            _read_server(bundle, item, name, entry)
 
 
 def read_toml_servers(bundle: Bundle) -> list[McpServer]:
-    """The `[mcp]` section of config.toml. Returns the servers that were taken from it."""
+    """Read the `[mcp]` section of config.toml, and return the servers that were converted."""
     path = bundle.folder.root / "config.toml"
     if not path.is_file():
         return []
     project = load_project(bundle.folder.root, user=False, resources=False)
     taken = []
     for server in (each for each in project.mcp_servers if each.origin.path == path):
-        with bundle.reading(f"config.toml#{server.name}", "MCP server") as item:
-            _server(bundle, item, server.name, dict(server.declared))
-            taken += [server] if item.content else []
+        with bundle.track(f"config.toml#{server.name}", "MCP server") as item:
+            bundle.folder.text("config.toml")  # raises for bytes that the loader has replaced
+            _read_server(bundle, item, server.name, dict(server.declared))
+            if item.content:
+                taken.append(server)
     for found in project.diagnostics:
         if found.path == path:
-            with bundle.reading(f"config.toml#line {found.line}", "MCP server"):
-                raise HandrailError(found.message)
+            source = f"config.toml#line {found.line}"
+            bundle.items.append(Item(source, "MCP server", reason=found.message, failed=True))
     return taken
 
 
-def _server(bundle: Bundle, item: Item, name: str, entry: object) -> None:
+def _read_server(bundle: Bundle, item: Item, name: str, entry: object) -> None:
     item.name = name
     if not isinstance(entry, dict):
         raise HandrailError("it is not an object")
     if entry.get("disabled") or entry.get("enabled") is False:
         item.skip("it is switched off")
         return
-    settings = _settings(item, entry)
+    settings = _convert_settings(item, entry)
     if found := problem(settings, "sdk") or problem(settings, "fastmcp"):
         raise HandrailError(found[1])
-    earlier = next(((each, it) for each, it in bundle.contents(Server) if each.name == name), None)
+    earlier = next((each for each, _ in bundle.contents(Server) if each.name == name), None)
     if not earlier:
         item.content = Server(settings)
-    elif earlier[1].settings == settings:
-        item.changes.append(f"the same as {earlier[0].source}")
+    elif earlier.content == Server(settings):
+        item.changes.append(f"the same as {earlier.source}")
     else:
-        item.skip(f"{earlier[0].source} has the same name")
+        item.skip(f"{earlier.source} has the same name")
 
 
-def _settings(item: Item, entry: Json) -> Json:
-    text = json.dumps({key: entry[key] for key in _KEPT if entry.get(key) not in (None, {}, [])})
+def _convert_settings(item: Item, entry: Json) -> Json:
+    kept = {key: entry[key] for key in _SUPPORTED_KEYS if entry.get(key) not in (None, {}, [])}
+    text = json.dumps(kept)
     for pattern, replacement in _VARIABLES:
         text = re.sub(pattern, replacement, text)
     settings: Json = json.loads(text)
@@ -87,7 +91,7 @@ def _settings(item: Item, entry: Json) -> Json:
     if entry.get("api_key") and isinstance(headers := settings.setdefault("headers", {}), dict):
         headers.setdefault("Authorization", f"Bearer {entry['api_key']}")
         item.changes.append("`api_key` is sent as a header")
-    lost = entry.keys() - {*_KEPT, "transport", "type", "api_key", "enabled", "disabled"}
+    lost = entry.keys() - {*_SUPPORTED_KEYS, *_CONVERTED_KEYS}
     if lost := {key for key in lost if key != "description" and not key.startswith("_")}:
         item.changes.append(f"does without {', '.join(f'`{key}`' for key in sorted(lost))}")
     return settings

@@ -1,4 +1,4 @@
-"""Skills and microagents, repaired until OpenHands loads them as they were meant."""
+"""Read skills and microagents, repairing what would stop OpenHands from loading them."""
 
 from collections.abc import Iterable
 from pathlib import PurePosixPath
@@ -15,15 +15,15 @@ _CLAUDE_ONLY = ("agent", "context", "hooks", "model")
 
 
 def read_skills(bundle: Bundle, top: str) -> None:
-    """Every skill at any depth below `top`, and whatever else lies there."""
+    """Read every skill at any depth below `top`, and any other file there."""
     names = bundle.folder.names(top)
     found: dict[str, list[str]] = {}
-    pages_first = sorted(names, key=lambda name: (not _is_page(name), name.count("/")))
-    for name in pages_first:
+    skill_files_first = sorted(names, key=lambda name: (not _is_skill_file(name), name.count("/")))
+    for name in skill_files_first:
         path = PurePosixPath(name)
         owner = next((str(parent) for parent in path.parents if str(parent) in found), None)
         is_sample = owner and _RESOURCE_FOLDERS & set(path.relative_to(owner).parts)
-        if _is_page(name) and not is_sample and str(path.parent) not in (owner, top):
+        if _is_skill_file(name) and not is_sample and str(path.parent) not in (owner, top):
             found[str(path.parent)] = [name]
         elif owner:
             found[owner].append(name)
@@ -38,108 +38,112 @@ def read_skills(bundle: Bundle, top: str) -> None:
 def read_skill(
     bundle: Bundle, source: str, files: list[str], *, nested: bool = False, fallback: str = ""
 ) -> None:
-    """`files` are the skill's SKILL.md and then its resources."""
-    with bundle.reading(source or files[0], "skill") as item:
-        page, folder = (
-            markdown.read(bundle.folder, files[0]),
-            PurePosixPath(source).name or fallback,
-        )
+    """Read one skill. `files` lists its SKILL.md and then its resources."""
+    with bundle.track(source or files[0], "skill") as item:
+        document = markdown.read(bundle.folder, files[0])
+        folder = PurePosixPath(source).name or fallback
         # Plugins put no rule on names, and their scripts count on the folders staying put.
-        stays = bundle.for_plugin and bundle.is_plugin and not nested
-        given = page.text("name")
-        name = folder if stays else skill_name(given, folder)
+        keeps_folder = bundle.for_plugin and bundle.is_plugin and not nested
+        given = document.text("name")
+        name = folder if keeps_folder else skill_name(given, folder)
         if nested and name in bundle.names:
             name = slug("-".join(source.split("/")[-2:]))
-        name = bundle.claim(item, name)
-        if not stays:
+        name = bundle.assign_name(item, name)
+        if not keeps_folder:
             if name != folder or (given and given != name):
                 item.changes.append(f"name and folder are both {name}")
             if nested:
                 item.changes.append("moved up, as OpenHands looks only one folder deep")
-            page.fields = {"name": name} | page.fields | {"name": name}
-        if not page.text("description") and page.summary():
-            page.fields["description"] = page.summary()
+            document.fields = {"name": name} | document.fields | {"name": name}  # as its first key
+        if not document.text("description") and document.summary():
+            document.fields["description"] = document.summary()
             item.changes.append("description taken from its first line")
         if bundle.dialect:
-            _from_claude(page, item)
-        repair(page, item)
+            _convert_claude_fields(document, item)
+        repair_fields(document, item)
         resources = {
             f"skills/{name}/{PurePosixPath(each).relative_to(source)}": bundle.folder.read(each)
             for each in files[1:]
         }
-        item.content = Files({f"skills/{name}/SKILL.md": page.file(), **resources})
+        item.content = Files({f"skills/{name}/SKILL.md": document.file(), **resources})
 
 
 def read_loose(bundle: Bundle, source: str, relative: str) -> None:
-    """A file in a skills folder that belongs to no SKILL.md."""
+    """Read a file in a skills folder that belongs to no SKILL.md."""
     path = PurePosixPath(relative)
-    with bundle.reading(source, "file") as item:
+    with bundle.track(source, "file") as item:
         file = bundle.folder.read(source)
+        is_microagent = path.suffix == ".md" and path.name != "README.md"
         if bundle.dialect or (bundle.is_plugin and len(path.parts) > 1):
-            item.skip("it belongs to no skill" + _hazard(path))
-        elif path.suffix != ".md" or path.name == "README.md":
+            risk = ", and OpenHands would put it in every prompt" if is_microagent else ""
+            item.skip(f"it belongs to no skill{risk}")
+        elif not is_microagent:
             item.content = Files({f"skills/{relative}": file})
         else:
             item.kind = "microagent"
-            _read_flat(bundle, item, str(path.with_suffix("")))
+            _read_microagent(bundle, item, str(path.with_suffix("")))
 
 
-def repair(page: MarkdownFile, item: Item) -> None:
-    """Mend each field for which OpenHands would drop the file."""
-    fields, mended = page.fields, dict(page.fields)
+def repair_fields(document: MarkdownFile, item: Item) -> None:
+    """Repair each frontmatter field for which OpenHands would drop the file."""
+    fields, repaired = document.fields, dict(document.fields)
     for key in ("description", "license", "compatibility"):
         if fields.get(key) is not None and not isinstance(fields[key], str):
-            mended[key] = page.text(key)
+            repaired[key] = document.text(key)
     triggers = fields.get("triggers", [])
     if not (isinstance(triggers, list) and all(isinstance(each, str) for each in triggers)):
-        mended["triggers"] = page.names("triggers")
-    if (globs := plain_globs(page.names("paths"))) != page.names("paths"):
-        mended["paths"] = globs
+        repaired["triggers"] = document.names("triggers")
+    if (globs := plain_globs(document.names("paths"))) != document.names("paths"):
+        repaired["paths"] = globs
     if not isinstance(fields.get("metadata"), dict | None):
-        mended["metadata"] = {"value": page.text("metadata")}
+        repaired["metadata"] = {"value": document.text("metadata")}
     if "inputs" in fields:
-        mended["inputs"] = _inputs(fields["inputs"], page.names("inputs"))
+        repaired["inputs"] = _normalise_inputs(fields["inputs"], document.names("inputs"))
     if "content" in fields:
-        mended["original-content"] = mended.pop("content")
-    changed = [f"`{key}`" for key in fields if fields[key] != mended.get(key)]
-    item.changes += page.repairs + ([f"{', '.join(changed)} repaired"] if changed else [])
-    page.fields = mended
+        repaired["original-content"] = repaired.pop("content")
+    changed = [f"`{key}`" for key in fields if fields[key] != repaired.get(key)]
+    item.changes += document.repairs
+    if changed:
+        item.changes.append(f"{', '.join(changed)} repaired")
+    document.fields = repaired
 
 
-def _read_flat(bundle: Bundle, item: Item, default_name: str) -> None:
-    """OpenHands now ignores `type`, so the fields that it does read must say the same."""
-    page = markdown.read(bundle.folder, item.source)
-    name = bundle.claim(item, page.text("name") or default_name)
-    repair(page, item)
-    kind, fields = page.text("type").lower(), page.fields
-    waits = [key for key in ("triggers", "paths") if fields.get(key)]
-    waits += fields.keys() & {"inputs"}
+def _read_microagent(bundle: Bundle, item: Item, default_name: str) -> None:
+    """Read a microagent, expressing its `type`, which OpenHands now ignores, in other fields."""
+    document = markdown.read(bundle.folder, item.source)
+    name = bundle.assign_name(item, document.text("name") or default_name)
+    repair_fields(document, item)
+    kind, fields = document.text("type").lower(), document.fields
+    conditions = [key for key in ("triggers", "paths") if fields.get(key)]
+    conditions += fields.keys() & {"inputs"}
     path = f"skills/{default_name}.md"
-    if kind == "repo" and waits:
-        page.fields = {key: value for key, value in fields.items() if key not in waits}
-        item.changes.append(f"`{waits[0]}` removed, so that it stays always on")
-    elif kind == "task" and "inputs" not in waits:
+    if kind == "repo" and conditions:
+        document.fields = {key: value for key, value in fields.items() if key not in conditions}
+        item.changes.append(f"`{conditions[0]}` removed, so that it stays always on")
+    elif kind == "task" and "inputs" not in conditions:
         fields["inputs"] = []
         item.changes.append(f"given empty `inputs`, so that it waits for /{name}")
-    elif kind == "knowledge" and not waits:
-        fields |= {"name": skill_name(name), "description": page.summary()}
+    elif kind == "knowledge" and not conditions:
+        fields |= {"name": skill_name(name), "description": document.summary()}
         path = f"skills/{fields['name']}/SKILL.md"
         item.changes.append("made a skill on request, as without triggers it would be always on")
     if bundle.for_plugin and "/" in default_name and not path.endswith("/SKILL.md"):
-        page.fields["name"] = name
+        document.fields["name"] = name
         path = f"skills/{default_name.replace('/', '-')}.md"
-    item.content = Files({path: page.file()})
+    item.content = Files({path: document.file()})
 
 
-def _from_claude(page: MarkdownFile, item: Item) -> None:
-    if any(page.fields.get(key) is True for key in HIDDEN_KEYS) and not page.names("triggers"):
-        page.fields["triggers"] = [f"/{item.name}"]
+def _convert_claude_fields(document: MarkdownFile, item: Item) -> None:
+    if any(document.fields.get(key) is True for key in HIDDEN_KEYS) and not document.names(
+        "triggers"
+    ):
+        document.fields["triggers"] = [f"/{item.name}"]
         item.changes.append(f"answers /{item.name}, as the model may not invoke it")
-    if unread := [f"`{key}`" for key in _CLAUDE_ONLY if key in page.fields]:
+    if unread := [f"`{key}`" for key in _CLAUDE_ONLY if key in document.fields]:
         item.changes.append(f"OpenHands ignores its {', '.join(unread)}")
 
 
-def _inputs(given: object, names: Iterable[str]) -> list[dict[str, object]]:
+def _normalise_inputs(given: object, names: Iterable[str]) -> list[dict[str, object]]:
     if isinstance(given, dict):
         given = [{"name": name, "description": text} for name, text in given.items()]
     entries = [
@@ -152,10 +156,5 @@ def _inputs(given: object, names: Iterable[str]) -> list[dict[str, object]]:
     ]
 
 
-def _is_page(name: str) -> bool:
+def _is_skill_file(name: str) -> bool:
     return name.rpartition("/")[2].lower() == "skill.md"
-
-
-def _hazard(path: PurePosixPath) -> str:
-    risky = path.suffix == ".md" and path.name != "README.md"
-    return ", and OpenHands would put it in every prompt" if risky else ""

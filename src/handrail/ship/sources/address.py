@@ -1,4 +1,4 @@
-"""What a user may type as SOURCE."""
+"""Parse the SOURCE argument: a path, a git URL or a GitHub shorthand."""
 
 import os
 import re
@@ -40,7 +40,7 @@ class Source:
         return self.entry or folder.name.removesuffix(".git")
 
     def public(self) -> "Source":
-        """Without the user name and token that an HTTP address may carry."""
+        """Return a copy without the user name and token that an HTTP address may carry."""
         if not self.location.startswith(("http://", "https://")):
             return self
         return replace(self, location=_CREDENTIALS.sub("", self.location, count=1))
@@ -50,8 +50,8 @@ class Source:
         return replace(self, path="" if joined == "." else joined)
 
 
-def remote(text: str) -> Source | None:
-    """`github:owner/repo[/path][@ref]`, a folder's page on GitHub, or `URL[#ref]`."""
+def parse_remote(text: str) -> Source | None:
+    """Parse `github:owner/repo[/path][@ref]`, a folder's page on GitHub, or `URL[#ref]`."""
     text, _, ref = text.partition("#")
     if found := _GITHUB.fullmatch(text):
         return _on_github(found[1], found[3] or ref, found[2] or "")
@@ -61,7 +61,7 @@ def remote(text: str) -> Source | None:
 
 
 def parse(text: str, ref: str | None = None) -> Source:
-    source = remote(text)
+    source = parse_remote(text)
     if source is None:
         path = Path(os.path.expanduser(text)).resolve()
         if not path.exists():

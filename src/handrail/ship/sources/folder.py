@@ -1,4 +1,4 @@
-"""Reading someone else's folder, within limits."""
+"""Read an untrusted folder, with limits on its size and on where its links may point."""
 
 import os
 import stat
@@ -14,20 +14,20 @@ from handrail.encoding import decode
 from handrail.errors import HandrailError
 
 MAX_FILES = 50_000
-_LITTER = {".git", ".DS_Store", "__pycache__", ".venv", ".pytest_cache", ".handrail"}
-_INSTALLS = (".agents/plugins", ".agents/support")  # or a project added to itself would grow
+_IGNORED_NAMES = {".git", ".DS_Store", "__pycache__", ".venv", ".pytest_cache", ".handrail"}
+_INSTALL_FOLDERS = (".agents/plugins", ".agents/support")  # or `add .` would copy them again
 
 
-class LinkLeaves(HandrailError):
+class LinkEscapes(HandrailError):
     """A symbolic link points outside what may be read."""
 
 
 class BrokenAtSource(HandrailError):
-    """An input that does not work where it is either, so nothing is lost with it."""
+    """The input does not work at its source either, so skipping it is not a failure."""
 
 
 class TooLarge(HandrailError):
-    """The folder as a whole is past a limit."""
+    """The folder as a whole exceeds a size limit."""
 
 
 class Folder:
@@ -36,7 +36,7 @@ class Folder:
     def __init__(self, root: Path, boundary: Path | None = None, hidden: Collection[Path] = ()):
         self.root = root.resolve()
         self.boundary = (boundary or root).resolve()
-        self.broken_links: set[str] = set()  # met so far
+        self.broken_links: set[str] = set()  # found so far
         self._hidden = hidden
         self._counted: set[str] = set()
         self._bytes = 0
@@ -49,15 +49,16 @@ class Folder:
         return os.path.isdir(self.root / name)
 
     def names(self, folder: str = "") -> list[str]:
-        """Every file below `folder`, sorted. A link that leaves is listed, and refused if read."""
+        """List every file below `folder`, sorted. A link that escapes is listed, but not read."""
         return list(self._walk(folder, ())) if self.has_folder(folder) else []
 
+    def read_all(self) -> dict[str, File]:
+        return {name: self.read(name) for name in self.names()}
+
     def text(self, name: str) -> str:
-        """A configuration file with plain line ends, however it was saved."""
-        check_text_size(self._confined(name), name)
-        if saved := decode(self.read(name).data):
-            return saved.text.encode(errors="replace").decode()
-        raise HandrailError(f"{name} is not a text file")
+        """Return a configuration file's text, with LF line endings and no BOM."""
+        check_text_size(self._resolve_inside(name), name)
+        return decode_strictly(self.read(name).data, name)
 
     def json(self, name: str) -> dict[str, Any]:
         value = parse_json(self.text(name), name)
@@ -66,28 +67,32 @@ class Folder:
         return value or {}
 
     def _read(self, name: str) -> File:
-        path = self._confined(name)
+        path = self._resolve_inside(name)
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise HandrailError(f"{name} is not a regular file")
         self._count(name, status.st_size)
         return File(path.read_bytes(), 0o755 if status.st_mode & stat.S_IXUSR else 0o644)
 
-    def _walk(self, folder: str, above: tuple[str, ...]) -> Iterator[str]:
+    def _walk(self, folder: str, ancestors: tuple[str, ...]) -> Iterator[str]:
         real = os.path.realpath(self.root / folder)
-        if not self._allows(real):
+        if not self._is_inside(real):
             yield folder
-        elif real not in above:  # or a link has led back to a folder that holds it
+        elif real not in ancestors:  # or a link has led back to a folder that holds it
             for entry in sorted(os.scandir(real), key=lambda entry: entry.name):
                 name = f"{folder}/{entry.name}" if folder else entry.name
-                if entry.name in _LITTER or name in _INSTALLS or Path(entry.path) in self._hidden:
+                if (
+                    entry.name in _IGNORED_NAMES
+                    or name in _INSTALL_FOLDERS
+                    or Path(entry.path) in self._hidden
+                ):
                     continue
                 if name.encode(errors="replace").decode() != name:
                     raise HandrailError(f"the name of {name} is not UTF-8")
                 if os.path.isdir(entry.path):
                     self._count(name, 0)
-                    yield from self._walk(name, (*above, real))
-                elif entry.is_symlink() and not self._allows(os.path.realpath(entry.path)):
+                    yield from self._walk(name, (*ancestors, real))
+                elif entry.is_symlink() and not self._is_inside(os.path.realpath(entry.path)):
                     yield name
                 elif os.path.isfile(entry.path):
                     self._count(name, entry.stat().st_size)
@@ -101,16 +106,27 @@ class Folder:
             self._bytes += size
             check_size(len(self._counted), self._bytes)
 
-    def _confined(self, name: str) -> Path:
+    def _resolve_inside(self, name: str) -> Path:
         real = os.path.realpath(self.root / name)
-        if not self._allows(real):
-            raise LinkLeaves(f"{name} is a link to {real}, outside the source")
+        if not self._is_inside(real):
+            raise LinkEscapes(f"{name} is a link to {real}, outside the source")
         return Path(real)
 
-    def _allows(self, real: str) -> bool:
+    def _is_inside(self, real: str) -> bool:
         path = Path(real)
         inside = path.is_relative_to(self.boundary)
         return inside and ".git" not in path.parts[len(self.boundary.parts) :]
+
+
+def decode_strictly(data: bytes, name: str) -> str:
+    """Return a file's text, or raise if a byte is undecodable: a copy of it would be damaged."""
+    decoded = decode(data)
+    if decoded is None:
+        raise HandrailError(f"{name} is not a text file")
+    if decoded.bad_line:
+        codec = decoded.codec.upper()
+        raise HandrailError(f"{name}:{decoded.bad_line} is not valid {codec}; save it as UTF-8")
+    return decoded.text
 
 
 def check_size(files: int, size: int) -> None:

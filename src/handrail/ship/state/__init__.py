@@ -1,1 +1,1 @@
-"""What Handrail has put in a tree, so that it can be updated or taken out again."""
+"""Track what Handrail has installed, so that it can be updated or removed."""

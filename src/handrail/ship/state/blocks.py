@@ -1,4 +1,4 @@
-"""Marked blocks in a file that is not ours: they come out exactly as they went in."""
+"""Add and remove marked blocks in a user's Markdown or TOML file, leaving the rest unchanged."""
 
 import re
 import tomllib
@@ -49,7 +49,7 @@ def put_servers(text: str, label: str, path: str, entries: str) -> str:
 
 
 def find_servers(text: str, label: str, path: str) -> str | None:
-    """The block's entries in the form that `put_servers` takes, whichever way it wrote them."""
+    """Return the block's entries in the form that `put_servers` takes, however it wrote them."""
     body, key = find(text, label, path), label.split()[-1]
     tables = _servers(body, key) if body else []
     return server_entries(tables) if tables else body

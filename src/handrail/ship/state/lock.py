@@ -1,4 +1,4 @@
-"""The lock file: where each package came from, and the hash of everything that it put in."""
+"""The lock file: where each package came from, and the hash of everything that it installed."""
 
 import os
 from dataclasses import asdict, dataclass, field, replace
@@ -7,6 +7,7 @@ from typing import Any
 from handrail.edits.json_file import parse_json
 from handrail.errors import HandrailError
 from handrail.ship.sources.address import Source
+from handrail.ship.sources.folder import decode_strictly
 from handrail.ship.state.parts import Part, Tree, json_file
 from handrail.ship.state.target import Target
 
@@ -18,7 +19,7 @@ PACKED = ".handrail/packed.json"
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """All that decides what a package puts in the tree."""
+    """Everything that determines what a package installs."""
 
     source: Source
     commit: str = ""
@@ -37,20 +38,22 @@ class Package:
 class Lock:
     name: str
     packages: dict[str, Package] = field(default_factory=dict)
-    # Folders, files and hook lists that were empty before we came, and so stay when emptied.
+    # Folders, files and hook lists that were empty before the install, and so outlast removal.
     found_empty: dict[str, str] = field(default_factory=dict)
 
 
 def read(tree: Tree, name: str) -> Lock:
-    # As bytes, since the lock of a large package may pass the limit on configuration files.
+    # Not `tree.json`, since the lock of a large package may pass the limit on configuration files.
     file = tree.plan.read(tree.target.path(name))
-    data = parse_json(file.data.decode("utf-8-sig", "replace"), name) if file else None
+    data = parse_json(decode_strictly(file.data, name), name) if file else None
     if not data:
         return Lock(name)
     if not isinstance(data, dict) or data.get("version") != VERSION:
         raise HandrailError(f"{name} is not of version {VERSION}, the one that this Handrail reads")
     try:
-        packages = {key: _package(each, tree.target) for key, each in data["packages"].items()}
+        packages = {
+            key: _parse_package(each, tree.target) for key, each in data["packages"].items()
+        }
         return Lock(name, packages, {k: str(v) for k, v in data.get("found_empty", {}).items()})
     except (KeyError, TypeError, AttributeError) as error:
         raise HandrailError(f"{name} is damaged ({error}); restore it from git") from None
@@ -61,20 +64,22 @@ def write(tree: Tree, lock: Lock) -> None:
     if not lock.packages:
         tree.plan.delete(path)
         return
-    packages = {name: _json(lock.packages[name], tree.target) for name in sorted(lock.packages)}
+    packages = {
+        name: _dump_package(lock.packages[name], tree.target) for name in sorted(lock.packages)
+    }
     data: dict[str, Any] = {"version": VERSION, "packages": packages}
     if lock.found_empty:
         data["found_empty"] = dict(sorted(lock.found_empty.items()))
     tree.plan.write(path, json_file(data).data)
 
 
-def _json(package: Package, target: Target) -> dict[str, Any]:
+def _dump_package(package: Package, target: Target) -> dict[str, Any]:
     data: dict[str, Any] = {}
     if recipe := package.recipe:
         source = recipe.source.public()
         if os.path.isabs(source.location) and not target.user:  # so that the project can move
             source = replace(source, location=os.path.relpath(source.location, target.root))
-        data = _given({**asdict(recipe), "source": _given(asdict(source))})
+        data = _without_empty({**asdict(recipe), "source": _without_empty(asdict(source))})
     for part, fingerprint in sorted(package.hashes.items()):
         if part.entry:
             data.setdefault("entries", {}).setdefault(part.path, {})[part.entry] = fingerprint
@@ -83,11 +88,11 @@ def _json(package: Package, target: Target) -> dict[str, Any]:
     return data
 
 
-def _given(fields: dict[str, Any]) -> dict[str, Any]:
+def _without_empty(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value}
 
 
-def _package(data: dict[str, Any], target: Target) -> Package:
+def _parse_package(data: dict[str, Any], target: Target) -> Package:
     fields = dict(data)
     hashes = {Part(path): value for path, value in fields.pop("files", {}).items()}
     for path, entries in fields.pop("entries", {}).items():

@@ -1,4 +1,4 @@
-"""The units that Handrail owns: a whole file, or one entry in a file that others share."""
+"""Read and write the parts that a package owns: whole files, or entries in shared files."""
 
 import hashlib
 import json
@@ -34,7 +34,7 @@ Parts = dict[Part, File]
 
 
 def text_file(text: str) -> File:
-    return File(text.encode(errors="replace"))
+    return File(text.encode(errors="backslashreplace"))  # a lone surrogate stays a JSON escape
 
 
 def json_file(value: object) -> File:
@@ -42,7 +42,7 @@ def json_file(value: object) -> File:
 
 
 def hook_part(path: str, event: str, group: Json) -> Parts:
-    return {Part(path, f"hook {event} {_identity(group)}"): json_file(group)}
+    return {Part(path, f"hook {event} {_hook_id(group)}"): json_file(group)}
 
 
 def fingerprint(file: File) -> str:
@@ -50,7 +50,7 @@ def fingerprint(file: File) -> str:
 
 
 class Tree:
-    """A target as a plan will leave it, read and changed part by part."""
+    """A target's files with a plan's changes applied, read and written part by part."""
 
     def __init__(self, target: Target, plan: Plan | None = None) -> None:
         self.target = target
@@ -64,11 +64,11 @@ class Tree:
             find = blocks.find if part.kind == "block" else blocks.find_servers
             body = find(self.text(part.path), part.label, part.path)
             return None if body is None else text_file(body)
-        holder, key = _slot(self.json(part.path), part)
-        return None if key is None else json_file(holder[key])
+        container, key = _locate_entry(self.json(part.path), part)
+        return None if key is None else json_file(container[key])
 
     def set(self, part: Part, file: File | None) -> None:
-        """Put a part in its place, or take it out if `file` is None."""
+        """Write a part, or remove it if `file` is None."""
         path = self.target.path(part.path)
         if part.kind == "file" and file:
             self.plan.write(path, file.data, mode=file.mode)
@@ -81,17 +81,16 @@ class Tree:
             self.plan.write_text(path, edited)
         else:
             document = self.json(part.path)
-            holder, key = _slot(document, part)
+            container, key = _locate_entry(document, part)
             if not file:
-                del holder[key]
-            elif key is None and isinstance(holder, list):
-                holder.append(json.loads(file.data))
+                del container[key]
+            elif key is None and isinstance(container, list):
+                container.append(json.loads(file.data))
             else:
-                holder[part.label if key is None else key] = json.loads(file.data)
+                container[part.label if key is None else key] = json.loads(file.data)
             private = part.kind == "server" and file and holds_secret(json.loads(file.data))
-            write_json(
-                self.plan, path, document, mode=0o600 if private and not path.exists() else None
-            )
+            mode = 0o600 if private and not path.exists() else None
+            write_json(self.plan, path, document, mode=mode)
 
     def text(self, name: str) -> str:
         return self.plan.read_text(self.target.path(name)) or ""
@@ -104,15 +103,15 @@ class Tree:
 
 
 def events(document: Json) -> Json:
-    """The map of events in a hooks file, which may or may not have a wrapper."""
+    """Return the map of events in a hooks file, with or without its `hooks` wrapper."""
     found = document.setdefault("hooks", {}) if not document or "hooks" in document else document
     if not isinstance(found, dict):
         raise HandrailError('"hooks" in hooks.json must be an object')
     return found
 
 
-def _slot(document: Json, part: Part) -> tuple[Any, Any]:
-    """The list or object that holds the part, made if need be, and its key there if present."""
+def _locate_entry(document: Json, part: Part) -> tuple[Any, Any]:
+    """Return the part's list or object, created if need be, and its key there or None."""
     if part.kind == "server":
         servers = document.setdefault("mcpServers", {})
         if not isinstance(servers, dict):
@@ -125,12 +124,12 @@ def _slot(document: Json, part: Part) -> tuple[Any, Any]:
     groups = known.setdefault(spelling, [])
     if not isinstance(groups, list):
         raise HandrailError(f'"{spelling}" in {part.path} must be a list')
-    indexes = (index for index, group in enumerate(groups) if _identity(group) == identity)
+    indexes = (index for index, group in enumerate(groups) if _hook_id(group) == identity)
     return groups, next(indexes, None)
 
 
-def _identity(group: Any) -> str:
-    """A hook is known by what it runs and when, so that one with a new timeout is an edit."""
+def _hook_id(group: Any) -> str:
+    """Hash a hook's matcher and command, so that a new timeout counts as an edit of it."""
     try:
         first = group["hooks"][0]
         key = [group.get("matcher"), first.get("command"), first.get("prompt")]

@@ -1,4 +1,4 @@
-"""Where things are installed: in a project, or for the user."""
+"""`Target`: the project or home directory that packages are installed in."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ USER_SERVERS = ".openhands/mcp.json"
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """Both levels use the same names, such as `.agents/skills/x`; only the top folders differ."""
+    """Maps names such as `.agents/skills/x`, which both levels share, to real paths."""
 
     root: Path
     user: bool = False

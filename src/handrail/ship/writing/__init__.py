@@ -1,1 +1,1 @@
-"""Laying a kit out, as a plugin or merged into a project's own folders."""
+"""Turn a `Bundle` into files: one plugin folder, or merged into a project's own folders."""

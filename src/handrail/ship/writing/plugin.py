@@ -1,4 +1,4 @@
-"""A kit as one plugin folder."""
+"""Lay a bundle out as one plugin folder."""
 
 import json
 from contextlib import suppress
@@ -6,58 +6,59 @@ from pathlib import PurePosixPath
 
 from handrail.config.plugins.manifests import MANIFESTS
 from handrail.edits import File
-from handrail.ship.bundle import Agent, Bundle, Files, Hook, Instructions, Item, Json, Server
-from handrail.ship.commands import Home
-from handrail.ship.reading.plugins import PORTABLE, find_manifest
+from handrail.ship.bundle import Agent, Bundle, Files, Hook, Instructions, Json, Server
+from handrail.ship.hook_commands import InstallLocation
+from handrail.ship.reading.plugins import PORTABLE_MANIFEST, find_manifest
 from handrail.ship.state.parts import json_file, text_file
-from handrail.ship.writing import contents
+from handrail.ship.writing import common
 
 _HOOKS, _SERVERS = "hooks/hooks.json", ".mcp.json"
-_ABOUT = ("version", "description", "author", "homepage", "repository", "license", "keywords")
+_SHARED_OUTPUTS: dict[type, list[str]] = {Hook: [_HOOKS], Server: [_SERVERS]}
+_METADATA = ("version", "description", "author", "homepage", "repository", "license", "keywords")
 
 
-def plugin_files(bundle: Bundle, home: Home, about: Json | None = None) -> dict[str, File]:
-    """Every file of the plugin. `about` overrides fields of the manifest."""
-    if bundle.is_plugin and find_manifest(bundle.folder) == PORTABLE:
-        for (
-            item
-        ) in bundle.items:  # this format has a strict layout of its own, so it goes in as it is
+def plugin_files(
+    bundle: Bundle, location: InstallLocation, metadata: Json | None = None
+) -> dict[str, File]:
+    """Return every file of the plugin. `metadata` overrides fields of the manifest."""
+    if bundle.is_plugin and find_manifest(bundle.folder) == PORTABLE_MANIFEST:
+        for item in bundle.items:  # this format has its own strict layout, so is copied as it is
             item.changes = []
-        return {name: bundle.folder.read(name) for name in bundle.folder.names()}
-    files = _rest_of_plugin(bundle) | bundle.carried
+        return bundle.folder.read_all()
+    files = _unconverted_files(bundle) | bundle.scripts
     for item in bundle.items:
-        made = contents.files_of(bundle, item, home, home.path)
+        rendered = common.files_of(bundle, item, location, location.path)
         if isinstance(item.content, Instructions):
-            joined = contents.joined_instructions(bundle, item.content.folder)
-            made = contents.instructions_as_rule(home.plugin, joined)
-        item.outputs = [*made][:1] or _shared_output(item)
-        files |= made | contents.adapter_files(item, "hooks")
+            joined = common.joined_instructions(bundle, item.content.folder)
+            rendered = common.instructions_as_rule(location.plugin, joined)
+        item.outputs = [*rendered][:1] or list(_SHARED_OUTPUTS.get(type(item.content), []))
+        files |= rendered | common.adapter_files(item, "hooks")
 
     hooks = [hook for _, hook in bundle.contents(Hook)]
     if hooks:
-        files[_HOOKS] = _json(bundle, _HOOKS, {"hooks": contents.hook_table(bundle, hooks, home)})
+        table = common.hook_table(bundle, hooks, location)
+        files[_HOOKS] = _json_or_original(bundle, _HOOKS, {"hooks": table})
     servers = {
-        item.name: contents.server_settings(server, "${SKILL_ROOT}")
+        item.name: common.server_settings(server, "${SKILL_ROOT}")
         for item, server in bundle.contents(Server)
     }
     if servers:
-        files[_SERVERS] = _json(bundle, _SERVERS, {"mcpServers": servers})
-    searching = [_HOOKS, *(item.outputs[0] for item, _ in bundle.contents(Agent))]
-    if any(home.marker.encode() in files[name].data for name in searching if name in files):
-        files[home.marker] = text_file("The plugin's hooks find their folder by this file.\n")
-    files[MANIFESTS[0]] = _json(
-        bundle, MANIFESTS[0], _manifest(bundle, home.plugin) | (about or {})
-    )
+        files[_SERVERS] = _json_or_original(bundle, _SERVERS, {"mcpServers": servers})
+    with_hooks = [_HOOKS, *(item.outputs[0] for item, _ in bundle.contents(Agent))]
+    if any(location.marker.encode() in files[name].data for name in with_hooks if name in files):
+        files[location.marker] = text_file("The plugin's hooks find their folder by this file.\n")
+    manifest = _manifest(bundle, location.plugin) | (metadata or {})
+    files[MANIFESTS[0]] = _json_or_original(bundle, MANIFESTS[0], manifest)
     return dict(sorted(files.items()))
 
 
-def _rest_of_plugin(bundle: Bundle) -> dict[str, File]:
-    """Scripts may read any file of their plugin, so all stays that is not written anew."""
+def _unconverted_files(bundle: Bundle) -> dict[str, File]:
+    """Return a source plugin's other files, all of which are kept since scripts may read them."""
     if not bundle.is_plugin:
         return {}
     taken = {item.source for item in bundle.items if isinstance(item.content, Files)}
 
-    def stays(name: str) -> bool:
+    def is_kept(name: str) -> bool:
         path = PurePosixPath(name)
         top = "/".join(path.parts[:2])
         if top.startswith("skills/") and top not in taken and bundle.folder.has(f"{top}/SKILL.md"):
@@ -68,25 +69,20 @@ def _rest_of_plugin(bundle: Bundle) -> dict[str, File]:
             return path.name == "README.md"
         return name not in (_HOOKS, _SERVERS)
 
-    return {name: bundle.folder.read(name) for name in bundle.folder.names() if stays(name)}
+    return {name: bundle.folder.read(name) for name in bundle.folder.names() if is_kept(name)}
 
 
 def _manifest(bundle: Bundle, name: str) -> Json:
     given = bundle.manifest
     if bundle.dialect:  # its other fields point at what has now been moved into place
-        given = {key: given[key] for key in _ABOUT if key in given}
+        given = {key: given[key] for key in _METADATA if key in given}
     return {"name": name} | given | {"name": name}
 
 
-def _json(bundle: Bundle, name: str, value: Json) -> File:
-    """The source's own file if it says the same, and is saved as OpenHands needs."""
+def _json_or_original(bundle: Bundle, name: str, value: Json) -> File:
+    """Return `value` as JSON: the source's own file if that is plain UTF-8 and says the same."""
     if bundle.is_plugin and bundle.folder.has(name):
         with suppress(ValueError, RecursionError):
             if json.loads(bundle.folder.read(name).data.decode()) == value:
                 return bundle.folder.read(name)
     return json_file(value)
-
-
-def _shared_output(item: Item) -> list[str]:
-    shared = {Hook: [_HOOKS], Server: [_SERVERS]}
-    return shared.get(type(item.content), [])

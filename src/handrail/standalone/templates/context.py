@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Tell the agent where it stands before its first step.
+"""Add the git branch, changes and latest commits to the first prompt of a session.
 
-It answers the first prompt of a session, since the OpenHands CLI drops what SessionStart says.
+It runs on UserPromptSubmit, since the OpenHands CLI drops the context from SessionStart.
 """
 
 import json
@@ -18,10 +18,10 @@ FACTS = {
 }
 
 session = json.load(sys.stdin)["session_id"]
-told = Path(tempfile.gettempdir(), f"{Path(__file__).stem}-told-{session}")
-if told.exists():
+marker = Path(tempfile.gettempdir(), f"{Path(__file__).stem}-sent-{session}")
+if marker.exists():
     sys.exit(0)
-told.touch()
+marker.touch()
 
 sections = ["State of the project at the start of this session."]
 for heading, command in FACTS.items():

@@ -15,7 +15,7 @@ RUNNERS = [
     ("go.mod", "", "go test ./..."),
     ("pyproject.toml", "pytest", "python3 -m pytest -q"),
 ]
-MAX_DENIALS = 3  # OpenHands sets no limit, and would go round for ever
+MAX_DENIALS = 3  # OpenHands sets no limit, and would loop for ever
 
 
 def test_command() -> str:
@@ -30,16 +30,16 @@ def run(command: str) -> "subprocess.CompletedProcess[str]":
 
 
 session = json.load(sys.stdin)["session_id"]
-tally = Path(tempfile.gettempdir(), f"{Path(__file__).stem}-denials-{session}")
-denials = len(tally.read_text()) if tally.exists() else 0
-tally.unlink(missing_ok=True)
+counter = Path(tempfile.gettempdir(), f"{Path(__file__).stem}-denials-{session}")
+denials = len(counter.read_text()) if counter.exists() else 0
+counter.unlink(missing_ok=True)
 
 status, command = run("git status --porcelain"), test_command()
 untouched = status.returncode == 0 and not status.stdout
 if command and not untouched and denials < MAX_DENIALS:
     tests = run(command)
     if tests.returncode != 0:
-        tally.write_text("x" * (denials + 1))
+        counter.write_text("x" * (denials + 1))
         output = (tests.stdout + tests.stderr)[-4000:]
         print(f"`{command}` fails. Fix that before you finish.\n\n{output}", file=sys.stderr)
         sys.exit(2)

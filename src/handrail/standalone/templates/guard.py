@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """PreToolUse: keep the agent away from protected paths and commands.
 
-It catches slips. A determined agent can spell a command in a way that no pattern foresees.
+It catches mistakes. A determined agent can spell a command in a way that no pattern foresees.
 """
 
 import json
@@ -24,7 +24,7 @@ def deny(what: str) -> None:
     sys.exit(2)
 
 
-def is_among(patterns: list[str], path: str) -> bool:
+def matches_any(patterns: list[str], path: str) -> bool:
     names = (os.path.relpath(path), os.path.relpath(os.path.realpath(path)), os.path.basename(path))
     return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
@@ -41,5 +41,5 @@ if call["tool_name"] == "terminal":
     paths += re.findall(r"[\w./~-]+", given["command"])
 
 for path in filter(None, paths):
-    if is_among(PROTECTED_PATHS, path) and not is_among(ALLOWED_PATHS, path):
+    if matches_any(PROTECTED_PATHS, path) and not matches_any(ALLOWED_PATHS, path):
         deny(f"touching {path}")

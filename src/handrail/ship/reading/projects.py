@@ -1,4 +1,4 @@
-"""Where each tool keeps its set-up in a project."""
+"""Read a project's OpenHands, Claude Code or Cursor files from where each tool keeps them."""
 
 import os
 from pathlib import Path
@@ -7,31 +7,33 @@ from handrail.config.nested_files import find_nested
 from handrail.config.runtimes import SDK
 from handrail.ship.bundle import Bundle, Item
 from handrail.ship.reading.agents import read_agents
-from handrail.ship.reading.hooks import read_hooks_file, read_table, rule_hook
+from handrail.ship.reading.hooks import read_hook_table, read_hooks_file, rule_hook
 from handrail.ship.reading.prompts import read_commands, read_instructions, read_rules
 from handrail.ship.reading.servers import read_servers, read_servers_file, read_toml_servers
 from handrail.ship.reading.skills import read_skills
 
-MARKS = {
+SETUP_PATHS = {
     "": (*SDK.skill_folders, ".agents/agents", ".openhands/agents", ".openhands/hooks.json"),
     "claude": (".claude", "CLAUDE.md", ".mcp.json"),
     "cursor": (".cursor", ".cursorrules"),
 }
-TITLES = {"claude": "Claude Code", "cursor": "Cursor"}
+TOOL_TITLES = {"claude": "Claude Code", "cursor": "Cursor"}
 SERVERS_PLUGIN = ".agents/plugins/project-mcp"
 _PERSONAL = "it is personal, and the converted files are shared"
 
 
 def has_setup(root: Path, dialect: str) -> bool:
-    return any((root / mark).exists() for mark in MARKS[dialect])
+    return any((root / mark).exists() for mark in SETUP_PATHS[dialect])
 
 
 def read_setup(bundle: Bundle) -> None:
-    {"": _openhands, "claude": _claude, "cursor": _cursor}[bundle.dialect](bundle)
+    {"": _read_openhands, "claude": _read_claude, "cursor": _read_cursor}[bundle.dialect](bundle)
 
 
-def _openhands(bundle: Bundle) -> None:
-    _instructions(bundle, "AGENTS.md" if bundle.folder.has("AGENTS.md") else "CLAUDE.md")
+def _read_openhands(bundle: Bundle) -> None:
+    _read_nested_instructions(
+        bundle, "AGENTS.md" if bundle.folder.has("AGENTS.md") else "CLAUDE.md"
+    )
     for top in SDK.skill_folders:
         read_skills(bundle, top)
     for source in (f"{SERVERS_PLUGIN}/.mcp.json", ".mcp.json"):
@@ -45,13 +47,13 @@ def _openhands(bundle: Bundle) -> None:
         if (source := f".agents/plugins/{path.name}") != SERVERS_PLUGIN:
             bundle.skip(source, "plugin", "it is a plugin of its own")
     for top in (".agents", ".openhands"):
-        _the_rest(bundle, top)
+        _report_other_files(bundle, top)
 
 
-def _claude(bundle: Bundle) -> None:
+def _read_claude(bundle: Bundle) -> None:
     if not bundle.in_place:
-        _instructions(bundle, "AGENTS.md")
-    _instructions(bundle, "CLAUDE.md")
+        _read_nested_instructions(bundle, "AGENTS.md")
+    _read_nested_instructions(bundle, "CLAUDE.md")
     if bundle.folder.has(".claude/CLAUDE.md"):
         read_instructions(bundle, ".claude/CLAUDE.md")
     read_skills(bundle, ".claude/skills")
@@ -59,47 +61,52 @@ def _claude(bundle: Bundle) -> None:
     read_rules(bundle, ".claude/rules")
     read_servers_file(bundle, ".mcp.json")
     if bundle.folder.has(".claude/settings.json"):
-        _claude_settings(bundle, ".claude/settings.json")
+        _read_claude_settings(bundle, ".claude/settings.json")
     read_agents(bundle, ".claude/agents")
     for source in filter(bundle.folder.has, ("CLAUDE.local.md", ".claude/settings.local.json")):
         bundle.skip(source, "file", _PERSONAL)
-    _the_rest(bundle, ".claude")
+    _report_other_files(bundle, ".claude")
 
 
-def _claude_settings(bundle: Bundle, source: str) -> None:
-    with bundle.reading_entries(source, "settings"):
+def _read_claude_settings(bundle: Bundle, source: str) -> None:
+    with bundle.track_entries(source, "settings"):
         settings = bundle.folder.json(source)
         read_servers(bundle, source, settings.pop("mcpServers", {}))
         permissions = settings.pop("permissions", None)
-        for key, rules in permissions.items() if isinstance(permissions, dict) else ():
-            with bundle.reading(f"{source}#permissions.{key}", "permissions") as item:
-                _permissions(bundle, item, key, rules)
+        if isinstance(permissions, dict):
+            for key, rules in permissions.items():
+                with bundle.track(f"{source}#permissions.{key}", "permissions") as item:
+                    _read_permissions(bundle, item, key, rules)
         if settings.get("disableAllHooks") is True and settings.pop("hooks", None):
             bundle.skip(f"{source}#hooks", "hooks", "`disableAllHooks` switches them off")
-        read_table(bundle, source, settings.pop("hooks", None) or {})
+        read_hook_table(bundle, source, settings.pop("hooks", None) or {})
         for key in settings:
             bundle.skip(f"{source}#{key}", "setting", "OpenHands has no such project setting")
 
 
-def _permissions(bundle: Bundle, item: Item, key: str, rules: object) -> None:
+def _read_permissions(bundle: Bundle, item: Item, key: str, rules: object) -> None:
     if key != "deny" or not rules or not isinstance(rules, list):
         item.skip("OpenHands approves by its own mode; only deny rules carry over")
-    elif hook := rule_hook(bundle, "deny", _with_edits([str(rule).strip() for rule in rules])):
+    elif hook := rule_hook(bundle, "deny", _with_implied_edit_rules(rules)):
         item.content = hook
         item.changes.append("enforced by a hook; a rule about files does not bind shell commands")
     else:
         item.skip("OpenHands has none of these tools")
 
 
-def _with_edits(rules: list[str]) -> list[str]:
-    """Claude Code edits only what it has read. OpenHands' editor shows the lines that it edits."""
+def _with_implied_edit_rules(given: list[object]) -> list[str]:
+    """Add an Edit rule for each Read rule.
+
+    Claude Code edits only what it has read, and OpenHands' editor shows the lines that it edits.
+    """
+    rules = [str(rule).strip() for rule in given]
     implied = [f"Edit{rule.removeprefix('Read')}" for rule in rules if rule.startswith("Read(")]
     return list(dict.fromkeys(rules + implied))
 
 
-def _cursor(bundle: Bundle) -> None:
+def _read_cursor(bundle: Bundle) -> None:
     if not bundle.in_place:
-        _instructions(bundle, "AGENTS.md")
+        _read_nested_instructions(bundle, "AGENTS.md")
     if bundle.folder.has(".cursorrules"):
         read_instructions(bundle, ".cursorrules")
     read_skills(bundle, ".cursor/skills")
@@ -113,12 +120,12 @@ def _cursor(bundle: Bundle) -> None:
         read_servers_file(bundle, source)
     read_hooks_file(bundle, ".cursor/hooks.json")
     read_agents(bundle, ".cursor/agents")
-    _the_rest(bundle, ".cursor")
+    _report_other_files(bundle, ".cursor")
     for source in filter(bundle.folder.has, (".cursorignore", ".cursorindexingignore")):
         bundle.skip(source, "file", "OpenHands has no ignore file")
 
 
-def _instructions(bundle: Bundle, name: str) -> None:
+def _read_nested_instructions(bundle: Bundle, name: str) -> None:
     root = bundle.folder.root
     nested = find_nested(root, [name.lower()], in_git=(root / ".git").exists())
     for path in [root / name, *sorted(nested)]:
@@ -127,20 +134,17 @@ def _instructions(bundle: Bundle, name: str) -> None:
             read_instructions(bundle, source, os.path.dirname(source))
 
 
-def _the_rest(bundle: Bundle, top: str) -> None:
-    """Account for whatever else lies in the tool's folder."""
-    sources = [
-        *(item.source.partition("#")[0] for item in bundle.items),
-        *bundle.folder.broken_links,
-    ]
+def _report_other_files(bundle: Bundle, top: str) -> None:
+    """Add an item for everything in the tool's folder that has none yet."""
+    if not bundle.folder.has_folder(top):
+        return
+    sources = {item.source.partition("#")[0] for item in bundle.items} | bundle.folder.broken_links
     seen = {"/".join(source.split("/")[:2]) for source in sources}
     commands = " ".join(hook.command for item in bundle.items for hook in item.hooks)
-    for name in (
-        sorted(os.listdir(bundle.folder.root / top)) if bundle.folder.has_folder(top) else ()
-    ):
+    for name in sorted(os.listdir(bundle.folder.root / top)):
         source = f"{top}/{name}"
         if source in commands:
-            with bundle.reading(source, "scripts") as item:
-                item.changes += ["the hooks run them here, so keep them"] if bundle.in_place else []
+            changes = ["the hooks run them here, so keep them"] if bundle.in_place else []
+            bundle.items.append(Item(source, "scripts", changes=changes))
         elif source not in seen:
             bundle.skip(source, "file", "it is no rule, skill, command, agent, hook or MCP server")

@@ -1,13 +1,14 @@
-"""The files that both layouts have in common."""
+"""Render skills, agents, hooks and instructions, for both the plugin and the flat layout."""
 
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 
+from handrail import standalone
 from handrail.edits import File
-from handrail.ship import adapters, commands
 from handrail.ship.bundle import Agent, Bundle, Files, Hook, Instructions, Item, Json, Server, slug
-from handrail.ship.commands import Home
+from handrail.ship.hook_commands import InstallLocation, hook_group
 from handrail.ship.markdown import MarkdownFile
 
 _PLUGIN_ROOT = re.compile(r"\$\{(?:CLAUDE|CURSOR)_PLUGIN_ROOT\}")
@@ -15,38 +16,40 @@ _SKILL_FOLDER = "${CLAUDE_SKILL_DIR}"
 _OLD_FOLDER = re.compile(r"\.(?:agents|claude|cursor|openhands)/(?:skills|microagents)/")
 
 
-def hook_table(bundle: Bundle, hooks: list[Hook], home: Home) -> Json:
+def hook_table(bundle: Bundle, hooks: list[Hook], location: InstallLocation) -> Json:
     table: Json = {}
     for hook in hooks:
-        group = commands.group(hook, home, from_plugin=bundle.is_plugin)
+        group = hook_group(hook, location, from_plugin=bundle.is_plugin)
         if group not in table.setdefault(hook.event, []):
             table[hook.event].append(group)
     return table
 
 
 def adapter_files(item: Item, folder: str) -> dict[str, File]:
-    names = [name for hook in item.hooks for name, *_ in hook.adapters]
-    return {f"{folder}/{name}": adapters.script(name) for name in names}
+    names = dict.fromkeys(name for hook in item.hooks for name, *_ in hook.adapters)
+    scripts = Path(standalone.__file__).parent
+    return {f"{folder}/{name}": File((scripts / name).read_bytes()) for name in names}
 
 
-def files_of(bundle: Bundle, item: Item, home: Home, top: str) -> dict[str, File]:
-    """A skill's, command's or agent's files. `top` is where the model will find `skills/`."""
+def files_of(bundle: Bundle, item: Item, location: InstallLocation, top: str) -> dict[str, File]:
+    """Return a skill's, command's or agent's files. `top` is the future parent of `skills/`."""
     content = item.content
     if isinstance(content, Agent):
-        hooks = {"hooks": hook_table(bundle, content.hooks, home)} if content.hooks else {}
-        body = _with_paths(bundle, item, content.page.body, home, top)
-        page = replace(content.page, fields=content.page.fields | hooks, body=body)
-        return {f"agents/{content.stem}.md": page.file()}
+        hooks = {"hooks": hook_table(bundle, content.hooks, location)} if content.hooks else {}
+        body = _rewrite_paths(bundle, item, content.document.body, location, top)
+        document = replace(content.document, fields=content.document.fields | hooks, body=body)
+        return {f"agents/{content.stem}.md": document.file()}
     if not isinstance(content, Files):
         return {}
     file = content.files[content.path]
     if item.kind != "file":
-        file = replace(file, data=_with_paths(bundle, item, file.data.decode(), home, top).encode())
+        text = _rewrite_paths(bundle, item, file.data.decode(), location, top)
+        file = replace(file, data=text.encode())
     return {**content.files, content.path: file}
 
 
 def with_moved_skills(bundle: Bundle, text: str, top: str) -> str:
-    """Follow paths into skill folders that will no longer be where they were."""
+    """Return `text` with paths into moved skill folders updated."""
     if not _OLD_FOLDER.search(text) or (bundle.in_place and bundle.dialect):
         return text
     for item, files in bundle.contents(Files):
@@ -56,12 +59,14 @@ def with_moved_skills(bundle: Bundle, text: str, top: str) -> str:
     return text
 
 
-def _with_paths(bundle: Bundle, item: Item, text: str, home: Home, top: str) -> str:
-    if not home.path:
+def _rewrite_paths(
+    bundle: Bundle, item: Item, text: str, location: InstallLocation, top: str
+) -> str:
+    if not location.path:
         if _PLUGIN_ROOT.search(text) or _SKILL_FOLDER in text or _OLD_FOLDER.search(text):
             item.note("it names its files by paths that depend on where it is installed")
         return text
-    new = _PLUGIN_ROOT.sub(home.path, with_moved_skills(bundle, text, top))
+    new = _PLUGIN_ROOT.sub(location.path, with_moved_skills(bundle, text, top))
     if isinstance(item.content, Files):
         new = new.replace(_SKILL_FOLDER, f"{top}/{item.content.path}".rpartition("/")[0])
     if new != text:
@@ -70,7 +75,7 @@ def _with_paths(bundle: Bundle, item: Item, text: str, home: Home, top: str) -> 
 
 
 def instructions_as_rule(name: str, instructions: Instructions) -> dict[str, File]:
-    """For plugins and for the user's own folders, where OpenHands reads no AGENTS.md."""
+    """Return instructions as a rule, since OpenHands reads no plugin's or user's AGENTS.md."""
     name = slug(f"{name} {instructions.folder} instructions")
     scope = {"paths": [f"{instructions.folder}/**"]} if instructions.folder else {}
     return {f"skills/{name}.md": MarkdownFile({"name": name, **scope}, instructions.text).file()}

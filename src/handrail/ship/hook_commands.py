@@ -1,18 +1,19 @@
-"""The shell lines that Handrail writes into hooks files, and reading them back."""
+"""Build the shell commands that Handrail writes into hooks files, and parse them again."""
 
 import re
 import shlex
 from dataclasses import dataclass
 
-from handrail.ship.adapters import CLAUDE, CURSOR, RULES
 from handrail.ship.bundle import Hook, Json
 
+# Scripts in `handrail.standalone` that wrap a hook.
+CLAUDE_ADAPTER, CURSOR_ADAPTER, RULES_ADAPTER = "claude_hook.py", "cursor_hook.py", "tool_rules.py"
 PROJECT_ADAPTERS = ".openhands/hooks"
-SUPPORT = ".agents/support"
+SUPPORT_FOLDER = ".agents/support"
 
 # OpenHands tells a plugin's hook nothing of where the plugin is, so the hook looks in each place
 # that OpenHands loads plugins from. Handrail's own runtime, or the user, may set PLUGIN_ROOT.
-_SEARCH = (
+_FIND_PLUGIN = (
     "g=$(git rev-parse --show-toplevel 2>/dev/null); o=${OH_PERSISTENCE_DIR:-~/.openhands}; "
     'for p in "$PLUGIN_ROOT" "$PWD"/.agents/plugins/* "$PWD"/.openhands/plugins/* '
     '"${g:-$PWD}"/.agents/plugins/* "${g:-$PWD}"/.openhands/plugins/* ~/.agents/plugins/* '
@@ -22,13 +23,13 @@ _SEARCH = (
     'export PLUGIN_ROOT="$p"; '
 )
 _PRELUDE = re.compile(
-    re.sub("MARKER|NAME|STATUS", lambda _: r"[\w./-]+", re.escape(_SEARCH))
+    re.sub("MARKER|NAME|STATUS", lambda _: r"[\w./-]+", re.escape(_FIND_PLUGIN))
     + r'|export PLUGIN_ROOT="\$\w+[\w./-]*"; '
 )
 
 
 @dataclass(frozen=True, slots=True)
-class Home:
+class InstallLocation:
     """Where a set-up's own files will be when its hooks run."""
 
     path: str = ""  # from the project, or from `~`; empty if only the installer will know
@@ -37,32 +38,33 @@ class Home:
 
     @property
     def marker(self) -> str:
-        """The file by which a plugin's hooks know their own folder."""
+        """The file that a plugin's hooks look for to find their own folder."""
         return f"hooks/{self.plugin}.root"
 
     def prelude(self, event: str) -> str:
+        """Return shell code that exports PLUGIN_ROOT, to go before a hook's command."""
         if not self.plugin:
             path = self.path.replace("~", "$HOME") if self.path[0] == "~" else f"$PWD/{self.path}"
             return f'export PLUGIN_ROOT="{path.removesuffix("/.")}"; '
         # A guard that cannot run must not let calls through. A lost Stop hook must not loop.
         status = "2" if event == "PreToolUse" else "1"
         return (
-            _SEARCH.replace("MARKER", self.marker)
+            _FIND_PLUGIN.replace("MARKER", self.marker)
             .replace("NAME", self.plugin)
             .replace("STATUS", status)
         )
 
 
-def group(hook: Hook, home: Home, *, from_plugin: bool) -> Json:
-    """The hook as one entry of an event's list."""
+def hook_group(hook: Hook, location: InstallLocation, *, from_plugin: bool) -> Json:
+    """Return the hook as one entry of an event's list in hooks.json."""
     line = shlex.quote(hook.command) if hook.adapters and hook.command else hook.command
     for script, *arguments in reversed(hook.adapters):
-        root = ' --plugin-root "$PLUGIN_ROOT"' if script == CLAUDE and from_plugin else ""
-        line = " ".join(
-            [f"python3 {home.adapters}/{script}{root}", *map(shlex.quote, arguments), line]
-        )
+        program = f"python3 {location.adapters}/{script}"
+        if script == CLAUDE_ADAPTER and from_plugin:
+            program += ' --plugin-root "$PLUGIN_ROOT"'
+        line = " ".join([program, *map(shlex.quote, arguments), line])
     if "PLUGIN_ROOT" in line:
-        line = home.prelude(hook.event) + line
+        line = location.prelude(hook.event) + line
     entry = {"type": "command", "command": line.strip()} if line else {}
     return {"matcher": hook.matcher, "hooks": [entry | hook.settings]}
 
@@ -72,18 +74,19 @@ def without_prelude(command: str) -> str:
     return command[found.end() :] if found else command
 
 
-def read_back(hook: Hook) -> None:
-    """Take apart a line that `convert` wrote, so that it can be written for another home."""
-    if not hook.command.startswith(f"python3 {PROJECT_ADAPTERS}/{CLAUDE} "):
+def unwrap_adapters(hook: Hook) -> None:
+    """Split a command that `convert` wrote into `hook.adapters` and the original command."""
+    if not hook.command.startswith(f"python3 {PROJECT_ADAPTERS}/{CLAUDE_ADAPTER} "):
         return
     try:
         words = shlex.split(hook.command)
     except ValueError:
         return
-    scripts = {f"{PROJECT_ADAPTERS}/{script}": script for script in (CLAUDE, CURSOR, RULES)}
+    adapters = (CLAUDE_ADAPTER, CURSOR_ADAPTER, RULES_ADAPTER)
+    scripts = {f"{PROJECT_ADAPTERS}/{script}": script for script in adapters}
     starts = [index for index, word in enumerate(words) if word in scripts]
     script, *arguments = words[starts[-1] :]
-    only_rules = scripts[script] == RULES and arguments[:1] != ["if"]
+    only_rules = scripts[script] == RULES_ADAPTER and arguments[:1] != ["if"]
     hook.command = "" if only_rules else words.pop()
     ends = [start - 1 for start in starts[1:]] + [len(words)]
     hook.adapters = tuple(

@@ -1,30 +1,30 @@
-"""From a recipe to the parts that a package puts in the tree."""
+"""Fetch, convert and verify one package, giving the files and entries to install."""
 
 from dataclasses import dataclass, replace
 
 from handrail.config.executables import Executable
-from handrail.ship import advice, verify
-from handrail.ship.bundle import Bundle, Files, Hook, Server, package_name, refuse
-from handrail.ship.commands import SUPPORT, Home, without_prelude
+from handrail.ship import runtime_notes, verify
+from handrail.ship.bundle import Bundle, Files, Hook, Server, package_name, raise_if_any
+from handrail.ship.hook_commands import SUPPORT_FOLDER, InstallLocation, without_prelude
 from handrail.ship.reading.detect import read_source
 from handrail.ship.scripts import bundle_scripts
 from handrail.ship.sources.fetch import Fetcher
 from handrail.ship.state.lock import Recipe
 from handrail.ship.state.parts import Part, Parts
 from handrail.ship.state.target import Target
-from handrail.ship.writing import merged
+from handrail.ship.writing import flat
 from handrail.ship.writing.plugin import plugin_files
 from handrail.text import count
 
 
 @dataclass(frozen=True, slots=True)
-class Built:
+class BuiltPackage:
     name: str
     recipe: Recipe  # with the commit that was fetched
     bundle: Bundle
     parts: Parts
     executables: list[Executable]
-    trial: verify.Trial
+    trial: verify.TrialLoad
 
     def notes(self, target: Target) -> list[str]:
         scripts = sum(
@@ -32,10 +32,12 @@ class Built:
             for _, each in self.bundle.contents(Files)
             for file in each.files.values()
         )
-        runs = [f"Its skills bring {count(scripts, 'script')} that the agent may run."]
-        return [*(runs if scripts else ()), *self._audience(target)]
+        notes = self._runtime_notes(target)
+        if scripts:
+            notes.insert(0, f"Its skills bring {count(scripts, 'script')} that the agent may run.")
+        return notes
 
-    def _audience(self, target: Target) -> list[str]:
+    def _runtime_notes(self, target: Target) -> list[str]:
         if self.bundle.for_plugin:
             return [
                 "Handrail and the OpenHands SDK will load it. The OpenHands CLI discovers no "
@@ -46,14 +48,14 @@ class Built:
             reader = "the OpenHands CLI" if target.user else "OpenHands 0.x"
             notes.append(f"Only Handrail and {reader} read its MCP servers from there.")
         if not target.user:
-            return [*notes, *advice.for_project(self.bundle, target.root)]
+            return [*notes, *runtime_notes.for_project(self.bundle, target.root)]
         if self.bundle.contents(Hook):
             notes.append("A project with a hooks.json of its own does not run the user's hooks.")
-        return [*notes, *advice.for_the_cli(self.bundle)]
+        return [*notes, *runtime_notes.for_cli(self.bundle)]
 
 
-def build(recipe: Recipe, name: str | None, target: Target, fetcher: Fetcher) -> Built:
-    """Fetch, convert and verify. The result depends on nothing that is in the target."""
+def build(recipe: Recipe, name: str | None, target: Target, fetcher: Fetcher) -> BuiltPackage:
+    """Build the package that `recipe` describes. What the target holds does not affect it."""
     fetched = fetcher.fetch(recipe.source, recipe.commit)
     fetcher.progress(f"Reading {recipe.source}")
     bundle = read_source(fetched, recipe.dialect or None, for_plugin=not recipe.flat)
@@ -69,25 +71,29 @@ def build(recipe: Recipe, name: str | None, target: Target, fetcher: Fetcher) ->
     if verify.reject_broken(bundle, trial, top):
         parts, trial = _lay_out(bundle, name, recipe, target)
     if not any(item.content for item in bundle.items):
-        refuse(f"nothing in {recipe.source} can be used", [item.reason for item in bundle.items])
+        raise_if_any(
+            f"nothing in {recipe.source} can be used", [item.reason for item in bundle.items]
+        )
     if top and not trial.sdk.plugins:
-        refuse(f"OpenHands would refuse {recipe.source}", [*trial.errors(trial.sdk).values()])
+        raise_if_any(f"OpenHands would refuse {recipe.source}", [*trial.errors(trial.sdk).values()])
     shown = [replace(each, command=without_prelude(each.command)) for each in trial.executables]
-    return Built(name, replace(recipe, commit=fetched.commit), bundle, parts, shown, trial)
+    return BuiltPackage(name, replace(recipe, commit=fetched.commit), bundle, parts, shown, trial)
 
 
 def _lay_out(
     bundle: Bundle, name: str, recipe: Recipe, target: Target
-) -> tuple[Parts, verify.Trial]:
+) -> tuple[Parts, verify.TrialLoad]:
     start = "~/" if target.user else ""
     if bundle.for_plugin:
         top = f".agents/plugins/{name}"
-        files = plugin_files(bundle, Home(start + top, plugin=name))
+        files = plugin_files(bundle, InstallLocation(start + top, plugin=name))
         parts = {Part(f"{top}/{path}"): file for path, file in files.items()}
     else:
-        home = Home(f"{start}{SUPPORT}/{name}")
-        servers = merged.in_user_file if target.user else merged.in_config_toml(bundle, name, home)
-        parts = merged.Merge(
-            bundle, name, home, servers if recipe.mcp else merged.nowhere, target.user
-        ).parts()
-    return parts, verify.try_alone(parts)
+        location = InstallLocation(f"{start}{SUPPORT_FOLDER}/{name}")
+        servers: flat.PlaceServer = flat.nowhere
+        if recipe.mcp:
+            servers = (
+                flat.in_user_file if target.user else flat.in_config_toml(bundle, name, location)
+            )
+        parts = flat.FlatLayout(bundle, name, location, servers, user=target.user).parts()
+    return parts, verify.load_parts(parts)

@@ -1,0 +1,113 @@
+"""A byte that is not UTF-8 is kept and reported, or fails its input. It is never replaced."""
+
+import json
+import shutil
+
+import pytest
+
+from handrail.edits import apply
+from handrail.errors import HandrailError
+from handrail.ship.convert import convert
+from handrail.ship.legacy import modernise
+from handrail.ship.pack import pack
+from tests.support.files import write
+from tests.support.setups import PLUGIN, hooks, page, skills
+from tests.support.trees import tree
+
+STRAY = "Naïve.\n".encode() + b"caf\xe9\n"
+CAUSE = "is not valid UTF-8; save it as UTF-8"
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("CLAUDE.md", "CLAUDE.md"),
+        (".claude/rules/a.md", ".claude/rules/a.md"),
+        (".claude/commands/a.md", ".claude/commands/a.md"),
+        (".claude/agents/a.md", ".claude/agents/a.md"),
+        (".claude/skills/a/SKILL.md", ".claude/skills/a"),
+        (".mcp.json", ".mcp.json"),
+    ],
+)
+def test_convert_fails_only_that_input(project, name, source):
+    write(project, {name: STRAY, ".claude/rules/good.md": "Café."})
+    outcome = convert(project, "claude")
+    failures = {item.source: item.reason for item in outcome.items if item.failed}
+    assert failures == {source: f"{name}:2 {CAUSE}"}
+    apply(outcome.plan)
+    assert (project / ".agents/skills/good.md").read_text().endswith("Café.\n")
+    written = {outcome.plan.name(change.path) for change in outcome.plan.changes}
+    assert written == {".agents/skills/good.md", ".handrail/converted.json"}
+
+
+def test_an_imported_file_is_named(project):
+    [item] = convert(write(project, {"CLAUDE.md": "@a.md", "a.md": STRAY}), "claude").items
+    assert item.reason == f"a.md:2 {CAUSE}"
+
+
+@pytest.mark.parametrize("name", [".claude/settings.json", ".openhands/hooks.json"])
+def test_a_hook_command_is_not_copied_damaged(project, name):
+    table = json.dumps(hooks("grep cafX")).encode().replace(b"X", b"\xe9")
+    write(project, {name: table, ".claude/agents/a.md": page(name="a", description="A.")})
+    with pytest.raises(HandrailError, match=f"{name}:1 {CAUSE}"):
+        convert(project, "claude")
+
+
+def test_resources_are_copied_byte_for_byte(project, tmp_path):
+    write(project, {".claude/skills/a/SKILL.md": page(name="a"), ".claude/skills/a/b.md": STRAY})
+    apply(convert(project, "claude").plan)
+    apply(pack(project, tmp_path / "out", {}).plan)
+    assert (project / ".agents/skills/a/b.md").read_bytes() == STRAY
+    assert (tmp_path / "out/skills/a/b.md").read_bytes() == STRAY
+
+
+def test_a_shared_file_keeps_its_bytes_and_is_reported(handrail, project, tmp_path):
+    write(project, {"AGENTS.md": STRAY, "CLAUDE.md": "Plain."})
+    source = write(tmp_path / "team", {"AGENTS.md": "More.", ".agents/skills/a.md": "A."})
+    for command in (("convert", "--from", "claude"), ("add", source, "--flat"), ("remove", "team")):
+        assert "AGENTS.md:2 is not valid UTF-8; its bytes were kept." in handrail(*command).stdout
+        assert (project / "AGENTS.md").read_bytes().startswith(STRAY)
+
+
+def test_a_shared_file_of_unknown_encoding_is_given_no_new_letters(project):
+    write(project, {"AGENTS.md": b"caf\xe9\n", "CLAUDE.md": "Naïve."})
+    with pytest.raises(HandrailError, match=r"AGENTS\.md.*line 1 is not valid UTF-8"):
+        convert(project, "claude")
+
+
+def test_legacy_files_stay_where_they_are(project):
+    toml = b'[mcp]\nstdio_servers = [{name = "db", command = "caf\xe9"}]\n'
+    outcome = modernise(write(project, {"config.toml": toml, ".openhands/skills/a.md": STRAY}))
+    reasons = {item.source: item.reason for item in outcome.items}
+    assert reasons[".openhands/skills/a.md"] == f".openhands/skills/a.md:2 {CAUSE}"
+    assert reasons["config.toml#db"] == f"config.toml:2 {CAUSE}"
+    assert not outcome.plan
+
+
+def test_pack_refuses(project, tmp_path):
+    write(project, {"AGENTS.md": STRAY, ".agents/skills/a.md": "A."})
+    with pytest.raises(HandrailError, match=f"AGENTS.md:2 {CAUSE}"):
+        pack(project, tmp_path / "out", {})
+
+
+def test_add_installs_the_rest_and_sync_gives_the_cause(handrail, project, tmp_path):
+    source = write(tmp_path / "team", {**PLUGIN, "skills/bad/SKILL.md": STRAY})
+    assert f"skills/bad/SKILL.md:2 {CAUSE}" in handrail("add", source, "--yes").stdout
+    assert skills(project).keys() == {"deploy", "team:fix"}
+
+    write(source, {"skills/deploy/SKILL.md": STRAY})
+    shutil.rmtree(project / ".agents")
+    before = tree(project)
+    assert f"skills/deploy/SKILL.md:2 {CAUSE}" in handrail("sync").stderr
+    assert tree(project) == before
+
+
+def test_a_damaged_lock_file_is_not_rewritten(handrail, project):
+    write(project, {".handrail/lock.json": b'{"version": 1,\n"packages": {"caf\xe9": {}}}'})
+    assert f".handrail/lock.json:2 {CAUSE}" in handrail("sync").stderr
+
+
+def test_half_a_surrogate_pair_in_json_stays_an_escape(project, tmp_path):
+    write(project, {**PLUGIN, ".plugin/plugin.json": {"name": "a", "description": "\ud83d"}})
+    apply(pack(project, tmp_path / "out", {}).plan)
+    assert json.loads((tmp_path / "out/.plugin/plugin.json").read_text())["description"] == "\ud83d"
