@@ -15,7 +15,7 @@ from tests.support.setups import PLUGIN, hooks, page, skills
 from tests.support.trees import tree
 
 STRAY = "Naïve.\n".encode() + b"caf\xe9\n"
-CAUSE = "is not valid UTF-8; save it as UTF-8"
+CAUSE = "byte 0xE9 is not valid UTF-8; save the file as UTF-8"
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_convert_fails_only_that_input(project, name, source):
     write(project, {name: STRAY, ".claude/rules/good.md": "Café."})
     outcome = convert(project, "claude")
     failures = {item.source: item.reason for item in outcome.items if item.failed}
-    assert failures == {source: f"{name}:2 {CAUSE}"}
+    assert failures == {source: f"{name}:2: {CAUSE}"}
     apply(outcome.plan)
     assert (project / ".agents/skills/good.md").read_text().endswith("Café.\n")
     written = {outcome.plan.name(change.path) for change in outcome.plan.changes}
@@ -42,14 +42,14 @@ def test_convert_fails_only_that_input(project, name, source):
 
 def test_an_imported_file_is_named(project):
     [item] = convert(write(project, {"CLAUDE.md": "@a.md", "a.md": STRAY}), "claude").items
-    assert item.reason == f"a.md:2 {CAUSE}"
+    assert item.reason == f"a.md:2: {CAUSE}"
 
 
 @pytest.mark.parametrize("name", [".claude/settings.json", ".openhands/hooks.json"])
 def test_a_hook_command_is_not_copied_damaged(project, name):
     table = json.dumps(hooks("grep cafX")).encode().replace(b"X", b"\xe9")
     write(project, {name: table, ".claude/agents/a.md": page(name="a", description="A.")})
-    with pytest.raises(HandrailError, match=f"{name}:1 {CAUSE}"):
+    with pytest.raises(HandrailError, match=f"{name}:1: {CAUSE}"):
         convert(project, "claude")
 
 
@@ -79,32 +79,32 @@ def test_legacy_files_stay_where_they_are(project):
     toml = b'[mcp]\nstdio_servers = [{name = "db", command = "caf\xe9"}]\n'
     outcome = modernise(write(project, {"config.toml": toml, ".openhands/skills/a.md": STRAY}))
     reasons = {item.source: item.reason for item in outcome.items}
-    assert reasons[".openhands/skills/a.md"] == f".openhands/skills/a.md:2 {CAUSE}"
-    assert reasons["config.toml#db"] == f"config.toml:2 {CAUSE}"
+    assert reasons[".openhands/skills/a.md"] == f".openhands/skills/a.md:2: {CAUSE}"
+    assert reasons["config.toml#db"] == f"config.toml:2: {CAUSE}"
     assert not outcome.plan
 
 
 def test_pack_refuses(project, tmp_path):
     write(project, {"AGENTS.md": STRAY, ".agents/skills/a.md": "A."})
-    with pytest.raises(HandrailError, match=f"AGENTS.md:2 {CAUSE}"):
+    with pytest.raises(HandrailError, match=f"AGENTS.md:2: {CAUSE}"):
         pack(project, tmp_path / "out", {})
 
 
 def test_add_installs_the_rest_and_sync_gives_the_cause(handrail, project, tmp_path):
     source = write(tmp_path / "team", {**PLUGIN, "skills/bad/SKILL.md": STRAY})
-    assert f"skills/bad/SKILL.md:2 {CAUSE}" in handrail("add", source, "--yes").stdout
+    assert f"skills/bad/SKILL.md:2: {CAUSE}" in handrail("add", source, "--yes").stdout
     assert skills(project).keys() == {"deploy", "team:fix"}
 
     write(source, {"skills/deploy/SKILL.md": STRAY})
     shutil.rmtree(project / ".agents")
     before = tree(project)
-    assert f"skills/deploy/SKILL.md:2 {CAUSE}" in handrail("sync").stderr
+    assert f"skills/deploy/SKILL.md:2: {CAUSE}" in handrail("sync").stderr
     assert tree(project) == before
 
 
 def test_a_damaged_lock_file_is_not_rewritten(handrail, project):
     write(project, {".handrail/lock.json": b'{"version": 1,\n"packages": {"caf\xe9": {}}}'})
-    assert f".handrail/lock.json:2 {CAUSE}" in handrail("sync").stderr
+    assert f".handrail/lock.json:2: {CAUSE}" in handrail("sync").stderr
 
 
 def test_half_a_surrogate_pair_in_json_stays_an_escape(project, tmp_path):

@@ -10,7 +10,7 @@ from handrail.config.loader import load_hooks_file
 from handrail.config.runtimes import SDK
 from handrail.edits import Plan
 from handrail.errors import HandrailError
-from handrail.ship import runtime_notes, verify
+from handrail.ship import report, verify
 from handrail.ship.bundle import Agent, Bundle, Hook, Instructions, Server, slug
 from handrail.ship.hook_commands import PROJECT_ADAPTERS, SUPPORT_FOLDER, InstallLocation
 from handrail.ship.reading import plugins
@@ -57,7 +57,7 @@ def convert(root: Path, dialect: str, *, force: bool = False, for_cli: bool = Fa
 def finish_conversion(bundle: Bundle, outcome: Outcome, root: Path, *, for_cli: bool) -> Outcome:
     """Add the servers for the OpenHands CLI if asked, and the closing notes."""
     outcome.notes += _add_servers_for_cli(bundle, outcome.plan, for_cli=for_cli)
-    outcome.notes += runtime_notes.for_project(bundle, root)
+    outcome.notes += report.project_notes(bundle, root)
     outcome.note_undecodable_bytes()
     return outcome
 

@@ -1,6 +1,5 @@
 """Read Markdown with frontmatter forgivingly, and write it back with as few changes as possible."""
 
-import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,12 +10,10 @@ import yaml
 from handrail.edits import File
 from handrail.errors import HandrailError
 from handrail.formats import frontmatter
-from handrail.formats.frontmatter import HEAD
+from handrail.formats.frontmatter import FIELD_START, HEAD
 from handrail.formats.nodes import EMPTY, Node, ParseError
 from handrail.formats.yaml_nodes import parse_yaml
 from handrail.ship.sources.folder import BrokenAtSource, Folder
-
-_KEY = re.compile(r"^(?=[\w-]+:)", re.MULTILINE)
 
 
 @dataclass(slots=True)
@@ -52,7 +49,7 @@ class MarkdownFile:
         unchanged = self.fields == self._parsed.fields.value and self.body == self._parsed.body
         if self._original and unchanged:
             return self._original
-        preamble, *chunks = _KEY.split(self._head)
+        preamble, *chunks = FIELD_START.split(self._head)
         written = {chunk.partition(":")[0]: chunk for chunk in chunks}
         head = "".join(
             _dump_field(key, value, written.get(key)) for key, value in self.fields.items()
@@ -67,7 +64,7 @@ def read(folder: Folder, name: str) -> MarkdownFile:
     if not text.strip():
         raise BrokenAtSource("it is empty")
     try:
-        document = _split(text)
+        document = frontmatter.split(text, forgiving=True, salvage=True)
     except ParseError as error:
         raise HandrailError(f"{name}:{error.line}: {error.cause}. {error.fix}") from None
     if document.ignored_because:  # what looked like frontmatter is part of the text
@@ -77,42 +74,16 @@ def read(folder: Folder, name: str) -> MarkdownFile:
         repairs.append("saved as UTF-8 without a byte order mark")
     if _strict_fields(text) != document.fields.value:
         repairs.append("frontmatter made valid YAML")
-    head = HEAD.match(text)
-    fields = dict(document.fields.value)
+    fields, match = dict(document.fields.value), HEAD.match(text)
+    head = match[1] if match and fields else ""
     kept = None if repairs else original
-    return MarkdownFile(
-        fields, document.body, repairs, document, head[1] if head and fields else "", kept
-    )
+    return MarkdownFile(fields, document.body, repairs, document, _head=head, _original=kept)
 
 
 def _strict_fields(text: str) -> object:
     with suppress(ParseError):
         return frontmatter.split(text, forgiving=False).fields.value
     return None
-
-
-def _split(text: str) -> frontmatter.Document:
-    if head := HEAD.match(text):  # text pasted from a web page may have no-break spaces
-        text = head[0].replace(":\xa0", ": ") + text[head.end() :]
-    try:
-        return frontmatter.split(text, forgiving=True)
-    except ParseError as error:
-        if not head or error.code != "frontmatter-invalid":
-            raise
-        mended = "".join(map(_as_plain_text, _KEY.split(head[1])))
-        return frontmatter.split(f"---\n{mended}---\n{text[head.end() :]}", forgiving=True)
-
-
-def _as_plain_text(field: str) -> str:
-    """A field that is not YAML at all, taken as the text, or list of texts, that it looks like."""
-    with suppress(ParseError):
-        parse_yaml(field)
-        return field
-    key, _, value = field.partition(":")
-    items = re.split(r"\n\s*- +", value)
-    texts = [" ".join(item.split()) for item in items]
-    meant = texts[1:] if texts[1:] and not texts[0] else " ".join(texts)
-    return f"{key}: {json.dumps(meant, ensure_ascii=False)}\n"
 
 
 def _as_typed(node: Node) -> str:

@@ -2,20 +2,63 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from handrail.config.executables import Executable
 from handrail.errors import HandrailError
 from handrail.hooks.trust import listing
-from handrail.ship import verify
-from handrail.ship.build import BuiltPackage, build
-from handrail.ship.hook_commands import SUPPORT_FOLDER
+from handrail.ship import report, verify
+from handrail.ship.bundle import Bundle, Files, Hook, Server, package_name, raise_if_any
+from handrail.ship.hook_commands import SUPPORT_FOLDER, InstallLocation, without_prelude
+from handrail.ship.reading.detect import read_source
 from handrail.ship.report import Outcome
+from handrail.ship.scripts import bundle_scripts
 from handrail.ship.sources.fetch import Fetcher
 from handrail.ship.state import lock as locks
 from handrail.ship.state import reconcile
 from handrail.ship.state.lock import Recipe
-from handrail.ship.state.parts import Part, Tree, fingerprint
+from handrail.ship.state.parts import Part, Parts, Tree, fingerprint
 from handrail.ship.state.target import HOOKS, Target
+from handrail.ship.writing import flat
+from handrail.ship.writing.plugin import plugin_files
+from handrail.text import count
+
+
+@dataclass(frozen=True, slots=True)
+class BuiltPackage:
+    name: str
+    recipe: Recipe  # with the commit that was fetched
+    bundle: Bundle
+    parts: Parts
+    executables: list[Executable]
+    trial: verify.TrialLoad
+
+    def notes(self, target: Target) -> list[str]:
+        scripts = sum(
+            file.executable
+            for _, each in self.bundle.contents(Files)
+            for file in each.files.values()
+        )
+        notes = self._runtime_notes(target)
+        if scripts:
+            notes.insert(0, f"Its skills bring {count(scripts, 'script')} that the agent may run.")
+        return notes
+
+    def _runtime_notes(self, target: Target) -> list[str]:
+        if self.bundle.for_plugin:
+            return [
+                "Handrail and the OpenHands SDK will load it. The OpenHands CLI discovers no "
+                "plugins: for it, add with --flat."
+            ]
+        notes = ["Handrail, the OpenHands SDK and the OpenHands CLI will load it."]
+        if self.bundle.contents(Server):
+            reader = "the OpenHands CLI" if target.user else "OpenHands 0.x"
+            notes.append(f"Only Handrail and {reader} read its MCP servers from there.")
+        if not target.user:
+            return [*notes, *report.project_notes(self.bundle, target.root)]
+        if self.bundle.contents(Hook):
+            notes.append("A project with a hooks.json of its own does not run the user's hooks.")
+        return [*notes, *report.cli_notes(self.bundle)]
 
 
 class Packages:
@@ -29,7 +72,7 @@ class Packages:
         self.installed: list[BuiltPackage] = []  # those that the plan changes
 
     def add(self, recipe: Recipe, name: str | None, fetcher: Fetcher) -> BuiltPackage:
-        built = build(recipe, name, self.target, fetcher)
+        built = _build(recipe, name, self.target, fetcher)
         if built.name in self.lock.packages and not self.force:
             old, new = self._require_recipe(built.name).source, recipe.source.public()
             if (old.location, old.path) != (new.location, new.path):
@@ -44,7 +87,7 @@ class Packages:
     def update(self, name: str, ref: str | None, fetcher: Fetcher) -> None:
         old = self._require_recipe(name)
         source = replace(old.source, ref=ref, git=True) if ref else old.source
-        built = build(replace(old, source=source, commit=""), name, self.target, fetcher)
+        built = _build(replace(old, source=source, commit=""), name, self.target, fetcher)
         self._install(built)
         self.outcome.items += [item for item in built.bundle.items if item.failed]
         if built.recipe.commit != old.commit:
@@ -60,7 +103,7 @@ class Packages:
                 self.tree.set(part, None)
         if not (wanted := [part for part in wanted if part in hashes]):
             return
-        built = build(self._require_recipe(name), name, self.target, fetcher)
+        built = _build(self._require_recipe(name), name, self.target, fetcher)
         for part in wanted:
             if part not in built.parts or fingerprint(built.parts[part]) != hashes[part]:
                 raise HandrailError(
@@ -134,3 +177,48 @@ class Packages:
             known = f"; there is {', '.join(self.lock.packages)}" if self.lock.packages else ""
             raise HandrailError(f"{name} is not installed {level}{known}")
         return package.recipe
+
+
+def _build(recipe: Recipe, name: str | None, target: Target, fetcher: Fetcher) -> BuiltPackage:
+    """Fetch, convert and verify a package. What the target holds does not affect the result."""
+    fetched = fetcher.fetch(recipe.source, recipe.commit)
+    fetcher.progress(f"Reading {recipe.source}")
+    bundle = read_source(fetched, recipe.dialect or None, for_plugin=not recipe.flat)
+    first, *others = (item for item in bundle.items if item.content)
+    single = first.name if isinstance(first.content, Files) and not others else None
+    name = package_name(
+        name, bundle.manifest.get("name"), recipe.source.entry, single, recipe.source.name
+    )
+    bundle_scripts(bundle)
+    fetcher.progress(f"Verifying {count(len(bundle.items), 'input')}")
+    top = f".agents/plugins/{name}/" if bundle.for_plugin else ""
+    parts, trial = _lay_out(bundle, name, recipe, target)
+    if verify.reject_broken(bundle, trial, top):
+        parts, trial = _lay_out(bundle, name, recipe, target)
+    if not any(item.content for item in bundle.items):
+        raise_if_any(
+            f"nothing in {recipe.source} can be used", [item.reason for item in bundle.items]
+        )
+    if top and not trial.sdk.plugins:
+        raise_if_any(f"OpenHands would refuse {recipe.source}", [*trial.errors(trial.sdk).values()])
+    shown = [replace(each, command=without_prelude(each.command)) for each in trial.executables]
+    return BuiltPackage(name, replace(recipe, commit=fetched.commit), bundle, parts, shown, trial)
+
+
+def _lay_out(
+    bundle: Bundle, name: str, recipe: Recipe, target: Target
+) -> tuple[Parts, verify.TrialLoad]:
+    start = "~/" if target.user else ""
+    if bundle.for_plugin:
+        top = f".agents/plugins/{name}"
+        files = plugin_files(bundle, InstallLocation(start + top, plugin=name))
+        parts = {Part(f"{top}/{path}"): file for path, file in files.items()}
+    else:
+        location = InstallLocation(f"{start}{SUPPORT_FOLDER}/{name}")
+        servers: flat.PlaceServer = flat.nowhere
+        if recipe.mcp:
+            servers = (
+                flat.in_user_file if target.user else flat.in_config_toml(bundle, name, location)
+            )
+        parts = flat.FlatLayout(bundle, name, location, servers, user=target.user).parts()
+    return parts, verify.load_parts(parts)

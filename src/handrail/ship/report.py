@@ -1,12 +1,16 @@
 """The result of a shipping command, and its report as text or JSON."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from handrail import places
 from handrail.edits import Plan
 from handrail.encoding import decode
-from handrail.ship.bundle import Item, Json, Status
+from handrail.ship.bundle import Bundle, Files, Hook, Item, Json, Status
+from handrail.ship.state.target import HOOKS
 from handrail.text import count, one_line
 
 STATUSES: tuple[Status, ...] = ("converted", "changed", "not converted")
@@ -30,7 +34,8 @@ class Outcome:
             edited = decode(change.after.data) if change.before and change.after else None
             if edited and edited.bad_line:
                 where = f"{self.plan.name(change.path)}:{edited.bad_line}"
-                if (note := f"{where} is not valid UTF-8; its bytes were kept.") not in self.notes:
+                note = f"{where}: {edited.describe_bad_byte(edited.bad_line)}, and was kept."
+                if note not in self.notes:
                     self.notes.append(note)
 
     def as_json(self) -> Json:
@@ -80,3 +85,24 @@ def inventory(items: Iterable[Item]) -> str:
 
 def _detail(item: Item) -> str:
     return item.reason or "; ".join(dict.fromkeys(item.changes))
+
+
+def project_notes(bundle: Bundle, root: Path) -> Iterator[str]:
+    """Yield what OpenHands will ignore of a bundle merged into `root`. Call before applying."""
+    if bundle.contents(Hook):
+        yield from hidden_hooks_note(root)
+    yield from cli_notes(bundle)
+
+
+def hidden_hooks_note(root: Path) -> Iterator[str]:
+    user_hooks = os.path.join(places.openhands_dir(), "hooks.json")
+    if os.path.exists(user_hooks) and not (root / HOOKS).exists():
+        yield f"From now on {HOOKS} hides {user_hooks} here: OpenHands never reads both."
+
+
+def cli_notes(bundle: Bundle) -> Iterator[str]:
+    rules = [files for item, files in bundle.contents(Files) if item.kind in ("rule", "microagent")]
+    if any(files.document.fields.given("paths") for files in rules):
+        yield "The OpenHands CLI knows no `paths`, so there those rules are always on."
+    if any(hook.event == "SessionStart" for _, hook in bundle.contents(Hook)):
+        yield "The OpenHands CLI runs SessionStart hooks, but drops the context that they give."

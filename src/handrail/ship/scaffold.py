@@ -10,15 +10,16 @@ from handrail.config.skills.instructions import NAMES
 from handrail.config.skills.schema import MAX_DESCRIPTION
 from handrail.edits import File
 from handrail.errors import HandrailError
-from handrail.ship import runtime_notes, verify
+from handrail.ship import report, verify
 from handrail.ship.bundle import Json, package_name, raise_if_any
 from handrail.ship.hook_commands import PROJECT_ADAPTERS
 from handrail.ship.markdown import MarkdownFile
-from handrail.ship.reading.globs import plain_globs
 from handrail.ship.reading.projects import TOOL_TITLES
+from handrail.ship.reading.skills import plain_globs
 from handrail.ship.report import Outcome
 from handrail.ship.state.parts import Part, Parts, Tree, hook_part, json_file, text_file
 from handrail.ship.state.target import HOOKS, Target
+from handrail.toolcalls.names import FILE_EDITOR, TERMINAL
 
 KINDS = ("skill", "rule", "microagent", "agent", "command", "hook", "plugin")
 # The event and timeout of each hook template.
@@ -46,7 +47,7 @@ def init(root: Path) -> Outcome:
         tree.set(Part("AGENTS.md"), text_file(_INSTRUCTIONS))
     guard = _hook_parts("guard", "guard")
     if not tree.text(HOOKS) and not any(map(tree.get, guard)):
-        notes += runtime_notes.hidden_user_hooks(root)
+        notes += report.hidden_hooks_note(root)
         _create(tree, guard)
     for dialect, title in TOOL_TITLES.items():
         if (root / f".{dialect}").is_dir():
@@ -79,7 +80,7 @@ def new(
         raise HandrailError(f"--description is past the limit of {MAX_DESCRIPTION:,} characters")
     if kind == "hook":
         parts = _hook_parts(name, template or (name if name in TEMPLATES else "guard"))
-        notes += runtime_notes.hidden_user_hooks(root)
+        notes += report.hidden_hooks_note(root)
     elif kind == "plugin":
         parts = _plugin_parts(name, description)
         notes.append(
@@ -135,7 +136,7 @@ def _markdown_template(kind: str, name: str, description: str | None) -> tuple[s
         "agent": (
             f"agents/{name}.md",
             f"Delegate {topic} work to this agent.",
-            {"tools": ["terminal", "file_editor"]},
+            {"tools": [TERMINAL, FILE_EDITOR]},
             "Say what this agent does, what it must leave alone, and what it reports back.",
         ),
     }

@@ -1,22 +1,21 @@
-"""Secrets that must not be passed on to others."""
+"""Find secrets in files and MCP server settings, so that they are not packed or committed."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping
 
 from handrail.credentials import labels
+from handrail.credentials.placeholders import is_placeholder
 from handrail.credentials.redaction import is_secret_name
 from handrail.credentials.secret_files import is_secret_file
+from handrail.credentials.token_formats import recognisable
 from handrail.edits import File
 from handrail.encoding import decode
 from handrail.ship.bundle import Json
 
-_STAND_IN = re.compile(
-    r"\$|^$|<.*>|example|your[-_ ]|x{6}|\.\.\.|placeholder|changeme", re.IGNORECASE
-)
 # `API_KEY=` and then something too long and too mixed to be a word or a piece of code.
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{20,}")
-_VALUE = re.compile(r"(?:\s|\\n)*[\w+/-]{3}")  # a scanner names a key's header with no key after it
+_KEY_BODY = re.compile(r"(?:\s|\\n)*[\w+/-]{3}")  # absent where text only quotes a key's header
 
 
 def holds_secret(server: Json) -> bool:
@@ -24,24 +23,23 @@ def holds_secret(server: Json) -> bool:
     named = (value for name, value in pairs if is_secret_name(name))
     words = " ".join(map(str, [server.get("url", ""), *server.get("args", ())]))
     labelled = (words[start:end] for start, end in labels.labelled(words))
-    literal = any(not _STAND_IN.search(value) for value in (*named, *labelled))
-    return literal or any(_lines(json.dumps(server)))
+    literal = any(not is_placeholder(value) for value in (*named, *labelled))
+    return literal or any(_secret_lines(json.dumps(server)))
 
 
 def find_secrets(files: Mapping[str, File]) -> Iterator[str]:
-    """Where each secret is. The secret itself is never repeated."""
+    """Yield where each secret is, without repeating the secret."""
     for name, file in files.items():
-        saved = decode(file.data)
+        decoded = decode(file.data)
         if is_secret_file(name):
             yield f"{name} is a file for secrets"
-        elif saved:
-            yield from (
-                f"{name}:{line} holds a key or token" for line in sorted({*_lines(saved.text)})
-            )
+        elif decoded:
+            for line in sorted({*_secret_lines(decoded.text)}):
+                yield f"{name}:{line} holds a key or token"
 
 
-def _lines(text: str) -> Iterator[int]:
+def _secret_lines(text: str) -> Iterator[int]:
     labelled = [span for span in labels.labelled(text) if _RANDOM.fullmatch(text[slice(*span)])]
-    for start, end in labels.recognisable(text) + labelled:
-        if _VALUE.match(text, start) and not _STAND_IN.search(text[start:end]):
+    for start, end in recognisable(text) + labelled:
+        if _KEY_BODY.match(text, start) and not is_placeholder(text[start:end]):
             yield text.count("\n", 0, start) + 1

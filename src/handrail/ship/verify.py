@@ -27,11 +27,12 @@ class TrialLoad:
 
     def errors(self, project: Project) -> dict[str, str]:
         """Map each file that failed to load to the reason."""
-        return {
-            str(found.path.relative_to(self.root)): f"{found.message} {found.fix}"
-            for found in reversed(project.diagnostics)
-            if found.severity == "error" and found.path.is_relative_to(self.root)
-        }
+        errors: dict[str, str] = {}
+        for found in reversed(project.diagnostics):
+            if found.severity == "error" and found.path.is_relative_to(self.root):
+                name = str(found.path.relative_to(self.root))
+                errors[name] = f"{name}:{found.line}: {found.message} {found.fix}"
+        return errors
 
 
 def load_files(files: Mapping[str, File]) -> TrialLoad:
@@ -80,11 +81,9 @@ def reject_broken(bundle: Bundle, trial: TrialLoad, top: str = "") -> bool:
     for item in bundle.items:
         path = top + item.outputs[0] if item.outputs else ""
         if path in errors and isinstance(item.content, Hook | Server):
-            raise HandrailError(
-                f"OpenHands would refuse {path}, so nothing was written. {errors[path]}"
-            )
+            raise HandrailError(f"nothing was written, as OpenHands would refuse {errors[path]}")
         if path in errors:
-            item.skip(f"OpenHands would not load it. {errors[path]}", failed=True)
+            item.skip(f"OpenHands would not load {errors[path]}", failed=True)
             broken.append(item)
         elif path in cli_errors:
             item.changes.append(f"fails in the OpenHands CLI: {cli_errors[path]}")

@@ -8,10 +8,10 @@ from handrail.ship.bundle import Agent, Bundle, Files, Hook, Item, slug
 from handrail.ship.markdown import MarkdownFile
 from handrail.ship.reading.hooks import read_hook_table, rule_hook
 from handrail.ship.reading.prompts import read_markdown_files
-from handrail.toolcalls.names import CLAUDE_TOOLS
+from handrail.toolcalls.names import CLAUDE_TOOLS, FILE_EDITOR, TASK_TRACKER, TERMINAL
 
 # Every OpenHands has these. An agent that names a tool which is not switched on cannot start.
-_ALWAYS_ENABLED = ("terminal", "file_editor", "task_tracker")
+_ALWAYS_ENABLED = (TERMINAL, FILE_EDITOR, TASK_TRACKER)
 _DEFAULT_CLAUDE_TOOLS = ["Bash", "Read", "Edit", "Write", "TodoWrite"]
 _CLAUDE_WRITE_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _SEARCH_RULES = ["Bash(grep:*)", "Bash(ls:*)"]
@@ -82,7 +82,7 @@ def _convert_tools(bundle: Bundle, item: Item, document: MarkdownFile) -> list[H
         shell += _SEARCH_RULES
     tools = [tool for tool in _ALWAYS_ENABLED if tool in map(CLAUDE_TOOLS.get, names)]
     if shell:
-        tools.append("terminal")
+        tools.append(TERMINAL)
     tools += [tool for tool in given if tool in SDK.agent_tools or (listed and not foreign)]
     document.fields["tools"] = tools = list(dict.fromkeys(tools))
     item.changes.append(f"tools are {', '.join(tools) or 'none'}")
@@ -91,13 +91,13 @@ def _convert_tools(bundle: Bundle, item: Item, document: MarkdownFile) -> list[H
         item.changes.append(f"does without {', '.join(sorted(lost))}")
 
     denied = [rule for rule in disallowed if "(" in rule]
-    if "file_editor" in tools and names.isdisjoint((*_CLAUDE_WRITE_TOOLS, "file_editor")):
+    if FILE_EDITOR in tools and names.isdisjoint((*_CLAUDE_WRITE_TOOLS, FILE_EDITOR)):
         denied.append("Edit")
         item.changes.append("a hook keeps file_editor to reading")
-    elif "file_editor" in tools:
+    elif FILE_EDITOR in tools:
         denied += [tool for tool in ("Read", "Write") if tool in disallowed]
     hooks = [rule_hook(bundle, "deny", denied)] if denied else []
-    if shell and not {"Bash", "terminal"} & set(given):
+    if shell and not {"Bash", TERMINAL} & set(given):
         hooks.append(rule_hook(bundle, "only", shell))
         item.changes.append(f"a hook keeps terminal to {', '.join(shell)}")
     return [hook for hook in hooks if hook]

@@ -21,6 +21,7 @@ from handrail.ship.hook_commands import (
 )
 from handrail.ship.scripts import require_scripts
 from handrail.standalone import claude_hook
+from handrail.toolcalls.names import APPLY_PATCH
 
 _CLAUDE_TIMEOUT = 600  # its default, where OpenHands' is 60
 _CURSOR_EVENTS = {
@@ -155,7 +156,7 @@ def _openhands_matcher(matcher: str) -> str:
     if matcher in ("", "*", ".*") or "mcp" in matcher:
         return "*"  # an MCP tool is known by its payload, not by its name
     counterparts = [(ours.split()[0], theirs) for ours, (theirs, _) in claude_hook.TOOLS.items()]
-    counterparts += [("apply_patch", "Edit"), ("apply_patch", "Write")]
+    counterparts += [(APPLY_PATCH, "Edit"), (APPLY_PATCH, "Write")]
     chosen = [ours for ours, theirs in counterparts if claude_hook.matches(matcher, theirs)]
     chosen += [name for name in matcher.split("|") if name in SDK.tools]
     return "|".join(dict.fromkeys(chosen))

@@ -10,8 +10,7 @@ from handrail.config.skills.instructions import NAMES
 from handrail.ship import markdown
 from handrail.ship.bundle import Bundle, Files, Instructions, Item, skill_name
 from handrail.ship.markdown import MarkdownFile
-from handrail.ship.reading.globs import plain_globs
-from handrail.ship.reading.skills import repair_fields
+from handrail.ship.reading.skills import plain_globs, repair_fields
 
 _IMPORT = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)@([\w./-]+\.(?:md|mdc|txt))\b", re.DOTALL)
 _BLOCK_MARKER = re.compile(r"^<!-- handrail:(?:begin|end) .* -->\n?", re.MULTILINE)

@@ -1,16 +1,19 @@
 """Read skills and microagents, repairing what would stop OpenHands from loading them."""
 
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import PurePosixPath
 
 from handrail.config.skills.schema import HIDDEN_KEYS
+from handrail.errors import HandrailError
+from handrail.formats.globs import expand_braces
 from handrail.ship import markdown
 from handrail.ship.bundle import Bundle, Files, Item, skill_name, slug
 from handrail.ship.markdown import MarkdownFile
-from handrail.ship.reading.globs import plain_globs
 
 # A SKILL.md in one of these is a sample that its skill uses, not a skill of its own.
 _RESOURCE_FOLDERS = {"assets", "examples", "references", "scripts", "templates"}
+_MAX_GLOBS = 500
 _CLAUDE_ONLY = ("agent", "context", "hooks", "model")
 
 
@@ -106,6 +109,15 @@ def repair_fields(document: MarkdownFile, item: Item) -> None:
     if changed:
         item.changes.append(f"{', '.join(changed)} repaired")
     document.fields = repaired
+
+
+def plain_globs(globs: Iterable[str]) -> list[str]:
+    """Return the globs with braces and character classes expanded, since OpenHands has neither."""
+    expanded = (each for glob in globs for each in expand_braces(glob, classes=True))
+    plain = [glob.removeprefix("./") for glob in islice(expanded, _MAX_GLOBS + 1)]
+    if len(plain) > _MAX_GLOBS:
+        raise HandrailError(f"its globs expand past the limit of {_MAX_GLOBS}")
+    return list(dict.fromkeys(f"{glob}**" if glob.endswith("/") else glob for glob in plain))
 
 
 def _read_microagent(bundle: Bundle, item: Item, default_name: str) -> None:

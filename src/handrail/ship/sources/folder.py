@@ -124,8 +124,8 @@ def decode_strictly(data: bytes, name: str) -> str:
     if decoded is None:
         raise HandrailError(f"{name} is not a text file")
     if decoded.bad_line:
-        codec = decoded.codec.upper()
-        raise HandrailError(f"{name}:{decoded.bad_line} is not valid {codec}; save it as UTF-8")
+        cause = decoded.describe_bad_byte(decoded.bad_line)
+        raise HandrailError(f"{name}:{decoded.bad_line}: {cause}; save the file as UTF-8")
     return decoded.text
 
 
