@@ -74,6 +74,30 @@ def test_hooks_find_their_scripts_wherever_openhands_finds_the_plugin(tmp_path, 
     assert not fire(top / "project/sub", command="echo fine").denied
 
 
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("X=1 scripts/a.sh scripts/b.sh", "X=1 @ scripts/b.sh"),
+        ("timeout -s KILL 5 scripts/a.sh", "timeout -s KILL 5 @"),
+        ("/usr/bin/env bash 'scripts/a.sh'", "/usr/bin/env bash @"),
+        ('uv run --quiet "$OPENHANDS_PROJECT_DIR"/scripts/a.sh', "uv run --quiet @"),
+        ("echo é; if true; then . ./scripts/a.sh; fi", "echo é; if true; then . @; fi"),
+        ("cat | tr a b | cat\nscripts/a.sh", "cat | tr a b | cat\n@"),
+        ("scripts/a.sh # not; scripts/b.sh", "@ # not; scripts/b.sh"),
+        ("scripts/a.sh <<EOF\nscripts/b.sh\nEOF", "@ <<EOF\nscripts/b.sh\nEOF"),
+        ("[ -f .agents/c ] && cat <.agents/c", '[ -f "$PLUGIN_ROOT"/c ] && cat <"$PLUGIN_ROOT"/c'),
+    ],
+)
+def test_only_the_scripts_that_a_command_runs_come_along(project, tmp_path, command, expected):
+    files = {"scripts/a.sh": "", "scripts/b.sh": "", ".agents/c": ""}
+    out = packed(write(project, {**files, ".openhands/hooks.json": hooks(command)}), tmp_path / "o")
+    [group] = json.loads((out / "hooks/hooks.json").read_text())["hooks"]["PreToolUse"]
+    written = group["hooks"][0]["command"].partition('export PLUGIN_ROOT="$p"; ')[2]
+    assert written == expected.replace("@", '"$PLUGIN_ROOT"/scripts/a.sh')
+    assert (out / "scripts/a.sh").exists() == ("@" in expected)
+    assert not (out / "scripts/b.sh").exists()
+
+
 def test_a_guard_that_cannot_find_its_plugin_says_so_and_denies(project, tmp_path):
     out = packed(write(tmp_path / "source", OWN), tmp_path / "out")
     write(project, {".openhands/hooks.json": (out / "hooks/hooks.json").read_text()})
@@ -91,6 +115,9 @@ TOKEN = "ghp_" + "a1B2c3D4e5" * 4
         ({".agents/skills/a/.env": "A=1"}, "skills/a/.env"),
         ({".agents/skills/a/scripts/x.sh": f"#!/bin/sh\nT={TOKEN}\n"}, "scripts/x.sh:2"),
         ({".mcp.json": {"mcpServers": {"s": {"command": "s", "env": {"API_KEY": "k3y"}}}}}, "#s"),
+        ({".mcp.json": {"mcpServers": {"s": {"command": "s", "env": {"API_KEY": "k$3y"}}}}}, "#s"),
+        ({".agents/skills/a/gh/hosts.yml": "user: me"}, "skills/a/gh/hosts.yml"),
+        ({".agents/skills/a/prod.tfvars": "a = 1"}, "skills/a/prod.tfvars"),
     ],
 )
 def test_secrets_are_refused_and_not_repeated(project, tmp_path, files, place):

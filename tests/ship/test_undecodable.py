@@ -61,12 +61,23 @@ def test_resources_are_copied_byte_for_byte(project, tmp_path):
     assert (tmp_path / "out/skills/a/b.md").read_bytes() == STRAY
 
 
+def test_convert_does_not_add_to_a_file_that_openhands_cannot_load(project):
+    outcome = convert(write(project, {"AGENTS.md": STRAY, "CLAUDE.md": "Plain."}), "claude")
+    [item] = outcome.items
+    assert item.failed
+    assert item.reason.startswith("OpenHands would not load AGENTS.md:2: ")
+    assert "UTF-8" in item.reason
+    assert not outcome.plan
+
+
 def test_a_shared_file_keeps_its_bytes_and_is_reported(handrail, project, tmp_path):
-    write(project, {"AGENTS.md": STRAY, "CLAUDE.md": "Plain."})
+    write(project, {"AGENTS.md": STRAY})
     source = write(tmp_path / "team", {"AGENTS.md": "More.", ".agents/skills/a.md": "A."})
-    for command in (("convert", "--from", "claude"), ("add", source, "--flat"), ("remove", "team")):
-        assert "AGENTS.md:2 is not valid UTF-8; its bytes were kept." in handrail(*command).stdout
-        assert (project / "AGENTS.md").read_bytes().startswith(STRAY)
+    note = "AGENTS.md:2: byte 0xE9 is not valid UTF-8, and was kept."
+    assert note in handrail("add", source, "--flat").stdout
+    assert (project / "AGENTS.md").read_bytes().startswith(STRAY + b"\n<!-- handrail:begin")
+    assert note in handrail("remove", "team").stdout
+    assert (project / "AGENTS.md").read_bytes() == STRAY
 
 
 def test_a_shared_file_of_unknown_encoding_is_given_no_new_letters(project):
@@ -111,3 +122,9 @@ def test_half_a_surrogate_pair_in_json_stays_an_escape(project, tmp_path):
     write(project, {**PLUGIN, ".plugin/plugin.json": {"name": "a", "description": "\ud83d"}})
     apply(pack(project, tmp_path / "out", {}).plan)
     assert json.loads((tmp_path / "out/.plugin/plugin.json").read_text())["description"] == "\ud83d"
+
+
+def test_half_a_surrogate_pair_in_a_hook_stays_an_escape(project):
+    write(project, {".claude/settings.json": hooks("echo \ud83d", matcher="Bash")})
+    apply(convert(project, "claude").plan)
+    assert "echo \\ud83d" in (project / ".openhands/hooks.json").read_text()

@@ -18,6 +18,7 @@ from handrail.ship.sources.folder import BrokenAtSource, Folder, LinkEscapes, To
 Json = dict[str, Any]
 Status = Literal["converted", "changed", "not converted"]
 T = TypeVar("T")
+_NOTHING_FOUND = "it has no plugin, skill or set-up"
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,9 +118,8 @@ class Bundle:
         try:
             yield item
         except (HandrailError, OSError) as error:
-            if isinstance(error, TooLarge) or (
-                isinstance(error, LinkEscapes) and not self.in_place
-            ):
+            escapes = isinstance(error, LinkEscapes) and not self.in_place
+            if escapes or isinstance(error, TooLarge):
                 raise
             item.skip(str(error), failed=not isinstance(error, BrokenAtSource))
 
@@ -152,9 +152,13 @@ class Bundle:
 
     def require_readable_hooks(self) -> None:
         """Raise if a hooks or settings file failed to load, so that no output lacks its hooks."""
-        raise_if_any(
-            "the hooks cannot be read, so nothing was written", self.failures("hooks", "settings")
-        )
+        failures = self.failures("hooks", "settings")
+        raise_if_any("the hooks cannot be read, so nothing was written", failures)
+
+    def require_content(self, source: str) -> None:
+        if not any(item.content for item in self.items):
+            reasons = [f"{item.source}: {item.reason}" for item in self.items if item.reason]
+            raise_if_any(f"nothing in {source} can be used", reasons or [_NOTHING_FOUND])
 
     def assign_name(self, item: Item, name: str) -> str:
         """Give `item` a unique name and return it. OpenHands loads only one of two namesakes."""

@@ -12,9 +12,9 @@ from handrail.edits import Plan
 from handrail.errors import HandrailError
 from handrail.ship import report, verify
 from handrail.ship.bundle import Agent, Bundle, Hook, Instructions, Server, slug
-from handrail.ship.hook_commands import PROJECT_ADAPTERS, SUPPORT_FOLDER, InstallLocation
+from handrail.ship.hook_commands import PROJECT_ADAPTERS, SUPPORT_DIR, InstallLocation
 from handrail.ship.reading import plugins
-from handrail.ship.reading.projects import SETUP_PATHS, TOOL_TITLES, has_setup, read_setup
+from handrail.ship.reading.projects import DIALECT_NAMES, SETUP_PATHS, has_setup, read_setup
 from handrail.ship.report import Outcome
 from handrail.ship.sources.folder import Folder
 from handrail.ship.state import lock as locks
@@ -89,7 +89,7 @@ def _read(bundle: Bundle) -> Bundle:
     manifest = plugins.find_manifest(bundle.folder, bundle.dialect)
     if not manifest and not has_setup(bundle.folder.root, bundle.dialect):
         raise HandrailError(
-            f"{bundle.folder.root} has no {TOOL_TITLES[bundle.dialect]} set-up: "
+            f"{bundle.folder.root} has no {DIALECT_NAMES[bundle.dialect]} set-up: "
             f"there is no {' or '.join(SETUP_PATHS[bundle.dialect])}"
         )
     read_setup(bundle)
@@ -123,7 +123,7 @@ def _add_project_hooks_to_agents(bundle: Bundle, tree: Tree, replaced: set[Part]
         Hook(hook.event, hook.matcher, hook.command, {"timeout": hook.timeout})
         for hook in load_hooks_file(tree.target.path(HOOKS), SDK).hooks
         if hook.event == "PreToolUse" and hook.command and not hook.background
-        if "handrail-hook" not in hook.command and SUPPORT_FOLDER not in hook.command
+        if "handrail-hook" not in hook.command and SUPPORT_DIR not in hook.command
         if json.dumps(hook.command, ensure_ascii=False).encode() not in converted
     ]
     if not guards:
@@ -174,10 +174,8 @@ def _plan(
     tree = project_tree(layout.bundle.folder.root, for_cli=for_cli)
     lock, parts = locks.read(tree, locks.CONVERTED), layout.parts()
     untouched = blocked - parts.keys()
-    kept = reconcile.plan_package(
-        tree, lock, layout.name, None, parts, force=force, untouched=untouched
-    )
+    kept = reconcile.plan_package(tree, lock, layout.name, parts, force=force, untouched=untouched)
     locks.write(tree, lock)
     notes = [f"Kept your edits to {part}." for part in kept]
     outcome = Outcome(tree.plan, layout.bundle.items, notes)
-    return outcome, verify.load_files(verify.planned_files(tree, parts))
+    return outcome, verify.load_planned(tree, parts)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from handrail.ship.bundle import Hook, Json
 
 # Scripts in `handrail.standalone` that wrap a hook.
-CLAUDE_ADAPTER, CURSOR_ADAPTER, RULES_ADAPTER = "claude_hook.py", "cursor_hook.py", "tool_rules.py"
+CLAUDE_HOOK, CURSOR_HOOK, TOOL_RULES = "claude_hook.py", "cursor_hook.py", "tool_rules.py"
 PROJECT_ADAPTERS = ".openhands/hooks"
-SUPPORT_FOLDER = ".agents/support"
+SUPPORT_DIR = ".agents/support"
 
 # OpenHands tells a plugin's hook nothing of where the plugin is, so the hook looks in each place
 # that OpenHands loads plugins from. Handrail's own runtime, or the user, may set PLUGIN_ROOT.
@@ -48,11 +48,8 @@ class InstallLocation:
             return f'export PLUGIN_ROOT="{path.removesuffix("/.")}"; '
         # A guard that cannot run must not let calls through. A lost Stop hook must not loop.
         status = "2" if event == "PreToolUse" else "1"
-        return (
-            _FIND_PLUGIN.replace("MARKER", self.marker)
-            .replace("NAME", self.plugin)
-            .replace("STATUS", status)
-        )
+        code = _FIND_PLUGIN.replace("MARKER", self.marker).replace("NAME", self.plugin)
+        return code.replace("STATUS", status)
 
 
 def hook_group(hook: Hook, location: InstallLocation, *, from_plugin: bool) -> Json:
@@ -60,7 +57,7 @@ def hook_group(hook: Hook, location: InstallLocation, *, from_plugin: bool) -> J
     line = shlex.quote(hook.command) if hook.adapters and hook.command else hook.command
     for script, *arguments in reversed(hook.adapters):
         program = f"python3 {location.adapters}/{script}"
-        if script == CLAUDE_ADAPTER and from_plugin:
+        if script == CLAUDE_HOOK and from_plugin:
             program += ' --plugin-root "$PLUGIN_ROOT"'
         line = " ".join([program, *map(shlex.quote, arguments), line])
     if "PLUGIN_ROOT" in line:
@@ -76,17 +73,17 @@ def without_prelude(command: str) -> str:
 
 def unwrap_adapters(hook: Hook) -> None:
     """Split a command that `convert` wrote into `hook.adapters` and the original command."""
-    if not hook.command.startswith(f"python3 {PROJECT_ADAPTERS}/{CLAUDE_ADAPTER} "):
+    if not hook.command.startswith(f"python3 {PROJECT_ADAPTERS}/{CLAUDE_HOOK} "):
         return
     try:
         words = shlex.split(hook.command)
     except ValueError:
         return
-    adapters = (CLAUDE_ADAPTER, CURSOR_ADAPTER, RULES_ADAPTER)
+    adapters = (CLAUDE_HOOK, CURSOR_HOOK, TOOL_RULES)
     scripts = {f"{PROJECT_ADAPTERS}/{script}": script for script in adapters}
     starts = [index for index, word in enumerate(words) if word in scripts]
     script, *arguments = words[starts[-1] :]
-    only_rules = scripts[script] == RULES_ADAPTER and arguments[:1] != ["if"]
+    only_rules = scripts[script] == TOOL_RULES and arguments[:1] != ["if"]
     hook.command = "" if only_rules else words.pop()
     ends = [start - 1 for start in starts[1:]] + [len(words)]
     hook.adapters = tuple(

@@ -42,7 +42,7 @@ def modernise(root: Path, *, for_cli: bool = False) -> Outcome:
 
     layout = FlatLayout(bundle, "legacy", IN_PLACE, in_servers_plugin)
     placed = _place_items(layout, tree)
-    if verify.reject_broken(bundle, verify.load_files(verify.planned_files(tree, placed))):
+    if verify.reject_broken(bundle, verify.load_planned(tree, placed)):
         tree = project_tree(root, for_cli=for_cli)
         placed = _place_items(layout, tree)
     for item, _ in bundle.contents(Files):

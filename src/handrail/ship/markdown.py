@@ -51,9 +51,7 @@ class MarkdownFile:
             return self._original
         preamble, *chunks = FIELD_START.split(self._head)
         written = {chunk.partition(":")[0]: chunk for chunk in chunks}
-        head = "".join(
-            _dump_field(key, value, written.get(key)) for key, value in self.fields.items()
-        )
+        head = "".join(_as_yaml(key, value, written.get(key)) for key, value in self.fields.items())
         comments = "".join(re.findall(r"^#.*\n", preamble, re.MULTILINE))
         text = f"---\n{comments}{head}---\n\n{self.body}\n" if head else f"{self.body}\n"
         return File(text.encode())
@@ -92,7 +90,7 @@ def _as_typed(node: Node) -> str:
     return str(node.value) if node.spelling is None else node.spelling
 
 
-def _dump_field(key: str, value: object, written: str | None) -> str:
+def _as_yaml(key: str, value: object, written: str | None) -> str:
     """Return one field as YAML: the author's own lines and comments, if they give `value`."""
     with suppress(ParseError):
         if written and parse_yaml(written).value == {key: value}:

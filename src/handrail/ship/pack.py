@@ -108,11 +108,8 @@ def _check_skill_specification(bundle: Bundle) -> None:
 
 
 def _list_secrets(bundle: Bundle, files: dict[str, File], allow: Sequence[str]) -> list[str]:
-    suspects = {
-        name: file
-        for name, file in files.items()
-        if not any(fnmatchcase(name, pattern) for pattern in allow)
-    }
+    allowed = {name for name in files for pattern in allow if fnmatchcase(name, pattern)}
+    suspects = {name: file for name, file in files.items() if name not in allowed}
     servers = bundle.contents(Server) if suspects.pop(".mcp.json", None) else []
     found = [item.source for item, server in servers if holds_secret(server.settings)]
     return [*(f"{source} holds a key or token" for source in found), *find_secrets(suspects)]
@@ -148,9 +145,7 @@ def _replace_previous_output(tree: Tree, files: dict[str, File], *, force: bool)
     if not force:
         reconcile.raise_on_conflicts({part: found[part] for part in found.keys() - untouched})
     parts = {part: file for part, file in parts.items() if part not in untouched}
-    kept = reconcile.plan_package(
-        tree, lock, "plugin", None, parts, force=force, untouched=untouched
-    )
+    kept = reconcile.plan_package(tree, lock, "plugin", parts, force=force, untouched=untouched)
     lock.found_empty.clear()  # it describes this machine, not the plugin
     locks.write(tree, lock)
     return [f"Kept {part}, which has your edits." for part in sorted({*kept, *untouched})]

@@ -9,7 +9,7 @@ from handrail.errors import HandrailError
 from handrail.hooks.trust import listing
 from handrail.ship import report, verify
 from handrail.ship.bundle import Bundle, Files, Hook, Server, package_name, raise_if_any
-from handrail.ship.hook_commands import SUPPORT_FOLDER, InstallLocation, without_prelude
+from handrail.ship.hook_commands import SUPPORT_DIR, InstallLocation, without_prelude
 from handrail.ship.reading.detect import read_source
 from handrail.ship.report import Outcome
 from handrail.ship.scripts import bundle_scripts
@@ -34,11 +34,8 @@ class BuiltPackage:
     trial: verify.TrialLoad
 
     def notes(self, target: Target) -> list[str]:
-        scripts = sum(
-            file.executable
-            for _, each in self.bundle.contents(Files)
-            for file in each.files.values()
-        )
+        files = (file for _, each in self.bundle.contents(Files) for file in each.files.values())
+        scripts = sum(file.executable for file in files)
         notes = self._runtime_notes(target)
         if scripts:
             notes.insert(0, f"Its skills bring {count(scripts, 'script')} that the agent may run.")
@@ -119,11 +116,11 @@ class Packages:
 
     def remove(self, name: str) -> None:
         self._require_recipe(name)
-        kept = reconcile.plan_package(self.tree, self.lock, name, None, {}, force=self.force)
+        kept = reconcile.plan_package(self.tree, self.lock, name, {}, force=self.force)
         # A hook with an edited command is no longer recognised as ours, but still names our folder.
         edited = [str(part) for part in kept if part.path.endswith("hooks.json")]
         if re.search(
-            rf"{re.escape(SUPPORT_FOLDER)}/{re.escape(name)}(?![\w-])", self.tree.text(HOOKS)
+            rf"{re.escape(SUPPORT_DIR)}/{re.escape(name)}(?![\w-])", self.tree.text(HOOKS)
         ):
             edited.append(f"a hook in {HOOKS}")
         if edited and not self.force:
@@ -154,15 +151,13 @@ class Packages:
             reconcile.raise_on_conflicts(found)
         before = {part: self.tree.get(part) for part in built.parts}
         kept = reconcile.plan_package(
-            self.tree, self.lock, built.name, built.recipe, built.parts, force=self.force
+            self.tree, self.lock, built.name, built.parts, recipe=built.recipe, force=self.force
         )
         if any(self.tree.get(part) != file for part, file in before.items()):
             self.installed.append(built)
         # The package was verified alone; the hooks file that it has joined must work too.
         hooks = {part: file for part, file in built.parts.items() if part.path == HOOKS}
-        verify.reject_broken(
-            built.bundle, verify.load_files(verify.planned_files(self.tree, hooks))
-        )
+        verify.reject_broken(built.bundle, verify.load_planned(self.tree, hooks))
         self._finish(kept)
 
     def _finish(self, kept: list[Part]) -> None:
@@ -195,10 +190,7 @@ def _build(recipe: Recipe, name: str | None, target: Target, fetcher: Fetcher) -
     parts, trial = _lay_out(bundle, name, recipe, target)
     if verify.reject_broken(bundle, trial, top):
         parts, trial = _lay_out(bundle, name, recipe, target)
-    if not any(item.content for item in bundle.items):
-        raise_if_any(
-            f"nothing in {recipe.source} can be used", [item.reason for item in bundle.items]
-        )
+    bundle.require_content(str(recipe.source))
     if top and not trial.sdk.plugins:
         raise_if_any(f"OpenHands would refuse {recipe.source}", [*trial.errors(trial.sdk).values()])
     shown = [replace(each, command=without_prelude(each.command)) for each in trial.executables]
@@ -214,11 +206,8 @@ def _lay_out(
         files = plugin_files(bundle, InstallLocation(start + top, plugin=name))
         parts = {Part(f"{top}/{path}"): file for path, file in files.items()}
     else:
-        location = InstallLocation(f"{start}{SUPPORT_FOLDER}/{name}")
-        servers: flat.PlaceServer = flat.nowhere
-        if recipe.mcp:
-            servers = (
-                flat.in_user_file if target.user else flat.in_config_toml(bundle, name, location)
-            )
+        location = InstallLocation(f"{start}{SUPPORT_DIR}/{name}")
+        servers = flat.in_user_file if target.user else flat.in_config_toml(bundle, name, location)
+        servers = servers if recipe.mcp else flat.nowhere
         parts = flat.FlatLayout(bundle, name, location, servers, user=target.user).parts()
     return parts, verify.load_parts(parts)

@@ -14,7 +14,7 @@ from handrail.ship import report, verify
 from handrail.ship.bundle import Json, package_name, raise_if_any
 from handrail.ship.hook_commands import PROJECT_ADAPTERS
 from handrail.ship.markdown import MarkdownFile
-from handrail.ship.reading.projects import TOOL_TITLES
+from handrail.ship.reading.projects import DIALECT_NAMES
 from handrail.ship.reading.skills import plain_globs
 from handrail.ship.report import Outcome
 from handrail.ship.state.parts import Part, Parts, Tree, hook_part, json_file, text_file
@@ -49,7 +49,7 @@ def init(root: Path) -> Outcome:
     if not tree.text(HOOKS) and not any(map(tree.get, guard)):
         notes += report.hidden_hooks_note(root)
         _create(tree, guard)
-    for dialect, title in TOOL_TITLES.items():
+    for dialect, title in DIALECT_NAMES.items():
         if (root / f".{dialect}").is_dir():
             notes.append(f"`handrail convert --from {dialect}` brings over the {title} set-up.")
     notes.append("Next: fill in AGENTS.md, then try `handrail check` and `handrail test`.")

@@ -1,4 +1,4 @@
-"""The files that hook commands and MCP servers run, and taking them along."""
+"""Find the scripts that hooks and MCP servers run, and copy them into the package."""
 
 import posixpath
 import re
@@ -8,22 +8,22 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from handrail.errors import HandrailError
+from handrail.shell.limits import TooComplex
+from handrail.shell.parser import Script
+from handrail.shell.programs import PROJECT_RUNNERS, SCRIPT_SUFFIXES, WRAPPERS, interpreter_language
 from handrail.ship.bundle import Bundle, Hook, Server
 from handrail.ship.sources.folder import BrokenAtSource
 
-_WORD = re.compile(r"""[;&|(\n]|(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\([^()]*\)|[^\s;&|()<>'"\\])+""")
 _PROJECT = r"\$\{?(?:\w+_PROJECT_DIR|PWD)(?::-[^}]*)?\}?/|\$\(git rev-parse --show-toplevel\)/"
 _PLUGIN = r"\$\{?(?:\w+_)?PLUGIN_ROOT\}?/"
-_LAUNCHER = re.compile(
-    r"(?:\S*/)?(?:(?:ba|z|da)?sh|python[\d.]*|node|bun|deno|ruby|perl|pwsh|php|tsx|uv|npx)"
-    r"|source|\.|run|exec|env|then|do|if|!|-\S*|\w+=\S*"
-)
+_LAUNCH_WORD = re.compile(r"source|\.|run|-\S*|\w+=\S*")  # may come between a launcher and a script
+_WORD_TYPES = ("word", "number", "string", "raw_string", "concatenation")
+_OPAQUE_TYPES = ("variable_assignment", "command_substitution", "expansion", "simple_expansion")
 _TOOL_FOLDERS = (".claude/", ".cursor/", ".openhands/", ".agents/")
-_SCRIPT_ENDINGS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1")
 
 
 @dataclass(frozen=True, slots=True)
-class Mention:
+class _PathWord:
     """A word of a command that may be the path of a file in the set-up."""
 
     start: int
@@ -35,57 +35,56 @@ class Mention:
 
 
 def require_scripts(bundle: Bundle, command: str) -> None:
-    """An interpreter that cannot find its script exits with 2, which would deny every call."""
+    """Raise if a hook's script is missing: its interpreter would exit with 2 and deny every call."""
     if re.search(r"\|\||\[ |\btest\b", command):
         return  # the author has allowed for it
-    for found in _mentions(command):
+    for found in _path_words(command):
         own = found.anchor == "plugin" if bundle.is_plugin else _in_tool_folder(found.path)
         if found.run and own and not bundle.folder.has(found.path):
-            fault = BrokenAtSource if bundle.in_place else HandrailError
-            raise fault(f"its script {found.path} does not exist")
+            error = BrokenAtSource if bundle.in_place else HandrailError
+            raise error(f"its script {found.path} does not exist")
 
 
 def bundle_scripts(bundle: Bundle) -> None:
     """Point commands at `$PLUGIN_ROOT`, and collect the files that must be there."""
     for item in bundle.items:
         for hook in item.hooks:
-            before, hook.command = hook.command, _moved_command(bundle, hook)
+            before, hook.command = hook.command, _relocate_command(bundle, hook)
             if hook.command != before:
                 item.note("its script comes along")
-            for path in _left_behind(bundle, hook.command):
+            for path in _stale_paths(bundle, hook.command):
                 item.note(f"it names {path}, so it fails in a project without that")
     for _, server in bundle.contents(Server):
         settings = server.settings
         if "command" in settings and "cwd" not in settings:
-            settings["command"] = _moved_argument(bundle, settings["command"])
+            settings["command"] = _relocate_argument(bundle, settings["command"])
             if "args" in settings:
-                settings["args"] = [_moved_argument(bundle, each) for each in settings["args"]]
+                settings["args"] = [_relocate_argument(bundle, each) for each in settings["args"]]
 
 
-def _moved_command(bundle: Bundle, hook: Hook) -> str:
+def _relocate_command(bundle: Bundle, hook: Hook) -> str:
     command = hook.command
-    for found in reversed(list(_mentions(command))):
-        if _travels(bundle, found):
-            path = _take(bundle, found.path, executable=found.direct)
-            command = (
-                f'{command[: found.start]}"$PLUGIN_ROOT"/{shlex.quote(path)}{command[found.end :]}'
-            )
+    for found in reversed(list(_path_words(command))):
+        if _belongs_to_bundle(bundle, found):
+            path = _add_script(bundle, found.path, executable=found.direct)
+            word = f'"$PLUGIN_ROOT"/{shlex.quote(path)}'
+            command = command[: found.start] + word + command[found.end :]
     if not hook.adapters:  # an adapter sets the variable that its hooks expect
         command = command.replace("CLAUDE_PLUGIN_ROOT", "PLUGIN_ROOT")
     return command
 
 
-def _left_behind(bundle: Bundle, command: str) -> list[str]:
-    """The set-up's files that a command, or its script, still seeks where they used to be."""
-    scripts = (bundle.scripts.get(found.path) for found in _mentions(command))
+def _stale_paths(bundle: Bundle, command: str) -> list[str]:
+    """Return the set-up's files that a command or its script still names by their old paths."""
+    scripts = (bundle.scripts.get(found.path) for found in _path_words(command))
     text = "\n".join([command, *(file.data.decode(errors="replace") for file in scripts if file)])
     code = re.sub(r"^\s*(?:#|//).*", "", text, flags=re.MULTILINE)
     paths = re.findall(r"\.\w+/[\w./-]*\w", code)
     return [path for path in paths if _in_tool_folder(path) and bundle.folder.has(path)]
 
 
-def _travels(bundle: Bundle, found: Mention) -> bool:
-    """Whether the file belongs to the set-up, and not to the project that it will serve."""
+def _belongs_to_bundle(bundle: Bundle, found: _PathWord) -> bool:
+    """Return whether the file is the set-up's own, not one of the project that it will serve."""
     if found.anchor == "plugin" or not bundle.folder.has(found.path):
         return False
     if bundle.is_plugin:
@@ -93,15 +92,15 @@ def _travels(bundle: Bundle, found: Mention) -> bool:
     return _in_tool_folder(found.path) or (found.run and _is_script(found.path))
 
 
-def _moved_argument(bundle: Bundle, argument: str) -> str:
+def _relocate_argument(bundle: Bundle, argument: str) -> str:
     path = posixpath.normpath(argument)
     if path.startswith(("/", "..")) or not (_is_script(path) and bundle.folder.has(path)):
         return argument
-    return f"${{PLUGIN_ROOT}}/{_take(bundle, path)}"
+    return f"${{PLUGIN_ROOT}}/{_add_script(bundle, path)}"
 
 
-def _take(bundle: Bundle, source: str, *, executable: bool = False) -> str:
-    """Carry a script with its neighbours that it names. Returns its path in the package."""
+def _add_script(bundle: Bundle, source: str, *, executable: bool = False) -> str:
+    """Add a script and the files beside it that it names. Return its path in the package."""
     path = source.partition("/")[2] if not bundle.is_plugin and _in_tool_folder(source) else source
     file, known = bundle.folder.read(source), bundle.scripts.get(path)
     if known and known.data != file.data:
@@ -113,30 +112,57 @@ def _take(bundle: Bundle, source: str, *, executable: bool = False) -> str:
         for name in bundle.folder.names(folder):
             stem = PurePosixPath(name.removeprefix(f"{folder}/").partition("/")[0]).stem
             is_own = _in_tool_folder(name) or _is_script(name)
-            if is_own and re.search(
-                rb"\b%b\b" % re.escape(stem.encode(errors="replace")), file.data
-            ):
-                _take(bundle, name)
+            if is_own and re.search(rb"\b%b\b" % re.escape(stem.encode()), file.data):
+                _add_script(bundle, name)
     return path
 
 
-def _mentions(command: str) -> Iterator[Mention]:
-    first = may_run = True
-    for word in _WORD.finditer(command):
-        if word[0] in ";&|(\n":
-            first = may_run = True
-            continue
-        text = re.sub(r"""\\(.)|["']""", lambda found: found[1] or "", word[0])
-        path, anchor = text, ""
-        for name, pattern in (("project", _PROJECT), ("plugin", _PLUGIN)):
-            if prefix := re.match(pattern, text):
-                path, anchor = text[prefix.end() :], name
-        path = posixpath.normpath(path)
-        launcher = bool(_LAUNCHER.fullmatch(text))
-        plain = not (launcher or path.startswith(("/", "..", "~")) or re.search(r"[$*`\0]", path))
-        if plain and ("/" in text or not first):  # a bare first word is looked up on PATH
-            yield Mention(word.start(), word.end(), path, anchor, may_run, first)
-        first, may_run = False, may_run and launcher
+def _path_words(command: str) -> Iterator[_PathWord]:
+    """Yield each word of a shell command that could be a relative path."""
+    may_run, value_options, operands = False, "", 0
+    for start, end, first in _words(command):
+        if first:
+            may_run, value_options, operands = True, "", 0
+        text = re.sub(r"""\\(.)|["']""", lambda found: found[1] or "", command[start:end])
+        program = posixpath.basename(text) if text.startswith("/") else text
+        is_launcher = interpreter_language(text) or program in PROJECT_RUNNERS
+        if may_run and program in WRAPPERS:
+            value_options, operands = WRAPPERS[program]
+        elif text in value_options.split():
+            operands += 1
+        elif not (is_launcher or _LAUNCH_WORD.fullmatch(text)):
+            path, anchor = _split_anchor(text)
+            is_relative = not (path.startswith(("/", "..", "~")) or re.search(r"[$*`\0]", path))
+            if is_relative and ("/" in text or not first):  # a bare first word is looked up on PATH
+                run = may_run and not operands
+                yield _PathWord(start, end, path, anchor, run=run, direct=first)
+            if operands:
+                operands -= 1
+            else:
+                may_run = False
+
+
+def _words(command: str) -> Iterator[tuple[int, int, bool]]:
+    """Yield each word's start and end, and whether it is the name of a command."""
+    try:
+        script = Script(command)
+    except TooComplex as error:
+        raise HandrailError(f"its command is too complex to read: {error}") from None
+    pending = [script.root]
+    while pending:
+        node = pending.pop()
+        if node.type == "command_name" or node.type in _WORD_TYPES:
+            start, end = (len(script.source[:offset].decode()) for offset in script.span(node))
+            yield start, end, node.type == "command_name"
+        elif node.type not in _OPAQUE_TYPES:
+            pending += reversed(node.named_children)
+
+
+def _split_anchor(word: str) -> tuple[str, str]:
+    for anchor, pattern in (("project", _PROJECT), ("plugin", _PLUGIN)):
+        if prefix := re.match(pattern, word):
+            return posixpath.normpath(word[prefix.end() :]), anchor
+    return posixpath.normpath(word), ""
 
 
 def _in_tool_folder(path: str) -> bool:
@@ -145,4 +171,4 @@ def _in_tool_folder(path: str) -> bool:
 
 def _is_script(path: str) -> bool:
     is_program = not PurePosixPath(path).suffix and path.startswith(("scripts/", "hooks/", "bin/"))
-    return path.endswith(_SCRIPT_ENDINGS) or is_program
+    return path.endswith(tuple(SCRIPT_SUFFIXES)) or is_program

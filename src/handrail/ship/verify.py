@@ -14,7 +14,7 @@ from handrail.edits import File
 from handrail.edits.files import create
 from handrail.errors import HandrailError
 from handrail.ship.bundle import Bundle, Hook, Item, Server
-from handrail.ship.state.parts import Parts, Tree
+from handrail.ship.state.parts import Part, Parts, Tree
 from handrail.ship.state.target import USER_SERVERS, Target
 
 
@@ -58,20 +58,23 @@ def load_parts(parts: Parts) -> TrialLoad:
     """Load `parts` as if the target held nothing else."""
     with TemporaryDirectory(prefix="handrail-") as scratch:
         tree = Tree(Target(Path(scratch)))
-        files = {part.path: file for part, file in parts.items() if not part.entry}
         shared = {part: file for part, file in parts.items() if part.entry}
         for part, file in shared.items():
             tree.set(part, file)
-        files |= planned_files(tree, shared)
+        files = {part.path: file for part, file in parts.items() if not part.entry}
+        files |= _planned_files(tree, shared)
     if USER_SERVERS in files:  # a project has no such file, but its .mcp.json is read alike
         files[".mcp.json"] = files.pop(USER_SERVERS)
     return load_files(files)
 
 
-def planned_files(tree: Tree, parts: Parts) -> dict[str, File]:
-    """Return the files that hold `parts`, as they will be after the plan."""
-    found = {part.path: tree.plan.read(tree.target.path(part.path)) for part in parts}
-    return {name: file for name, file in found.items() if file}
+def load_planned(tree: Tree, parts: Parts) -> TrialLoad:
+    """Load the files that hold `parts`, as they will be after the plan."""
+    return load_files(_planned_files(tree, parts))
+
+
+def _planned_files(tree: Tree, parts: Parts) -> dict[str, File]:
+    return {part.path: file for part in parts if (file := tree.get(Part(part.path)))}
 
 
 def reject_broken(bundle: Bundle, trial: TrialLoad, top: str = "") -> bool:

@@ -16,14 +16,7 @@ _DEFAULT_CLAUDE_TOOLS = ["Bash", "Read", "Edit", "Write", "TodoWrite"]
 _CLAUDE_WRITE_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _SEARCH_RULES = ["Bash(grep:*)", "Bash(ls:*)"]
 _CLAUDE_MODELS = ("sonnet", "opus", "haiku")
-_UNSUPPORTED_FIELDS = (
-    "permissionMode",
-    "mcpServers",
-    "memory",
-    "isolation",
-    "background",
-    "effort",
-)
+_UNSUPPORTED = ("permissionMode", "mcpServers", "memory", "isolation", "background", "effort")
 
 
 def read_agents(bundle: Bundle, top: str) -> None:
@@ -150,5 +143,5 @@ def _convert_other_fields(item: Item, document: MarkdownFile) -> None:
         document.fields["max_iteration_per_run"] = turns
     for key in ("disallowedTools", "readonly"):
         document.fields.pop(key, None)
-    if lost := [f"`{key}`" for key in _UNSUPPORTED_FIELDS if document.fields.pop(key, None)]:
+    if lost := [f"`{key}`" for key in _UNSUPPORTED if document.fields.pop(key, None)]:
         item.changes.append(f"does without {', '.join(lost)}")

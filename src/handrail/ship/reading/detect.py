@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from handrail.errors import HandrailError
-from handrail.ship.bundle import Bundle, raise_if_any, skill_name
+from handrail.ship.bundle import Bundle, skill_name
 from handrail.ship.reading import plugins
-from handrail.ship.reading.projects import TOOL_TITLES, has_setup, read_setup
+from handrail.ship.reading.projects import DIALECT_NAMES, has_setup, read_setup
 from handrail.ship.reading.skills import read_loose
 from handrail.ship.sources.fetch import Fetched
 from handrail.ship.sources.marketplace import INDEXES
@@ -39,15 +39,10 @@ def read_source(fetched: Fetched, dialect: str | None, *, for_plugin: bool) -> B
             raise HandrailError(f"{source} is a marketplace: use `add NAME --marketplace SOURCE`")
         plugins.read_plugin(bundle, None, name)
     else:
-        bundle.dialect = next(
-            (each for each in ("", *TOOL_TITLES) if has_setup(folder.root, each)), ""
-        )
+        found = (each for each in ("", *DIALECT_NAMES) if has_setup(folder.root, each))
+        bundle.dialect = next(found, "")
         read_setup(bundle)
-    if not any(item.content for item in bundle.items):
-        reasons = [f"{item.source}: {item.reason}" for item in bundle.items if item.reason]
-        raise_if_any(
-            f"nothing in {source} can be used", reasons or ["it has no plugin, skill or set-up"]
-        )
+    bundle.require_content(str(source))
     bundle.require_readable_hooks()
     bundle.report_broken_links()
     _report_other_setups(bundle)
@@ -57,7 +52,7 @@ def read_source(fetched: Fetched, dialect: str | None, *, for_plugin: bool) -> B
 def _looks_like_plugin(root: Path) -> bool:
     """Detect a plugin without a manifest. Many projects have `agents` or `commands` too."""
     patterns = ["skills/*/SKILL.md", *INDEXES]
-    if not has_setup(root, "") and not any((root / f".{tool}").is_dir() for tool in TOOL_TITLES):
+    if not has_setup(root, "") and not any((root / f".{tool}").is_dir() for tool in DIALECT_NAMES):
         patterns += ["skills/*.md", "hooks/hooks.json", "agents/*.md", "commands/*.md"]
     return any(any(root.glob(pattern)) for pattern in patterns)
 
@@ -65,6 +60,6 @@ def _looks_like_plugin(root: Path) -> bool:
 def _report_other_setups(bundle: Bundle) -> None:
     if bundle.is_plugin and has_setup(bundle.folder.root, ""):
         bundle.skip(".agents", "set-up", "it serves those who work on the plugin, not its users")
-    for tool, title in TOOL_TITLES.items():
+    for tool, title in DIALECT_NAMES.items():
         if bundle.folder.has_folder(f".{tool}") and (bundle.is_plugin or bundle.dialect != tool):
             bundle.skip(f".{tool}", "set-up", f"only one set-up is taken, and this is for {title}")

@@ -10,15 +10,9 @@ from handrail.config.hooks.table import EVENTS, snake_case
 from handrail.config.runtimes import SDK
 from handrail.config.values import TOOL_EVENTS
 from handrail.errors import HandrailError
+from handrail.ship import hook_commands
 from handrail.ship.bundle import Bundle, Hook, Item, Json, Server
-from handrail.ship.hook_commands import (
-    CLAUDE_ADAPTER,
-    CURSOR_ADAPTER,
-    RULES_ADAPTER,
-    SUPPORT_FOLDER,
-    unwrap_adapters,
-    without_prelude,
-)
+from handrail.ship.hook_commands import CLAUDE_HOOK, CURSOR_HOOK, SUPPORT_DIR, TOOL_RULES
 from handrail.ship.scripts import require_scripts
 from handrail.standalone import claude_hook
 from handrail.toolcalls.names import APPLY_PATCH
@@ -55,8 +49,8 @@ def read_hook_table(bundle: Bundle, source: str, table: object) -> list[Item]:
             items.append(item)
             if not isinstance(entry, dict):
                 raise HandrailError("it is not an object")
-            item.name = without_prelude(str(entry.get("command") or ""))
-            read = _from_cursor if bundle.dialect == "cursor" else _from_claude_or_openhands
+            item.name = hook_commands.without_prelude(str(entry.get("command") or ""))
+            read = _from_cursor if bundle.dialect == "cursor" else _from_shared_format
             read(bundle, item, event, matcher, entry)
             if isinstance(item.content, Hook):
                 require_scripts(bundle, item.content.command)
@@ -71,7 +65,7 @@ def rule_hook(bundle: Bundle, mode: str, rules: list[str]) -> Hook | None:
     globs = (re.sub(r"^(mcp__.*?)\*?$", r"\1*", name) for name in names)  # a server has many tools
     matcher = "|".join(re.sub(r"[^\w*-]", ".", glob).replace("*", ".*") for glob in globs)
     tools = _openhands_matcher(matcher)
-    adapters = (_claude_adapter(bundle, "PreToolUse", matcher), (RULES_ADAPTER, mode, *rules))
+    adapters = (_claude_adapter(bundle, "PreToolUse", matcher), (TOOL_RULES, mode, *rules))
     return Hook("PreToolUse", matcher=tools, command="", adapters=adapters) if tools else None
 
 
@@ -89,21 +83,20 @@ def _entries(source: str, table: object) -> Iterator[tuple[str, int, str, Any]]:
         yield from ((str(event), number, *each) for number, each in enumerate(found, 1))
 
 
-def _from_claude_or_openhands(
-    bundle: Bundle, item: Item, name: str, matcher: str, entry: Json
-) -> None:
+def _from_shared_format(bundle: Bundle, item: Item, name: str, matcher: str, entry: Json) -> None:
+    """Convert a hook in the table format that OpenHands and Claude Code share."""
     event = EVENTS.get(snake_case(name))
     if not event:
         item.skip(f"OpenHands has no {name} event")
     elif bundle.dialect or _names_only_claude_tools(event, matcher):
         _from_claude(bundle, item, event, matcher, entry)
-    elif "handrail-hook" in item.name or (SUPPORT_FOLDER in str(entry) and not bundle.is_plugin):
+    elif "handrail-hook" in item.name or (SUPPORT_DIR in str(entry) and not bundle.is_plugin):
         item.skip("Handrail installed it for this project alone")
     else:
         settings = {key: value for key, value in entry.items() if key not in ("command", "matcher")}
         command = _shell_command(entry) if entry.get("type", "command") == "command" else ""
-        item.content = hook = Hook(event, matcher or "*", without_prelude(command), settings)
-        unwrap_adapters(hook)
+        item.content = Hook(event, matcher or "*", hook_commands.without_prelude(command), settings)
+        hook_commands.unwrap_adapters(item.content)
 
 
 def _from_claude(bundle: Bundle, item: Item, event: str, matcher: str, entry: Json) -> None:
@@ -118,11 +111,9 @@ def _from_claude(bundle: Bundle, item: Item, event: str, matcher: str, entry: Js
     else:
         adapters = [_claude_adapter(bundle, event, matcher)]
         if entry.get("if") and event in TOOL_EVENTS:
-            adapters.append((RULES_ADAPTER, "if", str(entry["if"])))
+            adapters.append((TOOL_RULES, "if", str(entry["if"])))
         settings = _hook_settings({"timeout": _CLAUDE_TIMEOUT} | entry)
-        _set_adapted_hook(
-            item, Hook(event, tools, _shell_command(entry), settings, tuple(adapters))
-        )
+        _set_adapted(item, Hook(event, tools, _shell_command(entry), settings, tuple(adapters)))
 
 
 def _from_cursor(bundle: Bundle, item: Item, name: str, matcher: str, entry: Json) -> None:
@@ -139,12 +130,12 @@ def _from_cursor(bundle: Bundle, item: Item, name: str, matcher: str, entry: Jso
         options = [f"--matcher={matcher}"] if matcher not in ("", "*") else []
         if entry.get("failClosed"):
             options.append("--fail-closed")
-        adapters = (_claude_adapter(bundle, event, tools), (CURSOR_ADAPTER, *options, name))
+        adapters = (_claude_adapter(bundle, event, tools), (CURSOR_HOOK, *options, name))
         command, settings = _shell_command(entry), _hook_settings(entry)
-        _set_adapted_hook(item, Hook(event, _openhands_matcher(tools), command, settings, adapters))
+        _set_adapted(item, Hook(event, _openhands_matcher(tools), command, settings, adapters))
 
 
-def _set_adapted_hook(item: Item, hook: Hook) -> None:
+def _set_adapted(item: Item, hook: Hook) -> None:
     item.content = hook
     item.changes.append("runs through the adapter")
     if hook.event == "PostToolUse":
@@ -169,11 +160,11 @@ def _names_only_claude_tools(event: str, matcher: str) -> bool:
 
 def _claude_adapter(bundle: Bundle, event: str, matcher: str) -> tuple[str, ...]:
     if event not in TOOL_EVENTS:
-        return (CLAUDE_ADAPTER,)
+        return (CLAUDE_HOOK,)
     words = ["--matcher", matcher] if matcher not in ("", "*") else []
     if (servers := bundle.contents(Server)) and _openhands_matcher(matcher) == "*":
         words += ["--servers", ",".join(item.name for item, _ in servers)]
-    return (CLAUDE_ADAPTER, *words)
+    return (CLAUDE_HOOK, *words)
 
 
 def _shell_command(entry: Json) -> str:

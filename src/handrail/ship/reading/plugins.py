@@ -41,11 +41,8 @@ def root_skill_file(folder: Folder) -> str | None:
 def read_root_skill(bundle: Bundle, skill_file: str, name: str) -> None:
     """Read the whole folder as one skill, leaving out manifests and plugin components."""
     excluded = _MANIFEST_FOLDERS + (_PLUGIN_PARTS if bundle.is_plugin else ())
-    resources = [
-        each
-        for each in bundle.folder.names()
-        if each != skill_file and not each.startswith(excluded)
-    ]
+    others = (each for each in bundle.folder.names() if each != skill_file)
+    resources = [each for each in others if not each.startswith(excluded)]
     read_skill(bundle, "", [skill_file, *resources], fallback=name)
 
 

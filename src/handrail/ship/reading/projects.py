@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from handrail.config.nested_files import find_nested
+from handrail.config.reader import find_nested
 from handrail.config.runtimes import SDK
 from handrail.ship.bundle import Bundle, Item
 from handrail.ship.reading.agents import read_agents
@@ -17,7 +17,7 @@ SETUP_PATHS = {
     "claude": (".claude", "CLAUDE.md", ".mcp.json"),
     "cursor": (".cursor", ".cursorrules"),
 }
-TOOL_TITLES = {"claude": "Claude Code", "cursor": "Cursor"}
+DIALECT_NAMES = {"claude": "Claude Code", "cursor": "Cursor"}
 SERVERS_PLUGIN = ".agents/plugins/project-mcp"
 _PERSONAL = "it is personal, and the converted files are shared"
 
@@ -31,9 +31,7 @@ def read_setup(bundle: Bundle) -> None:
 
 
 def _read_openhands(bundle: Bundle) -> None:
-    _read_nested_instructions(
-        bundle, "AGENTS.md" if bundle.folder.has("AGENTS.md") else "CLAUDE.md"
-    )
+    _read_at_any_depth(bundle, "AGENTS.md" if bundle.folder.has("AGENTS.md") else "CLAUDE.md")
     for top in SDK.skill_folders:
         read_skills(bundle, top)
     for source in (f"{SERVERS_PLUGIN}/.mcp.json", ".mcp.json"):
@@ -52,8 +50,8 @@ def _read_openhands(bundle: Bundle) -> None:
 
 def _read_claude(bundle: Bundle) -> None:
     if not bundle.in_place:
-        _read_nested_instructions(bundle, "AGENTS.md")
-    _read_nested_instructions(bundle, "CLAUDE.md")
+        _read_at_any_depth(bundle, "AGENTS.md")
+    _read_at_any_depth(bundle, "CLAUDE.md")
     if bundle.folder.has(".claude/CLAUDE.md"):
         read_instructions(bundle, ".claude/CLAUDE.md")
     read_skills(bundle, ".claude/skills")
@@ -106,7 +104,7 @@ def _with_implied_edit_rules(given: list[object]) -> list[str]:
 
 def _read_cursor(bundle: Bundle) -> None:
     if not bundle.in_place:
-        _read_nested_instructions(bundle, "AGENTS.md")
+        _read_at_any_depth(bundle, "AGENTS.md")
     if bundle.folder.has(".cursorrules"):
         read_instructions(bundle, ".cursorrules")
     read_skills(bundle, ".cursor/skills")
@@ -125,7 +123,7 @@ def _read_cursor(bundle: Bundle) -> None:
         bundle.skip(source, "file", "OpenHands has no ignore file")
 
 
-def _read_nested_instructions(bundle: Bundle, name: str) -> None:
+def _read_at_any_depth(bundle: Bundle, name: str) -> None:
     root = bundle.folder.root
     nested = find_nested(root, [name.lower()], in_git=(root / ".git").exists())
     for path in [root / name, *sorted(nested)]:

@@ -64,9 +64,8 @@ def read_markdown_files(
 
 def _read_rule(bundle: Bundle, item: Item, document: MarkdownFile, stem: str, scope: str) -> None:
     name = skill_name(scope + stem.removesuffix("/RULE"))
-    name = bundle.assign_name(
-        item, f"{name}-rule" if f"{name}.md" in (*NAMES, "skill.md") else name
-    )
+    reserved = f"{name}.md" in (*NAMES, "skill.md")
+    name = bundle.assign_name(item, f"{name}-rule" if reserved else name)
     always = document.text("alwaysApply").lower() == "true"
     given = [] if always else document.names("paths") or document.names("globs")
     globs = plain_globs(given)

@@ -146,9 +146,8 @@ def _read_microagent(bundle: Bundle, item: Item, default_name: str) -> None:
 
 
 def _convert_claude_fields(document: MarkdownFile, item: Item) -> None:
-    if any(document.fields.get(key) is True for key in HIDDEN_KEYS) and not document.names(
-        "triggers"
-    ):
+    hidden = any(document.fields.get(key) is True for key in HIDDEN_KEYS)
+    if hidden and not document.names("triggers"):
         document.fields["triggers"] = [f"/{item.name}"]
         item.changes.append(f"answers /{item.name}, as the model may not invoke it")
     if unread := [f"`{key}`" for key in _CLAUDE_ONLY if key in document.fields]:
@@ -158,14 +157,11 @@ def _convert_claude_fields(document: MarkdownFile, item: Item) -> None:
 def _normalise_inputs(given: object, names: Iterable[str]) -> list[dict[str, object]]:
     if isinstance(given, dict):
         given = [{"name": name, "description": text} for name, text in given.items()]
-    entries = [
-        each if isinstance(each, dict) else {"name": each}
-        for each in (given if isinstance(given, list) else names)
-    ]
-    return [
-        each | {key: str(each.get(key) or "") for key in ("name", "description")}
-        for each in entries
-    ]
+    inputs = []
+    for each in given if isinstance(given, list) else names:
+        entry = each if isinstance(each, dict) else {"name": each}
+        inputs.append(entry | {key: str(entry.get(key) or "") for key in ("name", "description")})
+    return inputs
 
 
 def _is_skill_file(name: str) -> bool:

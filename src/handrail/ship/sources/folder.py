@@ -81,11 +81,8 @@ class Folder:
         elif real not in ancestors:  # or a link has led back to a folder that holds it
             for entry in sorted(os.scandir(real), key=lambda entry: entry.name):
                 name = f"{folder}/{entry.name}" if folder else entry.name
-                if (
-                    entry.name in _IGNORED_NAMES
-                    or name in _INSTALL_FOLDERS
-                    or Path(entry.path) in self._hidden
-                ):
+                ignored = entry.name in _IGNORED_NAMES or name in _INSTALL_FOLDERS
+                if ignored or Path(entry.path) in self._hidden:
                     continue
                 if name.encode(errors="replace").decode() != name:
                     raise HandrailError(f"the name of {name} is not UTF-8")

@@ -51,9 +51,7 @@ def read(tree: Tree, name: str) -> Lock:
     if not isinstance(data, dict) or data.get("version") != VERSION:
         raise HandrailError(f"{name} is not of version {VERSION}, the one that this Handrail reads")
     try:
-        packages = {
-            key: _parse_package(each, tree.target) for key, each in data["packages"].items()
-        }
+        packages = {key: _from_json(each, tree.target) for key, each in data["packages"].items()}
         return Lock(name, packages, {k: str(v) for k, v in data.get("found_empty", {}).items()})
     except (KeyError, TypeError, AttributeError) as error:
         raise HandrailError(f"{name} is damaged ({error}); restore it from git") from None
@@ -64,16 +62,14 @@ def write(tree: Tree, lock: Lock) -> None:
     if not lock.packages:
         tree.plan.delete(path)
         return
-    packages = {
-        name: _dump_package(lock.packages[name], tree.target) for name in sorted(lock.packages)
-    }
+    packages = {name: _to_json(each, tree.target) for name, each in sorted(lock.packages.items())}
     data: dict[str, Any] = {"version": VERSION, "packages": packages}
     if lock.found_empty:
         data["found_empty"] = dict(sorted(lock.found_empty.items()))
     tree.plan.write(path, json_file(data).data)
 
 
-def _dump_package(package: Package, target: Target) -> dict[str, Any]:
+def _to_json(package: Package, target: Target) -> dict[str, Any]:
     data: dict[str, Any] = {}
     if recipe := package.recipe:
         source = recipe.source.public()
@@ -92,7 +88,7 @@ def _without_empty(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value}
 
 
-def _parse_package(data: dict[str, Any], target: Target) -> Package:
+def _from_json(data: dict[str, Any], target: Target) -> Package:
     fields = dict(data)
     hashes = {Part(path): value for path, value in fields.pop("files", {}).items()}
     for path, entries in fields.pop("entries", {}).items():

@@ -38,9 +38,9 @@ def plan_package(
     tree: Tree,
     lock: Lock,
     name: str,
-    recipe: Recipe | None,
     wanted: Parts,
     *,
+    recipe: Recipe | None = None,
     force: bool = False,
     untouched: Collection[Part] = (),
 ) -> list[Part]:
@@ -101,12 +101,8 @@ def _recorded(lock: Lock, name: str) -> dict[Part, str]:
 
 
 def _owners(lock: Lock, excluding: str) -> dict[Part, str]:
-    return {
-        part: name
-        for name, package in lock.packages.items()
-        if name != excluding
-        for part in package.hashes
-    }
+    others = (name for name in lock.packages if name != excluding)
+    return {part: name for name in others for part in lock.packages[name].hashes}
 
 
 def _record_empty_containers(tree: Tree, lock: Lock, parts: Collection[Part]) -> None:

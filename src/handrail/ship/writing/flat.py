@@ -119,9 +119,8 @@ def _toml_entry(name: str, settings: Json) -> tuple[str, Json | None]:
     entry = {"name": name, "url": settings["url"]}
     if headers.get("Authorization", "").startswith("Bearer "):
         entry["api_key"] = headers.pop("Authorization").removeprefix("Bearer ")
-    sse = settings.get("transport") == "sse" or (
-        "transport" not in settings and entry["url"].rstrip("/").endswith("/sse")
-    )
+    implied = "sse" if entry["url"].rstrip("/").endswith("/sse") else "http"
+    sse = settings.get("transport", implied) == "sse"
     if "timeout" in settings and not sse:
         entry["timeout"] = settings["timeout"]
     return "sse_servers" if sse else "shttp_servers", None if headers else entry
