@@ -4,12 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from handrail.config.executables import Executable
 from handrail.errors import HandrailError
 from handrail.hooks.trust import listing
 from handrail.ship import report, verify
 from handrail.ship.bundle import Bundle, Files, Hook, Server, package_name, raise_if_any
-from handrail.ship.hook_commands import SUPPORT_DIR, InstallLocation, without_prelude
+from handrail.ship.hook_commands import SUPPORT_DIR, InstallLocation
 from handrail.ship.reading.detect import read_source
 from handrail.ship.report import Outcome
 from handrail.ship.scripts import bundle_scripts
@@ -30,7 +29,6 @@ class BuiltPackage:
     recipe: Recipe  # with the commit that was fetched
     bundle: Bundle
     parts: Parts
-    executables: list[Executable]
     trial: verify.TrialLoad
 
     def notes(self, target: Target) -> list[str]:
@@ -95,9 +93,8 @@ class Packages:
         drift = self.drift(name)
         wanted = [part for part, state in drift.items() if state == "missing" or self.force]
         hashes = self.lock.packages[name].hashes
-        for part in wanted:
-            if part not in hashes:
-                self.tree.set(part, None)
+        for added in set(wanted) - hashes.keys():
+            self.tree.set(added, None)
         if not (wanted := [part for part in wanted if part in hashes]):
             return
         built = _build(self._require_recipe(name), name, self.target, fetcher)
@@ -119,9 +116,7 @@ class Packages:
         kept = reconcile.plan_package(self.tree, self.lock, name, {}, force=self.force)
         # A hook with an edited command is no longer recognised as ours, but still names our folder.
         edited = [str(part) for part in kept if part.path.endswith("hooks.json")]
-        if re.search(
-            rf"{re.escape(SUPPORT_DIR)}/{re.escape(name)}(?![\w-])", self.tree.text(HOOKS)
-        ):
+        if re.search(re.escape(f"{SUPPORT_DIR}/{name}") + r"(?![\w-])", self.tree.text(HOOKS)):
             edited.append(f"a hook in {HOOKS}")
         if edited and not self.force:
             raise HandrailError(
@@ -140,9 +135,9 @@ class Packages:
     def would_execute(self) -> str:
         """List the commands that the changed packages can run, for the user to approve."""
         return "\n".join(
-            f"{built.name} would execute:\n{listing(built.executables, built.trial.root)}"
+            f"{built.name} would execute:\n{listing(built.trial.executables, built.trial.root)}"
             for built in self.installed
-            if built.executables
+            if built.trial.executables
         )
 
     def _install(self, built: BuiltPackage) -> None:
@@ -193,8 +188,7 @@ def _build(recipe: Recipe, name: str | None, target: Target, fetcher: Fetcher) -
     bundle.require_content(str(recipe.source))
     if top and not trial.sdk.plugins:
         raise_if_any(f"OpenHands would refuse {recipe.source}", [*trial.errors(trial.sdk).values()])
-    shown = [replace(each, command=without_prelude(each.command)) for each in trial.executables]
-    return BuiltPackage(name, replace(recipe, commit=fetched.commit), bundle, parts, shown, trial)
+    return BuiltPackage(name, replace(recipe, commit=fetched.commit), bundle, parts, trial)
 
 
 def _lay_out(

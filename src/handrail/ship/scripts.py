@@ -35,7 +35,7 @@ class _PathWord:
 
 
 def require_scripts(bundle: Bundle, command: str) -> None:
-    """Raise if a hook's script is missing: its interpreter would exit with 2 and deny every call."""
+    """Raise if a hook's script is missing: its interpreter would exit with 2, denying all calls."""
     if re.search(r"\|\||\[ |\btest\b", command):
         return  # the author has allowed for it
     for found in _path_words(command):

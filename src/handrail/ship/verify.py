@@ -1,7 +1,7 @@
 """Check output before writing it, by loading it in a temporary folder as OpenHands would."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,6 +14,7 @@ from handrail.edits import File
 from handrail.edits.files import create
 from handrail.errors import HandrailError
 from handrail.ship.bundle import Bundle, Hook, Item, Server
+from handrail.ship.hook_commands import without_prelude
 from handrail.ship.state.parts import Part, Parts, Tree
 from handrail.ship.state.target import USER_SERVERS, Target
 
@@ -51,7 +52,8 @@ def load_files(files: Mapping[str, File]) -> TrialLoad:
             load_project(root, runtime, user=False, resources=False, environ={}, reader=reader)
             for runtime in (SDK, CLI, HANDRAIL)
         )
-    return TrialLoad(root, sdk=sdk, cli=cli, executables=executables(ours))
+    shown = [replace(each, command=without_prelude(each.command)) for each in executables(ours)]
+    return TrialLoad(root, sdk=sdk, cli=cli, executables=shown)
 
 
 def load_parts(parts: Parts) -> TrialLoad:

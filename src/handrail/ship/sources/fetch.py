@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -28,16 +29,13 @@ class Fetched:
     file: str = ""  # if the source is this one file in the folder
 
 
-class Fetcher:
+class Fetcher(AbstractContextManager["Fetcher"]):
     """Fetches each repository once, and removes the checkouts when the `with` block ends."""
 
     def __init__(self, progress: Callable[[str], None]) -> None:
         self.progress = progress
         self._scratch = TemporaryDirectory(prefix="handrail-")
         self._checkouts: dict[tuple[str, str], tuple[Path, str]] = {}
-
-    def __enter__(self) -> "Fetcher":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._scratch.cleanup()

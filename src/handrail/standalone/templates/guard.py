@@ -32,7 +32,7 @@ def matches_any(patterns: list[str], path: str) -> bool:
 call = json.load(sys.stdin)
 given = call["tool_input"] or {}
 paths = [given.get("path"), given.get("file_path")]
-paths += re.findall(r"^\*\*\* (?:\w+ File|Move to): (.+)$", given.get("patch") or "", re.MULTILINE)
+paths += re.findall(r"(?m)^\*\*\* (?:\w+ File|Move to): \s*(.*\S)", given.get("patch") or "")
 
 if call["tool_name"] == "terminal":
     for pattern, what in PROTECTED_COMMANDS.items():
