@@ -118,13 +118,7 @@ def test_a_damaged_lock_file_is_not_rewritten(handrail, project):
     assert f".handrail/lock.json:2: {CAUSE}" in handrail("sync").stderr
 
 
-def test_half_a_surrogate_pair_in_json_stays_an_escape(project, tmp_path):
-    write(project, {**PLUGIN, ".plugin/plugin.json": {"name": "a", "description": "\ud83d"}})
-    apply(pack(project, tmp_path / "out", {}).plan)
-    assert json.loads((tmp_path / "out/.plugin/plugin.json").read_text())["description"] == "\ud83d"
-
-
-def test_half_a_surrogate_pair_in_a_hook_stays_an_escape(project):
+def test_half_a_surrogate_pair_is_refused(project):
     write(project, {".claude/settings.json": hooks("echo \ud83d", matcher="Bash")})
-    apply(convert(project, "claude").plan)
-    assert "echo \\ud83d" in (project / ".openhands/hooks.json").read_text()
+    with pytest.raises(HandrailError, match=r"settings\.json holds half of a surrogate pair"):
+        convert(project, "claude")

@@ -13,8 +13,7 @@ import pytest
 from handrail.shell.parser import Script
 from handrail.shell.programs import WRAPPERS
 from handrail.standalone import claude_hook, cursor_hook, tool_rules
-from handrail.toolcalls import names
-from handrail.toolcalls.classify import classify
+from handrail.toolcalls import classify, names
 
 PAYLOADS = sorted((Path(__file__).parents[1] / "cases/payloads").glob("pre_tool_use.*.json"))
 GUARD_TEMPLATE = Path(claude_hook.__file__).with_name("templates") / "guard.py"
@@ -67,7 +66,7 @@ def test_the_adapters_tool_names_are_the_shared_ones():
         assert claude_name in names.CLAUDE_TOOLS
         if tool in names.BUILT_IN_TOOLS:
             assert names.CLAUDE_TOOLS[claude_name] == tool
-    for one, other in (*tool_rules.SAME_TOOL.items(), *cursor_hook.TOOLS.items()):
+    for one, other in (*tool_rules.TOOL_ALIASES.items(), *cursor_hook.TOOLS.items()):
         if "Shell" not in (one, other):  # Cursor's name for Bash
             assert names.CLAUDE_TOOLS[one] == names.CLAUDE_TOOLS[other]
 
@@ -134,7 +133,7 @@ def test_rules_split_a_line_as_the_parser_does(line):
 )
 def test_a_deny_rule_sees_the_nested_command_that_the_parser_sees(line):
     assert "git push" in parsed_commands(line)
-    assert "git push" in tool_rules.readings(line)
+    assert "git push" in tool_rules.candidates(line)
 
 
 @pytest.mark.parametrize(
@@ -142,4 +141,4 @@ def test_a_deny_rule_sees_the_nested_command_that_the_parser_sees(line):
 )
 def test_a_deny_rule_skips_the_operands_of_the_wrappers_that_it_knows(wrapper):
     _, operands = WRAPPERS[wrapper]
-    assert "git push" in tool_rules.readings(" ".join([wrapper, *["5"] * operands, "git push"]))
+    assert "git push" in tool_rules.candidates(" ".join([wrapper, *["5"] * operands, "git push"]))

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.standalone.tool_rules import commands, matches, path_matches, readings
+from handrail.standalone.tool_rules import candidates, commands, matches, path_matches
 
 
 def caught(rule, line):
     call = {"tool_name": "Bash", "tool_input": {"command": line}}
-    return any(matches(rule, call, part) for part in readings(line))
+    return any(matches(rule, call, part) for part in candidates(line))
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,20 @@
 import re
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
+from handrail import standalone
+from handrail.edits import File
 from handrail.ship.bundle import Hook, Json
 
 # Scripts in `handrail.standalone` that wrap a hook.
 CLAUDE_HOOK, CURSOR_HOOK, TOOL_RULES = "claude_hook.py", "cursor_hook.py", "tool_rules.py"
+# The SHA-256 of each adapter as earlier releases wrote it. Add to this when changing one.
+_OLD_ADAPTERS = {
+    "c6bd4bd5290ce4b28fdad75984256d72e3b0e9df7050537be402dcd73ffd4fb4": CLAUDE_HOOK,
+    "7a7fb1dbc088bf888d4ddcc2fc306532ad57a023bd9cbc43c413c47582d6f832": CURSOR_HOOK,
+    "26e24557912824b8e098a98a89f8eaafd20b1c1425a08a3f0221622fe9c34828": TOOL_RULES,
+}
 PROJECT_ADAPTERS = ".openhands/hooks"
 SUPPORT_DIR = ".agents/support"
 
@@ -50,6 +59,15 @@ class InstallLocation:
         status = "2" if event == "PreToolUse" else "1"
         code = _FIND_PLUGIN.replace("MARKER", self.marker).replace("NAME", self.plugin)
         return code.replace("STATUS", status)
+
+
+def adapter(name: str) -> File:
+    return File(Path(standalone.__file__).with_name(name).read_bytes())
+
+
+def is_adapter_upgrade(old_hash: str, new: File) -> bool:
+    """Return whether `old_hash` is an earlier release's adapter, and `new` its current version."""
+    return old_hash in _OLD_ADAPTERS and new == adapter(_OLD_ADAPTERS[old_hash])
 
 
 def hook_group(hook: Hook, location: InstallLocation, *, from_plugin: bool) -> Json:

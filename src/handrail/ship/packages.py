@@ -8,7 +8,7 @@ from handrail.errors import HandrailError
 from handrail.hooks.trust import listing
 from handrail.ship import report, verify
 from handrail.ship.bundle import Bundle, Files, Hook, Server, package_name, raise_if_any
-from handrail.ship.hook_commands import SUPPORT_DIR, InstallLocation
+from handrail.ship.hook_commands import SUPPORT_DIR, InstallLocation, is_adapter_upgrade
 from handrail.ship.reading.detect import read_source
 from handrail.ship.report import Outcome
 from handrail.ship.scripts import bundle_scripts
@@ -99,7 +99,12 @@ class Packages:
             return
         built = _build(self._require_recipe(name), name, self.target, fetcher)
         for part in wanted:
-            if part not in built.parts or fingerprint(built.parts[part]) != hashes[part]:
+            file = built.parts.get(part)
+            if file and is_adapter_upgrade(hashes[part], file):
+                hashes[part] = fingerprint(file)
+                locks.write(self.tree, self.lock)
+                self.outcome.notes.append(f"Upgraded {part}, and its hash in the lock file.")
+            elif not file or fingerprint(file) != hashes[part]:
                 raise HandrailError(
                     f"{built.recipe.source} no longer gives the {part} that the lock file records; "
                     f"`handrail update {name}` shows the difference"

@@ -47,7 +47,7 @@ _ROOT = r"\$(?:\{CLAUDE_(?:PROJECT_DIR|PLUGIN_ROOT)\}|CLAUDE_(?:PROJECT_DIR|PLUG
 
 
 def matches(matcher: str, name: str) -> bool:
-    """Claude Code's rule: everything, a list of exact names, or a pattern found anywhere."""
+    """Match as Claude Code does: everything, a list of exact names, or a pattern found anywhere."""
     names = (name, "Agent") if name == "Task" else (name,)
     if matcher in ("", "*"):
         return True
@@ -62,7 +62,7 @@ def matches(matcher: str, name: str) -> bool:
 def payloads(
     payload: Json, matcher: str, *, servers: Sequence[str] = (), stop_hook_active: bool = False
 ) -> list[Json]:
-    """What the hook reads on each of its runs: none if it does not match, several for a patch."""
+    """Return the hook's input for each run: none if it does not match, several for a patch."""
     event = payload["event_type"]
     common = {
         **payload,
@@ -89,7 +89,7 @@ def payloads(
             if isinstance(arguments.get("file_path"), str):
                 path = os.path.join(common["cwd"], arguments["file_path"])
                 arguments["file_path"] = os.path.normpath(path)
-            result = response and _response(response, arguments)
+            result = _response(response, arguments) if response else response
             call = {"tool_name": name, "tool_input": arguments, "tool_response": result}
             found.append({**common, **call})
     # A matcher that names the OpenHands tool was written for OpenHands' fields.
@@ -111,7 +111,7 @@ def _calls(payload: Json, matcher: str, servers: Sequence[str]) -> Iterator[tupl
 
 
 def _mcp_names(tool: str, matcher: str, servers: Sequence[str]) -> list[str]:
-    """What the tool may be called. The matcher may name a server that only the user has."""
+    """Return the tool's possible Claude Code names. The matcher may name a user's own server."""
     named = re.findall(r"mcp__([\w-]+?)(?:__|\.\*|\||$)", matcher)
     # OpenHands puts the server's name in front only when there are several.
     for server in sorted([*servers, *named], key=len, reverse=True):
@@ -124,7 +124,7 @@ def _mcp_names(tool: str, matcher: str, servers: Sequence[str]) -> list[str]:
 def _patched_files(patch: str) -> Iterator[tuple[str, Json]]:
     parts = _PATCHED_FILE.split(patch)
     for index in range(1, len(parts), 3):
-        action, path, body = parts[index : index + 3]
+        action, path, body = parts[index], parts[index + 1].strip(), parts[index + 2]
         old, new = (
             "".join(line[1:] + "\n" for line in body.split("\n") if line[:1] in (" ", sign))
             for sign in "-+"
@@ -134,7 +134,7 @@ def _patched_files(patch: str) -> Iterator[tuple[str, Json]]:
         else:
             yield "Edit", {"file_path": path, "old_string": old, "new_string": new}
         for moved in re.findall(r"^\s*\*\*\* Move to: (.+?)\s*$", body, re.MULTILINE):
-            yield "Write", {"file_path": moved, "content": new}
+            yield "Write", {"file_path": moved.strip(), "content": new}
 
 
 def _response(response: Json, arguments: Json) -> Json:
@@ -145,7 +145,7 @@ def _response(response: Json, arguments: Json) -> Json:
 
 
 def environment(project_dir: str, plugin_root: str | None = None) -> dict[str, str]:
-    """The variables that Claude Code adds."""
+    """Return the environment variables that Claude Code adds."""
     variables = {"CLAUDE_PROJECT_DIR": project_dir}
     if plugin_root:
         state = os.path.expanduser(os.environ.get("HANDRAIL_HOME") or "~/.handrail")
@@ -155,7 +155,7 @@ def environment(project_dir: str, plugin_root: str | None = None) -> dict[str, s
 
 
 def argv(command: str) -> list[str]:
-    """How to start `command`: in bash, with its root folders quoted in case they hold spaces."""
+    """Return the argv that runs `command` in bash, quoting root folders, which may hold spaces."""
 
     def quote(found: re.Match[str]) -> str:
         if found[0].startswith("'"):  # Claude Code fills these in before the shell looks
@@ -167,24 +167,24 @@ def argv(command: str) -> list[str]:
 
 
 def reply(sent: Json, exit_code: int | None, stdout: str, stderr: str) -> Json:
-    """The answer to the payload `sent`, as OpenHands wants it: a deny, context or nothing."""
+    """Translate the hook's output for OpenHands: a denial, added context or nothing."""
     event = sent["hook_event_name"]
     try:
-        said = json.loads(stdout.lstrip("\ufeff"))
+        output = json.loads(stdout.lstrip("\ufeff"))
     except ValueError:
-        said = None
-    if not isinstance(said, dict):
-        said = {"additionalContext": stdout.strip()} if exit_code == 0 else {}
-    if isinstance(said.get("hookSpecificOutput"), dict):
-        said = {**said, **said["hookSpecificOutput"]}
+        output = None
+    if not isinstance(output, dict):
+        output = {"additionalContext": stdout.strip()} if exit_code == 0 else {}
+    if isinstance(output.get("hookSpecificOutput"), dict):
+        output = {**output, **output["hookSpecificOutput"]}
 
-    halt = said.get("continue") is False
+    halt = output.get("continue") is False
     if halt and event == "Stop" and exit_code != 2:
         return {}  # "do not continue" lets Claude Code stop, but would keep OpenHands going
-    given = (said.get(key) for key in ("permissionDecisionReason", "reason", "stopReason"))
+    given = (output.get(key) for key in ("permissionDecisionReason", "reason", "stopReason"))
     reason = str(next(filter(None, given), stderr.strip()) or "A hook denied this.")
-    decisions = {str(said.get(key)).lower() for key in ("decision", "permissionDecision")}
-    updated = said.get("updatedInput")
+    decisions = {str(output.get(key)).lower() for key in ("decision", "permissionDecision")}
+    updated = output.get("updatedInput")
     if exit_code == 2 or halt or decisions & {"block", "deny"}:
         return {"decision": "deny", "reason": reason}
     # OpenHands can neither ask on a hook's behalf nor rewrite a call, so neither goes ahead.
@@ -194,9 +194,9 @@ def reply(sent: Json, exit_code: int | None, stdout: str, stderr: str) -> Json:
         changed = {key: new for key, new in updated.items() if sent["tool_input"].get(key) != new}
         if changed.keys() & sent["tool_input"].keys():
             return {"decision": "deny", "reason": f"Call again with {json.dumps(changed)}"}
-    context = said.get("additionalContext")
-    wanted = context and event in ("SessionStart", "UserPromptSubmit")
-    return {"additionalContext": str(context)} if wanted else {}
+    context = output.get("additionalContext")
+    takes_context = event in ("SessionStart", "UserPromptSubmit")
+    return {"additionalContext": str(context)} if context and takes_context else {}
 
 
 def main() -> int:
@@ -214,7 +214,7 @@ def main() -> int:
 
     # OpenHands never limits Stop denials; hooks rely on being told that they have denied before.
     stopping = payload["event_type"] == "Stop"
-    denier, denials = _last_denial(payload) if stopping else (None, 0)
+    denying_command, denials = _last_denial(payload) if stopping else (None, 0)
     if denials:
         payload["stop_denials"] = denials
     runs = payloads(payload, options.matcher, servers=servers, stop_hook_active=denials > 0)
@@ -227,9 +227,9 @@ def main() -> int:
             break
     with suppress(OSError):
         if stopping and "decision" in answer:
-            with open(_stop_marker(payload), "w", opener=_own_file) as marker:
+            with open(_stop_marker(payload), "w", opener=_open_private) as marker:
                 json.dump([command, denials + 1], marker)
-        elif denier == command:
+        elif denying_command == command:
             os.unlink(_stop_marker(payload))
     print(json.dumps(answer))
     return 2 if "decision" in answer else status
@@ -252,16 +252,16 @@ def _stop_marker(payload: Json) -> str:
 
 
 def _last_denial(payload: Json) -> tuple[list[str] | None, int]:
-    """The hook that last kept this session from stopping, and the denials in a row so far."""
+    """Return the command that last denied Stop in this session, and the denials in a row."""
     try:
-        with open(_stop_marker(payload), opener=_own_file) as marker:
-            denier, denials = json.load(marker)
+        with open(_stop_marker(payload), opener=_open_private) as marker:
+            denying_command, denials = json.load(marker)
     except (OSError, ValueError):
         return None, 0
-    return denier, denials
+    return denying_command, denials
 
 
-def _own_file(path: str, flags: int) -> int:
+def _open_private(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NOFOLLOW, 0o600)
 
 

@@ -22,7 +22,7 @@ LOOP_LIMIT = 5  # follow-ups in a row, as in Cursor
 
 
 def payload(event: str, claude: dict[str, Any]) -> dict[str, Any]:
-    """Each of Cursor's events reads a few of these fields, and is not troubled by the rest."""
+    """Return Cursor's payload. Each event reads a few of these fields and ignores the rest."""
     tool, given = claude.get("tool_name") or "", claude.get("tool_input") or {}
     output = (claude.get("tool_response") or {}).get("stdout")
     sent = {
@@ -55,17 +55,17 @@ def payload(event: str, claude: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in sent.items() if value is not None}
 
 
-def reply(sent: dict[str, Any], said: dict[str, Any]) -> dict[str, Any]:
+def reply(sent: dict[str, Any], answer: dict[str, Any]) -> dict[str, Any]:
     if sent["hook_event_name"] == "stop":
-        message = said.get("followup_message") if sent["loop_count"] < LOOP_LIMIT else None
+        message = answer.get("followup_message") if sent["loop_count"] < LOOP_LIMIT else None
         return {"decision": "block", "reason": message} if message else {}
     messages = ("agent_message", "agentMessage", "user_message", "userMessage", "reason")
-    decision = said.get("permission") or said.get("decision")
+    decision = answer.get("permission") or answer.get("decision")
     return {
-        "permissionDecision": "deny" if said.get("continue") is False else decision,
-        "reason": next(filter(None, map(said.get, messages)), None),
-        "additionalContext": said.get("additional_context"),
-        "updatedInput": said.get("updated_input"),
+        "permissionDecision": "deny" if answer.get("continue") is False else decision,
+        "reason": next(filter(None, map(answer.get, messages)), None),
+        "additionalContext": answer.get("additional_context"),
+        "updatedInput": answer.get("updated_input"),
     }
 
 
@@ -89,12 +89,12 @@ def main() -> int:
         done = subprocess.run(options.command, shell=True, input=data, stdout=stdout, env=variables)
         stdout.seek(0)
         output = stdout.read().strip()
-    said = None
+    answer = None
     with suppress(ValueError):
-        said = json.loads(output)
-    garbled = output and not isinstance(said, dict)
-    print(json.dumps(reply(sent, said if isinstance(said, dict) else {})))
-    return 2 if options.fail_closed and (done.returncode or garbled) else done.returncode
+        answer = json.loads(output)
+    malformed = output and not isinstance(answer, dict)
+    print(json.dumps(reply(sent, answer if isinstance(answer, dict) else {})))
+    return 2 if options.fail_closed and (done.returncode or malformed) else done.returncode
 
 
 if __name__ == "__main__":

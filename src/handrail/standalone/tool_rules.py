@@ -18,39 +18,39 @@ import sys
 from fnmatch import fnmatchcase, translate
 from typing import Any
 
-SAME_TOOL = {"Write": "Edit", "MultiEdit": "Edit", "Agent": "Task", "Shell": "Bash"}
+TOOL_ALIASES = {"Write": "Edit", "MultiEdit": "Edit", "Agent": "Task", "Shell": "Bash"}
 WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
 TOKEN = re.compile(rf"#[^\n]*|([;|&()`\n])|((?:{QUOTED}|[<>]&|[^\s;|&()`])+)", re.DOTALL)
-# What may stand before a command without making it another one.
-LEAD = re.compile(
+# Assignments, keywords and wrappers that may come before the real command.
+COMMAND_PREFIX = re.compile(
     r"(?:(?:\w+=\S*|[{!]|if|then|elif|else|while|until|do"
     r"|(?:sudo|env|time|timeout|nice|nohup|command|exec|xargs)(?: -\S+| \d\S*)*) )*"
 )
 
 
 def commands(line: str) -> list[str]:
-    """The simple commands in a shell line, without their quotes."""
+    """Split a shell line into its simple commands, without their quotes."""
     found: list[list[str]] = [[]]
     for separator, word in TOKEN.findall(line):
         if separator:
             found.append([])
-        elif word := re.sub(QUOTED, unquoted, word, flags=re.DOTALL):
+        elif word := re.sub(QUOTED, unquote, word, flags=re.DOTALL):
             found[-1].append(word)
     return [" ".join(words) for words in found if words]
 
 
-def unquoted(found: re.Match[str]) -> str:
+def unquote(found: re.Match[str]) -> str:
     return found[0][1:].strip("\n") if found[0][0] == "\\" else found[0][1:-1]
 
 
-def readings(line: str) -> list[str]:
-    """Everything in the line that a rule may have been written to catch."""
+def candidates(line: str) -> list[str]:
+    """Return every form of the line and of its commands that a rule should be tried on."""
     inner = re.findall(r"\$\(([^()]*)\)|`([^`]*)`", re.sub(r"'[^']*'", "", line))
     # An apostrophe in a here-document opens no quotation.
     texts = [line, *map("".join, inner), *(line.split("\n") if "<<" in line else ())]
     parts = [part for text in texts for part in commands(text)]
-    parts += [LEAD.sub("", part, count=1) for part in parts]
+    parts += [COMMAND_PREFIX.sub("", part, count=1) for part in parts]
     return [line.strip(), *parts, *(re.sub(r" ?\d?[<>].*", "", part) for part in parts)]
 
 
@@ -77,7 +77,7 @@ def matches(rule: str, call: dict[str, Any], command: str) -> bool:
     pattern, tool, given = pattern[:-1], call["tool_name"], call["tool_input"]
     if rule == "Write":  # only a rule with a path stands for every way of changing a file
         return bool(tool == rule)
-    name, tool = SAME_TOOL.get(name, name), SAME_TOOL.get(tool, tool)
+    name, tool = TOOL_ALIASES.get(name, name), TOOL_ALIASES.get(tool, tool)
     if not (fnmatchcase(tool, name) or tool.startswith(f"{name}__")):
         return False
     if pattern in ("", "*"):
@@ -107,7 +107,7 @@ def main() -> int:
         print(f"This agent may only use: {', '.join(rules)}", file=sys.stderr)
         return 2
 
-    parts = readings(line)
+    parts = candidates(line)
     for rule in rules[:1] if mode == "if" else rules:
         if not any(matches(rule, call, part) for part in parts):
             continue

@@ -4,8 +4,9 @@ from collections.abc import Collection
 from pathlib import PurePosixPath
 from typing import Literal
 
-from handrail.edits import write_json
+from handrail.edits import File, write_json
 from handrail.ship.bundle import Json, raise_if_any
+from handrail.ship.hook_commands import is_adapter_upgrade
 from handrail.ship.state.lock import Lock, Package, Recipe
 from handrail.ship.state.parts import Part, Parts, Tree, events, fingerprint
 
@@ -19,6 +20,8 @@ def conflicts(tree: Tree, lock: Lock, name: str, wanted: Parts) -> dict[Part, st
     for part, file in wanted.items():
         current = tree.get(part)
         if not current or fingerprint(file) in (fingerprint(current), recorded.get(part)):
+            continue
+        if is_adapter_upgrade(current.digest, file):
             continue
         if part in others:
             found[part] = f"belongs to {others[part]}"
@@ -65,7 +68,7 @@ def plan_package(
         if current and fingerprint(current) == fingerprint(file):
             if part in recorded or part in others:  # else the user had it first, and keeps it
                 hashes[part] = fingerprint(file)
-        elif force or not current or fingerprint(current) == recorded.get(part):
+        elif force or not current or _is_replaceable(current, recorded.get(part), file):
             tree.set(part, file)
             hashes[part] = fingerprint(file)
         elif part in recorded:
@@ -94,6 +97,10 @@ def drift(tree: Tree, lock: Lock, name: str) -> dict[Part, Drift]:
             if part not in recorded and path.suffix != ".pyc" and tree.get(part):
                 found[part] = "added"
     return dict(sorted(found.items()))
+
+
+def _is_replaceable(current: File, recorded: str | None, new: File) -> bool:
+    return fingerprint(current) == recorded or is_adapter_upgrade(current.digest, new)
 
 
 def _recorded(lock: Lock, name: str) -> dict[Part, str]:

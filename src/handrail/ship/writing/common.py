@@ -3,12 +3,10 @@
 import json
 import re
 from dataclasses import replace
-from pathlib import Path
 
-from handrail import standalone
 from handrail.edits import File
 from handrail.ship.bundle import Agent, Bundle, Files, Hook, Instructions, Item, Json, Server, slug
-from handrail.ship.hook_commands import InstallLocation, hook_group
+from handrail.ship.hook_commands import InstallLocation, adapter, hook_group
 from handrail.ship.markdown import MarkdownFile
 
 _PLUGIN_ROOT = re.compile(r"\$\{(?:CLAUDE|CURSOR)_PLUGIN_ROOT\}")
@@ -27,8 +25,7 @@ def hook_table(bundle: Bundle, hooks: list[Hook], location: InstallLocation) -> 
 
 def adapter_files(item: Item, folder: str) -> dict[str, File]:
     names = dict.fromkeys(name for hook in item.hooks for name, *_ in hook.adapters)
-    scripts = Path(standalone.__file__).parent
-    return {f"{folder}/{name}": File((scripts / name).read_bytes()) for name in names}
+    return {f"{folder}/{name}": adapter(name) for name in names}
 
 
 def files_of(bundle: Bundle, item: Item, location: InstallLocation, top: str) -> dict[str, File]:

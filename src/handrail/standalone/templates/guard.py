@@ -32,7 +32,7 @@ def matches_any(patterns: list[str], path: str) -> bool:
 call = json.load(sys.stdin)
 given = call["tool_input"] or {}
 paths = [given.get("path"), given.get("file_path")]
-paths += re.findall(r"(?m)^\*\*\* (?:\w+ File|Move to): \s*(.*\S)", given.get("patch") or "")
+paths += re.findall(r"(?m)^\*\*\* (?:\w+ File|Move to): [^\S\n]*(.*\S)", given.get("patch") or "")
 
 if call["tool_name"] == "terminal":
     for pattern, what in PROTECTED_COMMANDS.items():
