@@ -6,7 +6,7 @@ import random
 import time
 import uuid
 
-from handrail.record import events, limits, merged, tools
+from handrail.record import events, log_line, merged, tool_events
 from handrail.record.recorder import LIFECYCLE, envelope, timestamp
 
 RARE_WORD = "xylophone"  # in one of every 100,000 events
@@ -53,7 +53,7 @@ def _templates():
 
     def call(request, **response):
         answered = {**request, "tool_response": {"content": "@TEXT", **response}}
-        return _serialised(tools.invoked(request), *tools.completed(answered))
+        return _serialised(tool_events.invoked(request), *tool_events.completed(answered))
 
     steps = [
         call(shell, exit_code=0),
@@ -62,10 +62,10 @@ def _templates():
         call(edit, is_error=True),
         _serialised(events.denied(shell, {"name": "guard", "id": "rule", "reason": "@TEXT"})),
     ]
-    closing = _serialised(events.reply("@TEXT"), usage, tools.event(*LIFECYCLE["Stop"]))
+    closing = _serialised(events.reply("@TEXT"), usage, tool_events.event(*LIFECYCLE["Stop"]))
     return _serialised(events.prompt("@TEXT")), steps, closing
 
 
 def _serialised(*batch):
     base = merged(envelope("openhands", "hook", "@SESSION", "/srv/@REPO"), {"event": {"id": "@ID"}})
-    return [json.dumps(limits.scrub(merged(base, each)), separators=(",", ":")) for each in batch]
+    return [json.dumps(log_line.scrub(merged(base, each)), separators=(",", ":")) for each in batch]

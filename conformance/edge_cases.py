@@ -1,6 +1,6 @@
 """Chosen trees. A path that starts with `~/` is in the home folder, and the project is `work`."""
 
-from handrail.config.mcp.portable import SCHEMA as MCP_SCHEMA
+from handrail.config.mcp.agent_plugins import SCHEMA as MCP_SCHEMA
 from handrail.config.plugins.manifests import PORTABLE_SCHEMA
 from tests.support.trees import Link, md, under
 

@@ -13,7 +13,7 @@ from conformance import edge_cases
 from conformance.generated_trees import MESSAGES, TOOLS, TOUCHED, Generator
 from conformance.loading import real_cases
 from handrail.check.inspection.as_json import as_json
-from handrail.check.inspection.survey import survey
+from handrail.check.inspection.loading import inspect_folder
 from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import OPENHANDS
 from tests.support.trees import plant
@@ -71,7 +71,7 @@ def settings(servers):
 def test_inspect_gives_what_the_real_sdk_loads(name, runtime, cases, reports, monkeypatch):
     case, theirs = cases[name], reports[name]
     monkeypatch.setenv("HOME", str(case["home"]))
-    found = survey(
+    found = inspect_folder(
         case["dir"], runtime, as_plugin=case["plugin"], messages=MESSAGES, touched=TOUCHED
     )
     ours = json.loads(json.dumps(as_json(found)))

@@ -66,7 +66,11 @@ def test_a_real_conversation_is_recorded(reference, project, home, handrail, tmp
         reject="unwanted",
     )
 
-    assert (run["status"], run["answer"], hook_errors.noted()) == ("finished", "Reviewed.", [])
+    assert (run["status"], run["answer"], hook_errors.saved_errors()) == (
+        "finished",
+        "Reviewed.",
+        [],
+    )
     assert not (project / "forbidden").exists()
     assert "Not that file." in json.dumps(run["requests"][2]["body"])
     output = handrail("log", "-c", run["session_id"], "--format", "json").stdout

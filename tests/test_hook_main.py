@@ -32,7 +32,7 @@ def asked(project):
 
 
 def troubles():
-    return [each.kind for each in hook_errors.noted()]
+    return [each.kind for each in hook_errors.saved_errors()]
 
 
 def test_it_records_and_answers_nothing(tmp_path):

@@ -35,7 +35,7 @@ def git(
     try:
         result = subprocess.run(
             ["git", *options, "-C", folder, *arguments],
-            env=outside_git(os.environ) | dict(variables or {}),
+            env=without_git_variables(os.environ) | dict(variables or {}),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=None if watched else subprocess.PIPE,
@@ -53,12 +53,12 @@ def git(
     return os.fsdecode(result.stdout)
 
 
-def unignored(folder: Path, *patterns: str, timeout: float | None = None) -> list[str]:
+def list_unignored_files(folder: Path, *patterns: str, timeout: float | None = None) -> list[str]:
     """Return the files below `folder` that are tracked or not ignored."""
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns)
     return [*filter(None, dict.fromkeys(git(folder, *listing, timeout=timeout).split("\0")))]
 
 
-def outside_git(environment: Mapping[str, str]) -> dict[str, str]:
+def without_git_variables(environment: Mapping[str, str]) -> dict[str, str]:
     """Drop the variables that, inside a git hook, point git commands at the user's index."""
     return {name: value for name, value in environment.items() if name not in _REPO_VARIABLES}

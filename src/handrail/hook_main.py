@@ -7,7 +7,7 @@ import gc
 import os
 import sys
 
-from handrail.record import Json, fast_json, merged, text_at, tools
+from handrail.record import Json, fast_json, merged, text_at, tool_events
 from handrail.record.hook_protocol import EVENTS, PROBE, is_openhands
 from handrail.record.recorder import LIFECYCLE, Recorder, report_error
 
@@ -86,7 +86,7 @@ def _answer_oversize(event: str, log: str) -> Json:
     while sys.stdin.buffer.read(1024 * 1024):  # OpenHands is still writing
         pass
     cause = f"it is over the limit of {PAYLOAD_BYTES // 2**20} MiB"
-    stub = tools.event("hook.oversize", f"A {event} payload was not read: {cause}", "medium")
+    stub = tool_events.event("hook.oversize", f"A {event} payload was not read: {cause}", "medium")
     tool = {"tool": {"name": os.environ.get("OPENHANDS_TOOL_NAME")}, "field_truncated": True}
     _recorder({"session_id": os.environ.get("OPENHANDS_SESSION_ID")}, log).write(merged(stub, tool))
     return _answer_unreadable(event, cause)

@@ -4,7 +4,13 @@ import os
 import pytest
 
 from handrail import HandrailError
-from handrail.agent.models.choice import ModelChoice, choose, endpoint, save_choice, sibling
+from handrail.agent.models.choice import (
+    ModelChoice,
+    choose_model,
+    resolve_endpoint,
+    save_choice,
+    subagent_choice,
+)
 from tests.agent.tools.test_editor import PIXEL
 from tests.support import providers
 from tests.support.agent import call, calls, of_type, say
@@ -115,7 +121,7 @@ def test_an_image_reaches_the_model_and_one_that_it_refuses_is_dropped(converse,
     ],
 )
 def test_names_mean_what_openhands_users_expect(model, base_url, name, wire, url):
-    found = endpoint(ModelChoice(model, base_url, KEY), {})
+    found = resolve_endpoint(ModelChoice(model, base_url, KEY), {})
     assert (found.name, found.wire, found.url) == (name, wire, url)
 
 
@@ -129,20 +135,20 @@ def test_names_mean_what_openhands_users_expect(model, base_url, name, wire, url
 )
 def test_an_unusable_choice_says_why(choice, cause):
     with pytest.raises(HandrailError, match=cause):
-        endpoint(choice, {})
+        resolve_endpoint(choice, {})
 
 
 def test_a_key_goes_only_where_it_was_meant_for(monkeypatch, home):
     saved = ModelChoice("anthropic/a", None, KEY)
     save_choice(saved)
     assert (home / ".handrail/model.json").stat().st_mode & 0o777 == 0o600
-    assert choose(environment=os.environ) == saved
-    assert choose("anthropic/b", environment=os.environ).api_key == KEY
-    assert choose("openai/b", environment=os.environ).api_key is None
-    assert choose(base_url="http://localhost:1", environment=os.environ).api_key is None
-    assert sibling(saved, "openai/b").api_key is None
+    assert choose_model(environment=os.environ) == saved
+    assert choose_model("anthropic/b", environment=os.environ).api_key == KEY
+    assert choose_model("openai/b", environment=os.environ).api_key is None
+    assert choose_model(base_url="http://localhost:1", environment=os.environ).api_key is None
+    assert subagent_choice(saved, "openai/b").api_key is None
     monkeypatch.setenv("LLM_MODEL", "openai/from-the-environment")
-    assert choose(environment=os.environ).model == "openai/from-the-environment"
+    assert choose_model(environment=os.environ).model == "openai/from-the-environment"
 
 
 def test_a_model_that_openai_keeps_from_chat_completions_is_left_to_the_server(converse, scripted):

@@ -9,7 +9,7 @@ import pytest
 from handrail.audit.index.search import Filter, latest_seq, search
 from handrail.audit.index.store import open_index, refresh
 from handrail.audit.index.totals import Scope, conversations, most_edited, totals
-from handrail.record import events, merged, tools
+from handrail.record import events, merged, tool_events
 from handrail.record.log import append, log_path
 from handrail.record.recorder import Recorder
 from tests.support.files import write
@@ -33,9 +33,9 @@ def found(limit=None, **criteria):
 @pytest.fixture
 def history():
     put(events.prompt("Fix the Café greeting, 挨拶を直す"), 1)
-    put(tools.completed(edit("/srv/demo/src/app.py", "a\n", "greeting\n"))[0], 16)
-    put(tools.completed(edit("src/app.py", "a\n", "b\n"))[0], 17, "kid", parent_id="one")
-    put(tools.completed(edit("/srv/demo/src/myapp.js", "a\n", "b\n"))[0], 31, "two")
+    put(tool_events.completed(edit("/srv/demo/src/app.py", "a\n", "greeting\n"))[0], 16)
+    put(tool_events.completed(edit("src/app.py", "a\n", "b\n"))[0], 17, "kid", parent_id="one")
+    put(tool_events.completed(edit("/srv/demo/src/myapp.js", "a\n", "b\n"))[0], 31, "two")
     put(events.rejected(command('make test && echo "ok"')), 46, "two")
     put(events.usage("paid", input_tokens=10, output_tokens=1, cost_usd=0.5), 14)
     put(events.usage("free", input_tokens=5, output_tokens=2), 20, "kid", parent_id="one")
@@ -146,7 +146,7 @@ def test_a_real_conversation_reads_as_a_timeline(home, handrail):
 def test_control_characters_stay_text(handrail):
     nasty = "\x1b]0;title\x07\rfake\x9b\u202e"
     put(events.prompt(nasty), session=nasty)
-    put(tools.completed(edit(nasty, "", nasty))[0], session=nasty)
+    put(tool_events.completed(edit(nasty, "", nasty))[0], session=nasty)
     for options in ([], ["--list"], ["-c", "last"]):
         text = handrail("log", *options).stdout
         assert "\\x1b]0;title\\x07\\rfake" in text

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.check.findings import Place
-from handrail.check.scripts.follow import Setting, follow
+from handrail.check.scripts.analyse import HookLocation, analyse_hook
 from tests.support.files import write
 from tests.support.hooks import HOOKS, hooks_file
 
@@ -222,5 +222,5 @@ PIECES = [
 def test_no_text_breaks_a_reader(project, text):
     write(project, {"h": text})
     for command in (text, "bash h", "python3 h", "node h"):
-        facts = follow(command, Place(project / HOOKS), Setting(project, None), "sh")
+        facts = analyse_hook(command, Place(project / HOOKS), HookLocation(project, None), "sh")
         assert all(read.field for read in facts.reads)

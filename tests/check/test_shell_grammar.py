@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from handrail.check.findings import Place
-from handrail.check.scripts.follow import Setting, follow
+from handrail.check.scripts.analyse import HookLocation, analyse_hook
 from tests.support.files import write
 from tests.support.hooks import HOOKS, hooks_file
 
@@ -37,7 +37,7 @@ def found(findings):
 
 def facts_of(project, script):
     write(project, {"g.sh": script})
-    return follow("bash g.sh", Place(project / HOOKS), Setting(project, None), "sh")
+    return analyse_hook("bash g.sh", Place(project / HOOKS), HookLocation(project, None), "sh")
 
 
 @pytest.mark.parametrize("script", MISREAD.values(), ids=MISREAD)
@@ -82,7 +82,7 @@ def test_a_rewritten_heredoc_is_no_bashism(found):
 def test_text_is_quoted_as_it_was_written(project):
     script = 'echo \'a !(b)\' "c !(d)"\ncat <<-E\n\tit\'s "e" !(f)\n\tE\ncd "/home/me/!(g)"\n'
     facts = facts_of(project, script)
-    assert [one.text for one in facts.chatter] == ["a !(b) c !(d)", 'it\'s "e" !(f)\n']
+    assert [one.text for one in facts.plain_output] == ["a !(b) c !(d)", 'it\'s "e" !(f)\n']
     assert facts.paths[-2].text == "/home/me/!(g)"
 
 

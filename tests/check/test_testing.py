@@ -6,7 +6,7 @@ import pytest
 
 from handrail.check.testing.cases import read_cases
 from handrail.check.testing.payloads import payload_for
-from handrail.check.testing.running import run_cases
+from handrail.check.testing.runner import run_cases
 from handrail.config.runtimes import CLI, HANDRAIL, SDK
 from handrail.errors import HandrailError
 from tests.support.broken import copy_case

@@ -8,7 +8,7 @@ from handrail.config.loader import load_project
 from handrail.config.reader import Reader
 from handrail.config.runtimes import CLI, RUNTIMES, SDK
 from handrail.config.values import Input
-from handrail.formats.frontmatter import split, with_quotes
+from handrail.formats.frontmatter import add_missing_quotes, split
 from tests.support.files import write
 from tests.support.trees import md, under
 
@@ -68,9 +68,9 @@ def test_a_slip_in_the_frontmatter_loads_as_meant(load, fields, attribute, meant
 
 def test_quoting_mends_only_the_value_at_fault():
     text = md("# Why\ndescription: a: b\ntriggers: [c]  # d", "e: f: g")
-    assert with_quotes(text) == text.replace("a: b", '"a: b"')
-    assert split(with_quotes(text), forgiving=False).fields.value["description"] == "a: b"
-    assert with_quotes(md("a: [b")) == md("a: [b")
+    assert add_missing_quotes(text) == text.replace("a: b", '"a: b"')
+    assert split(add_missing_quotes(text), forgiving=False).fields.value["description"] == "a: b"
+    assert add_missing_quotes(md("a: [b")) == md("a: [b")
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def test_no_part_of_a_value_is_left(text):
 def test_a_name_that_only_hints_needs_a_random_value(template):
     assert redact(template.format(BODY)) == template.format("[REDACTED]")
     assert redact(template.format("name2")) == template.format("name2")
-    assert labels.labelled(template.format(BODY)) == []
+    assert labels.find_labelled(template.format(BODY)) == []
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.config.skills.arguments import split
+from handrail.config.skills.arguments import split_arguments
 from handrail.formats import frontmatter
-from handrail.formats.frontmatter import with_quotes
+from handrail.formats.frontmatter import add_missing_quotes
 from handrail.formats.globs import expand_braces, glob_matches
 from handrail.formats.json_nodes import RepeatedKeyError, loads_unique, parse_json
 from handrail.formats.nodes import ParseError
@@ -43,7 +43,7 @@ def test_yaml_gives_the_values(table, flow):
 
 @given(st.lists(st.sampled_from(["*.py", "**/*.{a,b}", "@a b", "a/[b]/*", "*\\"]), min_size=1))
 def test_quoting_a_list_keeps_its_items_apart(items):
-    repaired = with_quotes(md(f"paths: [{', '.join(items)}, 'a, b']  # why"))
+    repaired = add_missing_quotes(md(f"paths: [{', '.join(items)}, 'a, b']  # why"))
     assert yaml.safe_load(repaired.split("---")[1]) == {"paths": [*items, "a, b"]}
     assert "  # why\n" in repaired
 
@@ -58,7 +58,7 @@ def test_a_glob_matches_as_its_regular_expression_does(glob, path):
 
 @given(st.lists(TEXTS, max_size=4))
 def test_quoted_arguments_come_back_as_they_were(words):
-    assert split(shlex.join(words)) == words
+    assert split_arguments(shlex.join(words)) == words
 
 
 @pytest.mark.parametrize(

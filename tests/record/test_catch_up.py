@@ -145,7 +145,7 @@ def test_a_terminal_result_reveals_an_unusual_place(tmp_path):
 def test_without_a_transcript_it_carries_on_quietly():
     assert hook(STOP) == {}
     assert actions(logged()) == ["tool.completed"]
-    assert hook_errors.noted() == []
+    assert hook_errors.saved_errors() == []
 
 
 def test_damaged_files_cost_only_themselves(saved):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from handrail.record.log import append, log_path, retention
-from handrail.record.reading import Checkpoint, read_events, retained
+from handrail.record.reading import Checkpoint, file_sizes, read_events
 from tests.support.files import write
 
 WRITER = """
@@ -63,10 +63,10 @@ def test_a_checkpoint_survives_rotation_and_shows_when_it_was_overtaken(home):
     checkpoint = Checkpoint(*json.loads(json.dumps(checkpoint)))
     add(1, 2, 3, 4)
     assert numbers(checkpoint) == [1, 2, 3, 4]
-    assert checkpoint.file in retained(log_path())
+    assert checkpoint.file in file_sizes(log_path())
     add(5, 6)
     assert numbers(checkpoint) == [2, 3, 4, 5, 6]
-    assert checkpoint.file not in retained(log_path())
+    assert checkpoint.file not in file_sizes(log_path())
 
 
 def test_a_rotation_killed_halfway_loses_nothing(home):

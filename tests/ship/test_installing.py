@@ -16,7 +16,7 @@ from handrail.errors import HandrailError
 from handrail.ship.packages import Packages
 from handrail.ship.sources import address
 from handrail.ship.sources.fetch import Fetcher
-from handrail.ship.sources.marketplace import resolve
+from handrail.ship.sources.marketplace import resolve_source
 from handrail.ship.state.lock import Recipe
 from handrail.ship.state.target import Target
 from tests.support.files import git, write
@@ -45,7 +45,7 @@ def origin(tmp_path):
 def add(root, source, *, name=None, user=False, marketplace=None, ref=None, **options):
     packages = Packages(Target(root, user))
     with Fetcher(lambda message: None) as fetcher:
-        found = resolve(str(source), ref, marketplace, fetcher)
+        found = resolve_source(str(source), ref, marketplace, fetcher)
         built = packages.add(Recipe(found, **options), name, fetcher)
     apply(packages.outcome.plan)
     return built

@@ -5,7 +5,7 @@ import pytest
 from handrail.config.loader import load_project
 from handrail.config.runtimes import HANDRAIL, SDK
 from handrail.edits import apply
-from handrail.ship.legacy import modernise
+from handrail.ship.legacy import convert_legacy
 from tests.support.files import write
 from tests.support.setups import GUARD, fire, hooks, page, skills
 from tests.support.trees import tree
@@ -34,18 +34,18 @@ def meaning(project):
 
 def test_legacy_files_move_and_mean_to_openhands_what_they_were_meant_to(project):
     meant = meaning(load_project(write(project, LEGACY), HANDRAIL))
-    apply(modernise(project).plan)
+    apply(convert_legacy(project).plan)
     assert meaning(load_project(project, SDK)) == meant
     assert not (project / ".openhands").exists()
     assert (project / "config.toml").read_text() == "[core]\nx = 1 # mine\n"
     assert (project / ".agents/plugins/project-mcp/.gitignore").read_text() == ".mcp.json\n"
-    assert not modernise(project).plan
+    assert not convert_legacy(project).plan
 
 
 def test_paths_into_a_moved_skill_follow_it(project):
     script = ".openhands/skills/a/scripts/guard.sh"
     files = {script: GUARD, ".openhands/skills/a/SKILL.md": page(script, name="a")}
-    apply(modernise(write(project, {**files, ".openhands/hooks.json": hooks(script)})).plan)
+    apply(convert_legacy(write(project, {**files, ".openhands/hooks.json": hooks(script)})).plan)
     assert skills(project)["a"].body == ".agents/skills/a/scripts/guard.sh"
     assert fire(project, command="echo forbidden").reason == "not that"
 
@@ -56,7 +56,7 @@ def test_a_legacy_file_that_cannot_move_stays(project):
         ".openhands/microagents/git.md": "Older.",
         "config.toml": '[mcp]\nsse_servers = ["ws://localhost:1"]\n',
     }
-    outcome = modernise(write(project, files))
+    outcome = convert_legacy(write(project, files))
     assert [item.status for item in outcome.items] == ["not converted"] * 2
     assert not outcome.plan
 
@@ -69,7 +69,7 @@ def test_a_script_that_calls_a_moved_guard_follows_it(project):
         ".openhands/skills/a/middle.sh": "#!/bin/sh\nexec .openhands/skills/a/guard.sh\n",
         ".openhands/skills/a/guard.sh": GUARD,
     }
-    apply(modernise(write(project, files)).plan)
+    apply(convert_legacy(write(project, files)).plan)
     assert fire(project, command="echo forbidden").reason == "not that"
 
 
@@ -87,7 +87,7 @@ def test_what_a_link_leads_to_stays(project, link, target):
     (project / link).parent.mkdir(parents=True, exist_ok=True)
     (project / link).symlink_to(target)
     before = tree(project)
-    outcome = modernise(project)
+    outcome = convert_legacy(project)
     apply(outcome.plan)
     assert tree(project) == before
     assert link in outcome.items[0].reason
@@ -100,7 +100,7 @@ def test_config_toml_keeps_its_comments_and_the_servers_that_did_not_move(projec
         root = write(
             project / str(len(left)), {"config.toml": f"[mcp]\nstdio_servers = [{given}]\n{rest}"}
         )
-        apply(modernise(root).plan)
+        apply(convert_legacy(root).plan)
         text = (root / "config.toml").read_text()
         assert text == "[mcp]\n" + (left and f"stdio_servers = [{left}]\n") + rest
 
@@ -108,7 +108,7 @@ def test_config_toml_keeps_its_comments_and_the_servers_that_did_not_move(projec
 def test_servers_move_from_tables_that_stand_apart(project):
     table = '[[mcp.stdio_servers]]\nname = "{}"\ncommand = "x"\n'
     text = f"{table.format('a')}# About the core.\n[core]\nx = 1\n{table.format('b')}"
-    apply(modernise(write(project, {"config.toml": text})).plan)
+    apply(convert_legacy(write(project, {"config.toml": text})).plan)
     assert {server.name for server in load_project(project, SDK).mcp_servers} == {"a", "b"}
     left = (project / "config.toml").read_text()
     assert "# About the core." in left

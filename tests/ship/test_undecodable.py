@@ -8,7 +8,7 @@ import pytest
 from handrail.edits import apply
 from handrail.errors import HandrailError
 from handrail.ship.convert import convert
-from handrail.ship.legacy import modernise
+from handrail.ship.legacy import convert_legacy
 from handrail.ship.pack import pack
 from tests.support.files import write
 from tests.support.setups import PLUGIN, hooks, page, skills
@@ -88,7 +88,7 @@ def test_a_shared_file_of_unknown_encoding_is_given_no_new_letters(project):
 
 def test_legacy_files_stay_where_they_are(project):
     toml = b'[mcp]\nstdio_servers = [{name = "db", command = "caf\xe9"}]\n'
-    outcome = modernise(write(project, {"config.toml": toml, ".openhands/skills/a.md": STRAY}))
+    outcome = convert_legacy(write(project, {"config.toml": toml, ".openhands/skills/a.md": STRAY}))
     reasons = {item.source: item.reason for item in outcome.items}
     assert reasons[".openhands/skills/a.md"] == f".openhands/skills/a.md:2: {CAUSE}"
     assert reasons["config.toml#db"] == f"config.toml:2: {CAUSE}"

@@ -105,7 +105,7 @@ class Held:
         self.pool = McpPool(root, dict(os.environ), self.notices.append, ["terminal"])
 
     def ready(self, timeout=120):
-        self.run(self.pool.ready(self.servers, timeout))
+        self.run(self.pool.wait_until_ready(self.servers, timeout))
         return self
 
     @property

@@ -7,7 +7,7 @@ import pytest
 from handrail.agent.tools import patch_format
 from handrail.guard.calls import steps
 from handrail.guard.judge import judge
-from handrail.record import dig, tools
+from handrail.record import dig, tool_events
 from tests.support.files import write
 from tests.support.recording import CASES, payload
 
@@ -51,8 +51,10 @@ def rule_for(project, home):
 )
 def test_whatever_is_logged_as_an_action_is_judged_as_one(sent):
     judged = judged_steps(sent)
-    accesses = {(step.access.kind == "read", step.access.spelled) for step in judged if step.access}
-    for event in tools.intended(sent):
+    accesses = {
+        (step.access.kind == "read", step.access.unresolved) for step in judged if step.access
+    }
+    for event in tool_events.intended(sent):
         action = event["event"]["action"]
         if action == "command.executed":
             assert any(step.command for step in judged)
@@ -109,6 +111,6 @@ def test_every_file_that_the_agent_would_patch_is_logged_and_judged(name, newlin
     sections = patch_format.parse(patch)
     patched = [path for each in sections for path in (each.path, each.move_to) if path]
     sent = call("apply_patch", patch=patch)
-    assert [event["file"]["path"] for event in tools.intended(sent)] == patched
-    judged = {step.access.spelled for step in judged_steps(sent)}
+    assert [event["file"]["path"] for event in tool_events.intended(sent)] == patched
+    judged = {step.access.unresolved for step in judged_steps(sent)}
     assert judged == {f"/srv/demo/{path}" for path in patched}

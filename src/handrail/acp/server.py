@@ -22,7 +22,7 @@ from handrail.agent.models.choice import NoModelError
 from handrail.agent.store import saved_conversations
 from handrail.config.loader import load_project
 from handrail.errors import HandrailError
-from handrail.signals import on_ending
+from handrail.signals import on_exit_signal
 from handrail.text import one_line, printable
 
 _AUTH_REQUIRED, _NOT_FOUND, _INVALID, _INTERNAL = -32000, -32002, -32602, -32603
@@ -45,7 +45,7 @@ def serve(options: Mapping[str, Any]) -> None:
 
 async def _serve_stdio(options: Mapping[str, Any]) -> None:
     serving = asyncio.create_task(Server(options).serve(*await acp.stdio_streams()))
-    on_ending(serving.cancel)
+    on_exit_signal(serving.cancel)
     with contextlib.suppress(asyncio.CancelledError):
         await serving
 

@@ -13,9 +13,10 @@ from handrail.agent.events import Call, Decided, Outcome, ToolFinished, ToolStar
 from handrail.agent.state import AgentState
 from handrail.agent.toolbox import Toolbox
 from handrail.agent.tools.base import Output, Tool, ToolError, clip
+from handrail.agent.workspace import WorkspaceError
+from handrail.credentials.key_redaction import redact_keys
 from handrail.guard.pre_tool import check_call
 from handrail.hooks.payloads import Payload, tool_response
-from handrail.process.environment import redact_keys
 from handrail.record import events as log
 
 _INTERRUPTED = (
@@ -136,7 +137,9 @@ async def _authorize(state: AgentState, call: _ParsedCall, sent: Payload, cwd: s
         raise _Refused("denied", f"A hook denied this call: {hooks.reason}")
     if decision:
         await _ask_user(state, call, sent, decision.reason)
-    elif needs_approval(state.approval_mode, call.risk) and not call.tool.harmless(call.arguments):
+    elif needs_approval(state.approval_mode, call.risk) and not call.tool.is_harmless(
+        call.arguments
+    ):
         await _ask_user(state, call, sent)
 
 
@@ -202,4 +205,8 @@ def _emit_unfinished(state: AgentState, call: Call, outcome: Outcome, text: str)
 def _error_text(error: Exception) -> str:
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
-    return clip(str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}")
+    return clip(
+        str(error)
+        if isinstance(error, ToolError | WorkspaceError)
+        else f"{type(error).__name__}: {error}"
+    )

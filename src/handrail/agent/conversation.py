@@ -11,11 +11,11 @@ from typing import Any, Self, TypeVar
 
 from handrail.agent.approvals import MODES, Approvals, Approver, Mode
 from handrail.agent.events import Event, Notice, Result, Started
-from handrail.agent.mcp.values import Status
+from handrail.agent.mcp.values import ServerStatus
 from handrail.agent.models.base import Model
-from handrail.agent.models.choice import choose, endpoint
-from handrail.agent.models.remote import Remote
-from handrail.agent.models.replay import Replay
+from handrail.agent.models.choice import choose_model, resolve_endpoint
+from handrail.agent.models.remote import RemoteModel
+from handrail.agent.models.replay import ReplayModel
 from handrail.agent.options import MAX_STEPS, ConversationOptions
 from handrail.agent.roles import Factory, Role
 from handrail.agent.services import SharedServices, Subscriber
@@ -23,7 +23,6 @@ from handrail.agent.skill_activator import AskInput
 from handrail.agent.state import AgentState
 from handrail.agent.store import EventStore
 from handrail.agent.subagents.spawn import build_agent
-from handrail.agent.tools import BUILT_IN
 from handrail.agent.tools.function import FunctionTool
 from handrail.agent.usage import Usage
 from handrail.config.context import label
@@ -31,6 +30,7 @@ from handrail.config.loader import load_project
 from handrail.config.values import Diagnostic, McpServer, Project
 from handrail.errors import HandrailError
 from handrail.hooks.trust import require_trust
+from handrail.toolcalls.names import BUILT_IN_TOOLS
 
 T = TypeVar("T")
 _IMAGE = re.compile(r"data:image/[\w.+-]+;base64,([A-Za-z0-9+/]+={0,2})")
@@ -83,12 +83,14 @@ class Conversation:
         )
         environment = dict(os.environ if environment is None else environment)
         custom = [FunctionTool(function) for function in tools]
-        names = [*BUILT_IN, *(tool.name for tool in custom)]
+        names = [*BUILT_IN_TOOLS, *(tool.name for tool in custom)]
         if taken := [tool.name for tool in custom if names.count(tool.name) > 1]:
             raise HandrailError(f"There is already a tool named {taken[0]}.")
-        choice = None if replay else choose(model, base_url, api_key, environment=environment)
+        choice = None if replay else choose_model(model, base_url, api_key, environment=environment)
         client: Model = (
-            Remote(endpoint(choice, environment)) if choice else Replay(Path(replay or ""))
+            RemoteModel(resolve_endpoint(choice, environment))
+            if choice
+            else ReplayModel(Path(replay or ""))
         )
         model = choice.model if choice else model
         project = (
@@ -145,7 +147,7 @@ class Conversation:
         return state.history.tokens, state.model.context_window
 
     @property
-    def servers(self) -> list[Status]:
+    def servers(self) -> list[ServerStatus]:
         """Each MCP server's state, once the conversation has started."""
         return self._services.mcp.statuses()
 
@@ -208,8 +210,8 @@ class Conversation:
             return
         self._started = True
         state, services = self._agent.state, self._services
-        services.reaper.watch()
-        if isinstance(services.model, Remote):
+        services.reaper.start_watchdog()
+        if isinstance(services.model, RemoteModel):
             services.model.warm_up()
         services.mcp.start(self.project.mcp_servers)
         root, resumed = str(self.project.root), bool(self.options.resume)

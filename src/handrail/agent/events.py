@@ -48,7 +48,8 @@ class Call:
         try:
             lenient = json.loads(self.arguments.strip() or "{}", strict=False)
             given = from_json(
-                encodable(json.dumps(lenient, ensure_ascii=False)), allow_inf_nan=False
+                without_lone_surrogates(json.dumps(lenient, ensure_ascii=False)),
+                allow_inf_nan=False,
             )
         except RecursionError:
             raise ValueError("nested too deeply") from None
@@ -257,7 +258,7 @@ def to_json(event: Event) -> str:
     return json.dumps({"type": event.type, **asdict(event)})
 
 
-def encodable(text: str) -> str:
+def without_lone_surrogates(text: str) -> str:
     """Join a surrogate pair that a stream split, and replace a lone half, as in a file's name."""
     if text.isascii():
         return text

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from handrail.agent.conversation import Conversation
-from handrail.agent.display.plain_text import narrate
+from handrail.agent.display.plain_text import format_event
 from handrail.agent.events import Event, Result, to_json
-from handrail.signals import on_ending
+from handrail.signals import on_exit_signal
 from handrail.text import one_line, printable
 
 
@@ -30,12 +30,12 @@ def run_headless(conversation: Conversation, task: str, *, as_json: bool) -> boo
 
 
 async def _run(conversation: Conversation, task: str) -> Result:
-    on_ending(conversation.interrupt)
+    on_exit_signal(conversation.interrupt)
     try:
         result = await conversation.send(task)
     finally:
         closing = asyncio.create_task(conversation.aclose())
-        on_ending(closing.cancel)  # a SessionEnd hook may hang
+        on_exit_signal(closing.cancel)  # a SessionEnd hook may hang
         with suppress(asyncio.CancelledError):
             await closing
     return replace(result, usage=conversation.usage)
@@ -48,5 +48,5 @@ def _print_json(event: Event) -> None:
 
 
 def _print_progress(event: Event) -> None:
-    for line in narrate(event):
+    for line in format_event(event):
         print(line, file=sys.stderr, flush=True)

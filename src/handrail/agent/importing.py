@@ -11,7 +11,7 @@ T = TypeVar("T")
 _one_at_a_time = threading.Lock()
 
 
-async def in_background(load: Callable[[], T]) -> T:
+async def load_in_background(load: Callable[[], T]) -> T:
     """In a daemon thread, so that someone who leaves at once does not wait for it."""
     loaded: Future[T] = Future()
 

@@ -128,8 +128,8 @@ class Agent:
             state.emit(skill)
 
     async def _connect_tools(self) -> None:
-        await self.toolbox.ready()
-        if missing := self.toolbox.missing():
+        await self.toolbox.wait_for_servers()
+        if missing := self.toolbox.unavailable_tools():
             self.state.emit(Notice(f"{self.state.name} works without: {', '.join(missing)}."))
 
     async def _step(self) -> Replied:

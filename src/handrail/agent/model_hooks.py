@@ -14,7 +14,7 @@ from handrail.agent.state import AgentState
 from handrail.agent.tools.base import clip
 from handrail.config.values import Hook
 from handrail.hooks.payloads import Payload
-from handrail.hooks.replies import Reply
+from handrail.hooks.replies import HookReply
 
 _TASK = """\
 You decide whether a coding agent may go ahead with the event that you are shown, under the policy \
@@ -28,7 +28,7 @@ RunAgent = Callable[[str, Role, str], Awaitable[Result]]
 
 async def run_model_hook(
     state: AgentState, run_agent: RunAgent, hook: Hook, payload: Payload
-) -> Reply:
+) -> HookReply:
     """Return the model's decision. As in OpenHands a failure allows, but here it is reported."""
     policy = "\n\n".join(filter(None, (hook.system_prompt, hook.prompt)))
     instructions = _TASK + (policy or "Deny only what is plainly unsafe or unfinished.")
@@ -44,17 +44,17 @@ async def run_model_hook(
                 role = Role(instructions, hook.tools, max_steps=max(hook.max_iterations, 1))
                 result = await run_agent(hook.name or f"{hook.event} hook", role, event)
                 if result.status != "finished":
-                    return Reply(hook, problem=f"reached no decision: {result.message}")
+                    return HookReply(hook, problem=f"reached no decision: {result.message}")
                 answer = result.message
     except TimeoutError:
-        return Reply(hook, problem=f"timed out after {hook.timeout} s")
+        return HookReply(hook, problem=f"timed out after {hook.timeout} s")
     except ModelError as error:
-        return Reply(hook, problem=f"reached no decision: {error}")
+        return HookReply(hook, problem=f"reached no decision: {error}")
     verdict = _first_object(answer)
     decision = str(verdict.get("decision")).lower()
     if decision not in ("allow", "deny"):
-        return Reply(hook, problem=f"answered with no decision: {clip(answer, 200)}")
-    return Reply(hook, denied=decision == "deny", reason=str(verdict.get("reason") or ""))
+        return HookReply(hook, problem=f"answered with no decision: {clip(answer, 200)}")
+    return HookReply(hook, denied=decision == "deny", reason=str(verdict.get("reason") or ""))
 
 
 def _first_object(text: str) -> dict[str, Any]:

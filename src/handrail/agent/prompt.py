@@ -38,14 +38,14 @@ def system_prompt(project: Project, role: str = "", skills: Sequence[Skill] = ()
     ]
     if rules:
         sections.append("The project's rules follow. Where they differ from the above, they win.")
-        sections += [quoted(project, rule, rule.body, "rule") for rule in rules]
+        sections += [format_skill(project, rule, rule.body, "rule") for rule in rules]
     if listed:
         lines = "\n".join(f"- {skill.name}: {summary(skill)}" for skill in listed)
         sections.append(f"When one of these skills fits, load it with invoke_skill first.\n{lines}")
     return "\n\n".join(filter(None, [*sections, role]))
 
 
-def quoted(project: Project, skill: Skill, text: str, tag: str = "skill") -> str:
+def format_skill(project: Project, skill: Skill, text: str, tag: str = "skill") -> str:
     """Wrap `text` in a tag that names the skill, its source and the folder of its files."""
     source = skill.origin.path
     shown = source.relative_to(project.root) if source.is_relative_to(project.root) else source

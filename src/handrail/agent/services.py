@@ -10,20 +10,21 @@ from handrail.agent.event_ids import E
 from handrail.agent.events import Event, Notice, TransientEvent
 from handrail.agent.mcp.pool import McpPool
 from handrail.agent.models.base import Model
-from handrail.agent.models.choice import ModelChoice, endpoint, sibling
-from handrail.agent.models.remote import Remote
+from handrail.agent.models.choice import ModelChoice, resolve_endpoint, subagent_choice
+from handrail.agent.models.remote import RemoteModel
 from handrail.agent.options import ConversationOptions
 from handrail.agent.roles import Roles
 from handrail.agent.skill_activator import AskInput, SkillActivator
 from handrail.agent.store import EventStore
-from handrail.agent.tools import BUILT_IN
 from handrail.agent.tools.base import Tool
 from handrail.agent.turn_task import TurnTask
 from handrail.config.values import Project
+from handrail.credentials.environment import child_environment, model_keys
+from handrail.credentials.key_redaction import redact_keys
 from handrail.hooks.runner import HookRunner
-from handrail.process.environment import child_environment, model_keys, redact_keys
 from handrail.process.reaper import ProcessReaper
-from handrail.process.runner import Processes
+from handrail.process.runner import CommandRunner
+from handrail.toolcalls.names import BUILT_IN_TOOLS
 
 Subscriber = Callable[[Event], object]
 
@@ -50,15 +51,15 @@ class SharedServices:
         self.reaper = ProcessReaper()
         self.environment = {
             **child_environment(self.parent_environment, self.keys),
-            self.reaper.mark: "1",
+            self.reaper.marker_variable: "1",
         }
         # This keeps an installed handrail-hook from recording everything a second time.
         for_hooks = {**self.environment, "HANDRAIL_IN_PROCESS": "1"}
         servers = [server.name for server in self.project.mcp_servers]
         self.hooks = HookRunner(self.project.root, environment=for_hooks, servers=servers)
-        self._inline = Processes(self.project.root, self.environment)
+        self._inline = CommandRunner(self.project.root, self.environment)
         self.activator = SkillActivator(self.project, self._inline, self.ask_input)
-        reserved = [*BUILT_IN, *(tool.name for tool in self.custom_tools)]
+        reserved = [*BUILT_IN_TOOLS, *(tool.name for tool in self.custom_tools)]
         self.mcp = McpPool(self.project.root, self.environment, self.notify, reserved)
         self.roles = Roles(self.project)
         self._models = {self.model.name: self.model}
@@ -73,8 +74,8 @@ class SharedServices:
         if self.choice is None:
             return self.model
         if name not in self._models:
-            self._models[name] = Remote(
-                endpoint(sibling(self.choice, name), self.parent_environment)
+            self._models[name] = RemoteModel(
+                resolve_endpoint(subagent_choice(self.choice, name), self.parent_environment)
             )
         return self._models[name]
 
@@ -99,7 +100,7 @@ class SharedServices:
             for model in self._models.values():
                 await model.close()
         finally:
-            await asyncio.to_thread(self.reaper.end)
+            await asyncio.to_thread(self.reaper.kill_all)
             self.store.close()
 
     def _save(self, event: Event) -> None:

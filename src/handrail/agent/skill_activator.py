@@ -5,13 +5,13 @@ import shlex
 from collections.abc import Awaitable, Callable, Container, Iterable, Sequence
 
 from handrail.agent.events import SkillActivated
-from handrail.agent.prompt import quoted
+from handrail.agent.prompt import format_skill
 from handrail.agent.tools.base import clip
 from handrail.config.skills.activation import Activation, by_command, by_message, by_path
-from handrail.config.skills.arguments import fill, split
+from handrail.config.skills.arguments import fill_arguments, split_arguments
 from handrail.config.skills.inline_commands import replace_inline_commands
 from handrail.config.values import Input, Project, Skill
-from handrail.process.runner import Processes
+from handrail.process.runner import CommandRunner
 
 INLINE_TIMEOUT = 10
 MAX_INLINE_OUTPUT = 50 * 1024
@@ -19,7 +19,7 @@ AskInput = Callable[[str, Input], Awaitable[str]]  # given the task's name
 
 
 class SkillActivator:
-    def __init__(self, project: Project, processes: Processes, ask: AskInput | None) -> None:
+    def __init__(self, project: Project, processes: CommandRunner, ask: AskInput | None) -> None:
         self._project = project
         self._processes = processes
         self._ask = ask
@@ -64,18 +64,21 @@ class SkillActivator:
 
         # Taken out first, so that no argument can add a command or become part of one.
         text = replace_inline_commands(skill.body.replace("\0", "\ufffd"), placeholder)
-        text, _ = fill(skill, arguments.replace("\0", ""), text)
+        text, _ = fill_arguments(skill, arguments.replace("\0", ""), text)
         outputs = [await self._run_inline(skill, command, arguments) for command in commands]
         return re.sub(r"\0(\d+)\0", lambda place: outputs[int(place[1])], text)
 
     async def _run_inline(self, skill: Skill, command: str, arguments: str) -> str:
         variables = {"ARGUMENTS": arguments, "SKILL_ROOT": str(skill.origin.path.parent)}
         for wanted in skill.inputs:
-            value, missing = fill(skill, arguments, f"${{{wanted.name}}}")
+            value, missing = fill_arguments(skill, arguments, f"${{{wanted.name}}}")
             variables[wanted.name] = "" if wanted in missing else value
         variables |= skill.origin.plugin_variables
         done = await self._processes.run(
-            command, timeout=INLINE_TIMEOUT, variables=variables, arguments=split(arguments)
+            command,
+            timeout=INLINE_TIMEOUT,
+            variables=variables,
+            arguments=split_arguments(arguments),
         )
         if done.exit_code is None:
             return f"[Error: `{command}` timed out after {INLINE_TIMEOUT} s]"
@@ -89,7 +92,7 @@ class SkillActivator:
             reason += f", without {', '.join(wanted.name for wanted in hit.missing)}"
             text += _missing_inputs_note(hit.missing)
         tag = "rule" if hit.skill.activation == "path" else "skill"
-        text = quoted(self._project, hit.skill, text, tag)
+        text = format_skill(self._project, hit.skill, text, tag)
         return SkillActivated(name=hit.skill.name, reason=reason, text=text)
 
 

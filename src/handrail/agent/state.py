@@ -15,9 +15,9 @@ from handrail.agent.roles import Role
 from handrail.agent.services import SharedServices
 from handrail.agent.usage import Usage
 from handrail.config.values import Hook, HookEvent
+from handrail.credentials.key_redaction import redact_keys
 from handrail.hooks.payloads import Payload, payload
-from handrail.hooks.runner import BLOCKING_EVENTS, Judge, Outcome
-from handrail.process.environment import redact_keys
+from handrail.hooks.runner import BLOCKING_EVENTS, HookOutcome, ModelHookRunner
 from handrail.record.recorder import Recorder
 
 
@@ -33,7 +33,7 @@ class AgentState:
     name: str | None = None  # a sub-agent's type
     parent: "AgentState | None" = None
     parent_call: ToolStarted | None = None
-    judge: Judge | None = None  # runs the hooks that ask a model
+    judge: ModelHookRunner | None = None  # runs the hooks that ask a model
 
     def __post_init__(self) -> None:
         saved = self.services.store.events
@@ -85,7 +85,7 @@ class AgentState:
 
     async def run_hooks(
         self, sent: Payload, aliases: Sequence[str] = (), *, stop_denied_before: bool = False
-    ) -> Outcome:
+    ) -> HookOutcome:
         """Run the hooks that match the payload, and emit a `HookRan` for each."""
         event = sent["event_type"]
         outcome = await self.services.hooks.fire(
@@ -108,7 +108,7 @@ class AgentState:
 
     async def run_session_hooks(
         self, event: HookEvent, *, message: str | None = None, stop_denied_before: bool = False
-    ) -> Outcome:
+    ) -> HookOutcome:
         """Log an event that concerns no tool, and run its hooks."""
         sent = self.hook_payload(event, message=message)
         if self.parent is None:  # a sub-agent's prompts and stops are not the user's

@@ -56,8 +56,8 @@ class Toolbox:
         tools = [*self._own, *self._state.services.mcp.tools(self._servers)]
         return {tool.name: tool for tool in tools if self._allowed(tool)}
 
-    async def ready(self) -> None:
-        await self._state.services.mcp.ready(self._servers)
+    async def wait_for_servers(self) -> None:
+        await self._state.services.mcp.wait_until_ready(self._servers)
 
     def find(self, name: str) -> Tool[Any]:
         tools = self.tools
@@ -78,7 +78,7 @@ class Toolbox:
             specs.append(ToolSpec(tool.name, tool.describe(), schema))
         return specs
 
-    def missing(self) -> list[str]:
+    def unavailable_tools(self) -> list[str]:
         """Return the tools that the role lists and this agent cannot have."""
         known = [name for tool in self.tools.values() for name in _names(tool)]
         wanted = map(names.openhands_name, self._state.role.tools or ())

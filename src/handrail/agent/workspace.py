@@ -12,7 +12,7 @@ from typing import Any
 
 from handrail import edits
 from handrail.errors import HandrailError
-from handrail.process.runner import Completed, Processes
+from handrail.process.runner import CommandResult, CommandRunner
 
 MAX_BYTES = 10 * 1024 * 1024
 
@@ -117,9 +117,9 @@ class Workspace:
             *argv, cwd=cwd, env=environment, start_new_session=True, **options
         )
 
-    async def run(self, command: str, *, timeout: float, stdin: bytes) -> Completed:
+    async def run(self, command: str, *, timeout: float, stdin: bytes) -> CommandResult:
         """Run a shell command in the root, and kill it at the timeout."""
-        with contextlib.closing(Processes(self.root, self.environment)) as processes:
+        with contextlib.closing(CommandRunner(self.root, self.environment)) as processes:
             return await processes.run(command, timeout=timeout, stdin=stdin)
 
 

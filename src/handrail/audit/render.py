@@ -8,7 +8,7 @@ from click import style
 
 from handrail.audit.index.search import Hit
 from handrail.audit.index.totals import Conversation
-from handrail.audit.timeline import Step, step
+from handrail.audit.timeline import Step, to_step
 from handrail.record import Json, text_at
 from handrail.text import count, one_line, printable
 
@@ -30,15 +30,15 @@ _TOKEN_COLUMNS = ("input", "output", "cache_read", "cache_write")
 
 
 def event_line(hit: Hit) -> str:
-    entry = step(hit)
+    entry = to_step(hit)
     action = one_line(text_at(hit.event, "event", "action")).ljust(17)
     head = f"{_local_time(hit.time)}  {one_line(hit.conversation[:8]):8}"
-    return f"{head}  {style(action, _COLOURS.get(entry.label))}  {one_line(entry.gist, 120)}"
+    return f"{head}  {style(action, _COLOURS.get(entry.label))}  {one_line(entry.summary, 120)}"
 
 
 def step_lines(entry: Step) -> str:
     who = f"[{one_line(entry.subagent, 30)}] " if entry.subagent else ""
-    first, *rest = printable(entry.gist).rstrip().split("\n")
+    first, *rest = printable(entry.summary).rstrip().split("\n")
     detail = printable(entry.detail).rstrip("\n").split("\n") if entry.detail else []
     if entry.is_diff:
         rest += [style(line, _DIFF_COLOURS.get(line[:1])) for line in detail[2:]]

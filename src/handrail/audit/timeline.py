@@ -8,7 +8,7 @@ from datetime import datetime
 from handrail.audit.index.rows import DENIALS, FAILURES, measures
 from handrail.audit.index.search import Hit
 from handrail.record import Json, dig, text_at
-from handrail.record.limits import content_of
+from handrail.record.log_line import content_of
 
 _LABELS = {
     "prompt.submitted": "user",
@@ -32,7 +32,7 @@ _OPERATIONS = {"create": "created", "delete": "deleted", "move": "moved"}
 class Step:
     time: datetime
     label: str  # one word, such as "ran", "edited" or "denied"
-    gist: str  # a summary: the command, path or message
+    summary: str  # a summary: the command, path or message
     detail: str  # an output, a reason or a diff
     is_diff: bool
     subagent: str  # its name, if one took this step
@@ -50,10 +50,10 @@ def timeline(hits: Iterable[Hit]) -> list[Step]:
         elif hit.event.get("phase") == "pre-tool" and _action(hit.event) == "tool.invoked":
             pending.setdefault(call, []).append(len(shown))
         shown.append(hit)
-    return [step(hit) for hit in shown if hit]
+    return [to_step(hit) for hit in shown if hit]
 
 
-def step(hit: Hit) -> Step:
+def to_step(hit: Hit) -> Step:
     event, action = hit.event, _action(hit.event)
     label = _LABELS.get(action, "")
     if action == "file.modified":
@@ -71,7 +71,7 @@ def step(hit: Hit) -> Step:
     is_child = text_at(event, "session", "id") != hit.conversation
     subagent = (text_at(event, "gen_ai", "agent", "name") or "sub-agent") if is_child else ""
     is_diff = bool(text_at(event, "file", "diff"))
-    return Step(hit.time, label, gist=gist, detail=detail, is_diff=is_diff, subagent=subagent)
+    return Step(hit.time, label, summary=gist, detail=detail, is_diff=is_diff, subagent=subagent)
 
 
 def _action(event: Json) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from handrail import guard, places
 from handrail.check.findings import Finding, Report, relative
-from handrail.check.lines import head
+from handrail.check.lines import read_head
 from handrail.check.marketplaces import read_marketplace
 from handrail.check.repairs.fixable import can_repair
 from handrail.check.rules.layout import check_other_projects
@@ -17,7 +17,7 @@ from handrail.check.settings import Settings
 from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.reader import Reader
 from handrail.config.runtimes import RUNTIMES
-from handrail.config.values import WORST_LAST, Verdict
+from handrail.config.values import VERDICTS_BY_SEVERITY, Verdict
 
 _CONVERTED = ".handrail/converted.json"
 
@@ -58,7 +58,7 @@ def _is_plugin(root: Path) -> bool:
     """Return whether `root` is a plugin: by its manifest, or by its parts if it has none."""
     if any(os.path.lexists(root / name) for name in MANIFESTS):
         return True
-    if os.path.isfile(root / "plugin.json") and b"agent-plugins" in head(root / "plugin.json"):
+    if os.path.isfile(root / "plugin.json") and b"agent-plugins" in read_head(root / "plugin.json"):
         return True
     if any(os.path.exists(root / name) for name in (".openhands", ".agents")):
         return False
@@ -131,5 +131,7 @@ def _verdicts(run: RuntimeCheck) -> dict[Path, Verdict]:
     files = dict(run.files)
     for one in run.findings:
         if one.path in files or one.severity != "note":
-            files[one.path] = max(files.get(one.path, "loads"), one.verdict, key=WORST_LAST.index)
+            files[one.path] = max(
+                files.get(one.path, "loads"), one.verdict, key=VERDICTS_BY_SEVERITY.index
+            )
     return files

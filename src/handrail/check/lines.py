@@ -11,7 +11,7 @@ from handrail.encoding import decode_any
 from handrail.formats.files import MAX_BYTES
 
 
-def head(path: Path) -> bytes:
+def read_head(path: Path) -> bytes:
     """Return up to `MAX_BYTES` of a readable regular file, and nothing for any other path."""
     try:
         if os.path.isfile(path):
@@ -23,7 +23,7 @@ def head(path: Path) -> bytes:
 
 
 def lines_of(path: Path) -> tuple[str, ...]:
-    return _lines(head(path))
+    return _lines(read_head(path))
 
 
 @lru_cache(maxsize=4)  # by content, so that it cannot go stale

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail.check.findings import Finding, Place, error, warning
-from handrail.check.lines import head, lines_of
+from handrail.check.lines import lines_of, read_head
 from handrail.encoding import decode
 
 MANIFEST_FOLDERS = (".plugin", ".claude-plugin")
@@ -37,7 +37,7 @@ class _Reader:
 
     def read(self) -> Marketplace:
         path = self.result.path
-        content = head(path)
+        content = read_head(path)
         if (file := decode(content)) and file.bad_line:
             cause = f"On this line, {file.describe_bad_byte(file.bad_line)}"
             self._reject(Place(path, file.bad_line), cause, "Save the file as UTF-8.")

@@ -16,7 +16,7 @@ from handrail.config.loader import load_plugin, load_project
 from handrail.config.reader import Reader
 from handrail.config.runtimes import Runtime
 from handrail.config.values import (
-    WORST_LAST,
+    VERDICTS_BY_SEVERITY,
     AgentDefinition,
     Hook,
     Project,
@@ -92,7 +92,9 @@ class RuntimeCheck:
         findings, verdicts = check_hooks(hooks, running, folder, self.runtime, has_mcp)
         self.findings += findings
         for path, verdict in verdicts.items():
-            self.files[path] = max(self.files.get(path, "loads"), verdict, key=WORST_LAST.index)
+            self.files[path] = max(
+                self.files.get(path, "loads"), verdict, key=VERDICTS_BY_SEVERITY.index
+            )
 
     def _check_fields(self, project: Project) -> Iterator[Finding]:
         reader = self.shared.reader

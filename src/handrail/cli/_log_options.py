@@ -13,12 +13,12 @@ from handrail.audit.index.store import open_index
 from handrail.audit.times import parse_time
 from handrail.errors import HandrailError
 from handrail.record.log import log_path
-from handrail.record.reading import retained
+from handrail.record.reading import file_sizes
 
 
 def _existing_log(context: click.Context, parameter: click.Parameter, chosen: str | None) -> str:
     log = log_path(chosen)
-    if chosen and not retained(log) and not context.params.get("follow"):
+    if chosen and not file_sizes(log) and not context.params.get("follow"):
         raise HandrailError(f"there is no log at {log}")
     return log
 

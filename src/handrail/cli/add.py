@@ -7,7 +7,7 @@ from handrail.cli._options import dry_run_option, echo_stderr, format_option
 from handrail.ship import report
 from handrail.ship.packages import Packages
 from handrail.ship.sources.fetch import Fetcher
-from handrail.ship.sources.marketplace import REGISTRY, resolve
+from handrail.ship.sources.marketplace import DEFAULT_MARKETPLACE, resolve_source
 from handrail.ship.state.lock import Recipe
 from handrail.ship.state.target import Target
 
@@ -17,7 +17,9 @@ from handrail.ship.state.target import Target
 @click.option("--ref", help="A branch, tag or commit.")
 @click.option("--path", default="", help="The folder inside SOURCE that holds the package.")
 @click.option(
-    "--marketplace", metavar="SOURCE", help=f"Where names are looked up.  [default: {REGISTRY}]"
+    "--marketplace",
+    metavar="SOURCE",
+    help=f"Where names are looked up.  [default: {DEFAULT_MARKETPLACE}]",
 )
 @click.option("--name", help="Install it under this name.")
 @_shipping.dialect_option
@@ -62,10 +64,10 @@ def command(
         raise click.UsageError("--mcp needs --flat; a plugin always brings its MCP servers.")
     packages = Packages(target, force=force)
     with Fetcher(echo_stderr) as fetcher:
-        found = resolve(source, ref, marketplace, fetcher).within(path)
+        found = resolve_source(source, ref, marketplace, fetcher).within(path)
         built = packages.add(Recipe(found, "", dialect or "", flat, mcp), name, fetcher)
-    _shipping.confirm_install(packages.would_execute(), yes=yes or dry_run)
+    _shipping.confirm_install(packages.describe_executables(), yes=yes or dry_run)
     items = built.bundle.items
-    lines = [*report.lines(item for item in items if item.status != "converted")]
+    lines = [*report.item_lines(item for item in items if item.status != "converted")]
     lines.append(f"{built.name}: {report.inventory(items)}.")
     _shipping.apply_and_report(packages.outcome, lines, output_format, dry_run, name=built.name)

@@ -9,7 +9,7 @@ from handrail.cli._shipping import apply_and_report, force_option
 from handrail.config.runtimes import CLI, RUNTIMES
 from handrail.ship import report
 from handrail.ship.convert import convert
-from handrail.ship.legacy import modernise
+from handrail.ship.legacy import convert_legacy
 
 
 @click.command("convert")
@@ -48,9 +48,9 @@ def command(
       handrail convert --from claude --dry-run
     """
     if source == "legacy":
-        outcome = modernise(directory, for_cli=runtime == CLI.name)
+        outcome = convert_legacy(directory, for_cli=runtime == CLI.name)
     else:
         outcome = convert(directory, source, force=force, for_cli=runtime == CLI.name)
-    lines = [*report.lines(outcome.items), report.totals(outcome.items)]
+    lines = [*report.item_lines(outcome.items), report.totals_line(outcome.items)]
     apply_and_report(outcome, lines, output_format, dry_run)
     raise SystemExit(1 if outcome.failed else 0)

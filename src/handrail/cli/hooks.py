@@ -107,7 +107,7 @@ def status(level: str | None, log: str | None, clear: bool, output_format: str) 
       handrail hooks status
     """
     if clear:
-        hook_errors.forget()
+        hook_errors.clear()
     found = check_status(level, Path.cwd(), log)
     if output_format == "json":
         _options.echo_json(asdict(found))

@@ -24,4 +24,4 @@ def command(directory: Path, dry_run: bool, output_format: str) -> None:
       handrail init
     """
     outcome = init(directory)
-    apply_and_report(outcome, report.paths(outcome), output_format, dry_run)
+    apply_and_report(outcome, report.changed_paths(outcome), output_format, dry_run)

@@ -9,7 +9,7 @@ import click
 from handrail.agent.prompt import system_prompt
 from handrail.check.inspection.as_json import as_json
 from handrail.check.inspection.as_text import as_text
-from handrail.check.inspection.survey import survey
+from handrail.check.inspection.loading import inspect_folder
 from handrail.cli._options import directory_argument, echo_json, format_option
 from handrail.config.runtimes import HANDRAIL, RUNTIMES
 from handrail.text import printable
@@ -52,7 +52,7 @@ def command(
     """
     if prompt and not model:
         model = os.environ.get("LLM_MODEL")
-    found = survey(directory, RUNTIMES[runtime], model=model, **query)
+    found = inspect_folder(directory, RUNTIMES[runtime], model=model, **query)
     if output_format == "json":
         echo_json(as_json(found) | ({"prompt": system_prompt(found.project)} if prompt else {}))
     else:

@@ -13,7 +13,7 @@ from handrail.audit.index.totals import conversations
 from handrail.audit.timeline import timeline
 from handrail.cli._log_options import log_option, open_log_index, scope_options
 from handrail.cli._options import echo_json, format_option
-from handrail.record.tools import SEVERITIES
+from handrail.record.tool_events import SEVERITIES
 
 _DEFAULT_LIMIT = 50
 

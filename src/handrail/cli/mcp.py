@@ -90,13 +90,13 @@ def list_(names: tuple[str, ...], trust: bool, output_format: str) -> None:
     Example:
       handrail mcp list --format json
     """
-    from handrail.agent.mcp import listing, survey
+    from handrail.agent.mcp import listing, probe
 
     project = load_project(Path.cwd())
-    servers = [survey.find_server(project, name) for name in names] or survey.all_servers(project)
+    servers = [probe.find_server(project, name) for name in names] or probe.all_servers(project)
     for warning in listing.warnings(project):
         click.echo(f"warning: {warning}", err=True)
-    statuses = asyncio.run(survey.survey(project, servers, trust=trust))
+    statuses = asyncio.run(probe.probe_servers(project, servers, trust=trust))
     results = list(zip(servers, statuses, strict=True))
     if output_format == "json":
         echo_json(listing.as_json(project, results))
@@ -115,7 +115,7 @@ def login(name: str, scope: tuple[str, ...]) -> None:
     Example:
       handrail mcp login docs
     """
-    from handrail.agent.mcp.survey import find_server
+    from handrail.agent.mcp.probe import find_server
     from handrail.agent.mcp.wire.oauth import log_in
 
     asyncio.run(log_in(find_server(load_project(Path.cwd()), name), scope))
@@ -131,7 +131,7 @@ def logout(name: str) -> None:
     Example:
       handrail mcp logout docs
     """
-    from handrail.agent.mcp.survey import find_server
+    from handrail.agent.mcp.probe import find_server
     from handrail.agent.mcp.wire.oauth import log_out
 
     had_tokens = asyncio.run(log_out(find_server(load_project(Path.cwd()), name)))

@@ -37,4 +37,4 @@ def command(kind: str, name: str, dry_run: bool, output_format: str, **options: 
       handrail new hook tests-pass --template gate
     """
     outcome = new(Path.cwd(), kind, name, **options)
-    apply_and_report(outcome, report.paths(outcome), output_format, dry_run)
+    apply_and_report(outcome, report.changed_paths(outcome), output_format, dry_run)

@@ -52,5 +52,5 @@ def command(
     outcome = pack(
         directory, out, given, dialect=dialect, marketplace=marketplace, allow=allow, force=force
     )
-    lines = [*report.lines(outcome.items), f"{out}: {report.inventory(outcome.items)}."]
+    lines = [*report.item_lines(outcome.items), f"{out}: {report.inventory(outcome.items)}."]
     apply_and_report(outcome, lines, output_format, dry_run)

@@ -10,7 +10,7 @@ from handrail.audit.render import finding_text
 from handrail.audit.scan.rule_files import load_rules
 from handrail.cli._log_options import log_option, open_log_index
 from handrail.cli._options import echo_json, format_option
-from handrail.record.tools import SEVERITIES
+from handrail.record.tool_events import SEVERITIES
 from handrail.text import count
 
 _SEVERITY = click.Choice(SEVERITIES, case_sensitive=False)

@@ -32,7 +32,9 @@ def command(check: bool, target: Target, force: bool, dry_run: bool, output_form
         with Fetcher(echo_stderr) as fetcher:
             for name in names:
                 packages.sync(name, fetcher)
-    _shipping.confirm_install(packages.would_execute(), yes=True)  # the lock file is the agreement
+    _shipping.confirm_install(
+        packages.describe_executables(), yes=True
+    )  # the lock file is the agreement
     drift = [
         {"package": name, "path": part.path, "entry": part.entry or None, "state": state}
         for name in names

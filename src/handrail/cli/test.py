@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from handrail.check.testing import reporting
-from handrail.check.testing.running import run_cases
+from handrail.check.testing.runner import run_cases
 from handrail.cli._options import directory_argument, formats_option
 from handrail.config.runtimes import RUNTIMES, SDK
 

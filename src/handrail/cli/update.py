@@ -44,6 +44,6 @@ def command(
     change = diff(outcome.plan)
     if output_format == "text" and not dry_run:
         click.echo(change, nl=False)
-    _shipping.confirm_install(packages.would_execute(), yes=yes or dry_run)
-    lines = list(report.lines(outcome.items))
+    _shipping.confirm_install(packages.describe_executables(), yes=yes or dry_run)
+    lines = list(report.item_lines(outcome.items))
     _shipping.apply_and_report(outcome, lines, output_format, dry_run, diff=change)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from handrail.config.codes import CODES
-from handrail.config.reader import Reader, real
+from handrail.config.reader import Reader, real_path
 from handrail.config.runtimes import Runtime
 from handrail.config.values import Diagnostic, Hook, Origin, Shadow
 from handrail.formats.files import unreadable
@@ -84,7 +84,7 @@ class LoadContext:
 
     def shadow(self, kind: str, name: str, winner: Origin, loser: Origin) -> None:
         """Record and report that `winner` hides `loser`, which has the same name."""
-        if real(winner.path) == real(loser.path):  # one file, reached in two ways
+        if real_path(winner.path) == real_path(loser.path):  # one file, reached in two ways
             return
         self.shadows.append(Shadow(kind, name, winner, loser))
         overridden = loser.scope == "user" and winner.scope != "user"
@@ -107,7 +107,7 @@ class LoadContext:
     def report_escape(self, path: Path, origin: Origin) -> Diagnostic | None:
         """Report a link that leads out of its plugin, and return that diagnostic."""
         root = origin.plugin_root if self.runtime.confines_plugins else None
-        if root is None or real(path).is_relative_to(root):
+        if root is None or real_path(path).is_relative_to(root):
             return None
         message = "This link leads out of the plugin, so it is not followed."
         return self.diagnose("plugin-link-escapes", path, 1, message, "Replace it with a copy.")

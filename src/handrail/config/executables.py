@@ -16,7 +16,7 @@ class Executable:
     what: str  # such as "Stop hook"
     command: str
     origin: Origin
-    unshown: str = ""  # settings that change what runs, but may hold secrets
+    hidden_settings: str = ""  # settings that change what runs, but may hold secrets
 
 
 def executables(project: Project) -> list[Executable]:

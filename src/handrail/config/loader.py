@@ -11,12 +11,12 @@ from handrail.config.hooks.table import flatten
 from handrail.config.mcp.files import project_servers, user_servers
 from handrail.config.plugins.discovery import find_plugins, load_contents
 from handrail.config.plugins.manifests import read_manifest, root_has_manifest
-from handrail.config.reader import Reader, real
+from handrail.config.reader import Reader, real_path
 from handrail.config.runtimes import HANDRAIL, Runtime
 from handrail.config.skills.discovery import project_skills, user_skills
 from handrail.config.skills.instructions import for_model
 from handrail.config.values import (
-    WORST_LAST,
+    VERDICTS_BY_SEVERITY,
     AgentDefinition,
     HookGroup,
     McpServer,
@@ -49,7 +49,7 @@ def load_project(
     if not os.path.isdir(root):
         raise HandrailError(f"{os.fspath(root)} is not a folder.")
     context = LoadContext(
-        real(Path(root)), runtime, reader or Reader(), environ, user=user, resources=resources
+        real_path(Path(root)), runtime, reader or Reader(), environ, user=user, resources=resources
     )
     groups = find_hooks(context)
     plugins = find_plugins(context)
@@ -78,7 +78,7 @@ def load_plugin(
 ) -> Project:
     """Load one plugin and nothing else. `plugins` is empty if its manifest is rejected."""
     context = LoadContext(
-        real(root), runtime, reader or Reader(), environ, user=False, resources=resources
+        real_path(root), runtime, reader or Reader(), environ, user=False, resources=resources
     )
     manifest = read_manifest(context, context.root)
     plugins = [load_contents(context, manifest)] if manifest else []
@@ -143,5 +143,7 @@ def _build_project(
 def _verdicts(context: LoadContext) -> dict[Path, Verdict]:
     files: dict[Path, Verdict] = dict.fromkeys(context.seen, "loads")
     for each in context.diagnostics:
-        files[each.path] = max(files.get(each.path, "loads"), each.verdict, key=WORST_LAST.index)
+        files[each.path] = max(
+            files.get(each.path, "loads"), each.verdict, key=VERDICTS_BY_SEVERITY.index
+        )
     return files | dict.fromkeys(context.lost, "dropped")

@@ -62,7 +62,7 @@ class Reader:
     def source(self, path: Path) -> Source:
         """Return a file's decoded text, or raise `ParseError`."""
         if (found := self._sources.get(path)) is None:
-            data = self._overlay.get(real(path)) if self._overlay else None
+            data = self._overlay.get(real_path(path)) if self._overlay else None
             file = decode_any(read_file(path) if data is None else data)
             if file.bad_bytes and file.looks_binary:
                 cause, fix = "The file is not text", "Save it as UTF-8."
@@ -86,7 +86,7 @@ def is_file(entry: os.DirEntry[str]) -> bool:
     return os.path.isfile(entry) if entry.is_symlink() else entry.is_file()
 
 
-def real(path: Path) -> Path:
+def real_path(path: Path) -> Path:
     """Like `path.resolve()`, but does not raise on a symlink loop."""
     return Path(os.path.realpath(path))
 
@@ -98,11 +98,14 @@ def find_nested(root: Path, names: Collection[str], *, in_git: bool) -> list[Pat
 
 
 def _find_with_git(root: Path, names: Collection[str]) -> list[Path]:
-    from handrail.git import GitError, unignored  # slow to import, and not every folder needs it
+    from handrail.git import (  # slow to import, and not every folder needs it
+        GitError,
+        list_unignored_files,
+    )
 
     patterns = (f":(glob,icase)**/{name}" for name in names)
     try:
-        return [root / name for name in unignored(root, *patterns, timeout=_GIT_TIMEOUT)]
+        return [root / name for name in list_unignored_files(root, *patterns, timeout=_GIT_TIMEOUT)]
     except GitError:
         return _find_by_walking(root, names)
 

@@ -19,7 +19,7 @@ def summary(skill: Skill) -> str:
     return " ".join((skill.description or next(prose, "")).split())[:MAX_DESCRIPTION]
 
 
-def standing_tokens(skills: Iterable[Skill]) -> int:
+def always_on_tokens(skills: Iterable[Skill]) -> int:
     """Estimate the tokens in every request: always-on text, and a line per listed skill."""
     return sum(
         tokens(skill.body if skill.activation == "always" else f"- {skill.name}: {summary(skill)}")

@@ -16,7 +16,7 @@ HookEvent = Literal[
 
 TOOL_EVENTS: tuple[HookEvent, ...] = ("PreToolUse", "PostToolUse")
 PLUGIN_ROOTS = ("PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT")
-WORST_LAST: tuple[Verdict, ...] = ("loads", "degraded", "shadowed", "inert", "dropped")
+VERDICTS_BY_SEVERITY: tuple[Verdict, ...] = ("loads", "degraded", "shadowed", "inert", "dropped")
 
 
 @dataclass(frozen=True, slots=True)

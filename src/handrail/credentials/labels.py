@@ -11,7 +11,6 @@ from handrail.credentials.scanning import (
     skip_to,
     value_at,
 )
-from handrail.credentials.token_formats import recognisable
 
 __all__ = ["LABELS", "labelled", "recognisable"]
 
@@ -42,7 +41,7 @@ _RANDOM_RUN = 16
 _MAX_PASSWORD_LENGTH = 128
 
 
-def labelled(text: str, *, guess: bool = False) -> list[Span]:
+def find_labelled(text: str, *, guess: bool = False) -> list[Span]:
     """Find the values that a name, a flag or a header announces as secret.
 
     `guess` adds random-looking values after names that only hint, like `STRIPE_KEY_2`.

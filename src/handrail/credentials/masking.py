@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from math import isfinite
 from typing import Any
 
-from handrail.credentials.labels import labelled
+from handrail.credentials.labels import find_labelled
 from handrail.credentials.redaction import REDACTED, is_secret_name, redact
-from handrail.credentials.token_formats import recognisable
+from handrail.credentials.token_formats import find_by_format
 
 _REFERENCE = re.compile(r"(?:[A-Za-z]+ )?\$\{\w+\}")
 _CODE = re.compile(r"\$(?:[A-Z_][A-Z0-9_]*\b|\{\w+\}|\()|[\s|)\[\\]|\.[*+]")
@@ -22,8 +22,8 @@ _CREDENTIALS_IN_URL = re.compile(r"(?<=://)[^/@]+(?=@)|(?<=\?).+|(?<=\w/)(?=[^/]
 
 def mask_command(command: str) -> str:
     """Redact a command if it holds a literal secret, as `--token $TOKEN` or `grep key=` do not."""
-    has_literal = any(not _CODE.match(command, start) for start, _ in labelled(command))
-    return redact(command) if has_literal or recognisable(command) else command
+    has_literal = any(not _CODE.match(command, start) for start, _ in find_labelled(command))
+    return redact(command) if has_literal or find_by_format(command) else command
 
 
 def mask_settings(

@@ -1,8 +1,8 @@
 """Replaces the secrets in a text with `[REDACTED]`."""
 
-from handrail.credentials.labels import LABELS, labelled
+from handrail.credentials.labels import LABELS, find_labelled
 from handrail.credentials.scanning import Span, skip_to
-from handrail.credentials.token_formats import private_keys, recognisable
+from handrail.credentials.token_formats import find_by_format, private_keys
 
 REDACTED = "[REDACTED]"
 
@@ -40,11 +40,13 @@ def _find_secrets(text: str, known: tuple[str, ...] = ()) -> list[Span]:
     values = {text[start:end] for start, end in spans}
     values.discard(REDACTED)
     values |= {value[: skip_to(value, 0, ";&)]}")].rstrip(".") for value in values}  # `(token=abc)`
-    return spans + recognisable(text) + _find_repeats(text, values.union(known))
+    return spans + find_by_format(text) + _find_repeats(text, values.union(known))
 
 
 def _labelled(text: str) -> list[Span]:
-    return [span for span in labelled(text, guess=True) if not _is_reference(text[slice(*span)])]
+    return [
+        span for span in find_labelled(text, guess=True) if not _is_reference(text[slice(*span)])
+    ]
 
 
 def _is_reference(value: str) -> bool:

@@ -25,7 +25,7 @@ _AWS_SECRET_DISTANCE = 256
 _MAX_HEADER_LENGTH = 60  # between the dashes around a key
 
 
-def recognisable(text: str) -> list[Span]:
+def find_by_format(text: str) -> list[Span]:
     """Find vendors' tokens, AWS keys, JWTs, basic credentials and private keys."""
     spans = private_keys(text) + scan(text, ["eyJ"], _jwt)
     if len(text) > _MIN_TOKEN_LENGTH:  # most of a log event's strings are shorter

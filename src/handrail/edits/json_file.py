@@ -19,10 +19,10 @@ _INDENT = re.compile(r"\n([ \t]+)\S")
 
 def read_json(plan: Plan, path: str | Path) -> Any:
     """Return the file's value, to change and pass to `write_json`. None if missing or blank."""
-    return parse_json(plan.read_text(path) or "", plan.name(plan.root / path))
+    return parse_editable_json(plan.read_text(path) or "", plan.name(plan.root / path))
 
 
-def parse_json(text: str, name: str) -> Any:
+def parse_editable_json(text: str, name: str) -> Any:
     """Parse JSON that is to be edited, or raise if writing it back would lose something."""
     if not text.strip():
         return None

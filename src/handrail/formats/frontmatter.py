@@ -71,7 +71,7 @@ def _split(text: str, forgiving: bool) -> Document:
     return Document(EMPTY, body, ParseError("frontmatter-not-mapping", fields.line, cause, fix))
 
 
-def with_quotes(text: str) -> str:
+def add_missing_quotes(text: str) -> str:
     """Return the file with its frontmatter's missing quotes added; unchanged if none would help."""
     opening = _DASHES.match(text, len(text) - len(text.lstrip()))
     if not opening or not (closing := _DASHES.search(text, opening.end())):

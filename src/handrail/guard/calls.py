@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from handrail.guard.effects import effects
+from handrail.guard.file_access import file_accesses
 from handrail.guard.paths import Access, Kind, accesses
-from handrail.guard.shell.values import Command
+from handrail.guard.shell.state import Command
 from handrail.record import text_at
 from handrail.shell.limits import MAX_PATHS, Budget
 from handrail.toolcalls import classify
@@ -55,12 +55,12 @@ def steps(
 
 
 def _shell_steps(script: str, cwd: str, environment: Mapping[str, str]) -> Iterator[Step]:
-    from handrail.guard.shell.walk import commands  # File tools do without the parser.
+    from handrail.guard.shell.walker import commands  # File tools do without the parser.
 
     budget = Budget(MAX_PATHS, "paths")
     for command in commands(script, cwd, environment):
         yield Step(command.source, command)
-        for access in effects(command):
+        for access in file_accesses(command):
             budget.spend()
             yield Step(command.source, command, access)
 

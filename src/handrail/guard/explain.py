@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from handrail.errors import HandrailError
 from handrail.guard import policy_files
 from handrail.guard.calls import steps
-from handrail.guard.judge import Verdict, judge_by
-from handrail.guard.policy import BrokenFile, Policy, load
-from handrail.guard.shell.values import shown
+from handrail.guard.judge import Verdict, judge_with
+from handrail.guard.policy import InvalidFile, Policy, load
+from handrail.guard.shell.state import for_display
 from handrail.text import one_line
 from handrail.toolcalls import names
 
@@ -56,21 +56,21 @@ def explain(command: str, workspace: str) -> Explanation:
     preset = [Policy(workspace, "standard")]
     try:
         policies = [load(path) for path in files] or preset
-    except BrokenFile as broken:
+    except InvalidFile as broken:
         raise HandrailError(f"Every call is denied until the policy is fixed:\n{broken}") from None
     payload = {
         "tool_name": names.TERMINAL,
         "tool_input": {"command": command},
         "working_dir": workspace,
     }
-    verdict = judge_by(policies, payload)
-    waived = None if verdict else judge_by(preset, payload)
+    verdict = judge_with(policies, payload)
+    waived = None if verdict else judge_with(preset, payload)
     judged = not (verdict and verdict.rule == "too-complex")
     call = list(steps(payload, workspace, workspace, os.environ)) if judged else []
     commands = [
-        shlex.join(map(shown, s.command.argv)) for s in call if s.command and s.command.argv
+        shlex.join(map(for_display, s.command.argv)) for s in call if s.command and s.command.argv
     ]
-    touched = [(s.access.kind, shown(s.access.path)) for s in call if s.access]
+    touched = [(s.access.kind, for_display(s.access.path)) for s in call if s.access]
     return Explanation(
         verdict=verdict,
         waived=waived.rule if waived else None,

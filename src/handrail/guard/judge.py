@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 from handrail.guard import PROJECT_POLICY, policy_files, standard, user_policy
 from handrail.guard.calls import Step, steps
 from handrail.guard.paths import ProtectedPaths
-from handrail.guard.policy import BrokenFile, Entry, Policy, load
-from handrail.guard.shell.values import shown
+from handrail.guard.policy import Entry, InvalidFile, Policy, load
+from handrail.guard.shell.state import for_display
 from handrail.shell.limits import TooComplex
 from handrail.toolcalls import names
 
@@ -43,13 +43,13 @@ def judge(
         return None  # Even under a broken policy, the agent must be able to stop and say why.
     try:
         policies = [load(path) for path in policy_files(_workspace(payload))]
-    except BrokenFile as broken:
+    except InvalidFile as broken:
         reason = f"no tool can run until the user fixes the policy. Stop and tell them:\n{broken}"
         return Verdict("deny", "broken-policy", _format_reason("broken-policy", reason))
-    return judge_by(policies, payload, cwd, environment)
+    return judge_with(policies, payload, cwd, environment)
 
 
-def judge_by(
+def judge_with(
     policies: Sequence[Policy],
     payload: Mapping[str, Any],
     cwd: str | None = None,
@@ -114,7 +114,7 @@ def _strictness(verdict: Verdict) -> tuple[bool, int]:
 
 
 def _format_reason(rule: str, reason: str) -> str:
-    return shown(f"Handrail guard, rule {rule}: {reason}")
+    return for_display(f"Handrail guard, rule {rule}: {reason}")
 
 
 def _quote(step: Step) -> str:

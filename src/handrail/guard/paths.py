@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from handrail.guard import PROJECT_POLICY, project_folders, user_policy
 from handrail.guard.shell.find import ANY_DEPTH
-from handrail.guard.shell.values import UNKNOWN, UNSET
+from handrail.guard.shell.state import UNKNOWN, UNSET
 from handrail.places import openhands_dir, state_dir
 
 MAX_NAME = 4096  # The system refuses a longer path.
@@ -21,7 +21,7 @@ Kind = Literal["read", "write", "move", "delete"]
 class Access(NamedTuple):
     kind: Kind
     path: str  # With symlinks resolved.
-    spelled: str  # Absolute, but with its symlinks.
+    unresolved: str  # Absolute, but with its symlinks.
     recursive: bool
 
 
@@ -63,7 +63,7 @@ def accesses(kind: Kind, word: str, cwd: str, recursive: bool = False) -> Iterat
         # Removing a link leaves its target alone, unless the path ends in a slash.
         stays_on_link = kind in ("move", "delete") and name not in ("", ".", "..")
         real = os.path.join(_resolve(folder), name) if stays_on_link else _resolve(path)
-        yield Access(kind, path=real, spelled=os.path.normpath(path), recursive=recursive)
+        yield Access(kind, path=real, unresolved=os.path.normpath(path), recursive=recursive)
 
 
 def base_names(word: str, cwd: str) -> list[str]:
@@ -73,7 +73,7 @@ def base_names(word: str, cwd: str) -> list[str]:
     return [os.path.basename(path) for path in _glob_matches("move", word, cwd)] or [UNKNOWN]
 
 
-def inside(path: str, folder: str) -> bool:
+def is_inside(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or lies below it."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 

@@ -8,9 +8,9 @@ from itertools import takewhile
 
 from handrail.formats.globs import glob_matches
 from handrail.guard.calls import Step
-from handrail.guard.paths import Access, inside
+from handrail.guard.paths import Access, is_inside
 from handrail.guard.policy import Entry
-from handrail.guard.shell.values import Command
+from handrail.guard.shell.state import Command
 
 
 def rule_matches(rule: Entry, step: Step, root: str) -> bool:
@@ -24,10 +24,12 @@ def rule_matches(rule: Entry, step: Step, root: str) -> bool:
     access = step.access
     if access is None or not _kind_matches(rule, access):
         return False
-    if any(_covers(rule["path"], path, root) for path in (access.path, access.spelled)):
+    if any(_covers(rule["path"], path, root) for path in (access.path, access.unresolved)):
         return True
     fixed = _split_pattern(rule["path"], root)[0]
-    return access.recursive and fixed != root and inside(fixed, access.path)  # A folder above it.
+    return (
+        access.recursive and fixed != root and is_inside(fixed, access.path)
+    )  # A folder above it.
 
 
 def exception_matches(exception: Entry, rule: str, step: Step, root: str) -> bool:
@@ -102,12 +104,14 @@ def _covers(pattern: str, path: str, root: str) -> bool:
     """Match as .gitignore does: a bare name at any depth, and a folder with its contents."""
     fixed, glob = _split_pattern(pattern, root)
     if not glob:
-        return inside(path, fixed)
+        return is_inside(path, fixed)
     if glob == pattern.rstrip("/") and "/" not in glob:
-        below = os.path.relpath(path, root) if inside(path, root) else os.path.basename(path)
+        below = os.path.relpath(path, root) if is_inside(path, root) else os.path.basename(path)
         return path != root and any(glob_matches(glob, name) for name in below.split("/"))
     below = path.removeprefix(fixed.rstrip("/"))
-    return inside(path, fixed) and any(glob_matches(f"/{glob}{end}", below) for end in ("", "/**"))
+    return is_inside(path, fixed) and any(
+        glob_matches(f"/{glob}{end}", below) for end in ("", "/**")
+    )
 
 
 def _split_pattern(pattern: str, root: str) -> tuple[str, str]:

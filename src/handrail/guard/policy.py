@@ -33,7 +33,7 @@ class Problem(NamedTuple):
         return f"{self.path}:{self.line}: {self.message}"
 
 
-class BrokenFile(HandrailError):
+class InvalidFile(HandrailError):
     def __init__(self, problems: list[Problem]):
         super().__init__("\n".join(map(str, problems[:20])))
         self.problems = problems
@@ -64,22 +64,22 @@ def problems(workspace: str, *, user: bool = True) -> list[Problem]:
         try:
             if user or path != user_policy():
                 _parse(path, read_limited(path))
-        except BrokenFile as broken:
+        except InvalidFile as broken:
             found += broken.problems
     return found
 
 
 def read_limited(path: str) -> bytes:
-    """Return a file's bytes. Raises BrokenFile if it is missing, unreadable or too large."""
+    """Return a file's bytes. Raises InvalidFile if it is missing, unreadable or too large."""
     if not os.path.isfile(path):
-        raise BrokenFile([Problem(path, 1, "this is not a file, or is a link to a missing one")])
+        raise InvalidFile([Problem(path, 1, "this is not a file, or is a link to a missing one")])
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise BrokenFile([Problem(path, 1, f"cannot be read: {error.strerror}")]) from error
+        raise InvalidFile([Problem(path, 1, f"cannot be read: {error.strerror}")]) from error
     if len(data) > MAX_BYTES:
-        raise BrokenFile([Problem(path, 1, "the file is over the limit of 2 MiB")])
+        raise InvalidFile([Problem(path, 1, "the file is over the limit of 2 MiB")])
     return data
 
 
@@ -88,5 +88,5 @@ def _parse(path: str, data: bytes) -> dict[str, Any]:
 
     settings, mistakes = parse(data)
     if mistakes:
-        raise BrokenFile([Problem(path, line, message) for line, message in sorted(mistakes)])
+        raise InvalidFile([Problem(path, line, message) for line, message in sorted(mistakes)])
     return settings

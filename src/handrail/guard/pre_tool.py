@@ -3,7 +3,7 @@
 import os
 
 from handrail.guard import is_on
-from handrail.record import Json, merged, tools
+from handrail.record import Json, merged, tool_events
 from handrail.record.recorder import Recorder, setting
 
 TYPE_CHECKING = False
@@ -48,7 +48,7 @@ def check_call(
         envelope = merged(recorder.envelope(), {"mcp": {"server": mcp_server}})
         denial, failures = ask_provider(executable, payload, envelope, environment)
         notices += failures
-    outcome = denial or tools.invoked(payload)
+    outcome = denial or tool_events.invoked(payload)
     recorder.write(outcome, *notices, call_id=call_id, mcp_server=mcp_server)
     return PreToolDecision(denial["policy"]["reason"]) if denial else question
 

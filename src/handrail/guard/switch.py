@@ -8,7 +8,7 @@ from handrail.edits import Plan
 from handrail.errors import HandrailError
 from handrail.formats.strict_yaml import Mistake
 from handrail.guard import PROJECT_POLICY, policy_files, user_policy
-from handrail.guard.policy import BrokenFile, Problem
+from handrail.guard.policy import InvalidFile, Problem
 from handrail.guard.policy_yaml import parse
 
 
@@ -34,7 +34,7 @@ def _switch(level: str, changes: dict[str, str | None]) -> Plan:
     before = plan.read_text(path)
     text = before or "version: 1\n"
     if mistakes := _parse(text)[1]:
-        raise BrokenFile([Problem(str(path), *mistake) for mistake in sorted(mistakes)])
+        raise InvalidFile([Problem(str(path), *mistake) for mistake in sorted(mistakes)])
     for key, value in changes.items():
         text = _set_key(text, key, value)
     settings, mistakes = _parse(text)

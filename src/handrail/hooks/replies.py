@@ -7,26 +7,28 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from handrail.config.values import Hook
-from handrail.process.runner import Completed
+from handrail.process.runner import CommandResult
 
 _DENY = re.compile(r'"decision"\s*:\s*"(?i:deny)"|"continue"\s*:\s*false')
 _REASON = re.compile(r'"reason"\s*:\s*"([^"]{1,2000})')
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class HookReply:
     hook: Hook
     denied: bool = False
     reason: str = ""
     context: str = ""
     problem: str = ""  # how it failed, if it did
-    completed: Completed | None = None  # None for a background hook, and for one that asks a model
+    completed: CommandResult | None = (
+        None  # None for a background hook, and for one that asks a model
+    )
 
 
-def parse_reply(hook: Hook, completed: Completed, *, forgiving: bool) -> Reply:
+def parse_reply(hook: Hook, completed: CommandResult, *, forgiving: bool) -> HookReply:
     """Return a finished hook's reply. Unless `forgiving`, a timeout voids it, as in OpenHands."""
     if completed.exit_code is None and not forgiving:
-        return Reply(hook, problem=_describe_failure(hook, completed), completed=completed)
+        return HookReply(hook, problem=_describe_failure(hook, completed), completed=completed)
     output = _parse_object(completed.stdout)
     if output is None and forgiving:
         output = _parse_leniently(completed)
@@ -36,13 +38,13 @@ def parse_reply(hook: Hook, completed: Completed, *, forgiving: bool) -> Reply:
     return reply
 
 
-def build_reply(hook: Hook, completed: Completed, output: dict[str, Any]) -> Reply:
+def build_reply(hook: Hook, completed: CommandResult, output: dict[str, Any]) -> HookReply:
     denied = (
         completed.exit_code == 2
         or str(output.get("decision")).lower() == "deny"
         or not output.get("continue", True)
     )
-    return Reply(
+    return HookReply(
         hook,
         denied=denied,
         reason=str(output.get("reason") or completed.stderr.strip()) if denied else "",
@@ -61,7 +63,7 @@ def _parse_object(text: str) -> dict[str, Any] | None:
     return output if isinstance(output, dict) else {}
 
 
-def _parse_leniently(completed: Completed) -> dict[str, Any] | None:
+def _parse_leniently(completed: CommandResult) -> dict[str, Any] | None:
     """Find a reply after a BOM, or a denial that is followed by more output or was truncated."""
     text = completed.stdout.lstrip("\ufeff").lstrip()
     if (whole := _parse_object(text)) is not None:
@@ -70,13 +72,13 @@ def _parse_leniently(completed: Completed) -> dict[str, Any] | None:
         first, end = json.JSONDecoder().raw_decode(text)
         if isinstance(first, dict) and _DENY.search(text, 0, end):
             return first
-    if completed.flooded and (deny := _DENY.search(text)):
+    if completed.stdout_too_long and (deny := _DENY.search(text)):
         reason = _REASON.search(text, max(deny.start() - 2100, 0))
         return {"decision": "deny", "reason": reason[1] if reason else None}
     return None
 
 
-def _describe_failure(hook: Hook, completed: Completed) -> str:
+def _describe_failure(hook: Hook, completed: CommandResult) -> str:
     if completed.exit_code is None:
         return f"timed out after {hook.timeout} s"
     if completed.exit_code == 0:

@@ -11,22 +11,22 @@ from pathlib import Path
 from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import HANDRAIL, Runtime
 from handrail.config.values import Hook
-from handrail.credentials.model_keys import child_environment
+from handrail.credentials.environment import child_environment
 from handrail.hooks.payloads import Payload
-from handrail.hooks.replies import Reply, build_reply, parse_reply
-from handrail.process.runner import Completed, Processes
+from handrail.hooks.replies import HookReply, build_reply, parse_reply
+from handrail.process.runner import CommandResult, CommandRunner
 from handrail.standalone import claude_hook
 
 BLOCKING_EVENTS = ("UserPromptSubmit", "PreToolUse", "Stop")
 BACKGROUND_GRACE = 2  # seconds that background hooks get to finish when the session ends
-Judge = Callable[[Hook, Payload], Awaitable[Reply]]
+ModelHookRunner = Callable[[Hook, Payload], Awaitable[HookReply]]
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class HookOutcome:
     """The combined replies. `denied` and `context` are set only where they take effect."""
 
-    replies: tuple[Reply, ...] = ()
+    replies: tuple[HookReply, ...] = ()
     denied: bool = False
     reason: str = ""
     context: str = ""
@@ -43,18 +43,18 @@ class HookRunner:
         self._root = root
         self._runtime = runtime
         self._servers = list(servers)
-        self._processes = Processes(root, environment or child_environment(os.environ))
-        self._background: set[asyncio.Task[Reply]] = set()
+        self._processes = CommandRunner(root, environment or child_environment(os.environ))
+        self._background: set[asyncio.Task[HookReply]] = set()
 
     async def fire(
         self,
         hooks: Iterable[Hook],
         payload: Payload,
         *,
-        judge: Judge | None = None,
+        judge: ModelHookRunner | None = None,
         aliases: Sequence[str] = (),
         stop_denied_before: bool = False,
-    ) -> Outcome:
+    ) -> HookOutcome:
         """Run the matching hooks until one blocks. `judge` runs those that ask a model.
 
         `aliases` are the tool's other names: OpenHands prefixes an MCP tool with its server or not,
@@ -90,17 +90,19 @@ class HookRunner:
                 return [{**payload, "tool_name": name}]
         return []
 
-    async def _run_hook(self, hook: Hook, sent: Payload, judge: Judge | None) -> Reply:
+    async def _run_hook(
+        self, hook: Hook, sent: Payload, judge: ModelHookRunner | None
+    ) -> HookReply:
         if hook.type != "command" and self._runtime.model_hooks:
-            return await judge(hook, sent) if judge else Reply(hook, problem="needs a model")
+            return await judge(hook, sent) if judge else HookReply(hook, problem="needs a model")
         if not hook.background:
             return await self._run_command(hook, sent)
         task = asyncio.create_task(self._run_command(hook, sent))
         self._background.add(task)
         task.add_done_callback(self._background.discard)
-        return Reply(hook)
+        return HookReply(hook)
 
-    async def _run_command(self, hook: Hook, sent: Payload) -> Reply:
+    async def _run_command(self, hook: Hook, sent: Payload) -> HookReply:
         is_claude = hook.dialect == "claude"
         # Compact and unescaped, as OpenHands sends it: hooks grep this text.
         text = json.dumps(sent, ensure_ascii=False, separators=(",", ":"))
@@ -128,23 +130,25 @@ class HookRunner:
             variables |= claude_hook.environment(str(self._root), plugin_root)
         return variables
 
-    def _combine(self, event: str, replies: list[Reply]) -> Outcome:
+    def _combine(self, event: str, replies: list[HookReply]) -> HookOutcome:
         context = "\n".join(reply.context for reply in replies if reply.context)
         denied = event in BLOCKING_EVENTS and any(reply.denied for reply in replies)
         if event == "UserPromptSubmit" and context and self._runtime.context_cancels_deny:
             denied = False
         if denied:
             reason = context if event == "Stop" and context else replies[-1].reason
-            return Outcome(tuple(replies), denied=True, reason=reason or "The hook gave no reason.")
+            return HookOutcome(
+                tuple(replies), denied=True, reason=reason or "The hook gave no reason."
+            )
         delivered = event == "UserPromptSubmit" or (
             event == "SessionStart" and self._runtime.session_start_context
         )
-        return Outcome(tuple(replies), context=context if delivered else "")
+        return HookOutcome(tuple(replies), context=context if delivered else "")
 
 
-def _from_claude(native: Reply, completed: Completed, sent: Payload) -> Reply:
+def _from_claude(native: HookReply, completed: CommandResult, sent: Payload) -> HookReply:
     """Reinterpret a Claude Code hook's output by Claude Code's rules."""
-    if completed.flooded and native.denied:
+    if completed.stdout_too_long and native.denied:
         return native
     output = claude_hook.reply(sent, completed.exit_code, completed.stdout, completed.stderr)
     return build_reply(native.hook, completed, output)

@@ -53,10 +53,12 @@ def summary(project: Project) -> str:
     """List all that the project would execute, marking what is new since it was last trusted."""
     items = needing_trust(project)
     new = set(untrusted(project)) if _trusted_digests(project.root) else set()
-    return f"{one_line(str(project.root))} would execute:\n{listing(items, project.root, new)}"
+    return f"{one_line(str(project.root))} would execute:\n{format_executables(items, project.root, new)}"
 
 
-def listing(items: Sequence[Executable], root: Path, new: set[Executable] | None = None) -> str:
+def format_executables(
+    items: Sequence[Executable], root: Path, new: set[Executable] | None = None
+) -> str:
     lines = []
     for item in items:
         source = os.path.relpath(item.origin.path, root)
@@ -93,4 +95,6 @@ def _record_path(root: Path) -> Path:
 
 
 def _digest(item: Executable) -> str:
-    return hashlib.sha256(json.dumps([item.what, item.command, item.unshown]).encode()).hexdigest()
+    return hashlib.sha256(
+        json.dumps([item.what, item.command, item.hidden_settings]).encode()
+    ).hexdigest()

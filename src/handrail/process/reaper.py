@@ -18,11 +18,11 @@ GRACE = 1.0  # seconds between asking a process to end and killing it
 
 class ProcessReaper:
     def __init__(self) -> None:
-        self.mark = f"HANDRAIL_OWNER_{secrets.token_hex(8)}"
+        self.marker_variable = f"HANDRAIL_OWNER_{secrets.token_hex(8)}"
         self._watcher: subprocess.Popen[bytes] | None = None
 
-    def watch(self) -> None:
-        sweep = [sys.executable, "-P", "-m", __name__, self.mark]
+    def start_watchdog(self) -> None:
+        sweep = [sys.executable, "-P", "-m", __name__, self.marker_variable]
         self._watcher = subprocess.Popen(
             ["/bin/sh", "-c", 'read -r _; exec "$@"', "sh", *sweep],
             stdin=subprocess.PIPE,
@@ -32,8 +32,8 @@ class ProcessReaper:
             start_new_session=True,
         )
 
-    def end(self) -> None:
-        _end_marked(self.mark)
+    def kill_all(self) -> None:
+        _end_marked(self.marker_variable)
         if self._watcher:
             with self._watcher:
                 self._watcher.kill()

@@ -15,13 +15,13 @@ _DRAIN_SECONDS = 0.1  # for pipes to close once the shell has gone
 
 
 @dataclass(frozen=True, slots=True)
-class Completed:
+class CommandResult:
     exit_code: int | None  # None: it was killed at its timeout
     stdout: str = ""
     stderr: str = ""
 
     @property
-    def flooded(self) -> bool:
+    def stdout_too_long(self) -> bool:
         return len(self.stdout) > _FLOOD_LENGTH
 
 
@@ -48,7 +48,7 @@ class _Protocol(asyncio.SubprocessProtocol):
         self.closed.set()
 
 
-class Processes:
+class CommandRunner:
     """Runs commands, each in a process group of its own, until closed."""
 
     def __init__(self, cwd: Path, environment: Mapping[str, str]) -> None:
@@ -64,7 +64,7 @@ class Processes:
         stdin: bytes = b"",
         variables: Mapping[str, str] | None = None,
         arguments: Sequence[str] = (),
-    ) -> Completed:
+    ) -> CommandResult:
         argv = ["/bin/sh", "-c", command, "sh", *arguments]
         environment = {**self._environment, **(variables or {})}
         protocol = _Protocol()
@@ -72,20 +72,20 @@ class Processes:
             lambda: protocol, *argv, cwd=self._cwd, env=environment, start_new_session=True
         )
         try:
-            await to_the_end(starting)
+            await uninterruptible(starting)
             assert protocol.transport
             pipe = cast(asyncio.WriteTransport, protocol.transport.get_pipe_transport(0))
             pipe.write(stdin)
             pipe.close()
-            await happens_within(timeout, protocol.exited)
+            await wait_for_event(timeout, protocol.exited)
             exit_code = protocol.transport.get_returncode()
         except (OSError, ValueError) as error:
-            return Completed(127, stderr=f"could not start: {error}")
+            return CommandResult(127, stderr=f"could not start: {error}")
         finally:  # also when cancelled
             if protocol.transport:
                 await self._end(protocol.transport, protocol)
         stdout, stderr = (each.decode(errors="replace") for each in protocol.streams.values())
-        return Completed(exit_code, stdout, stderr)
+        return CommandResult(exit_code, stdout, stderr)
 
     def close(self) -> None:
         while self._open:
@@ -98,14 +98,14 @@ class Processes:
         self._open[transport] = protocol
         if transport.get_returncode() is None:
             kill_group(transport.get_pid())
-            await happens_within(1, protocol.exited)
+            await wait_for_event(1, protocol.exited)
         # Closing pipes that are held would kill, by SIGPIPE, a server that the hook meant to start.
-        if await happens_within(_DRAIN_SECONDS, protocol.closed):
+        if await wait_for_event(_DRAIN_SECONDS, protocol.closed):
             transport.close()
             self._open.pop(transport, None)
 
 
-async def to_the_end(work: Awaitable[object]) -> None:
+async def uninterruptible(work: Awaitable[object]) -> None:
     """Await `work`, and put off any cancellation until it is done.
 
     Cancelled while it starts a process, asyncio kills that one alone, and then waits for as long
@@ -119,7 +119,7 @@ async def to_the_end(work: Awaitable[object]) -> None:
         raise
 
 
-async def happens_within(seconds: float, event: asyncio.Event) -> bool:
+async def wait_for_event(seconds: float, event: asyncio.Event) -> bool:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from handrail.record import Json, dig, events, merged, text_at, transcript
 from handrail.record.log import make_private_folder
-from handrail.record.reading import Checkpoint, parse, read_lines
+from handrail.record.reading import Checkpoint, parse_event, read_lines
 from handrail.record.recorder import Recorder
 from handrail.record.transcript import Transcript, stamp
 from handrail.record.transcript_calls import calls_in, link_events, unlogged_events
@@ -125,7 +125,7 @@ def _logged_since(recorder: Recorder, bookmark: _Bookmark) -> list[Json]:
             lines.append(line)
     return [
         event
-        for event in filter(None, map(parse, lines))
+        for event in filter(None, map(parse_event, lines))
         if dig(event, "session", "id") == recorder.session_id
         or f"/{folder}/subagents/" in text_at(event, "session", "transcript_path")
     ]

@@ -1,7 +1,7 @@
 """Builds the log's events for prompts, replies, usage, sub-agents and decisions on a call."""
 
 from handrail.record import Json, merged
-from handrail.record.tools import event, invoked
+from handrail.record.tool_events import event, invoked
 
 
 def prompt(text: str) -> Json:

@@ -44,7 +44,7 @@ def save(kind: str, message: str) -> None:
                 return
 
 
-def noted() -> list[HookError]:
+def saved_errors() -> list[HookError]:
     """Return the latest error of each kind, oldest first."""
     found = []
     for kind, path in _files():
@@ -55,7 +55,7 @@ def noted() -> list[HookError]:
     return sorted(latest.values(), key=lambda each: each.time)
 
 
-def forget() -> None:
+def clear() -> None:
     for _, path in _files():
         os.remove(path)
 

@@ -29,7 +29,7 @@ def append(path: str, lines: list[str]) -> None:
     lock = os.open(path + ".lock", os.O_RDWR | os.O_CREAT, 0o600)
     try:
         # A writer that was stopped with the lock held must not stall the agent or cost an event.
-        locked = acquire(lock, fcntl.LOCK_EX)
+        locked = acquire_lock(lock, fcntl.LOCK_EX)
         for line in lines:
             data = line.encode() + b"\n"
             if locked:
@@ -39,7 +39,7 @@ def append(path: str, lines: list[str]) -> None:
         os.close(lock)
 
 
-def acquire(lock: int, kind: int) -> bool:
+def acquire_lock(lock: int, kind: int) -> bool:
     """Take a file lock, and return False if that times out."""
     deadline = time.monotonic() + _LOCK_TIMEOUT
     while time.monotonic() < deadline:

@@ -4,9 +4,9 @@ import os
 import time
 from collections.abc import Mapping
 
-from handrail.credentials.model_keys import child_environment
+from handrail.credentials.environment import child_environment
 from handrail.process.blocking import run_program
-from handrail.record import Json, events, fast_json, merged, text_at, tools
+from handrail.record import Json, events, fast_json, merged, text_at, tool_events
 from handrail.record.recorder import report_error, timestamp
 
 _REQUEST_SECONDS = 2
@@ -25,7 +25,7 @@ def ask_provider(
     deadline = time.monotonic() + _CALL_SECONDS
     denial = None
     failures = []
-    for call in tools.intended(payload):
+    for call in tool_events.intended(payload):
         if time.monotonic() > deadline:
             failures.append(f"not asked about every file within {_CALL_SECONDS} seconds")
             break
@@ -46,7 +46,7 @@ def ask_provider(
 def _denial(payload: Json, answer: Json) -> Json:
     reason = text_at(answer, "reason").strip() or "Tool call denied by policy provider"
     policy = {"name": "provider", "enforcement": "enforce", "decision": "deny", "reason": reason}
-    severity = answer["severity"] if answer.get("severity") in tools.SEVERITIES else "high"
+    severity = answer["severity"] if answer.get("severity") in tool_events.SEVERITIES else "high"
     return events.denied(payload, {**policy, "id": text_at(answer, "rule_id")}, severity)
 
 

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
 from handrail.record import Json, fast_json
-from handrail.record.limits import LINE_BYTES
-from handrail.record.log import acquire
+from handrail.record.log import acquire_lock
+from handrail.record.log_line import LINE_BYTES
 
 
 class Checkpoint(NamedTuple):
@@ -22,7 +22,7 @@ class Checkpoint(NamedTuple):
 def read_events(log: str, after: Checkpoint | None = None) -> Iterator[tuple[Json, Checkpoint]]:
     """Yield each event with the checkpoint just past it, skipping lines that are not objects."""
     for line, checkpoint in read_lines(log, after):
-        if (event := parse(line)) is not None:
+        if (event := parse_event(line)) is not None:
             yield event, checkpoint
 
 
@@ -41,7 +41,7 @@ def read_lines(log: str, after: Checkpoint | None = None) -> Iterator[tuple[byte
                 yield line, Checkpoint(name, offset)
 
 
-def retained(log: str) -> dict[str, int]:
+def file_sizes(log: str) -> dict[str, int]:
     """Return the size of each of the log's files, oldest first, by its checkpoint name."""
     with _snapshot(log) as files:
         return {name: size for name, (_, size) in files.items()}
@@ -51,12 +51,12 @@ def last_event(log: str) -> Json | None:
     with _snapshot(log) as files:
         for file, size in reversed(files.values()):
             file.seek(max(0, size - 2 * LINE_BYTES))
-            if event := next(filter(None, map(parse, reversed(file.readlines()))), None):
+            if event := next(filter(None, map(parse_event, reversed(file.readlines()))), None):
                 return event
     return None
 
 
-def parse(line: bytes) -> Json | None:
+def parse_event(line: bytes) -> Json | None:
     try:
         event = json.loads(line)
     except (ValueError, RecursionError):
@@ -71,7 +71,9 @@ def _snapshot(log: str) -> Iterator[dict[str, tuple[BinaryIO, int]]]:
         files = {}
         with ExitStack() as locked:
             with suppress(OSError):  # a copied log has no lock, and no writer
-                acquire(locked.enter_context(open(log + ".lock", "rb")).fileno(), fcntl.LOCK_SH)
+                acquire_lock(
+                    locked.enter_context(open(log + ".lock", "rb")).fileno(), fcntl.LOCK_SH
+                )
             for path in _paths(log):
                 file: BinaryIO = opened.enter_context(open(path, "rb"))
                 files[fast_json.sha256(file.readline())[:32]] = (file, os.path.getsize(path))

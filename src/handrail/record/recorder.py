@@ -4,7 +4,7 @@ import os
 import sys
 import time
 
-from handrail.record import Json, limits, merged, text_at, tools
+from handrail.record import Json, log_line, merged, text_at, tool_events
 from handrail.record.log import append, log_path
 
 LIFECYCLE = {
@@ -61,7 +61,7 @@ class Recorder:
             for event in batch:
                 self._sequence += 1
                 whole = merged(base, {"sequence": self._sequence}, event, call)
-                lines.append(limits.serialise(limits.scrub(whole, keys)))
+                lines.append(log_line.serialise(log_line.scrub(whole, keys)))
             if lines:
                 append(self.log, lines)
         except Exception as error:  # noqa: BLE001 (the hook boundary)
@@ -119,18 +119,18 @@ def report_error(kind: str, message: str) -> None:
 def _events_for(payload: Json) -> list[Json]:
     kind = payload["event_type"]
     if kind == "PreToolUse":
-        return [tools.invoked(payload)]
+        return [tool_events.invoked(payload)]
     if kind == "PostToolUse":
         # The one clue to where a conversation is saved, when that is not the usual place.
         output_folder = text_at(payload, "tool_response", "full_output_save_dir")
         folder, _, rest = output_folder.rpartition("/observations")
         saved = {"session": {"transcript_path": "" if rest else folder}}
-        return [merged(event, saved) for event in tools.completed(payload)]
+        return [merged(event, saved) for event in tool_events.completed(payload)]
     if kind == "UserPromptSubmit":
         from handrail.record import events
 
         return [events.prompt(text_at(payload, "message"))]
-    return [tools.event(*LIFECYCLE[kind])]
+    return [tool_events.event(*LIFECYCLE[kind])]
 
 
 def _keys_in_environment() -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from handrail.record import Json, dig, events, merged, text_at, tools
+from handrail.record import Json, dig, events, merged, text_at, tool_events
 from handrail.record.recorder import timestamp
 
 _TOKEN_KEYS = ("prompt_tokens", "completion_tokens", "cache_read_tokens", "cache_write_tokens")
@@ -80,7 +80,7 @@ def message_event(entry: Json) -> Json | None:
         return events.condensation(text_at(entry, "summary"))
     if kind == "ConversationErrorEvent":
         return events.error(text_at(entry, "code"), text_at(entry, "detail"))
-    parts = [tools.text_of(entry.get("thought")), message_of(entry, "agent")]
+    parts = [tool_events.text_of(entry.get("thought")), message_of(entry, "agent")]
     if entry.get("tool_name") == "finish":
         parts.append(text_at(entry, "action", "message"))
     text = "\n\n".join(part for part in parts if part.strip())
@@ -89,7 +89,7 @@ def message_event(entry: Json) -> Json | None:
 
 def message_of(entry: Json, source: str) -> str:
     content = dig(entry, "llm_message", "content")
-    return tools.text_of(content) if entry.get("source") == source else ""
+    return tool_events.text_of(content) if entry.get("source") == source else ""
 
 
 def new_usage(transcript: Transcript, counted: dict[str, list[float]]) -> Iterator[Json]:

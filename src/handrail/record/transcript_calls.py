@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from handrail.record import Json, dig, events, fast_json, limits, merged, text_at, tools
+from handrail.record import Json, dig, events, fast_json, log_line, merged, text_at, tool_events
 from handrail.record.transcript import Transcript, stamp
 
 _RESULTS = ("ObservationEvent", "UserRejectObservation", "AgentErrorEvent")
@@ -53,7 +53,7 @@ def link_events(calls: list[Call], logged: list[Json]) -> Iterator[Json]:
         claims.append([found.pop() for found in candidates if found])
     for call, claimed in zip(calls, reversed(claims), strict=True):
         if claimed:
-            link = tools.event("tool.linked", "Tool call identified")
+            link = tool_events.event("tool.linked", "Tool call identified")
             link["links"] = [dig(event, "event", "id") for event in claimed]
             yield stamp(merged(link, call.fields), call.result or call.action)
         yield from _outcome(call, denial_is_logged=any("policy" in event for event in claimed))
@@ -71,15 +71,15 @@ def _call(transcript: Transcript, action: Json, result: Json, workspace: str) ->
 
 
 def _hook_events(call: Call) -> list[Json]:
-    before = [tools.invoked(call.request)] if call.request["tool_input"] else []
+    before = [tool_events.invoked(call.request)] if call.request["tool_input"] else []
     if observation := call.result.get("observation"):
-        return before + tools.completed({**call.request, "tool_response": observation})
+        return before + tool_events.completed({**call.request, "tool_response": observation})
     return before
 
 
 def _match_key(event: Json) -> str:
     """Return a key that a logged event shares with the same one rebuilt from a transcript."""
-    return fast_json.dumps([event["phase"], limits.scrub({"tool": event.get("tool")})])
+    return fast_json.dumps([event["phase"], log_line.scrub({"tool": event.get("tool")})])
 
 
 def _outcome(call: Call, denial_is_logged: bool) -> Iterator[Json]:
@@ -87,7 +87,7 @@ def _outcome(call: Call, denial_is_logged: bool) -> Iterator[Json]:
     kind, reason = call.result.get("kind"), text_at(call.result, "rejection_reason")
     if kind == "AgentErrorEvent":
         response = {"is_error": True, "content": text_at(call.result, "error")}
-        event = tools.completed({**call.request, "tool_response": response})[0]
+        event = tool_events.completed({**call.request, "tool_response": response})[0]
     elif kind != "UserRejectObservation" or denial_is_logged:
         return
     elif call.result.get("rejection_source") == "hook":

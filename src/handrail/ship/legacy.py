@@ -25,7 +25,7 @@ from handrail.ship.writing.flat import FlatLayout, in_servers_plugin
 _CURRENT_FOLDER, *_OLD_FOLDERS = SDK.skill_folders
 
 
-def modernise(root: Path, *, for_cli: bool = False) -> Outcome:
+def convert_legacy(root: Path, *, for_cli: bool = False) -> Outcome:
     tree = project_tree(root, for_cli=for_cli)
     bundle = Bundle(Folder(root), in_place=True)
     for skill in load_project(root, user=False, resources=False).skills:

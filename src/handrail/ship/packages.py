@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from handrail.errors import HandrailError
-from handrail.hooks.trust import listing
+from handrail.hooks.trust import format_executables
 from handrail.ship import report, verify
 from handrail.ship.bundle import Bundle, Files, Hook, Server, package_name, raise_if_any
 from handrail.ship.hook_commands import SUPPORT_DIR, InstallLocation, is_adapter_upgrade
@@ -137,10 +137,10 @@ class Packages:
     def names(self, chosen: Sequence[str]) -> list[str]:
         return list(chosen or self.lock.packages)
 
-    def would_execute(self) -> str:
+    def describe_executables(self) -> str:
         """List the commands that the changed packages can run, for the user to approve."""
         return "\n".join(
-            f"{built.name} would execute:\n{listing(built.trial.executables, built.trial.root)}"
+            f"{built.name} would execute:\n{format_executables(built.trial.executables, built.trial.root)}"
             for built in self.installed
             if built.trial.executables
         )

@@ -58,7 +58,7 @@ class Outcome:
         }
 
 
-def lines(items: Iterable[Item]) -> Iterator[str]:
+def item_lines(items: Iterable[Item]) -> Iterator[str]:
     for item in sorted(items, key=lambda item: STATUSES.index(item.status)):
         arrow = f" -> {item.outputs[0]}" if item.outputs else ""
         yield one_line(f"{item.status:<14} {item.source}{arrow}")
@@ -66,11 +66,11 @@ def lines(items: Iterable[Item]) -> Iterator[str]:
             yield one_line(f"{'':<16} {detail}")
 
 
-def paths(outcome: Outcome) -> list[str]:
+def changed_paths(outcome: Outcome) -> list[str]:
     return [outcome.plan.name(change.path) for change in outcome.plan.changes]
 
 
-def totals(items: list[Item]) -> str:
+def totals_line(items: list[Item]) -> str:
     found = Counter(item.status for item in items)
     parts = ", ".join(f"{found[status]:,} {status}" for status in STATUSES)
     return f"{count(len(items), 'input')}: {parts}."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from handrail import standalone
 from handrail.config.plugins.manifests import MANIFESTS
-from handrail.config.skills.instructions import NAMES
+from handrail.config.skills.instructions import INSTRUCTION_FILES
 from handrail.config.skills.schema import MAX_DESCRIPTION
 from handrail.edits import File
 from handrail.errors import HandrailError
@@ -89,7 +89,7 @@ def new(
     else:
         extra = {"paths": plain_globs(paths), "triggers": list(triggers)}
         path, document = _markdown_template(kind, name, description)
-        if path.removeprefix("skills/") in NAMES:
+        if path.removeprefix("skills/") in INSTRUCTION_FILES:
             raise HandrailError(f"OpenHands takes {name}.md for instructions: choose another name")
         document.fields |= {key: value for key, value in extra.items() if value}
         for other in (f".agents/skills/{name}.md", f".agents/skills/{name}/SKILL.md"):

@@ -8,7 +8,7 @@ from pathlib import Path
 from handrail.agent.approvals import Answer, Question
 from handrail.agent.conversation import Conversation
 from handrail.agent.display.menus import MODE_LABELS, looser_modes
-from handrail.agent.models.choice import PROVIDERS, ModelChoice, endpoint, save_choice
+from handrail.agent.models.choice import PROVIDERS, ModelChoice, resolve_endpoint, save_choice
 from handrail.config.values import Input
 from handrail.errors import HandrailError
 from handrail.places import openhands_dir, state_dir
@@ -81,7 +81,7 @@ async def choose_model(screen: Screen) -> None:
     while True:
         choice = await _ask_choice(screen)
         try:
-            endpoint(choice, os.environ)
+            resolve_endpoint(choice, os.environ)
             break
         except HandrailError as error:
             screen.print("", marked("✗", str(error), "red"))

@@ -37,8 +37,8 @@ class InputHistory(History):
 
     def store_string(self, string: str) -> None:
         # Imported late, so that the prompt appears sooner.
-        from handrail.credentials.model_keys import model_keys
-        from handrail.process.environment import redact_keys
+        from handrail.credentials.environment import model_keys
+        from handrail.credentials.key_redaction import redact_keys
 
         with contextlib.suppress(OSError, HandrailError):
             saved = load_choice()

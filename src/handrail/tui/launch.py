@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail.errors import HandrailError
-from handrail.signals import on_ending
+from handrail.signals import on_exit_signal
 from handrail.tui.input_history import InputHistory
 from handrail.tui.keys import bindings
 from handrail.tui.screen import Screen
@@ -30,7 +30,7 @@ async def run_session(options: Mapping[str, Any], task: str | None) -> bool:
         if not ended.done():
             ended.set_result(by_user)
 
-    on_ending(lambda: end(by_user=False))  # the screen takes Ctrl-C over once it is up
+    on_exit_signal(lambda: end(by_user=False))  # the screen takes Ctrl-C over once it is up
     screen = Screen(InputHistory(Path.cwd()), leave=lambda: end(by_user=True))
     screen.app.key_bindings = bindings(screen)
     if task:

@@ -9,9 +9,9 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
 from handrail.audit.index.rows import DENIALS, FAILURES
-from handrail.audit.index.search import Filter, conversation_id, horizon, search
+from handrail.audit.index.search import Filter, conversation_id, search, search_cutoff
 from handrail.audit.index.totals import Scope, conversations
-from handrail.audit.timeline import step, timeline
+from handrail.audit.timeline import timeline, to_step
 from handrail.audit.times import parse_time
 from handrail.web.log_view import activity_link, log_page, parse_scope
 from handrail.web.pages import query_int
@@ -50,11 +50,11 @@ def _conversations(db: sqlite3.Connection, scope: Scope, query: QueryParams) -> 
 
 
 def _events(db: sqlite3.Connection, wanted: Filter, query: QueryParams) -> dict[str, Any]:
-    stop = horizon(db, wanted, MAX_SCANNED)
+    stop = search_cutoff(db, wanted, MAX_SCANNED)
     hits = search(db, replace(wanted, since=stop or wanted.since), PAGE + 1)
     reached = hits[1].time if len(hits) > PAGE else stop
     return {
-        "events": [(hit, step(hit)) for hit in reversed(hits[-PAGE:])],
+        "events": [(hit, to_step(hit)) for hit in reversed(hits[-PAGE:])],
         "conversations": [],
         "older": activity_link(query, until=reached.isoformat()) if reached else None,
         "reached": reached,

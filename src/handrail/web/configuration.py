@@ -9,17 +9,17 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from handrail.agent.mcp.survey import all_servers
+from handrail.agent.mcp.probe import all_servers
 from handrail.check import baseline
 from handrail.check.checker import check
 from handrail.check.findings import Finding, Report
-from handrail.check.inspection import phrases
+from handrail.check.inspection import descriptions
+from handrail.check.inspection.loading import Inspection, inspect_folder
 from handrail.check.inspection.sections import Row, sections
-from handrail.check.inspection.survey import Survey, survey
 from handrail.check.settings import read_settings
 from handrail.config.context import label
 from handrail.config.runtimes import HANDRAIL, RUNTIMES
-from handrail.config.tokens import standing_tokens, tokens
+from handrail.config.tokens import always_on_tokens, tokens
 from handrail.config.values import Project, Verdict
 from handrail.web.onboarding import trust_question
 from handrail.web.pages import page
@@ -42,7 +42,7 @@ class File:
 
 def _page(request: Request) -> Response:
     site = get_site(request)
-    surveys = [survey(site.root, runtime) for runtime in RUNTIMES.values()]
+    surveys = [inspect_folder(site.root, runtime) for runtime in RUNTIMES.values()]
     project, report = surveys[0].project, _report(site.root)
     return page(
         request,
@@ -50,8 +50,8 @@ def _page(request: Request) -> Response:
         runtimes=RUNTIMES.values(),
         sections=_table(surveys, report),
         report=report,
-        standing=standing_tokens(project.skills),
-        servers=[(each, phrases.server(each, site.root)) for each in all_servers(project)],
+        standing=always_on_tokens(project.skills),
+        servers=[(each, descriptions.server(each, site.root)) for each in all_servers(project)],
         trust_question=None if site.read_only else trust_question(site, project),
         **_try_prompt(request),
     )
@@ -65,8 +65,8 @@ def _try_prompt(request: Request) -> dict[str, Any]:
     prompt = request.query_params.get("prompt", "")
     runtime = RUNTIMES.get(request.query_params.get("as", ""), HANDRAIL)
     root = get_site(request).root
-    hits = survey(root, runtime, messages=[prompt]).messages[0][1] if prompt.strip() else []
-    activated = [(hit.skill.name, phrases.reason(hit)) for hit in hits]
+    hits = inspect_folder(root, runtime, messages=[prompt]).messages[0][1] if prompt.strip() else []
+    activated = [(hit.skill.name, descriptions.reason(hit)) for hit in hits]
     return {"prompt": prompt, "chosen": runtime, "activated": activated}
 
 
@@ -76,7 +76,7 @@ def _report(root: Path) -> Report:
     return baseline.subtract(report, path) if path.exists() else report
 
 
-def _table(surveys: list[Survey], report: Report) -> dict[str, list[File]]:
+def _table(surveys: list[Inspection], report: Report) -> dict[str, list[File]]:
     """Group files by section, as the first runtime to load each sees it, then other bad files."""
     loads = [(each.project, "") for each in surveys]
     loads += [(each.published, " for others to install") for each in surveys if each.published]

@@ -14,7 +14,7 @@ from handrail.audit.index.store import open_index
 from handrail.audit.index.totals import Scope, repositories
 from handrail.audit.times import parse_time
 from handrail.errors import HandrailError
-from handrail.record.reading import retained
+from handrail.record.reading import file_sizes
 from handrail.web.pages import page
 from handrail.web.site import get_site
 
@@ -45,7 +45,7 @@ def log_page(path: str, template: str, view: View) -> Route:
 
 def log_stamp(log: str) -> str:
     """Return a string that changes whenever the log does."""
-    return " ".join(map(str, retained(log).values()))
+    return " ".join(map(str, file_sizes(log).values()))
 
 
 def parse_scope(query: QueryParams) -> Scope:

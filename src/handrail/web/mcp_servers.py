@@ -4,7 +4,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from handrail.agent.mcp import editing, survey
+from handrail.agent.mcp import editing, probe
 from handrail.config.loader import load_project
 from handrail.edits import apply
 from handrail.errors import HandrailError
@@ -34,7 +34,9 @@ async def _remove(request: Request) -> Response:
 async def _test(request: Request) -> Response:
     name, site = (await read_form(request))["name"], get_site(request)
     project = load_project(site.root)
-    [status] = await survey.survey(project, [survey.find_server(project, name)], trust=site.trust)
+    [status] = await probe.probe_servers(
+        project, [probe.find_server(project, name)], trust=site.trust
+    )
     if status.state in _ADVICE:
         raise HandrailError(_ADVICE[status.state].format(name=name))
     if status.state != "ready":

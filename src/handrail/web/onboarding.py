@@ -7,7 +7,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from handrail.agent.models.choice import ModelChoice, NoModelError, choose, endpoint, save_choice
+from handrail.agent.models.choice import (
+    ModelChoice,
+    NoModelError,
+    choose_model,
+    resolve_endpoint,
+    save_choice,
+)
 from handrail.config.context import label
 from handrail.config.executables import Executable
 from handrail.config.loader import load_project
@@ -29,8 +35,8 @@ def model_state(site: Site) -> tuple[str | None, str]:
     if site.replay:
         return "replay", ""
     try:
-        choice = choose(site.model, site.base_url, environment=os.environ)
-        return endpoint(choice, os.environ).label, ""
+        choice = choose_model(site.model, site.base_url, environment=os.environ)
+        return resolve_endpoint(choice, os.environ).label, ""
     except NoModelError:
         return None, ""
     except HandrailError as error:
@@ -65,7 +71,7 @@ async def _choose_model(request: Request) -> Response:
         raise HandrailError("Name a model, such as anthropic/claude-sonnet-5-5.")
     base_url, api_key = form["base_url"].strip(), form["api_key"].strip()
     choice = ModelChoice(model, base_url=base_url or None, api_key=api_key or None)
-    endpoint(choice, os.environ)  # raises if the choice cannot work
+    resolve_endpoint(choice, os.environ)  # raises if the choice cannot work
     save_choice(choice)
     return success("/chat")
 

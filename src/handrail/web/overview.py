@@ -15,7 +15,7 @@ from handrail.audit.index.rows import DENIALS, FAILURES
 from handrail.audit.index.search import Filter, search
 from handrail.audit.index.totals import Scope, Totals, most_edited, totals
 from handrail.audit.inventory import inventory
-from handrail.audit.timeline import step
+from handrail.audit.timeline import to_step
 from handrail.web.log_view import activity_link, log_page, log_stamp, parse_scope
 from handrail.web.scanner import Scanner
 from handrail.web.site import get_site
@@ -53,7 +53,7 @@ def _overview(request: Request, db: sqlite3.Connection) -> dict[str, Any]:
     }
     for name, actions in (("denials", DENIALS), ("failures", FAILURES)):
         hits = search(db, replace(wanted, actions=actions), LIST_ROWS)
-        values[name] = [(hit, step(hit)) for hit in reversed(hits)]
+        values[name] = [(hit, to_step(hit)) for hit in reversed(hits)]
     scanned = not values["total"] or scanner.refresh(log_stamp(site.log))
     return {**values, "scanned": scanned, "scan": scanner.summary}
 

@@ -19,7 +19,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from handrail.errors import HandrailError
-from handrail.signals import on_ending
+from handrail.signals import on_exit_signal
 from handrail.web import activity, configuration, log_view, mcp_servers, onboarding, overview
 from handrail.web.auth import AuthKeys, AuthMiddleware
 from handrail.web.chat import routes as chat
@@ -96,7 +96,7 @@ class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Unlike uvicorn's own, also stop when the terminal closes, and exit without an error."""
-        on_ending(lambda: self.handle_exit(signal.SIGINT, None))
+        on_exit_signal(lambda: self.handle_exit(signal.SIGINT, None))
         yield
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

@@ -45,7 +45,7 @@ def test_an_agent_shares_a_server_that_it_repeats_and_may_reuse_a_name(connect, 
     repeated = replace(db, origin=replace(db.origin, path=project / "agent.md"))
     other = replace(repeated, args=tuple(plain("migrate")["args"]))
 
-    held.run(held.pool.ready([db, repeated, other], 120))
+    held.run(held.pool.wait_until_ready([db, repeated, other], 120))
 
     assert [tool.name for tool in held.pool.tools([db, repeated, other])] == ["query", "migrate"]
     assert list(held.tools) == ["query"]

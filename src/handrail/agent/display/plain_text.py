@@ -10,7 +10,7 @@ _RESULT_LINES = 6
 _DIFF_LINES = 20
 
 
-def narrate(event: e.Event) -> list[str]:
+def format_event(event: e.Event) -> list[str]:
     margin = f"  [{event.agent}] " if event.agent else ""
     return [one_line((margin + line).expandtabs(4)) for line in _lines(event)]
 

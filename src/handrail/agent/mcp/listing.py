@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from handrail.agent.mcp.redaction import redact_server_text
-from handrail.agent.mcp.values import Status
+from handrail.agent.mcp.values import ServerStatus
 from handrail.config.context import label
 from handrail.config.values import McpServer, Project
 from handrail.text import one_line
@@ -13,7 +13,7 @@ from handrail.text import one_line
 _WRAPPER = textwrap.TextWrapper(96, break_on_hyphens=False)
 
 
-def as_json(project: Project, statuses: Sequence[tuple[McpServer, Status]]) -> dict[str, Any]:
+def as_json(project: Project, statuses: Sequence[tuple[McpServer, ServerStatus]]) -> dict[str, Any]:
     servers = [
         {
             "name": server.name,
@@ -30,7 +30,7 @@ def as_json(project: Project, statuses: Sequence[tuple[McpServer, Status]]) -> d
     return {"servers": servers}
 
 
-def as_text(project: Project, statuses: Sequence[tuple[McpServer, Status]]) -> str:
+def as_text(project: Project, statuses: Sequence[tuple[McpServer, ServerStatus]]) -> str:
     lines = []
     for server, status in statuses:
         source = label(server.origin.path, project.root)

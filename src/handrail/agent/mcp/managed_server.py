@@ -5,15 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from handrail.agent.importing import in_background
+from handrail.agent.importing import load_in_background
 from handrail.agent.mcp.values import (
     DEFAULT_TIMEOUT,
     MAX_TIMEOUT,
     ListedTool,
     ServerError,
+    ServerStatus,
     SessionExpiredError,
     State,
-    Status,
 )
 from handrail.agent.tools.base import Output, ToolError
 from handrail.config.values import McpServer
@@ -49,10 +49,10 @@ class ManagedServer:
         return self._last_ready.tools if self._last_ready else ()
 
     @property
-    def status(self) -> Status:
+    def status(self) -> ServerStatus:
         names = tuple(tool.name for tool in self.tools)
         problem = str(self._failure or "")
-        return Status(self.server.name, self.server.transport, self.state, names, problem)
+        return ServerStatus(self.server.name, self.server.transport, self.state, names, problem)
 
     def connect(self) -> None:
         """Start connecting, unless that is under way or done."""
@@ -106,7 +106,7 @@ class ManagedServer:
         raise ToolError(f"{server} was lost during the call: {self._failure}. {caveat}")
 
     async def _serve(self) -> None:
-        connection_class = await in_background(_connection_class)
+        connection_class = await load_in_background(_connection_class)
         connection = self._connection = connection_class(self.server, self._root, self._environment)
         try:
             await connection.serve(self._on_ready)

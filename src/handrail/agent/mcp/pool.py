@@ -11,7 +11,7 @@ from typing import Any
 
 from handrail.agent.mcp.managed_server import ManagedServer
 from handrail.agent.mcp.tool import McpTool
-from handrail.agent.mcp.values import Status
+from handrail.agent.mcp.values import ServerStatus
 from handrail.agent.tools.base import Tool
 from handrail.config.values import McpServer
 
@@ -45,7 +45,9 @@ class McpPool:
                 )
                 self._managed[key].connect()
 
-    async def ready(self, servers: Sequence[McpServer], timeout: float = STARTUP_WAIT) -> None:
+    async def wait_until_ready(
+        self, servers: Sequence[McpServer], timeout: float = STARTUP_WAIT
+    ) -> None:
         """Wait for the servers before a turn. A slow one is waited for once, and joins later."""
         self.start(servers)
         selected = self._select(servers)
@@ -74,7 +76,7 @@ class McpPool:
                 self._tools[owner, listed.name] = McpTool(name, listed, owner, self._reserved)
         return [self._tools[owner, listed.name] for owner, listed in pairs]
 
-    def statuses(self) -> list[Status]:
+    def statuses(self) -> list[ServerStatus]:
         return [each.status for each in self._managed.values()]
 
     async def close(self) -> None:

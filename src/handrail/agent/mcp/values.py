@@ -12,7 +12,7 @@ State = Literal["connecting", "ready", "failed", "needs_login", "untrusted", "di
 
 
 @dataclass(frozen=True, slots=True)
-class Status:
+class ServerStatus:
     name: str
     transport: str
     state: State

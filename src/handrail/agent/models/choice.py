@@ -79,7 +79,7 @@ class Endpoint:
     api_key: str | None = field(repr=False)
 
 
-def choose(
+def choose_model(
     model: str | None = None,
     base_url: str | None = None,
     api_key: str | None = None,
@@ -100,7 +100,7 @@ def choose(
     return ModelChoice(model, base_url, api_key)
 
 
-def endpoint(choice: ModelChoice, environment: Mapping[str, str]) -> Endpoint:
+def resolve_endpoint(choice: ModelChoice, environment: Mapping[str, str]) -> Endpoint:
     """Resolve a choice, or raise if its URL or key is missing or malformed."""
     prefix = _provider_of(choice.model, guess=not choice.base_url)
     provider = PROVIDERS.get(prefix, _COMPATIBLE)
@@ -132,7 +132,7 @@ def endpoint(choice: ModelChoice, environment: Mapping[str, str]) -> Endpoint:
     return Endpoint(choice.model, name, provider=provider.name, wire=wire, url=url, api_key=key)
 
 
-def sibling(choice: ModelChoice, model: str) -> ModelChoice:
+def subagent_choice(choice: ModelChoice, model: str) -> ModelChoice:
     """Return a sub-agent's choice of `model`. It inherits the URL and key within one provider."""
     if _provider_of(model) == _provider_of(choice.model):
         return ModelChoice(model, choice.base_url, choice.api_key)

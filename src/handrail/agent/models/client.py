@@ -30,8 +30,8 @@ from handrail.agent.events import (
     Replied,
     Text,
     ToolFinished,
-    encodable,
     model_text,
+    without_lone_surrogates,
 )
 from handrail.agent.models.base import (
     ContextWindowError,
@@ -44,8 +44,8 @@ from handrail.agent.models.base import (
 from handrail.agent.models.choice import Endpoint
 from handrail.agent.models.llama_cpp import supply_item_ids, supply_message_types
 from handrail.agent.usage import Usage
-from handrail.credentials.model_keys import model_keys
-from handrail.process.environment import redact_keys
+from handrail.credentials.environment import model_keys
+from handrail.credentials.key_redaction import redact_keys
 
 # Servers that imitate a provider rarely imitate its error codes.
 _TOO_LONG = re.compile(
@@ -81,14 +81,15 @@ class Client:
         tools = [
             ToolDefinition(
                 name=t.name,
-                description=encodable(t.description),
+                description=without_lone_surrogates(t.description),
                 parameters_json_schema=t.schema,
                 strict=False,
             )
             for t in request.tools
         ]
         parameters = ModelRequestParameters(
-            function_tools=tools, instruction_parts=[ai.InstructionPart(encodable(request.system))]
+            function_tools=tools,
+            instruction_parts=[ai.InstructionPart(without_lone_surrogates(request.system))],
         )
         messages = _to_library_messages(
             request.messages, strict_ids=self._endpoint.wire == "anthropic"
@@ -288,11 +289,15 @@ def _from_library_parts(parts: Sequence[ai.ModelResponsePart]) -> tuple[Text | C
         vendor = {name: value for name in _VENDOR_FIELDS if (value := getattr(part, name, None))}
         if isinstance(part, ai.ToolCallPart):
             args = part.args if isinstance(part.args, str) else json.dumps(part.args or {})
-            ours.append(Call(part.tool_call_id, part.tool_name, encodable(args), vendor=vendor))
+            ours.append(
+                Call(
+                    part.tool_call_id, part.tool_name, without_lone_surrogates(args), vendor=vendor
+                )
+            )
         elif isinstance(part, ai.ThinkingPart):
-            ours.append(Text(encodable(part.content), "thinking", vendor))
+            ours.append(Text(without_lone_surrogates(part.content), "thinking", vendor))
         elif isinstance(part, ai.TextPart) and part.content:
-            ours.append(Text(encodable(part.content), "text", vendor))
+            ours.append(Text(without_lone_surrogates(part.content), "text", vendor))
     return tuple(ours)
 
 
@@ -309,7 +314,7 @@ def _request_parts(
 
 
 def _content(messages: Sequence[Prompted | ToolFinished]) -> Any:
-    text = encodable("\n\n".join(map(model_text, messages)))
+    text = without_lone_surrogates("\n\n".join(map(model_text, messages)))
     text = text if text.strip() else "(no text)"
     images = [ai.BinaryContent.from_data_uri(url) for each in messages for url in each.images]
     return [text, *images] if images else text

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from handrail.agent.events import Message, Notice, Replied, Retrying
-from handrail.agent.importing import in_background
+from handrail.agent.importing import load_in_background
 from handrail.agent.models.base import ImageError, ModelError, Progress, Request, TransientError
 from handrail.agent.models.choice import Endpoint
 
@@ -20,7 +20,7 @@ RETRIES = 5
 MAX_RETRY_AFTER = 300  # seconds; a provider that asks for more is not waited for
 
 
-class Remote:
+class RemoteModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self.name = endpoint.label
         self.context_window: int | None = None
@@ -31,7 +31,7 @@ class Remote:
     def warm_up(self) -> "asyncio.Task[Client]":
         """Start loading the client. Its imports take a second, which can pass as the user types."""
         if self._loading is None:
-            self._loading = asyncio.create_task(in_background(self._load))
+            self._loading = asyncio.create_task(load_in_background(self._load))
         return self._loading
 
     async def reply(self, request: Request, progress: Progress) -> Replied:

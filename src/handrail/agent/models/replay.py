@@ -33,7 +33,7 @@ class _Turn(BaseModel):
     delay: Any = None
 
 
-class Replay:
+class ReplayModel:
     name = "replay"
     context_window: int | None = None
 

@@ -47,7 +47,7 @@ class Task(Tool[TaskArguments]):
         who = arguments.resume or arguments.subagent_type
         return f"{who}: {arguments.description or arguments.prompt}"
 
-    def harmless(self, arguments: TaskArguments) -> bool:
+    def is_harmless(self, arguments: TaskArguments) -> bool:
         return True  # each of the sub-agent's calls is approved on its own
 
     def failure_fields(self, arguments: TaskArguments) -> dict[str, Any]:
@@ -93,7 +93,7 @@ class Delegate(Tool[DelegateArguments]):
     def title(self, arguments: DelegateArguments) -> str:
         return f"{arguments.command} {', '.join(arguments.ids or arguments.tasks or ())}"
 
-    def harmless(self, arguments: DelegateArguments) -> bool:
+    def is_harmless(self, arguments: DelegateArguments) -> bool:
         return True
 
     def failure_fields(self, arguments: DelegateArguments) -> dict[str, Any]:

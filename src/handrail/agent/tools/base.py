@@ -73,7 +73,7 @@ class Tool(ABC, Generic[A]):
         """Return the call as a person reads it: all that they approve, apart from diffs."""
         return arguments.model_dump_json(exclude_defaults=True)
 
-    def harmless(self, arguments: A) -> bool:
+    def is_harmless(self, arguments: A) -> bool:
         """Return True if the call changes nothing and stays in the project: no need to ask."""
         return self.always_harmless
 

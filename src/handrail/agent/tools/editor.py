@@ -64,7 +64,7 @@ class FileEditor(Tool[EditorArguments]):
         encoding = f" as {arguments.encoding}" if arguments.encoding else ""
         return f"{arguments.command} {self._relative_path(arguments)}{encoding}"
 
-    def harmless(self, arguments: EditorArguments) -> bool:
+    def is_harmless(self, arguments: EditorArguments) -> bool:
         return arguments.command == "view" and self._workspace.contains(Path(arguments.path))
 
     def paths(self, arguments: EditorArguments) -> list[str]:

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any, TypeVar
 
-from handrail.agent.tools import finder
+from handrail.agent.tools import search_worker
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError, clip
 from handrail.agent.workspace import Workspace
 from handrail.encoding import escape_bad_bytes
@@ -43,7 +43,7 @@ class _Search(Tool[A]):
     def title(self, arguments: A) -> str:
         return arguments.pattern + (f" in {arguments.path}" if arguments.path else "")
 
-    def harmless(self, arguments: A) -> bool:
+    def is_harmless(self, arguments: A) -> bool:
         return self._workspace.contains(self._start(arguments))
 
     def paths(self, arguments: A) -> list[str]:
@@ -67,7 +67,7 @@ class _Search(Tool[A]):
         if not self._workspace.exists(start):
             raise ToolError(f"{start} does not exist.")
         request = [str(start), (glob or "**").removeprefix(f"{start}/"), pattern]
-        command = shlex.join(["exec", sys.executable, "-P", "-m", finder.__name__])
+        command = shlex.join(["exec", sys.executable, "-P", "-m", search_worker.__name__])
         done = await self._workspace.run(
             command, timeout=TIMEOUT, stdin=json.dumps(request).encode()
         )
@@ -75,7 +75,10 @@ class _Search(Tool[A]):
             cause = done.stderr.strip().rpartition("\n")[2] or f"it took over {TIMEOUT} s"
             raise ToolError(f"The search failed: {cause}. Narrow the path or simplify the pattern.")
         found: dict[str, list[str]] = json.loads(done.stdout)
-        files, truncated = list(found)[: finder.MAX_FILES], len(found) > finder.MAX_FILES
+        files, truncated = (
+            list(found)[: search_worker.MAX_FILES],
+            len(found) > search_worker.MAX_FILES,
+        )
         root, lines = f"{self._workspace.root}/", []
         for file in files:
             lines += [file.removeprefix(root), *(f"  {hit}" for hit in found[file])]

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from handrail.agent.events import SkillActivated
-from handrail.agent.prompt import quoted
+from handrail.agent.prompt import format_skill
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.config.values import Project, Skill
 from handrail.text import closest
@@ -45,6 +45,6 @@ class InvokeSkill(Tool[SkillArguments]):
             raise ToolError(
                 f"No skill that you can load is named {arguments.name}. Nearest: {near}."
             )
-        text = quoted(self._project, skill, await self._render(skill))
+        text = format_skill(self._project, skill, await self._render(skill))
         self._emit(SkillActivated(name=skill.name, reason="invoked", text=text))
         return Output(text, {"skill_name": skill.name})

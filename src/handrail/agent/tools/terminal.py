@@ -11,10 +11,10 @@ from typing import Any
 from pydantic import Field
 
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
-from handrail.agent.tools.capture import Capture
-from handrail.agent.tools.shell import Shell
+from handrail.agent.tools.bash_session import Shell
+from handrail.agent.tools.terminal_output import Capture
 from handrail.agent.workspace import Workspace
-from handrail.process.runner import happens_within, to_the_end
+from handrail.process.runner import uninterruptible, wait_for_event
 from handrail.toolcalls.names import TERMINAL
 
 SILENCE = 30  # seconds without output after which a command without a timeout is handed back
@@ -69,7 +69,7 @@ class Terminal(Tool[TerminalArguments]):
         action = "(input) " if arguments.is_input else "(new shell) " if arguments.reset else ""
         return (action + arguments.command) or "(wait)"
 
-    def harmless(self, arguments: TerminalArguments) -> bool:
+    def is_harmless(self, arguments: TerminalArguments) -> bool:
         if arguments.is_input:
             return arguments.command in ("", "C-c")
         return not arguments.command and not arguments.reset
@@ -103,7 +103,7 @@ class Terminal(Tool[TerminalArguments]):
     async def close(self) -> None:
         shell, self._shell, self._unreported = self._shell, None, False
         if shell:
-            await to_the_end(shell.close())
+            await uninterruptible(shell.close())
             self._capture.take()
 
     def failure_fields(self, arguments: TerminalArguments) -> dict[str, Any]:
@@ -116,7 +116,7 @@ class Terminal(Tool[TerminalArguments]):
             ending = f"[The previous command ended with exit code {self._shell.exit_code}.]"
             self._capture.add(f"\n{ending}\n".encode())
         if self._shell is None or not self._shell.alive:
-            await to_the_end(self._start())
+            await uninterruptible(self._start())
         assert self._shell
         self._shell.submit(command)
 
@@ -146,7 +146,7 @@ class Terminal(Tool[TerminalArguments]):
                 quiet_since = max(started, self._capture.last_output_time)
                 deadline = min(quiet_since + silence, started + LONGEST_WAIT)
             remaining = deadline - time.monotonic()
-            if remaining <= 0 or await happens_within(
+            if remaining <= 0 or await wait_for_event(
                 min(remaining, _PROGRESS_INTERVAL), self._shell.idle
             ):
                 return

@@ -16,7 +16,7 @@ from handrail.audit.forward.destination import Receipt, endpoint_url, parse_head
 from handrail.audit.times import nanoseconds
 from handrail.errors import MissingExtraError
 from handrail.record import Json, dig, text_at
-from handrail.record.reading import parse
+from handrail.record.reading import parse_event
 
 try:
     from google.protobuf.message import DecodeError
@@ -80,7 +80,7 @@ class Otlp:
         return request.SerializeToString()
 
     def parse_receipt(self, body: bytes) -> Receipt | None:
-        if (answer := parse(body)) is not None:  # Some receivers answer in JSON regardless.
+        if (answer := parse_event(body)) is not None:  # Some receivers answer in JSON regardless.
             rejected = str(dig(answer, "partialSuccess", "rejectedLogRecords"))
             message = text_at(answer, "partialSuccess", "errorMessage")
             return Receipt(int(rejected) if rejected.isdecimal() else 0, message)

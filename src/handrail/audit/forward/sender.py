@@ -22,7 +22,7 @@ from handrail.audit.progress import load_progress, progress_file, save_progress
 from handrail.errors import HandrailError
 from handrail.places import make_state_dir
 from handrail.record import Json, fast_json, text_at
-from handrail.record.reading import Checkpoint, parse, read_lines, retained
+from handrail.record.reading import Checkpoint, file_sizes, parse_event, read_lines
 from handrail.text import count
 
 BATCH_EVENTS = 500
@@ -98,7 +98,7 @@ class Sender:
         batch: list[tuple[Json, Checkpoint]] = []
         size = 0
         for line, checkpoint in read_lines(self._log, self._checkpoint()):
-            if (event := parse(line)) is None:
+            if (event := parse_event(line)) is None:
                 continue
             if batch and (len(batch) == BATCH_EVENTS or size + len(line) > BATCH_BYTES):
                 yield batch
@@ -111,7 +111,7 @@ class Sender:
     def _checkpoint(self) -> Checkpoint | None:
         match load_progress(self._progress).get("checkpoint"):
             case [str(file), int(offset)]:
-                sizes = retained(self._log)
+                sizes = file_sizes(self._log)
                 if 0 <= offset <= sizes.get(file, -1):
                     return Checkpoint(file, offset)
                 if sizes:

@@ -8,7 +8,7 @@ from handrail.audit.forward.destination import Receipt, endpoint_url, parse_head
 from handrail.audit.times import nanoseconds
 from handrail.errors import HandrailError
 from handrail.record import Json, merged, text_at
-from handrail.record.reading import parse
+from handrail.record.reading import parse_event
 
 _NEARLY_FULL = (24, 25)  # The events were taken all the same.
 
@@ -29,13 +29,13 @@ class Splunk:
         return "\n".join(_strict_json(_envelope(event)) for event in events).encode()
 
     def parse_receipt(self, body: bytes) -> Receipt | None:
-        code = (parse(body) or {}).get("code")
+        code = (parse_event(body) or {}).get("code")
         if code in _NEARLY_FULL:
             return Receipt(message=self.error_message(body))
         return Receipt() if code == 0 else None
 
     def error_message(self, body: bytes) -> str:
-        return text_at(parse(body) or {}, "text")
+        return text_at(parse_event(body) or {}, "text")
 
 
 def _strict_json(value: Json) -> str:

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from handrail.audit import without_surrogates
 from handrail.record import Json, dig, text_at
-from handrail.record.limits import content_of
+from handrail.record.log_line import content_of
 
 DENIALS = ("approval.denied", "policy.blocked")
 FAILURES = ("tool.failed", "session.error", "policy.failed")

@@ -86,7 +86,7 @@ def follow(
         refresh(db, log)
 
 
-def horizon(db: sqlite3.Connection, wanted: Filter, most: int) -> datetime | None:
+def search_cutoff(db: sqlite3.Connection, wanted: Filter, most: int) -> datetime | None:
     """Return the time at which a search must stop to read only `most` events, or None.
 
     Only a search for text that holds no word reads events: the index answers any other.

@@ -13,7 +13,7 @@ from handrail.audit.index.rows import DIMENSIONS, MEASURES
 from handrail.errors import HandrailError
 from handrail.places import make_state_dir
 from handrail.record import Json, dig, fast_json
-from handrail.record.reading import Checkpoint, parse, read_lines, retained
+from handrail.record.reading import Checkpoint, file_sizes, parse_event, read_lines
 
 SLOT = 15 * 60 * 1_000_000  # every time zone's day starts on a quarter of an hour
 _BATCH = 20_000
@@ -61,7 +61,7 @@ def refresh(db: sqlite3.Connection, log: str, progress: Progress | None = None) 
     with open(_index_path(log) + ".lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with db:
-            _drop_expired(db, retained(log))
+            _drop_expired(db, file_sizes(log))
         known = db.execute("SELECT name, offset, last_seq FROM files ORDER BY last_seq DESC")
         name, offset, start = known.fetchone() or (None, 0, 0)
         known.close()
@@ -96,7 +96,7 @@ def _add_batch(
     time = 0
     texts = []
     for seq, (line, _) in batch:
-        if (event := parse(line)) is None:
+        if (event := parse_event(line)) is None:
             continue
         if dig(event, "event", "action") == "tool.linked":
             _add_links(db, seq, event)
@@ -173,7 +173,7 @@ def _drop_until(db: sqlite3.Connection, last: int) -> None:
     for id_, conversation, line in db.execute(f"SELECT id, conversation, line {expired}", (last,)):
         db.execute(
             "INSERT INTO words (words, rowid, facets, path, text) VALUES ('delete', ?, ?, ?, ?)",
-            (id_, *rows.full_text(parse(line) or {}, conversation)),
+            (id_, *rows.full_text(parse_event(line) or {}, conversation)),
         )
         slots.add(id_ // SLOT)
     db.execute(f"DELETE FROM events WHERE id IN (SELECT id {expired})", (last,))

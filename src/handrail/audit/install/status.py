@@ -53,7 +53,7 @@ def check_status(level: str | None, project: Path, log: str | None = None) -> St
         found = found if users.state == "missing" else users
     errors = [
         {"kind": kind, "time": timestamp(int(time * 1e9)), "message": message}
-        for kind, time, message in hook_errors.noted()
+        for kind, time, message in hook_errors.saved_errors()
     ]
     problems = found.problems + _settings_problems(project)
     if log and found.log_path not in (None, log_path(log)):

@@ -8,7 +8,7 @@ from handrail.audit.scan.conditions import Fields
 from handrail.audit.scan.matching import Matcher
 from handrail.audit.scan.rule_files import SUFFIX, Rule, read_rules, user_folder
 from handrail.edits import Plan
-from handrail.guard.policy import BrokenFile, Problem
+from handrail.guard.policy import InvalidFile, Problem
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ def lint(paths: Sequence[Path] = ()) -> LintResult:
     for rule in rules:
         try:
             problems += _run_tests(Matcher(rule))
-        except BrokenFile as broken:
+        except InvalidFile as broken:
             problems += broken.problems
     return LintResult(rules, sorted(problems))
 
@@ -35,7 +35,7 @@ def plan_install(paths: Sequence[Path]) -> tuple[Plan, list[Rule]]:
     """Plan to install the rules, replacing any of the same id. Raise if one has a problem."""
     result = lint(paths)
     if result.problems:
-        raise BrokenFile(result.problems)
+        raise InvalidFile(result.problems)
     plan = Plan(user_folder())
     for rule in result.rules:
         plan.write(rule.id + SUFFIX, rule.path.read_bytes())

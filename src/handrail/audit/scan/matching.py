@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from handrail.audit.scan.conditions import Condition, ConditionError, Fields
 from handrail.audit.scan.rule_files import Rule
 from handrail.audit.times import nanoseconds
-from handrail.guard.policy import BrokenFile, Problem
+from handrail.guard.policy import InvalidFile, Problem
 from handrail.record import text_at
 
 
@@ -23,7 +23,7 @@ class StepHit(NamedTuple):
 
 class Matcher:
     def __init__(self, rule: Rule) -> None:
-        """Compile the rule's conditions, or raise `BrokenFile`."""
+        """Compile the rule's conditions, or raise `InvalidFile`."""
         self.rule = rule
         self._conditions, problems = [], []
         for step in rule.steps:
@@ -32,7 +32,7 @@ class Matcher:
             except ConditionError as error:
                 problems.append(Problem(str(rule.path), step.line, f"in `match`, {error}"))
         if problems:
-            raise BrokenFile(problems)
+            raise InvalidFile(problems)
 
     def hit(self, fields: Fields, position: object) -> StepHit | None:
         steps = [at for at, condition in enumerate(self._conditions) if condition.holds(fields)]

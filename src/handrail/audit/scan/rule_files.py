@@ -9,10 +9,10 @@ from handrail.edits import Plan
 from handrail.errors import HandrailError
 from handrail.formats.nodes import EMPTY, Node
 from handrail.formats.strict_yaml import StrictReader
-from handrail.guard.policy import BrokenFile, Problem, read_limited
+from handrail.guard.policy import InvalidFile, Problem, read_limited
 from handrail.places import state_dir
 from handrail.record import Json
-from handrail.record.tools import SEVERITIES
+from handrail.record.tool_events import SEVERITIES
 
 BUILTIN = Path(__file__).with_name("builtin")
 SUFFIX = ".rule.yaml"
@@ -60,7 +60,7 @@ def load_rules(paths: Sequence[Path] = ()) -> list[Rule]:
     """Return the rules under `paths`, or else all installed rules. Raise if one is broken."""
     rules, problems = read_rules(paths)
     if problems:
-        raise BrokenFile(problems)
+        raise InvalidFile(problems)
     return rules
 
 
@@ -74,7 +74,7 @@ def read_rules(paths: Sequence[Path] = ()) -> tuple[list[Rule], list[Problem]]:
         for file in dict.fromkeys(files):
             try:
                 rule = _read_rule(file)
-            except BrokenFile as broken:
+            except InvalidFile as broken:
                 problems += broken.problems
                 continue
             if (first := pack.setdefault(rule.id, rule)) is not rule:
@@ -115,12 +115,12 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _read_rule(path: Path) -> Rule:
-    """Return the rule, or raise `BrokenFile` with every error. Conditions are not compiled."""
+    """Return the rule, or raise `InvalidFile` with every error. Conditions are not compiled."""
     reader = StrictReader()
     root = reader.load(read_limited(str(path)))
     rule = _build_rule(reader, root, path) if root else None
     if reader.mistakes or not rule:
-        raise BrokenFile([Problem(str(path), *mistake) for mistake in sorted(reader.mistakes)])
+        raise InvalidFile([Problem(str(path), *mistake) for mistake in sorted(reader.mistakes)])
     return rule
 
 

@@ -14,8 +14,8 @@ from handrail.audit.scan.conditions import Fields
 from handrail.audit.scan.matching import Matcher, StepHit
 from handrail.audit.scan.rule_files import Rule, load_rules
 from handrail.record import Json
-from handrail.record.reading import Checkpoint, parse, read_events, read_lines, retained
-from handrail.record.tools import SEVERITIES
+from handrail.record.reading import Checkpoint, file_sizes, parse_event, read_events, read_lines
+from handrail.record.tool_events import SEVERITIES
 
 Hits = dict[str, list[StepHit]]  # By rule id.
 Progress = Callable[[int], None]
@@ -82,7 +82,7 @@ def _collect_hits(
     new_events = 0
     for line, checkpoint in read_lines(log, reached):
         reached = checkpoint
-        if (event := parse(line)) is None:
+        if (event := parse_event(line)) is None:
             continue
         new_events += 1
         fields, position = Fields(event), (checkpoint.file, checkpoint.offset - len(line))
@@ -101,7 +101,7 @@ def _collect_hits(
 def _resume(stored: Json, log: str, matchers: Sequence[Matcher]) -> tuple[Checkpoint | None, Hits]:
     """Return the saved checkpoint and the hits still in the log, or else a fresh start."""
     names = [matcher.rule.id for matcher in matchers]
-    sizes = retained(log)
+    sizes = file_sizes(log)
     with suppress(LookupError, TypeError):
         reached = Checkpoint(*stored["checkpoint"])
         if reached.offset <= sizes[reached.file]:

@@ -5,13 +5,13 @@ from dataclasses import asdict
 from hashlib import sha256
 from typing import Any
 
+from handrail.check.inspection.loading import Inspection
 from handrail.check.inspection.masking import portable, shown_settings
-from handrail.check.inspection.survey import Survey
 from handrail.config.context import Item, label
 from handrail.config.hooks.table import snake_case
 from handrail.config.skills.activation import Activation
 from handrail.config.skills.schema import MAX_DESCRIPTION
-from handrail.config.tokens import standing_tokens, tokens
+from handrail.config.tokens import always_on_tokens, tokens
 from handrail.config.values import AgentDefinition, Hook, HookGroup, Origin, Plugin, Skill
 from handrail.credentials.masking import mask_command
 
@@ -19,15 +19,15 @@ VERSION = 1
 Json = dict[str, Any]
 
 
-def as_json(inspection: Survey) -> Json:
+def as_json(inspection: Inspection) -> Json:
     return _Writer(inspection).report()
 
 
 class _Writer:
-    def __init__(self, inspection: Survey) -> None:
+    def __init__(self, inspection: Inspection) -> None:
         self.inspection, self.project, self.runtime = (
             inspection,
-            inspection.whole,
+            inspection.combined,
             inspection.runtime,
         )
         published = inspection.published.plugins if inspection.published else ()
@@ -45,7 +45,7 @@ class _Writer:
             "dir": str(project.root),
             "runtime": self.runtime.name,
             "sdk": self.runtime.sdk,
-            "always_on_tokens": standing_tokens(self.inspection.project.skills),
+            "always_on_tokens": always_on_tokens(self.inspection.project.skills),
             "rules": [skill for skill in skills if skill["kind"] == "repo"],
             "skills": [skill for skill in skills if skill["kind"] != "repo"],
             "agents": [self.agent(agent) for agent in _by_name(project.agents)],

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
-from handrail.check.inspection import phrases
+from handrail.check.inspection import descriptions
+from handrail.check.inspection.loading import Inspection
 from handrail.check.inspection.sections import Row, sections
-from handrail.check.inspection.survey import Survey
 from handrail.config.context import label
 from handrail.config.skills.activation import Activation
-from handrail.config.tokens import standing_tokens, tokens
+from handrail.config.tokens import always_on_tokens, tokens
 from handrail.config.values import Project
 from handrail.text import count, one_line
 
@@ -19,7 +19,7 @@ _COLOURS = {"error": "red", "warning": "yellow", "note": "blue"}
 _NOTHING = "Nothing here steers the agent yet. `handrail init` makes a start."
 
 
-def as_text(inspection: Survey) -> str:
+def as_text(inspection: Inspection) -> str:
     project = inspection.project
     name = style(one_line(project.root.name or "/"), bold=True)
     blocks = [f"{name}, as {inspection.runtime.title} loads it", *_contents(project)]
@@ -70,7 +70,9 @@ def _tables(tables: dict[str, list[Row]], project: Project) -> Iterator[str]:
                 if each.name == row.name or (title == "Hooks" and row is rows[0])
             ]
             lines += (
-                " " * (names + 12) + one_line(each, 100) for each in [row.remark, *hidden] if each
+                " " * (names + 12) + one_line(each, 100)
+                for each in [row.extra_line, *hidden]
+                if each
             )
         yield "\n".join(lines)
 
@@ -93,7 +95,7 @@ def _problems(project: Project) -> Iterator[str]:
 
 def _token_total(project: Project) -> str:
     listed = [skill for skill in project.skills if skill.listed]
-    total, listing = standing_tokens(project.skills), standing_tokens(listed)
+    total, listing = always_on_tokens(project.skills), always_on_tokens(listed)
     return (
         style(f"Always-on total: about {count(total, 'token')}", bold=True)
         + f" ({total - listing:,} of rules, {listing:,} to list {count(len(listed), 'skill')})"
@@ -103,5 +105,7 @@ def _token_total(project: Project) -> str:
 def _activations(subject: str, hits: list[Activation]) -> str:
     heading = f"{one_line(subject, 100)} activates{'' if hits else ' nothing.'}"
     width = _width([hit.skill.name for hit in hits], _NAME_WIDTH)
-    lines = (f"  {_name(hit.skill.name, width)}  {one_line(phrases.reason(hit))}" for hit in hits)
+    lines = (
+        f"  {_name(hit.skill.name, width)}  {one_line(descriptions.reason(hit))}" for hit in hits
+    )
     return "\n".join([style(heading, bold=True), *lines])

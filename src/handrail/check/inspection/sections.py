@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from handrail.check.inspection import phrases
+from handrail.check.inspection import descriptions
 from handrail.config.values import Origin, Project, Skill
 
 
@@ -11,7 +11,7 @@ class Row(NamedTuple):
     detail: str
     origin: Origin
     text: str | None = None  # what the model is given, to count its tokens
-    remark: str = ""  # shown on a line of its own
+    extra_line: str = ""  # shown on a line of its own
 
 
 def sections(project: Project) -> dict[str, list[Row]]:
@@ -19,22 +19,27 @@ def sections(project: Project) -> dict[str, list[Row]]:
         title: [] for title in ("Always on", "Path rules", "Skills", "Commands")
     }
     for skill in project.skills:
-        row = Row(skill.name, phrases.activation(skill), skill.origin, skill.body)
+        row = Row(skill.name, descriptions.activation(skill), skill.origin, skill.body)
         rows[_section(skill)].append(row)
     rows["Agents"] = [
-        Row(agent.name, phrases.agent(agent), agent.origin, agent.prompt)
+        Row(agent.name, descriptions.agent(agent), agent.origin, agent.prompt)
         for agent in project.agents
     ]
     rows["Hooks"] = [
-        Row(hook.event, phrases.hook_trigger(hook), hook.origin, remark=phrases.hook_action(hook))
+        Row(
+            hook.event,
+            descriptions.hook_trigger(hook),
+            hook.origin,
+            extra_line=descriptions.hook_action(hook),
+        )
         for hook in project.hooks
     ]
     rows["MCP servers"] = [
-        Row(server.name, phrases.server(server, project.root), server.origin)
+        Row(server.name, descriptions.server(server, project.root), server.origin)
         for server in (*project.mcp_servers, *project.disabled_servers)
     ]
     rows["Plugins"] = [
-        Row(plugin.name, phrases.plugin(plugin), plugin.origin) for plugin in project.plugins
+        Row(plugin.name, descriptions.plugin(plugin), plugin.origin) for plugin in project.plugins
     ]
     return {title: section for title, section in rows.items() if section}
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from handrail.check.findings import Finding
-from handrail.check.lines import head
+from handrail.check.lines import read_head
 from handrail.check.repairs import (
     ENCODING_REPAIRS,
     FILE_REPAIRS,
@@ -18,7 +18,7 @@ from handrail.check.repairs import (
 from handrail.config.agents.files import read_agent
 from handrail.config.context import LoadContext
 from handrail.config.hooks.files import read_hooks
-from handrail.config.reader import Reader, real
+from handrail.config.reader import Reader, real_path
 from handrail.config.runtimes import SDK
 from handrail.config.skills.files import read_skill
 from handrail.config.values import Origin
@@ -28,13 +28,13 @@ from handrail.encoding import DecodedFile, EncodingError, decode
 def can_repair(finding: Finding, root: Path) -> bool:
     if finding.code not in TEXT_REPAIRS and finding.code not in FILE_REPAIRS:
         return False
-    if not real(finding.path).is_relative_to(root):
+    if not real_path(finding.path).is_relative_to(root):
         return False
     if finding.code == "skill-nested":
         return skill_destination(finding.path) is not None
     if finding.code not in TEXT_REPAIRS and finding.code not in ENCODING_REPAIRS:
         return True
-    file = decode(head(finding.path))
+    file = decode(read_head(finding.path))
     if file is None or (file.bad_line and file.codec != "utf-8"):
         return False  # damaged UTF-16 cannot be saved without loss
     if finding.code in TEXT_REPAIRS:
@@ -73,7 +73,7 @@ def _loads_without_bom(finding: Finding, text: str) -> bool:
 
 
 def _trial_context(path: Path, text: str) -> LoadContext:
-    overlay = {real(path): text.encode(errors="replace")}
+    overlay = {real_path(path): text.encode(errors="replace")}
     return LoadContext(path.parent, SDK, Reader(overlay), resources=False)
 
 
@@ -89,9 +89,9 @@ def skill_destination(skill: Path) -> Path | None:
     if len(list(top.glob(f"*/**/{glob.escape(folder.name)}/SKILL.md"))) > 1:
         return None
     old_place = os.fsencode(folder.relative_to(top))
-    if any(old_place in head(path) for path in _sibling_files(top)):
+    if any(old_place in read_head(path) for path in _sibling_files(top)):
         return None
-    texts = (head(path) for path in folder.rglob("*"))
+    texts = (read_head(path) for path in folder.rglob("*"))
     return None if any(b"../" in text or old_place in text for text in texts) else top / folder.name
 
 

@@ -10,7 +10,7 @@ from handrail.check.findings import Finding
 from handrail.check.rules.agents import intended_tool
 from handrail.config.runtimes import CLI
 from handrail.config.scalars import KEBAB_CASE
-from handrail.formats.frontmatter import HEAD, with_quotes
+from handrail.formats.frontmatter import HEAD, add_missing_quotes
 from handrail.formats.nodes import ParseError
 from handrail.formats.yaml_nodes import parse_yaml
 from handrail.toolcalls.names import TERMINAL
@@ -132,7 +132,7 @@ def _rename_tools(fields: _Fields, finding: Finding) -> Iterable[_Edit]:
 
 
 REPAIRS: dict[str, Callable[[str, Finding], str]] = {
-    "frontmatter-invalid": lambda text, _: with_quotes(text),
+    "frontmatter-invalid": lambda text, _: add_missing_quotes(text),
     "field-invalid": _field_repair(_quote_string_fields),
     "skill-name-mismatch": _field_repair(_name_after_folder),
     "skill-triggers-invalid": _field_repair(_list_triggers),

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from handrail.check.findings import Place
+from handrail.check.scripts.analyse import HookLocation
 from handrail.check.scripts.facts import UNKNOWN, Facts, Reply
-from handrail.check.scripts.follow import Setting
 from handrail.config.runtimes import Runtime
 from handrail.config.values import Hook, HookEvent
 
@@ -28,7 +28,7 @@ class HookAnalysis:
     hook: Hook
     place: Place  # of its command
     facts: Facts
-    setting: Setting
+    setting: HookLocation
     runtime: Runtime
     hooks_by_script: Mapping[Path, list[Hook]]
 
@@ -48,7 +48,7 @@ class HookAnalysis:
     def denies(self) -> bool:
         """Whether its code holds a denial that OpenHands understands."""
         exits = any(one.status == 2 for one in self.facts.exits)
-        return exits or any(is_denial(one) and not one.spoiled for one in self.facts.replies)
+        return exits or any(is_denial(one) and not one.defect for one in self.facts.replies)
 
     @property
     def may_deny(self) -> bool:
@@ -56,7 +56,7 @@ class HookAnalysis:
             UNKNOWN in (one.fields.get("decision"), one.fields.get("continue"))
             for one in self.facts.replies
         )
-        return self.denies or computed or self.facts.opaque
+        return self.denies or computed or self.facts.incomplete
 
 
 def is_denial(reply: Reply) -> bool:

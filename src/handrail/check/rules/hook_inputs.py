@@ -27,13 +27,13 @@ def check_inputs(analysis: HookAnalysis) -> Iterator[Finding]:
     facts = analysis.facts
     for variable in _first_mentions(facts.variables):
         yield from _check_variable(analysis, variable)
-    for place in facts.swallowed:
+    for place in facts.stdin_heredocs:
         message = (
             "The heredoc takes the place of stdin, so the program in it never sees the payload."
         )
         fix = "Pass the program with -c, or move it to a file of its own."
         yield error("stdin-swallowed", place, message, fix)
-    for place in facts.starved:
+    for place in facts.repeated_stdin_reads:
         message = "An earlier command has read stdin to its end, so this one gets nothing."
         fix = 'Read it once with `input=$(cat)`, then use `printf %s "$input" | …`.'
         yield error("stdin-read-twice", place, message, fix)

@@ -63,10 +63,10 @@ def _check_denials(analysis: HookAnalysis) -> Iterator[Finding]:
     for reply in facts.replies:
         if (
             is_denial(reply)
-            and reply.spoiled
+            and reply.defect
             and not (exits_with_2 or _is_duplicate(reply, analysis))
         ):
-            message = f"This denial {reply.spoiled}, so {outcome}."
+            message = f"This denial {reply.defect}, so {outcome}."
             fix = "Print it on stdout as JSON, or exit with 2."
             found.append(error("reply-ignored", reply.place, message, fix))
         elif (refusal := _foreign_refusal(reply)) and not analysis.denies:
@@ -74,17 +74,17 @@ def _check_denials(analysis: HookAnalysis) -> Iterator[Finding]:
             report = warning if analysis.may_deny else error
             found.append(report("reply-ignored", reply.place, message, _HOW_TO_DENY))
     yield from found
-    if facts.chatter and analysis.denies and not exits_with_2:
+    if facts.plain_output and analysis.denies and not exits_with_2:
         yield warning(
             "reply-ignored",
-            facts.chatter[0].place,
+            facts.plain_output[0].place,
             f"A reply counts only if it is all of stdout. With this text beside it, {outcome}.",
             "Print messages on stderr.",
         )
-    if facts.muted and not analysis.denies:
+    if facts.discarded_denials and not analysis.denies:
         message = f"The script denies with exit 2, but its status is thrown away, so {outcome}."
         fix = "Let the script be the last command, with nothing after it."
-        yield warning("exit-does-not-deny", facts.muted[0], message, fix)
+        yield warning("exit-does-not-deny", facts.discarded_denials[0], message, fix)
     if found or analysis.may_deny:
         return
     if refusal_exit := next((one for one in facts.exits if _is_refusal(one, analysis)), None):
@@ -102,7 +102,7 @@ def _check_denials(analysis: HookAnalysis) -> Iterator[Finding]:
 def _is_duplicate(reply: Reply, analysis: HookAnalysis) -> bool:
     """Return whether a neighbouring line gives the same denial correctly."""
     path, line = reply.place
-    valid = (one.place for one in analysis.facts.replies if is_denial(one) and not one.spoiled)
+    valid = (one.place for one in analysis.facts.replies if is_denial(one) and not one.defect)
     return any(place.path == path and abs(place.line - line) <= 1 for place in valid)
 
 
@@ -136,7 +136,7 @@ def _check_endless_stop(analysis: HookAnalysis) -> Iterator[Finding]:
     facts = analysis.facts
     places = [one.place for one in facts.exits if one.status == 2 and one.branch is None]
     places += [one.place for one in facts.replies if one.always and is_denial(one)]
-    if analysis.hook.event != "Stop" or facts.opaque or not places:
+    if analysis.hook.event != "Stop" or facts.incomplete or not places:
         return
     passing = [one for one in facts.exits if one.status != 2]
     ways_out = [

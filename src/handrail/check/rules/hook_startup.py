@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from handrail.check.findings import Finding, Place, error, warning
-from handrail.check.lines import head
+from handrail.check.lines import read_head
 from handrail.check.rules.hook_analysis import HookAnalysis
+from handrail.check.scripts.analyse import shebang
 from handrail.check.scripts.facts import UNKNOWN, Call, Mention
-from handrail.check.scripts.follow import shebang
 from handrail.check.scripts.programs import language_of
 from handrail.config.context import label
 from handrail.text import closest
@@ -86,7 +86,7 @@ def _missing_script(analysis: HookAnalysis, call: Call, path: Path) -> Finding:
     name = label(path, analysis.setting.project or analysis.setting.plugin or analysis.place.path)
     language = language_of(call.interpreter or "")
     message = f"`{name}` {'is a folder' if os.path.isdir(path) else 'does not exist'}"
-    if not call.decides:
+    if not call.sets_status:
         message += ", so that step fails."
     elif language == "python":
         message += f". Python then exits with 2, which is a denial: {analysis.outcome(2)}."
@@ -106,7 +106,7 @@ def _missing_script(analysis: HookAnalysis, call: Call, path: Path) -> Finding:
     if not (call.always or call.place == analysis.place):
         return warning("script-missing", call.place, message, fix)
     is_whole_hook = (
-        call.decides and len(analysis.facts.calls) == 1 and language not in ("python", "sh")
+        call.sets_status and len(analysis.facts.calls) == 1 and language not in ("python", "sh")
     )
     return error(
         "script-missing", call.place, message, fix, "inert" if is_whole_hook else "degraded"
@@ -114,7 +114,7 @@ def _missing_script(analysis: HookAnalysis, call: Call, path: Path) -> Finding:
 
 
 def _check_file(analysis: HookAnalysis, call: Call, path: Path) -> Iterator[Finding]:
-    data, at, outcome = head(path), Place(path), analysis.outcome()
+    data, at, outcome = read_head(path), Place(path), analysis.outcome()
     is_direct = call.interpreter is None
     if is_direct and not path.stat().st_mode & 0o100 and not call.optional:
         message = f"The script has no run bit, so the shell exits with 126 and {outcome}."

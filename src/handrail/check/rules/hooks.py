@@ -16,7 +16,7 @@ from handrail.check.rules.hook_inputs import check_inputs
 from handrail.check.rules.hook_matchers import check_matcher
 from handrail.check.rules.hook_replies import check_replies
 from handrail.check.rules.hook_startup import check_startup
-from handrail.check.scripts.follow import Setting, follow
+from handrail.check.scripts.analyse import HookLocation, analyse_hook
 from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import Runtime
 from handrail.config.values import Hook, Verdict
@@ -61,12 +61,14 @@ def _analyse(
     hook: Hook, project: Path | None, runtime: Runtime, hooks_by_script: dict[Path, list[Hook]]
 ) -> HookAnalysis:
     place = line_with(hook.origin, "command", json.dumps(hook.command, ensure_ascii=False)[1:-1])
-    setting = Setting(project, hook.origin.plugin_root)
+    setting = HookLocation(project, hook.origin.plugin_root)
     if hook.origin.scope == "user" or str(hook.origin.path.parent) == places.openhands_dir():
-        setting = Setting(None, None, Path.home())  # it runs in every project
+        setting = HookLocation(None, None, Path.home())  # it runs in every project
     if _NESTED_REPEAT.search(hook.matcher):
         hook = replace(hook, matcher="*")
-    facts = follow(hook.command, place, setting, "sh" if hook.dialect == "openhands" else "bash")
+    facts = analyse_hook(
+        hook.command, place, setting, "sh" if hook.dialect == "openhands" else "bash"
+    )
     return HookAnalysis(hook, place, facts, setting, runtime, hooks_by_script)
 
 

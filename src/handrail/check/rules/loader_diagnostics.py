@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from handrail.check.findings import Finding
-from handrail.check.lines import head, lines_of
+from handrail.check.lines import lines_of, read_head
 from handrail.check.rules.layout import names_servers
 from handrail.config.values import Diagnostic, Project
 
@@ -45,6 +45,6 @@ def _is_variant(nested: Path) -> bool:
 
 def _server_names(path: Path) -> set[str]:
     try:
-        return set(json.loads(head(path))["mcpServers"])
+        return set(json.loads(read_head(path))["mcpServers"])
     except (ValueError, LookupError, TypeError, RecursionError):
         return set()

@@ -9,9 +9,9 @@ from pathlib import Path
 from handrail.check.findings import Finding, Place, warning
 from handrail.check.lines import line_with, lines_of
 from handrail.config.values import McpServer
-from handrail.credentials.labels import labelled
+from handrail.credentials.labels import find_labelled
 from handrail.credentials.placeholders import is_placeholder
-from handrail.credentials.token_formats import recognisable
+from handrail.credentials.token_formats import find_by_format
 from handrail.shell.programs import SHELLS
 
 _MIN_SECRET_LENGTH = 8
@@ -25,7 +25,7 @@ def check_secrets(path: Path) -> Iterator[Finding]:
         text = text.partition("\n---")[0]
     # `"--token", "x"` becomes `"--token=  x"`, every character staying in its place.
     flat = _FLAG_AND_VALUE.sub(lambda pair: f'{pair[1]}={" " * len(pair[2])}"', text)
-    spans = recognisable(text) + labelled(flat)
+    spans = find_by_format(text) + find_labelled(flat)
     real = [start for start, end in spans if _is_credential(text[start:end])]
     for line in sorted({text.count("\n", 0, start) + 1 for start in real}):
         message = "This looks like a real credential, and everyone who has the file has it too."

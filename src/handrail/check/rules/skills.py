@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from handrail.check.findings import Finding, Place, note, warning
 from handrail.check.lines import line_with
 from handrail.config.runtimes import Runtime
-from handrail.config.tokens import standing_tokens, tokens
+from handrail.config.tokens import always_on_tokens, tokens
 from handrail.config.values import Skill
 from handrail.formats.nodes import Node
 
@@ -53,8 +53,8 @@ def check_budget(skills: Sequence[Skill], budget: int | None) -> Iterator[Findin
     # No model is given both CLAUDE.md and GEMINI.md.
     families = dict.fromkeys([None, *(skill.family for skill in always)])
     prompts = [[one for one in always if one.family in (None, family)] for family in families]
-    heaviest = max(prompts, key=standing_tokens)
-    if (total := standing_tokens(heaviest)) > limit:
+    heaviest = max(prompts, key=always_on_tokens)
+    if (total := always_on_tokens(heaviest)) > limit:
         largest = max(heaviest, key=lambda skill: len(skill.body))
         yield (warning if budget else note)(
             "always-on-budget",

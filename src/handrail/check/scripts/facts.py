@@ -12,7 +12,7 @@ from typing import Literal
 from handrail.check.findings import Place
 
 Language = Literal["sh", "bash", "python", "javascript"]
-Field = tuple[str, ...]  # a path into the payload; () is all of it
+PayloadPath = tuple[str, ...]  # a path into the payload; () is all of it
 
 UNKNOWN = "\ufffc"  # stands in a string for a part that only running could tell
 
@@ -39,7 +39,7 @@ class Mention:
 @dataclass(frozen=True, slots=True)
 class Read:
     place: Place
-    field: Field
+    field: PayloadPath
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ class Reply:
     place: Place
     fields: Mapping[str, str]
     always: bool = False  # printed on every run that gets this far
-    spoiled: str | None = None  # why it does not reach stdout as JSON
+    defect: str | None = None  # why it does not reach stdout as JSON
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,10 +69,10 @@ class Call:
     written: str = ""
     interpreter: str | None = None  # None: the file is executed directly
     folder: Path | None = None  # its working directory
-    stdin: Field | None = None  # the part of the payload that it is fed
-    decides: bool = False  # its exit status becomes the caller's
-    muted: bool = False  # the caller throws its exit status away
-    heard: bool = False  # its stdout is the caller's
+    stdin: PayloadPath | None = None  # the part of the payload that it is fed
+    sets_status: bool = False  # its exit status becomes the caller's
+    status_discarded: bool = False  # the caller throws its exit status away
+    shares_stdout: bool = False  # its stdout is the caller's
     always: bool = False
     optional: bool = False  # the caller tests for it, or makes it
     from_heredoc: bool = False
@@ -87,17 +87,23 @@ class Facts:
     paths: list[Mention] = field(default_factory=list)
     exits: list[Exit] = field(default_factory=list)
     replies: list[Reply] = field(default_factory=list)
-    chatter: list[Mention] = field(default_factory=list)  # plain text always printed on stdout
+    plain_output: list[Mention] = field(default_factory=list)  # plain text always printed on stdout
     calls: list[Call] = field(default_factory=list)
     last_commands: list[Mention] = field(default_factory=list)
     stdin_reads: list[Place] = field(default_factory=list)
-    starved: list[Place] = field(default_factory=list)  # reads of stdin after it was used up
-    swallowed: list[Place] = field(default_factory=list)  # heredocs that stand in for the payload
-    muted: list[Place] = field(default_factory=list)  # calls whose exit 2 is thrown away
+    repeated_stdin_reads: list[Place] = field(
+        default_factory=list
+    )  # reads of stdin after it was used up
+    stdin_heredocs: list[Place] = field(
+        default_factory=list
+    )  # heredocs that stand in for the payload
+    discarded_denials: list[Place] = field(
+        default_factory=list
+    )  # calls whose exit 2 is thrown away
     bashisms: list[Mention] = field(default_factory=list)
     syntax_errors: list[Mention] = field(default_factory=list)
     code: list[str] = field(default_factory=list)
-    opaque: bool = False  # some code that may answer for the hook was not read
+    incomplete: bool = False  # some code that may answer for the hook was not read
 
     def mentions(self, word: str) -> bool:
         return any(word in text for text in self.code)

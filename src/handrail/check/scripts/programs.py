@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
-from handrail.check.scripts.facts import UNKNOWN, Field, Language
+from handrail.check.scripts.facts import UNKNOWN, Language, PayloadPath
 from handrail.shell.programs import (
     INTERPRETERS,
     PROJECT_RUNNERS,
@@ -37,7 +37,7 @@ def language_of(name: str) -> Language | None:
     return language if language in _READABLE else None
 
 
-def unwrapped(words: list[str]) -> list[str]:
+def strip_wrappers(words: list[str]) -> list[str]:
     """Return the command that `env`, `timeout`, `uv run` and the like go on to run."""
     if not words or (name := os.path.basename(words[0])) in _NOT_FOLLOWED:
         return words
@@ -51,7 +51,7 @@ def unwrapped(words: list[str]) -> list[str]:
         rest = rest[2 if rest[0] == "--with" else 1 :]
     if name == "uv" and (not rest or rest[0].endswith(".py")):  # no file follows in a shebang
         return ["python", *rest]
-    return rest if rest and rest[0].startswith("-") else unwrapped(rest[operands:])
+    return rest if rest and rest[0].startswith("-") else strip_wrappers(rest[operands:])
 
 
 def program_of(words: list[str]) -> Program | None:
@@ -109,7 +109,7 @@ def jq_filter(arguments: list[str]) -> tuple[str, bool]:
     return positional[0] if positional else ".", plain and len(positional) <= 1
 
 
-def jq_fields(program: str) -> list[Field]:
+def jq_fields(program: str) -> list[PayloadPath]:
     """Return the fields that a filter reads, up to the stage that changes its input."""
     program = re.sub(r'\.?\["(\w+)"\]|\."(\w+)"', lambda key: f".{key[1] or key[2]}", program)
     fields = []

@@ -7,7 +7,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
-from handrail.check.scripts.facts import UNKNOWN, Exit, Facts, Field, Mention, Read, Reply, Source
+from handrail.check.scripts.facts import (
+    UNKNOWN,
+    Exit,
+    Facts,
+    Mention,
+    PayloadPath,
+    Read,
+    Reply,
+    Source,
+)
 from handrail.check.scripts.tokens import objects_in
 
 _EXITS = {"sys.exit", "exit", "quit", "os._exit", "SystemExit"}
@@ -32,7 +41,7 @@ class _Flow:
         self.functions = {node.name: node for node in self.nodes if isinstance(node, _Function)}
         self.calls: dict[str, list[ast.Call]] = defaultdict(list)
         self._bound: dict[tuple[ast.AST | None, str], list[ast.AST]] = defaultdict(list)
-        self._fields: dict[ast.AST, Field | None] = {}
+        self._fields: dict[ast.AST, PayloadPath | None] = {}
         self.tested: set[str] = set()  # names whose emptiness the code looks at
         self.stored: set[str] = set()  # keys that the code sets itself
         self.catches = any(isinstance(node, ast.ExceptHandler) for node in self.nodes)
@@ -95,7 +104,7 @@ class _Flow:
         )  # a bare `stdin` is the imported one only if the code never sets it
         return name == "sys.stdin" or (name == "stdin" and name not in self._names_set)
 
-    def payload(self, node: ast.AST | None, hops: int = 0) -> Field | None:
+    def payload(self, node: ast.AST | None, hops: int = 0) -> PayloadPath | None:
         """Return the part of the payload that an expression certainly holds, as text or parsed."""
         if node is None or hops > _MAX_HOPS:
             return None
@@ -104,7 +113,7 @@ class _Flow:
             self._fields[node] = self._trace(node, hops + 1)
         return self._fields[node]
 
-    def _trace(self, node: ast.AST, hops: int) -> Field | None:
+    def _trace(self, node: ast.AST, hops: int) -> PayloadPath | None:
         if self.is_stdin(node):
             return ()
         if read := _key_read(node):
@@ -132,7 +141,7 @@ class _Flow:
                 )
         return None
 
-    def _common_field(self, options: list[ast.expr | None], hops: int) -> Field | None:
+    def _common_field(self, options: list[ast.expr | None], hops: int) -> PayloadPath | None:
         """Return the one field that all the options hold, empty defaults aside."""
         empty = ("{}", "'{}'", "''", "None")
         real = (option for option in options if not option or ast.unparse(option) not in empty)
@@ -140,14 +149,14 @@ class _Flow:
         return fields.pop() if len(fields) == 1 else None
 
 
-def read_python(source: Source, stdin: Field | None) -> Facts:
+def read_python(source: Source, stdin: PayloadPath | None) -> Facts:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source.text)
     except SyntaxError as error:
         return _syntax_error_facts(source, error)
     except (ValueError, RecursionError, MemoryError):
-        return Facts(opaque=True)
+        return Facts(incomplete=True)
     flow = _Flow(tree)
     facts = Facts(code=[source.text])
     for node in flow.nodes:
@@ -178,16 +187,16 @@ def read_python(source: Source, stdin: Field | None) -> Facts:
                 [],
             ):
                 if text.strip() and "{" not in text and _branch(node, flow) is None:
-                    facts.chatter.append(Mention(place, text))
+                    facts.plain_output.append(Mention(place, text))
             case ast.Import([ast.alias(module), *_]) | ast.ImportFrom(str(module)):
                 beside = source.start.path.parent / module.partition(".")[0]
-                facts.opaque |= beside.is_dir() or beside.with_suffix(".py").exists()
-    facts.opaque |= "sys.path" in source.text
+                facts.incomplete |= beside.is_dir() or beside.with_suffix(".py").exists()
+    facts.incomplete |= "sys.path" in source.text
     return facts
 
 
 def _syntax_error_facts(source: Source, error: SyntaxError) -> Facts:
-    facts = Facts(opaque=True)
+    facts = Facts(incomplete=True)
     maybe_newer = "f-string" in error.msg or _NEWER_SYNTAX.search(error.text or "")
     if UNKNOWN not in source.text and not maybe_newer:
         facts.syntax_errors.append(Mention(source.at((error.lineno or 1) - 1), error.msg))

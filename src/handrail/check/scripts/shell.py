@@ -14,8 +14,8 @@ from handrail.check.scripts.facts import (
     Call,
     Exit,
     Facts,
-    Field,
     Mention,
+    PayloadPath,
     Read,
     Reply,
     Source,
@@ -27,7 +27,7 @@ from handrail.check.scripts.programs import (
     jq_filter,
     language_of,
     program_of,
-    unwrapped,
+    strip_wrappers,
 )
 from handrail.check.scripts.shell_words import Scope, exit_statuses
 from handrail.check.scripts.tokens import objects_in
@@ -41,28 +41,32 @@ _KEY_IN_PATTERN = re.compile(r'"(\w+)\\?"(?:\\s|\[\[:space:\]\]|[ *])*:')
 
 
 def read_shell(
-    source: Source, stdin: Field | None, variables: Mapping[str, str], folder: Path | None
+    source: Source, stdin: PayloadPath | None, variables: Mapping[str, str], folder: Path | None
 ) -> Facts:
     code = re.sub(r"(?m)^\s*#.*", "", source.text)
     try:
         script = Script(source.text)
     except TooComplex:
-        return Facts(code=[code], opaque=True)
+        return Facts(code=[code], incomplete=True)
     return _Reader(source, stdin, Scope(script, dict(variables), folder), Facts(code=[code])).read()
 
 
 class _Reader:
-    def __init__(self, source: Source, stdin: Field | None, scope: Scope, facts: Facts) -> None:
+    def __init__(
+        self, source: Source, stdin: PayloadPath | None, scope: Scope, facts: Facts
+    ) -> None:
         self.source, self.stdin, self.scope, self.facts = source, stdin, scope, facts
         self.script = scope.script
-        self.assigned: dict[str, Field | None] = {}  # each variable set, and the payload it holds
+        self.assigned: dict[
+            str, PayloadPath | None
+        ] = {}  # each variable set, and the payload it holds
         self.tested = set(_TESTED.findall(source.text))
         self.stdin_consumed = False
         self.test_end = 0  # where the latest `[ … ]` ends; cheaper than looking at ancestors
 
     def read(self) -> Facts:
         nodes = tree.all_nodes(self.script.root)
-        self.facts.opaque = nodes is None or self.script.root.has_error
+        self.facts.incomplete = nodes is None or self.script.root.has_error
         for node in nodes or ():
             self.scope.advance(node)
             match node.type:
@@ -109,7 +113,7 @@ class _Reader:
         self.assigned[name] = None if is_reassigned and held != self.assigned[name] else held
         self.facts.replies += [Reply(self._at(node), fields) for fields in objects_in(expanded)]
 
-    def _payload_in(self, word: Node) -> Field | None:
+    def _payload_in(self, word: Node) -> PayloadPath | None:
         """Return the part of the payload that a word expands to."""
         inner = word.named_children
         if word.type == "string" and len(inner) == 1:
@@ -121,7 +125,7 @@ class _Reader:
             return self.stdin if is_slurp else self._payload_from(inner[0])
         return None
 
-    def _payload_from(self, node: Node) -> Field | None:
+    def _payload_from(self, node: Node) -> PayloadPath | None:
         """Return the part of the payload that a command prints."""
         if node.type == "pipeline":
             return self._payload_from(node.named_children[-1])
@@ -140,7 +144,7 @@ class _Reader:
                     return base + tuple(filter(None, program.split(".")))
         return None
 
-    def _input(self, command: Node) -> Field | None:
+    def _input(self, command: Node) -> PayloadPath | None:
         """Return the part of the payload that a command finds on its stdin."""
         if redirect := _input_redirect(command):
             is_word = redirect.type == "herestring_redirect" and redirect.named_children
@@ -151,7 +155,7 @@ class _Reader:
 
     def _command(self, node: Node) -> None:
         written = self.scope.words(node)
-        words = unwrapped(written)
+        words = strip_wrappers(written)
         if not words:
             return
         place = self._at(node)
@@ -179,8 +183,8 @@ class _Reader:
             case _ if program := program_of(words):
                 self._call(node, program, words, decides)
             case [name, *_]:
-                self.facts.opaque |= written[0] == "exec" or name in ("eval", "trap")
-                self.facts.opaque |= decides and UNKNOWN in name
+                self.facts.incomplete |= written[0] == "exec" or name in ("eval", "trap")
+                self.facts.incomplete |= decides and UNKNOWN in name
                 if decides:
                     self.facts.last_commands.append(Mention(place, " ".join(words)))
 
@@ -220,7 +224,7 @@ class _Reader:
             return
         self.facts.stdin_reads.append(self._at(node))
         if self.stdin_consumed and not tree.is_within(node, "function_definition"):
-            self.facts.starved.append(self._at(node))
+            self.facts.repeated_stdin_reads.append(self._at(node))
         self.stdin_consumed |= self.stdin is not None and tree.enclosing_branch(node) is None
 
     def _print(self, node: Node, printed: str, is_exact: bool) -> None:
@@ -235,13 +239,13 @@ class _Reader:
             defect = "is not valid JSON once the shell has removed its quotes"
             found = objects_in(re.sub(r":\s*deny\b", ':"deny"', printed))
         self.facts.replies += [
-            Reply(place, fields, always=always, spoiled=defect) for fields in found
+            Reply(place, fields, always=always, defect=defect) for fields in found
         ]
         is_plain = re.match(r'[^{}%"]*\w', printed.partition(UNKNOWN)[0]) and not found
         precedes_denial = stream == "stdout" and _PRINTS_DENIAL.match(text(node.next_named_sibling))
         is_beside_reply = is_plain and (always or precedes_denial)
         if is_beside_reply and not re.search(r"\bexec +\d?>", self.source.text):
-            self.facts.chatter.append(Mention(place, printed))
+            self.facts.plain_output.append(Mention(place, printed))
 
     def _call(self, node: Node, program: Program, words: list[str], decides: bool) -> None:
         target, from_heredoc = self._target(node, program)
@@ -250,7 +254,7 @@ class _Reader:
             self.facts.paths.append(Mention(place, program.file))
         is_sourced = program.interpreter in (".", "source")
         if target is None:
-            self.facts.opaque |= decides or is_sourced or tree.stdout_of(node) == "stdout"
+            self.facts.incomplete |= decides or is_sourced or tree.stdout_of(node) == "stdout"
             return
         if isinstance(target, Source) and not from_heredoc and "sys.stdin" in target.text:
             self._consume_stdin(node)
@@ -261,9 +265,9 @@ class _Reader:
             interpreter=program.interpreter,
             folder=self.scope.folder,
             stdin=self._input(node),
-            decides=decides or is_sourced,
-            muted=tree.is_status_discarded(node, self.source.text),
-            heard=tree.stdout_of(node) == "stdout",
+            sets_status=decides or is_sourced,
+            status_discarded=tree.is_status_discarded(node, self.source.text),
+            shares_stdout=tree.stdout_of(node) == "stdout",
             always=tree.enclosing_branch(node) is None,
             optional=is_optional(program, self.source.text),
             from_heredoc=from_heredoc,

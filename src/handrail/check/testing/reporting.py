@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 from click import style
 
-from handrail.check.testing.running import Result
-from handrail.hooks.replies import Reply
+from handrail.check.testing.runner import Result
+from handrail.hooks.replies import HookReply
 from handrail.text import one_line, printable
 
 _SHOWN_LINES = 15  # of each stream
@@ -93,7 +93,7 @@ def _details(result: Result) -> str:
     return printable("\n".join(lines))
 
 
-def _reply_lines(reply: Reply) -> Iterator[str]:
+def _reply_lines(reply: HookReply) -> Iterator[str]:
     hook, done = reply.hook, reply.completed
     what = hook.command or f"of type {hook.type}"
     yield f"Hook: {what}  ({hook.origin.path.name}:{hook.origin.line})"
@@ -109,7 +109,7 @@ def _reply_lines(reply: Reply) -> Iterator[str]:
         yield from (f"  {name}: {one_line(line, 300)}" for line in lines)
 
 
-def _reply_as_json(reply: Reply) -> dict[str, object]:
+def _reply_as_json(reply: HookReply) -> dict[str, object]:
     done = reply.completed
     return {
         "command": reply.hook.command,

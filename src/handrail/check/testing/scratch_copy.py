@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from handrail.edits import Plan, apply
-from handrail.git import git, unignored
+from handrail.git import git, list_unignored_files
 
 _AUTHOR = ("user.name=handrail", "user.email=handrail@localhost")
 
@@ -31,7 +31,7 @@ def scratch_copy(root: Path, changes: Mapping[str, str]) -> Iterator[Path]:
 
 def _copy_repository(root: Path, copy: Path) -> None:
     copy.mkdir()
-    for name in unignored(root):
+    for name in list_unignored_files(root):
         if os.path.isfile(root / name) or os.path.islink(root / name):
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(root / name, copy / name, follow_symlinks=False)

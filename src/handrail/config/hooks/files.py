@@ -6,7 +6,7 @@ from pathlib import Path
 from handrail.config.context import LoadContext
 from handrail.config.documents import read_json
 from handrail.config.hooks.table import Dialect, flatten, parse_table
-from handrail.config.reader import real
+from handrail.config.reader import real_path
 from handrail.config.values import HookGroup, Origin, Shadow
 
 
@@ -17,7 +17,7 @@ def find_hooks(context: LoadContext) -> list[HookGroup]:
     has_user = context.user and _exists(user.path, context)
     if not _exists(project.path, context):
         return read_hooks(context, user) if has_user else []
-    if has_user and real(user.path) != real(project.path):
+    if has_user and real_path(user.path) != real_path(project.path):
         context.shadows.append(Shadow("hooks file", "hooks.json", project, user))
         message = "The project has a hooks.json of its own, so none of these hooks runs there."
         fix = "Copy them to the project's file, or move them to a plugin in ~/.agents/plugins."

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from handrail.config.context import LoadContext, Report
 from handrail.config.documents import read_text
 from handrail.config.field_rules import Problem
-from handrail.config.mcp.schemas import problem
+from handrail.config.mcp.schemas import find_problem
 from handrail.config.mcp.servers import build_server, expand_environment, report_invalid
 from handrail.config.scalars import as_float, did_you_mean
 from handrail.config.values import McpServer
@@ -79,7 +79,7 @@ def _server(
     try:
         declared = _settings(entry, transport)
         expanded, used = expand_environment(declared, report)
-        found = problem(declared, "lenient") or _out_of_range(expanded)
+        found = find_problem(declared, "lenient") or _out_of_range(expanded)
         if not found and not entry.get("name"):
             host = urlsplit(expanded.get("url", "")).hostname or Path(entry["command"]).stem
             name = re.sub(r"[^\w-]", "_", host)

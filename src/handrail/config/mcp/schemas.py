@@ -85,7 +85,7 @@ _LENIENT = SDK_FIELDS | {
 KEPT_FIELDS: dict[McpSchema, Mapping[str, Rule]] = {"sdk": SDK_FIELDS, "lenient": _LENIENT}
 
 
-def problem(entry: object, schema: McpSchema) -> Problem | None:
+def find_problem(entry: object, schema: McpSchema) -> Problem | None:
     """Return the first thing wrong with a server's entry under `schema`, if any."""
     if not isinstance(entry, dict):
         return Problem("", "it is not an object")

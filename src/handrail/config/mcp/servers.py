@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from handrail.config.context import Report
 from handrail.config.field_rules import Problem
-from handrail.config.mcp.schemas import KEPT_FIELDS, Entry, problem, with_transport
+from handrail.config.mcp.schemas import KEPT_FIELDS, Entry, find_problem, with_transport
 from handrail.config.runtimes import McpSchema
 from handrail.config.scalars import as_bool, as_float
 from handrail.config.values import McpServer, Origin
-from handrail.credentials.model_keys import MODEL_KEYS
+from handrail.credentials.environment import MODEL_KEYS
 from handrail.formats.nodes import Node
 
 _VARIABLE = re.compile(r"\$\{([a-zA-Z_][a-zA-Z0-9_]*)(?::-([^}]{0,1024}+))?\}")
@@ -35,7 +35,7 @@ def parse_servers(node: Node, schemas: tuple[McpSchema, ...], report: Report) ->
         return []
     servers = []
     for name, entry in table.children.items():
-        if found := next(filter(None, (problem(entry.value, each) for each in schemas)), None):
+        if found := next(filter(None, (find_problem(entry.value, each) for each in schemas)), None):
             report_invalid(str(name), entry, found, report, skip=report.runtime.forgiving)
         else:
             declared = _declared(entry, schemas, report)

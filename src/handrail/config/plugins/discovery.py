@@ -9,11 +9,11 @@ from handrail.config.context import LoadContext
 from handrail.config.hooks.files import read_hooks
 from handrail.config.hooks.table import Dialect
 from handrail.config.installed import load_installed
+from handrail.config.mcp.agent_plugins import read_portable
 from handrail.config.mcp.files import NO_SERVERS, read_servers
-from handrail.config.mcp.portable import read_portable
 from handrail.config.plugins.commands import read_command
 from handrail.config.plugins.manifests import MANIFESTS, read_manifest
-from handrail.config.reader import real
+from handrail.config.reader import real_path
 from handrail.config.skills.discovery import folder_skills
 from handrail.config.skills.files import SKILL_LOSS, read_skill
 from handrail.config.skills.search import skill_file
@@ -78,14 +78,16 @@ def _subfolders(context: LoadContext, tops: list[Path]) -> list[Path]:
 
 
 def _read_manifests(context: LoadContext, folders: list[Path]) -> list[Plugin]:
-    return [plugin for folder in folders if (plugin := read_manifest(context, real(folder)))]
+    return [plugin for folder in folders if (plugin := read_manifest(context, real_path(folder)))]
 
 
 def _user_plugins(context: LoadContext) -> list[Plugin]:
     installed = context.in_home(".openhands/plugins/installed")
     tops = [context.in_home(folder) for folder in _FOLDERS]
     folders = [each for each in _subfolders(context, tops) if each != installed]
-    adopted = load_installed(context, installed, lambda path: read_manifest(context, real(path)))
+    adopted = load_installed(
+        context, installed, lambda path: read_manifest(context, real_path(path))
+    )
     return _read_manifests(context, folders) + adopted
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from handrail.config.runtimes import RUNTIMES, Runtime
-from handrail.config.skills.arguments import fill
+from handrail.config.skills.arguments import fill_arguments
 from handrail.config.values import Input, Project, Skill
 from handrail.formats.globs import glob_matches
 
@@ -53,7 +53,7 @@ def by_command(project: Project, message: str) -> Activation | None:
         return None
     # A skill's own name beats another's short form.
     skill = min(candidates, key=lambda skill: skill.name != name)
-    text, missing = fill(skill, arguments.strip())
+    text, missing = fill_arguments(skill, arguments.strip())
     return Activation(skill, f"/{name}", text, is_command=True, missing=missing)
 
 

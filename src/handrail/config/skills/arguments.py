@@ -9,13 +9,15 @@ from handrail.config.values import Input, Skill
 _PLACEHOLDER = re.compile(r"\$ARGUMENTS\b|\$([1-9])(?![.,]?\d)|\$\{([^{}\s]+)\}")
 
 
-def fill(skill: Skill, arguments: str, text: str | None = None) -> tuple[str, tuple[Input, ...]]:
+def fill_arguments(
+    skill: Skill, arguments: str, text: str | None = None
+) -> tuple[str, tuple[Input, ...]]:
     """Return `text` (by default the skill's body) filled in, and the inputs that have no value.
 
     A missing input keeps its `${name}`. So does a `$2` in a skill that was given one word, as it
     may be shell code; in a plugin command it is an optional argument, and becomes empty.
     """
-    words = split(arguments)
+    words = split_arguments(arguments)
     values = _input_values(skill.inputs, words)
 
     def replacement(match: re.Match[str]) -> str:
@@ -32,7 +34,7 @@ def fill(skill: Skill, arguments: str, text: str | None = None) -> tuple[str, tu
     return _PLACEHOLDER.sub(replacement, skill.body if text is None else text), missing
 
 
-def split(arguments: str) -> list[str]:
+def split_arguments(arguments: str) -> list[str]:
     lexer = shlex.shlex(arguments, posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
     try:

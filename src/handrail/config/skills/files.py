@@ -9,7 +9,7 @@ from handrail.config.mcp.files import NO_SERVERS, frontmatter_servers, read_serv
 from handrail.config.reader import is_file
 from handrail.config.scalars import as_bool, as_name, as_text, did_you_mean
 from handrail.config.skills import schema
-from handrail.config.skills.instructions import NAMES, read_instructions
+from handrail.config.skills.instructions import INSTRUCTION_FILES, read_instructions
 from handrail.config.values import McpServer, Mode, Skill
 from handrail.formats.nodes import Node
 
@@ -33,7 +33,7 @@ def read_skill(report: Report, default_name: str, *, own_mcp: bool = True) -> Sk
     """Return the skill, or None if rejected. `own_mcp` is false if .mcp.json is a plugin's."""
     origin, runtime = report.origin, report.runtime
     file_name = origin.path.name.lower()
-    if file_name in NAMES:
+    if file_name in INSTRUCTION_FILES:
         return read_instructions(report)
     if not (document := read_markdown(report)):
         return None

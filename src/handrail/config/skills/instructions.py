@@ -6,10 +6,10 @@ from pathlib import Path
 
 from handrail.config.context import LoadContext, Report
 from handrail.config.documents import read_text
-from handrail.config.reader import is_folder, real
+from handrail.config.reader import is_folder, real_path
 from handrail.config.values import Origin, Shadow, Skill
 
-NAMES = {
+INSTRUCTION_FILES = {
     "agents.md": "agents",
     "agent.md": "agents",
     ".cursorrules": "cursorrules",
@@ -25,7 +25,9 @@ def read_instructions(report: Report) -> Skill | None:
     text, origin = read_text(report), report.origin
     if text is None:
         return None
-    return Skill(NAMES[origin.path.name.lower()], text, origin, "instructions", "always")
+    return Skill(
+        INSTRUCTION_FILES[origin.path.name.lower()], text, origin, "instructions", "always"
+    )
 
 
 def top_instructions(context: LoadContext) -> tuple[list[Skill], Report | None]:
@@ -33,7 +35,7 @@ def top_instructions(context: LoadContext) -> tuple[list[Skill], Report | None]:
     skills, crash = [], None
     for root in context.roots:
         listing = context.reader.listing(root).items()
-        named = ((name, entry) for name, entry in listing if name.lower() in NAMES)
+        named = ((name, entry) for name, entry in listing if name.lower() in INSTRUCTION_FILES)
         paths = [root / name for name, entry in named if not is_folder(entry)]
         for path in _distinct(paths, context):
             report = context.open(Origin(path, "project"), _LOSS)
@@ -47,7 +49,9 @@ def top_instructions(context: LoadContext) -> tuple[list[Skill], Report | None]:
 def nested_instructions(context: LoadContext) -> list[Skill]:
     """Return the files in subfolders as path rules: `sub/AGENTS.md` applies to `sub/**`."""
     skills = []
-    paths = context.reader.nested(context.root, tuple(NAMES), in_git=bool(context.repository))
+    paths = context.reader.nested(
+        context.root, tuple(INSTRUCTION_FILES), in_git=bool(context.repository)
+    )
     for path in _distinct(paths, context):
         folder = path.parent.relative_to(context.root).as_posix()
         if not context.runtime.nested_instructions:
@@ -66,7 +70,7 @@ def _distinct(paths: list[Path], context: LoadContext) -> list[Path]:
         paths = sorted(paths, key=lambda path: path.name.lower() != "agents.md")
     by_target: dict[Path, Path] = {}
     for path in paths:
-        by_target.setdefault(real(path), path)
+        by_target.setdefault(real_path(path), path)
     return list(by_target.values())
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, takewhile
 
-from handrail.guard.shell.values import UNKNOWN
+from handrail.guard.shell.state import UNKNOWN
 from handrail.shell.limits import MAX_PATHS, Budget
 
 ANY_DEPTH = "/**/"

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import dropwhile
 
-from handrail.guard.options import GIT_OPTIONS, Options
+from handrail.guard.getopt import GIT_OPTIONS, Options
 from handrail.guard.shell import find
-from handrail.guard.shell.values import DOWNLOADED, UNKNOWN, Command
+from handrail.guard.shell.state import DOWNLOADED, UNKNOWN, Command
 from handrail.shell.programs import PROJECT_RUNNERS, SHELLS, WRAPPERS, interpreter_language
 
 IN_THIS_SHELL = ("eval", "source", ".", "command", "builtin", "time")

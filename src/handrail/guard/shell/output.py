@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
 from handrail.guard import project_folders
-from handrail.guard.options import Options
+from handrail.guard.getopt import Options
 from handrail.guard.shell import find
-from handrail.guard.shell.values import DOWNLOADED, UNKNOWN, UNSET, Command
-from handrail.guard.shell.words import unescape_c
+from handrail.guard.shell.expansion import unescape_c
+from handrail.guard.shell.state import DOWNLOADED, UNKNOWN, UNSET, Command
 
 DOWNLOADERS = ("curl", "wget", "fetch", "http", "https", "xh")
 

@@ -4,8 +4,8 @@ import os
 
 from handrail.credentials import secret_files
 from handrail.guard.calls import Step
-from handrail.guard.effects import ATTRIBUTE_SETTERS
-from handrail.guard.paths import ProtectedPaths, inside
+from handrail.guard.file_access import ATTRIBUTE_SETTERS
+from handrail.guard.paths import ProtectedPaths, is_inside
 
 _TEMPLATE_WORDS = {"example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"}
 _CODE_EXTENSIONS = (".js", ".ts", ".mjs", ".py", ".md")
@@ -17,7 +17,7 @@ def exposure(step: Step, protected: ProtectedPaths) -> str | None:
     if access is None:
         return None
     program = step.command.program if step.command else ""
-    paths = {access.spelled, access.path}
+    paths = {access.unresolved, access.path}
     if step.names_only:
         if any(_in_store(path, protected) for path in paths):
             return f"would list the credentials in {access.path}. Ask the user for what you need."
@@ -72,7 +72,7 @@ def _in_store(path: str, protected: ProtectedPaths) -> bool:
 def _matches(path: str, protected: ProtectedPaths) -> list[tuple[str, str]]:
     """Return the pattern and `deny_read` of each row that applies to the path where it is."""
     workspace = protected.workspace
-    in_project = inside(path, workspace) and not inside(protected.home, workspace)
+    in_project = is_inside(path, workspace) and not is_inside(protected.home, workspace)
     return [
         (pattern, deny_read)
         for pattern, deny_read, _ in secret_files.matching_patterns(path)

@@ -3,8 +3,8 @@
 import os
 
 from handrail.guard.calls import Step
-from handrail.guard.options import Options
-from handrail.guard.paths import ProtectedPaths, inside
+from handrail.guard.getopt import Options
+from handrail.guard.paths import ProtectedPaths, is_inside
 
 _EVERYTHING = ("*", "**", "?*", ".*", ".[!.]*", ".[^.]*", ".??*")
 _HARMLESS_DEVICES = (
@@ -28,13 +28,13 @@ def recursive_delete(step: Step, protected: ProtectedPaths) -> str | None:
         return None
     path, workspace = access.path, protected.workspace
     folder, name = os.path.split(path)
-    if path == workspace or (name in _EVERYTHING and inside(workspace, folder)):
+    if path == workspace or (name in _EVERYTHING and is_inside(workspace, folder)):
         what = "the whole workspace"
-    elif inside(workspace, path):
+    elif is_inside(workspace, path):
         what = f"{path}, and the workspace with it"
     elif _in_git_folder(path, protected.git):
         what = "the repository's history in .git"
-    elif inside(path, workspace) or _is_temporary(path, protected):
+    elif is_inside(path, workspace) or _is_temporary(path, protected):
         return None
     else:
         what = f"{path}, which is outside the workspace"
@@ -58,7 +58,7 @@ def device_write(step: Step, protected: ProtectedPaths) -> str | None:
     replaces = access.kind != "write" or (step.command and step.command.program == "mv")
     if not replaces and access.path.split("/")[2] in _HARMLESS_DEVICES:
         return None
-    if inside(access.path, "/dev/shm"):
+    if is_inside(access.path, "/dev/shm"):
         return None
     return f"would write to the device {access.path}. Work on an image file, or ask the user."
 
@@ -79,11 +79,11 @@ def guard_files(step: Step, protected: ProtectedPaths) -> str | None:
     if step.access.kind == "read":
         return None
     path, workspace, state = step.access.path, protected.workspace, protected.state
-    if inside(path, state) and not (inside(path, workspace) and inside(workspace, state)):
+    if is_inside(path, state) and not (is_inside(path, workspace) and is_inside(workspace, state)):
         return f"would change {path}, which is Handrail's own. {advice}"
     takes_contents = step.access.kind != "write" and step.access.recursive
     for file, target, folder in protected.guarded:
-        if path in (file, target, folder) or (takes_contents and inside(file, path)):
+        if path in (file, target, folder) or (takes_contents and is_inside(file, path)):
             return f"would change {file}, which keeps the guard in place. {advice}"
     return None
 
@@ -100,14 +100,14 @@ def _in_git_folder(path: str, folder: str) -> bool:
     """Whether a path is in .git, apart from stale locks, hooks and an abandoned rebase."""
     entry = path[len(folder) + 1 :].partition("/")[0]
     is_editable = entry in _EDITABLE_IN_GIT or path.endswith((".lock", "MSG"))
-    return inside(path, folder) and not is_editable
+    return is_inside(path, folder) and not is_editable
 
 
 def _is_temporary(path: str, protected: ProtectedPaths) -> bool:
     home = protected.home
     for folder in protected.temporary:
         # A home folder that was placed in a temporary one is still a home.
-        in_home = inside(home, folder) and (inside(path, home) or inside(home, path))
-        if inside(path, folder) and path != folder and not in_home:
+        in_home = is_inside(home, folder) and (is_inside(path, home) or is_inside(home, path))
+        if is_inside(path, folder) and path != folder and not in_home:
             return True
     return False

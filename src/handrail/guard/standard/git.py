@@ -4,7 +4,7 @@ import os
 
 from handrail.guard import project_folders
 from handrail.guard.calls import Step
-from handrail.guard.options import GIT_OPTIONS, Options
+from handrail.guard.getopt import GIT_OPTIONS, Options
 from handrail.guard.paths import ProtectedPaths
 
 _VALUED = {

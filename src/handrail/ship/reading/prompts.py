@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import PurePosixPath
 
-from handrail.config.skills.instructions import NAMES
+from handrail.config.skills.instructions import INSTRUCTION_FILES
 from handrail.ship import markdown
 from handrail.ship.bundle import Bundle, Files, Instructions, Item, skill_name
 from handrail.ship.markdown import MarkdownFile
@@ -64,7 +64,7 @@ def read_markdown_files(
 
 def _read_rule(bundle: Bundle, item: Item, document: MarkdownFile, stem: str, scope: str) -> None:
     name = skill_name(scope + stem.removesuffix("/RULE"))
-    reserved = f"{name}.md" in (*NAMES, "skill.md")
+    reserved = f"{name}.md" in (*INSTRUCTION_FILES, "skill.md")
     name = bundle.assign_name(item, f"{name}-rule" if reserved else name)
     always = document.text("alwaysApply").lower() == "true"
     given = [] if always else document.names("paths") or document.names("globs")

@@ -4,7 +4,7 @@ import json
 import re
 
 from handrail.config.loader import load_project
-from handrail.config.mcp.schemas import problem
+from handrail.config.mcp.schemas import find_problem
 from handrail.config.values import McpServer
 from handrail.errors import HandrailError
 from handrail.ship.bundle import Bundle, Item, Json, Server
@@ -63,7 +63,7 @@ def _read_server(bundle: Bundle, item: Item, name: str, entry: object) -> None:
         item.skip("it is switched off")
         return
     settings = _convert_settings(item, entry)
-    if found := problem(settings, "sdk") or problem(settings, "fastmcp"):
+    if found := find_problem(settings, "sdk") or find_problem(settings, "fastmcp"):
         raise HandrailError(found[1])
     earlier = next((each for each, _ in bundle.contents(Server) if each.name == name), None)
     if not earlier:

@@ -9,7 +9,7 @@ from typing import Any
 
 from handrail.edits import File
 from handrail.edits.files import MAX_BYTES, check_text_size
-from handrail.edits.json_file import parse_json
+from handrail.edits.json_file import parse_editable_json
 from handrail.encoding import decode
 from handrail.errors import HandrailError
 
@@ -61,7 +61,7 @@ class Folder:
         return decode_strictly(self.read(name).data, name)
 
     def json(self, name: str) -> dict[str, Any]:
-        value = parse_json(self.text(name), name)
+        value = parse_editable_json(self.text(name), name)
         if not isinstance(value, dict | None):
             raise HandrailError(f"{name} must hold a JSON object")
         return value or {}

@@ -14,12 +14,12 @@ from handrail.ship.sources.fetch import Fetched, Fetcher
 from handrail.ship.sources.folder import Folder
 from handrail.text import closest
 
-REGISTRY = "github:OpenHands/extensions"
+DEFAULT_MARKETPLACE = "github:OpenHands/extensions"
 INDEXES = (".plugin/marketplace.json", ".claude-plugin/marketplace.json")
 _NAME = re.compile(r"\w[\w.-]*")
 
 
-def resolve(text: str, ref: str | None, marketplace: str | None, fetcher: Fetcher) -> Source:
+def resolve_source(text: str, ref: str | None, marketplace: str | None, fetcher: Fetcher) -> Source:
     """Return the source that `text` names. A bare name is looked up, unless it is a local path."""
     if not marketplace and (os.path.exists(text) or not _NAME.fullmatch(text)):
         return address.parse(text, ref)
@@ -34,7 +34,10 @@ def resolve(text: str, ref: str | None, marketplace: str | None, fetcher: Fetche
 
 def _default_marketplace() -> str:
     """Return the public registry, unless OpenHands' environment variables override it."""
-    return os.environ.get("EXTENSIONS_PATH") or f"{REGISTRY}#{os.environ.get('EXTENSIONS_REF', '')}"
+    return (
+        os.environ.get("EXTENSIONS_PATH")
+        or f"{DEFAULT_MARKETPLACE}#{os.environ.get('EXTENSIONS_REF', '')}"
+    )
 
 
 def _entries(folder: Folder) -> dict[str, dict[str, Any]]:

@@ -4,7 +4,7 @@ import os
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from handrail.edits.json_file import parse_json
+from handrail.edits.json_file import parse_editable_json
 from handrail.errors import HandrailError
 from handrail.ship.sources.address import Source
 from handrail.ship.sources.folder import decode_strictly
@@ -45,7 +45,7 @@ class Lock:
 def read(tree: Tree, name: str) -> Lock:
     # Not `tree.json`, since the lock of a large package may pass the limit on configuration files.
     file = tree.plan.read(tree.target.path(name))
-    data = parse_json(decode_strictly(file.data, name), name) if file else None
+    data = parse_editable_json(decode_strictly(file.data, name), name) if file else None
     if not data:
         return Lock(name)
     if not isinstance(data, dict) or data.get("version") != VERSION:

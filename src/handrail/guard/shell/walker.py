@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tree_sitter import Node
 
+from handrail.guard.shell.expansion import Expander
 from handrail.guard.shell.launchers import IN_THIS_SHELL, launches
 from handrail.guard.shell.output import DOWNLOADERS, output
-from handrail.guard.shell.values import BREAK, DOWNLOADED, UNKNOWN, Command, Scope
-from handrail.guard.shell.words import Expander
+from handrail.guard.shell.state import BREAK, DOWNLOADED, UNKNOWN, Command, Scope
 from handrail.shell.limits import MAX_CHARACTERS, MAX_STEPS, Budget, TooComplex
 from handrail.shell.parser import double_quoted, parse, text
 

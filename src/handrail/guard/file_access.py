@@ -8,10 +8,10 @@ import os
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, pairwise, takewhile
 
-from handrail.guard.options import GIT_OPTIONS, Options
+from handrail.guard.getopt import GIT_OPTIONS, Options
 from handrail.guard.paths import Access, Kind, accesses, base_names
 from handrail.guard.shell import find
-from handrail.guard.shell.values import Command
+from handrail.guard.shell.state import Command
 
 _Effects = Iterator[tuple[Kind, Sequence[str], bool]]  # Kind, words, and whether it recurses.
 
@@ -38,7 +38,7 @@ _CURL_BODIES = "-d -H --data --data-binary --data-ascii --json --header"  # `@fi
 _CURL_FIELDS = "-F --form --data-urlencode"  # `name=@file`
 
 
-def effects(command: Command) -> Iterator[Access]:
+def file_accesses(command: Command) -> Iterator[Access]:
     for kind, words, recursive in _path_arguments(command):
         for word in words:
             yield from accesses(kind, word, command.cwd, recursive=recursive)

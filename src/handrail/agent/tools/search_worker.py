@@ -14,7 +14,7 @@ from pathlib import Path
 
 from handrail.encoding import decode
 from handrail.formats.globs import expand_braces, glob_matches
-from handrail.git import GitError, unignored
+from handrail.git import GitError, list_unignored_files
 
 MAX_FILES = 100
 LINES_PER_FILE = 5
@@ -40,7 +40,7 @@ def find(start: Path, glob: str, pattern: str | None) -> Iterator[tuple[str, lis
 def _list_files(folder: Path) -> list[str]:
     """Return the files that git does not ignore, or else all that look like source."""
     with suppress(GitError):
-        if listed := unignored(folder):
+        if listed := list_unignored_files(folder):
             found = {name.rstrip("/") for name in listed} - {"", "."}
             return [each for name in sorted(found) for each in _expand_repository(folder, name)]
     names: list[str] = []

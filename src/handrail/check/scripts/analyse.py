@@ -6,10 +6,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from handrail.check.findings import Place
-from handrail.check.lines import head
-from handrail.check.scripts.facts import UNKNOWN, Call, Facts, Field, Language, Source
+from handrail.check.lines import read_head
+from handrail.check.scripts.facts import UNKNOWN, Call, Facts, Language, PayloadPath, Source
 from handrail.check.scripts.javascript import read_javascript
-from handrail.check.scripts.programs import language_of, unwrapped
+from handrail.check.scripts.programs import language_of, strip_wrappers
 from handrail.check.scripts.python import read_python
 from handrail.check.scripts.shell import read_shell
 from handrail.config.values import PLUGIN_ROOTS
@@ -20,7 +20,7 @@ _MAX_SCRIPT = 128 * 1024  # bytes; more than that is a bundle, not something a p
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class HookLocation:
     """Where a hook runs. A plugin that is checked on its own has no project."""
 
     project: Path | None
@@ -42,7 +42,7 @@ class Setting:
         return any(root and path.is_relative_to(root) for root in roots)
 
 
-def follow(command: str, place: Place, setting: Setting, shell: Language) -> Facts:
+def analyse_hook(command: str, place: Place, setting: HookLocation, shell: Language) -> Facts:
     """Return the facts about a hook's command and the scripts that it runs."""
     start = Source(command, shell, place, one_line=True)
     return _Analyser(setting).read(start, (), setting.project)
@@ -55,12 +55,12 @@ def shebang(data: bytes) -> list[str]:
 
 @dataclass(slots=True)
 class _Analyser:
-    setting: Setting
+    setting: HookLocation
     budget: int = _MAX_CALLS
 
-    def read(self, source: Source, stdin: Field | None, folder: Path | None) -> Facts:
+    def read(self, source: Source, stdin: PayloadPath | None, folder: Path | None) -> Facts:
         if len(source.text) > _MAX_SCRIPT:
-            return Facts(opaque=True)
+            return Facts(incomplete=True)
         try:
             if source.language == "python":
                 return read_python(source, stdin)
@@ -69,7 +69,7 @@ class _Analyser:
             own_name = dict.fromkeys(("0", "BASH_SOURCE"), str(source.start.path))
             facts = read_shell(source, stdin, self.setting.variables | own_name, folder)
         except RecursionError:
-            return Facts(opaque=True)
+            return Facts(incomplete=True)
         for call in list(facts.calls):
             self.budget -= 1
             if call.written.endswith(_ADAPTER):
@@ -77,7 +77,7 @@ class _Analyser:
             elif self.budget > 0 and (inner := self._load_target(call, source)):
                 _merge(facts, self.read(inner, call.stdin, call.folder), call)
             else:
-                facts.opaque |= call.decides or call.heard
+                facts.incomplete |= call.sets_status or call.shares_stdout
         return facts
 
     def _read_adapted(self, call: Call) -> Facts:
@@ -85,25 +85,25 @@ class _Analyser:
         words = call.arguments
         rules = [after for word, after in pairwise(words) if word.endswith("tool_rules.py")]
         if not words or set(rules) - {"if"}:  # permission rules, with no command behind them
-            return Facts(opaque=True)
+            return Facts(incomplete=True)
         plugin = dict(pairwise(words)).get("--plugin-root", UNKNOWN)
         setting = replace(self.setting, plugin=None if UNKNOWN in plugin else Path(plugin))
         analyser = _Analyser(setting, self.budget // 2)
         inner = analyser.read(Source(words[-1], "bash", call.place, one_line=True), (), call.folder)
-        return Facts(calls=inner.calls, syntax_errors=inner.syntax_errors, opaque=True)
+        return Facts(calls=inner.calls, syntax_errors=inner.syntax_errors, incomplete=True)
 
     def _load_target(self, call: Call, caller: Source) -> Source | None:
         if isinstance(call.target, Source):
             return call.target
         is_owned = self.setting.owns(call.target) and call.target != caller.start.path
-        data = head(call.target) if is_owned else b""
+        data = read_head(call.target) if is_owned else b""
         if not data or b"\0" in data:
             return None
         if call.interpreter in (".", "source"):
             language = caller.language
         else:
             # A file with no shebang is run by the shell that called it.
-            program = call.interpreter or next(iter(unwrapped(shebang(data))), caller.language)
+            program = call.interpreter or next(iter(strip_wrappers(shebang(data))), caller.language)
             if (found := language_of(program)) is None:
                 return None
             language = found
@@ -116,22 +116,24 @@ class _Analyser:
 def _merge(facts: Facts, inner: Facts, call: Call) -> None:
     """Add a called program's facts, as far as its caller passes on its status and output."""
     if call.from_heredoc and inner.stdin_reads:
-        facts.swallowed.append(call.place)
+        facts.stdin_heredocs.append(call.place)
     inner.stdin_reads = []
-    if call.muted and any(one.status == 2 for one in inner.exits):
-        facts.muted.append(call.place)
-    if not call.decides:
+    if call.status_discarded and any(one.status == 2 for one in inner.exits):
+        facts.discarded_denials.append(call.place)
+    if not call.sets_status:
         # Its status may still be passed on, by `set -e` or `exit $?`.
         inner.exits = [replace(one, status=None) for one in inner.exits if one.status in (2, None)]
         inner.last_commands = []
     if not call.always:
         inner.exits = [replace(one, branch=one.branch or "") for one in inner.exits]
         inner.calls = [replace(one, always=False) for one in inner.calls]
-    if not (call.always and call.heard):
+    if not (call.always and call.shares_stdout):
         inner.replies = [replace(reply, always=False) for reply in inner.replies]
-        inner.chatter = []
-    inner.calls = [replace(one, decides=one.decides and call.decides) for one in inner.calls]
-    facts.opaque |= inner.opaque
+        inner.plain_output = []
+    inner.calls = [
+        replace(one, sets_status=one.sets_status and call.sets_status) for one in inner.calls
+    ]
+    facts.incomplete |= inner.incomplete
     for field in fields(Facts):
         if isinstance(found := getattr(inner, field.name), list):
             getattr(facts, field.name).extend(found)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 
 from tree_sitter import Node
 
-from handrail.guard.shell.values import (
+from handrail.guard.shell.state import (
     BREAK,
     CLOSE,
     COMMA,

@@ -9,7 +9,7 @@ from handrail.check.marketplaces import read_marketplace
 from handrail.config.context import Item, Named
 from handrail.config.loader import load_plugin, load_project
 from handrail.config.plugins.manifests import MANIFESTS
-from handrail.config.reader import Reader, real
+from handrail.config.reader import Reader, real_path
 from handrail.config.runtimes import Runtime
 from handrail.config.skills.activation import Activation, by_message, by_path
 from handrail.config.skills.search import skill_file
@@ -17,7 +17,7 @@ from handrail.config.values import Project
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class Inspection:
     runtime: Runtime
     project: Project
     published: Project | None  # what the folder offers for others to install
@@ -26,11 +26,11 @@ class Survey:
     touched: list[tuple[str, list[Activation]]]
 
     @property
-    def whole(self) -> Project:
+    def combined(self) -> Project:
         return _join([self.project, self.published]) if self.published else self.project
 
 
-def survey(
+def inspect_folder(
     root: Path,
     runtime: Runtime,
     *,
@@ -38,7 +38,7 @@ def survey(
     model: str | None = None,
     messages: Sequence[str] = (),
     touched: Sequence[str] = (),
-) -> Survey:
+) -> Inspection:
     """Load `root`. With an OpenHands runtime or `as_plugin`, only what that would load."""
     reader, published = Reader(), None
     if as_plugin:
@@ -51,7 +51,7 @@ def survey(
         plugins = [load_plugin(folder, runtime, reader=reader) for folder in folders]
         published = _additions(project, _join([Project(root, runtime.name), *plugins]))
     whole = _join([project, published]) if published else project
-    return Survey(
+    return Inspection(
         runtime=runtime,
         project=project,
         published=published,
@@ -89,10 +89,10 @@ def _additions(shown: Project, published: Project) -> Project | None:
     """Return what `published` adds to `shown`. Several plugins often reach one file."""
 
     def unseen(items: Iterable[Item], known: Iterable[Item]) -> tuple[Item, ...]:
-        seen = {(real(item.origin.path), item.origin.line) for item in known}
+        seen = {(real_path(item.origin.path), item.origin.line) for item in known}
         first: dict[tuple[Path, int], Item] = {}
         for item in items:
-            first.setdefault((real(item.origin.path), item.origin.line), item)
+            first.setdefault((real_path(item.origin.path), item.origin.line), item)
         return tuple(item for place, item in first.items() if place not in seen)
 
     added = replace(

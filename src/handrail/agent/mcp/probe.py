@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from handrail.agent.mcp.pool import McpPool
-from handrail.agent.mcp.values import Status
+from handrail.agent.mcp.values import ServerStatus
 from handrail.config.values import McpServer, Project
-from handrail.credentials.model_keys import child_environment
+from handrail.credentials.environment import child_environment
 from handrail.errors import HandrailError
 from handrail.hooks.trust import untrusted
 from handrail.process.reaper import ProcessReaper
@@ -30,23 +30,23 @@ def find_server(project: Project, name: str) -> McpServer:
     raise HandrailError(f"There is no MCP server {name}.{others}")
 
 
-async def survey(
+async def probe_servers(
     project: Project, servers: Sequence[McpServer], *, trust: bool = False
-) -> list[Status]:
+) -> list[ServerStatus]:
     """Connect to each server, list its tools and disconnect. Untrusted ones are not started."""
     withheld = set() if trust else {(item.what, item.origin) for item in untrusted(project)}
     reaper = ProcessReaper()
-    environment = {**child_environment(os.environ), reaper.mark: "1"}
+    environment = {**child_environment(os.environ), reaper.marker_variable: "1"}
 
-    async def probe(server: McpServer) -> Status:
+    async def probe(server: McpServer) -> ServerStatus:
         if not server.enabled:
-            return Status(server.name, server.transport, "disabled")
+            return ServerStatus(server.name, server.transport, "disabled")
         if (f"MCP server {server.name}", server.origin) in withheld:
             advice = "not started; pass --trust, or run `handrail trust`"
-            return Status(server.name, server.transport, "untrusted", problem=advice)
+            return ServerStatus(server.name, server.transport, "untrusted", problem=advice)
         pool = McpPool(project.root, environment, notify=lambda _: None, reserved=())
         try:
-            await pool.ready([server], TIMEOUT)
+            await pool.wait_until_ready([server], TIMEOUT)
             [status] = pool.statuses()
         finally:
             await pool.close()
@@ -54,8 +54,8 @@ async def survey(
             return replace(status, state="failed", problem=f"silent for {TIMEOUT} s")
         return status
 
-    reaper.watch()
+    reaper.start_watchdog()
     try:
         return await asyncio.gather(*map(probe, servers))
     finally:
-        await asyncio.to_thread(reaper.end)
+        await asyncio.to_thread(reaper.kill_all)

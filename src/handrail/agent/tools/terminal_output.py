@@ -8,7 +8,7 @@ from pathlib import Path
 
 from handrail.agent.tools.base import MAX_CHARACTERS
 from handrail.agent.workspace import Workspace
-from handrail.process.environment import redact_keys
+from handrail.credentials.key_redaction import redact_keys
 
 MAX_SAVED = 1024**3  # characters; an endless command must not fill the disk
 _HALF = MAX_CHARACTERS // 2

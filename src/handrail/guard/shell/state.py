@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from handrail.guard.options import Options
+from handrail.guard.getopt import Options
 from handrail.shell.limits import MAX_WORD, TooComplex
 
 # Private-use characters, which pass through quoting, paths and a second parse like any letter.
@@ -132,6 +132,6 @@ def alternatives(word: str) -> list[str]:
     return done
 
 
-def shown(text: str) -> str:
+def for_display(text: str) -> str:
     """Replace the markers with an ellipsis, for display."""
     return text.translate({ord(mark): "…" for mark in (UNKNOWN, UNSET, DOWNLOADED)})

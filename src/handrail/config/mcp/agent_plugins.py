@@ -10,7 +10,7 @@ from handrail.config.documents import read_json
 from handrail.config.field_rules import NON_EMPTY, STRINGS, TEXT, TEXT_MAP, Problem, broken_rule
 from handrail.config.mcp.schemas import Entry
 from handrail.config.mcp.servers import build_server, report_invalid
-from handrail.config.reader import real
+from handrail.config.reader import real_path
 from handrail.config.values import McpServer
 
 SCHEMA = "https://agent-plugins.org/schemas/1.0.0/mcp.schema.json"
@@ -94,9 +94,9 @@ def _stdio_settings(entry: Entry, folders: dict[str, Path]) -> dict[str, Any]:
 
 
 def _require_inside(path: Path, folder: Path, field: str) -> str:
-    if not real(path).is_relative_to(real(folder)):
+    if not real_path(path).is_relative_to(real_path(folder)):
         raise ValueError(f"`{field}` leads out of the plugin")
-    return str(real(path))
+    return str(real_path(path))
 
 
 def _http_settings(entry: Entry) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from pathlib import Path
 from handrail.agent.tools.base import ToolError
 from handrail.agent.workspace import Workspace
 from handrail.process.reaper import end_processes
-from handrail.process.runner import happens_within
+from handrail.process.runner import wait_for_event
 
 _NO_PAGER = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true"}
 _NO_PROMPT = {"PS1": "", "PS2": "", "PROMPT_COMMAND": "", "HISTFILE": ""}
@@ -100,7 +100,7 @@ class Shell:
                 return
             with contextlib.suppress(OSError):
                 os.killpg(os.tcgetpgrp(self._terminal) or self._process.pid, stop)
-            await happens_within(1, self.idle)
+            await wait_for_event(1, self.idle)
 
     async def close(self) -> None:
         """End the shell and its jobs."""

@@ -19,13 +19,13 @@ from handrail.config.runtimes import Runtime
 from handrail.config.scalars import did_you_mean
 from handrail.config.skills.activation import by_message, by_path
 from handrail.config.values import Project
-from handrail.credentials.model_keys import child_environment
+from handrail.credentials.environment import child_environment
 from handrail.errors import HandrailError
-from handrail.git import outside_git
+from handrail.git import without_git_variables
 from handrail.guard.judge import judge
 from handrail.hooks.payloads import Payload
-from handrail.hooks.replies import Reply
-from handrail.hooks.runner import HookRunner, Outcome
+from handrail.hooks.replies import HookReply
+from handrail.hooks.runner import HookOutcome, HookRunner
 from handrail.hooks.trust import require_trust
 
 
@@ -34,7 +34,7 @@ class Result:
     case: Case
     runtime: str
     failures: tuple[str, ...] = ()
-    replies: tuple[Reply, ...] = ()
+    replies: tuple[HookReply, ...] = ()
     notes: tuple[str, ...] = ()  # what else explains a failure
     seconds: float = 0
 
@@ -80,7 +80,7 @@ def _run(case: Case, project: Project, runtime: Runtime) -> Result:
 
 async def _run_hooks(
     project: Project, runtime: Runtime, payload: Payload, folder: Path
-) -> tuple[Outcome, list[str]]:
+) -> tuple[HookOutcome, list[str]]:
     hooks = [hook for hook in project.hooks if hook.event == payload["event_type"]]
     notes = []
     if payload["event_type"] == "PreToolUse" and guard.is_on(str(folder)):
@@ -90,14 +90,16 @@ async def _run_hooks(
         verdict = judge(payload)
         if verdict and verdict.blocks and (calls_guard or runtime.sdk is None):
             notes.append(f"The guard said: {verdict.reason}")
-            return Outcome(denied=True, reason=verdict.reason), notes
+            return HookOutcome(denied=True, reason=verdict.reason), notes
         if verdict and verdict.blocks:
             notes.append(
                 f"The guard's rule {verdict.rule} would deny this, but no hook of the project "
                 "calls it. Run `handrail hooks install --level project`."
             )
     servers = [server.name for server in project.mcp_servers]
-    runner = HookRunner(folder, runtime, outside_git(child_environment(os.environ)), servers)
+    runner = HookRunner(
+        folder, runtime, without_git_variables(child_environment(os.environ)), servers
+    )
     try:
         # The guard was asked above, and a call that never happened does not belong in the log.
         outcome = await runner.fire([hook for hook in hooks if not is_handrail_hook(hook)], payload)
@@ -111,7 +113,7 @@ async def _run_hooks(
     return outcome, notes
 
 
-def _hook_failures(case: Case, outcome: Outcome) -> Iterator[str]:
+def _hook_failures(case: Case, outcome: HookOutcome) -> Iterator[str]:
     answer = "deny" if outcome.denied else "allow"
     if case.expect and case.expect != answer:
         yield f"Expected {case.expect}, got {answer}."
