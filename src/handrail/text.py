@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+MAX_RESULT_CHARACTERS = 30_000  # of one result, as the model sees it
 _CONTROLS = [*range(0x20), *range(0x7F, 0xA0)]
 _REORDERING = [*range(0x202A, 0x202F), *range(0x2066, 0x206A), 0x2028, 0x2029]
 _SURROGATES = range(0xD800, 0xE000)
@@ -18,6 +19,14 @@ def one_line(text: str, width: int | None = None) -> str:
     """Spell out every control character, and end with an ellipsis past `width`."""
     line = text.translate(_ESCAPES)
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
+
+
+def clip(text: str, limit: int = MAX_RESULT_CHARACTERS) -> str:
+    """Shorten `text` by its middle: the ends are where the cause and the outcome usually are."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
 
 
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | None:

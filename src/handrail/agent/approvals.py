@@ -52,10 +52,6 @@ class Approvals:
         self._approver = approver
         self._one_at_a_time = asyncio.Lock()  # sub-agents run in parallel, and people do not
 
-    def mode_under(self, floor: Mode) -> Mode:
-        """A sub-agent's own mode can only add questions."""
-        return min(self.mode, floor, key=MODES.index)
-
     async def ask(self, question: Question) -> Answer | None:
         """Return the approver's answer, or None if there is no approver."""
         if self._approver is None:

@@ -12,12 +12,13 @@ from handrail.agent.approvals import Question, needs_approval
 from handrail.agent.events import Call, Decided, Outcome, ToolFinished, ToolStarted
 from handrail.agent.state import AgentState
 from handrail.agent.toolbox import Toolbox
-from handrail.agent.tools.base import Output, Tool, ToolError, clip
+from handrail.agent.tools.base import Output, Tool, ToolError
 from handrail.agent.workspace import WorkspaceError
 from handrail.credentials.key_redaction import redact_keys
 from handrail.guard.pre_tool import check_call
 from handrail.hooks.payloads import Payload, tool_response
 from handrail.record import events as log
+from handrail.text import clip
 
 _INTERRUPTED = (
     "This call was interrupted and its result is lost. It may have run in part or in full, and it "

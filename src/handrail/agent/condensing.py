@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from handrail.agent.events import Condensed, Message, Prompted, Replied, ToolFinished, model_text
 from handrail.agent.history import CHARACTERS_PER_TOKEN, History, estimate_tokens
 from handrail.agent.models.base import ContextWindowError, ModelError
-from handrail.agent.tools.base import clip
+from handrail.text import clip
 
 DEFAULT_THRESHOLD = 100_000  # tokens; past this, requests cost more and answers get no better
 _SHARE_OF_WINDOW = 0.75

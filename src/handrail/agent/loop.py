@@ -12,9 +12,8 @@ from handrail.agent.prompt import system_prompt
 from handrail.agent.state import AgentState
 from handrail.agent.stuck import StuckDetector
 from handrail.agent.toolbox import Toolbox
-from handrail.agent.tools.base import clip
 from handrail.record import events as log
-from handrail.text import count, one_line
+from handrail.text import clip, count, one_line
 
 MAX_STOP_DENIALS = 5
 MAX_ATTEMPTS = 3  # at one request, condensing the history between them

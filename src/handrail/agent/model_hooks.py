@@ -11,10 +11,10 @@ from handrail.agent.events import Result
 from handrail.agent.models.base import ModelError
 from handrail.agent.roles import Role
 from handrail.agent.state import AgentState
-from handrail.agent.tools.base import clip
 from handrail.config.values import Hook
 from handrail.hooks.payloads import Payload
 from handrail.hooks.replies import HookReply
+from handrail.text import clip
 
 _TASK = """\
 You decide whether a coding agent may go ahead with the event that you are shown, under the policy \

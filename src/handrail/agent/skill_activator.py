@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable, Container, Iterable, Sequence
 
 from handrail.agent.events import SkillActivated
 from handrail.agent.prompt import format_skill
-from handrail.agent.tools.base import clip
 from handrail.config.skills.activation import Activation, by_command, by_message, by_path
 from handrail.config.skills.arguments import fill_arguments, split_arguments
 from handrail.config.skills.inline_commands import replace_inline_commands
 from handrail.config.values import Input, Project, Skill
 from handrail.process.runner import CommandRunner
+from handrail.text import clip
 
 INLINE_TIMEOUT = 10
 MAX_INLINE_OUTPUT = 50 * 1024

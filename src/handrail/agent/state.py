@@ -61,10 +61,6 @@ class AgentState:
         modes = [self.services.approvals.mode, *(each.role.approvals for each in self.lineage())]
         return min(modes, key=MODES.index)
 
-    @property
-    def approval_floor(self) -> Mode:  # toolbox
-        return self.approval_mode
-
     def emit(self, event: E) -> E:
         """Stamp an event, add it to the history, the audit log and the stream, and return it."""
         event = replace(event, conversation=self.id, agent=self.name)

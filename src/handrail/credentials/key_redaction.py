@@ -4,9 +4,6 @@ from collections.abc import Collection
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
-from handrail.credentials.environment import child_environment as child_environment
-from handrail.credentials.environment import model_keys as model_keys
-
 T = TypeVar("T")
 
 

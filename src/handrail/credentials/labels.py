@@ -12,8 +12,6 @@ from handrail.credentials.scanning import (
     value_at,
 )
 
-__all__ = ["LABELS", "labelled", "recognisable"]
-
 # A name that ends in one of these holds a credential.
 LABELS = (
     *("token", "secret", "password", "passwd", "passphrase", "_pwd", "_pass", "_auth"),

@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from handrail.agent.tools.base import MAX_CHARACTERS
+from handrail.text import MAX_RESULT_CHARACTERS
 from tests.support.agent import alive, call, pid_in
 
 
@@ -80,7 +80,7 @@ def test_reset_ends_what_ignores_an_interrupt(use, project):
 def test_long_output_is_clipped_for_the_model_and_whole_on_disk(use):
     [result] = use(run("seq 300000"))
     assert result.text.startswith("1\n2\n") and result.text.endswith("300000\n[Exit code 0]")
-    assert len(result.text) < MAX_CHARACTERS + 500
+    assert len(result.text) < MAX_RESULT_CHARACTERS + 500
     saved = Path(re.search(r"The whole output is in (\S+)", result.text)[1])
     assert saved.read_text() == "".join(f"{number}\n" for number in range(1, 300_001))
 

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from handrail.agent.events import Result
 from handrail.agent.subagents.children import Children
-from handrail.agent.tools.base import Arguments, Output, Tool, ToolError, clip
+from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
+from handrail.text import clip
 
 MAX_PARALLEL = 5
 

@@ -12,8 +12,6 @@ from pydantic_core import core_schema
 
 from handrail.agent.events import Diff
 
-MAX_CHARACTERS = 30_000  # of one result, as the model sees it
-
 
 class ToolError(Exception):
     """The call failed. The message is for the model, and says how to recover."""
@@ -116,11 +114,3 @@ class _LeanSchema(GenerateJsonSchema):
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         generated = super().default_schema(schema)
         return {key: value for key, value in generated.items() if key != "default" or value}
-
-
-def clip(text: str, limit: int = MAX_CHARACTERS) -> str:
-    """Shorten `text` by its middle: the ends are where the cause and the outcome usually are."""
-    if len(text) <= limit:
-        return text
-    half = limit // 2
-    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"

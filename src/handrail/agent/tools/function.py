@@ -9,8 +9,9 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, ConfigDict, PydanticUserError, create_model
 from pydantic_core import to_json
 
-from handrail.agent.tools.base import Output, Tool, clip, validate_arguments
+from handrail.agent.tools.base import Output, Tool, validate_arguments
 from handrail.errors import HandrailError
+from handrail.text import clip
 
 _PREFIX = "argument_"  # pydantic keeps names such as `schema` and `_x` for itself
 _CONFIG = ConfigDict(

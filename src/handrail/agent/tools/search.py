@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from handrail.agent.tools import search_worker
-from handrail.agent.tools.base import Arguments, Output, Tool, ToolError, clip
+from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.agent.workspace import Workspace
 from handrail.encoding import escape_bad_bytes
+from handrail.text import clip
 from handrail.toolcalls.names import GLOB, GREP
 
 TIMEOUT = 30  # seconds

@@ -6,12 +6,12 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-from handrail.agent.tools.base import MAX_CHARACTERS
 from handrail.agent.workspace import Workspace
 from handrail.credentials.key_redaction import redact_keys
+from handrail.text import MAX_RESULT_CHARACTERS
 
 MAX_SAVED = 1024**3  # characters; an endless command must not fill the disk
-_HALF = MAX_CHARACTERS // 2
+_HALF = MAX_RESULT_CHARACTERS // 2
 _BATCH = 256 * 1024
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 
@@ -44,7 +44,7 @@ class Capture:
         """Return all that was printed since the last call."""
         self._keep(self._unread)
         text = self._text
-        if self._length > MAX_CHARACTERS:
+        if self._length > MAX_RESULT_CHARACTERS:
             where = self._problem or f"The whole output is in {self._file}"
             gap = f"[… {self._length - 2 * _HALF:,} characters left out. {where} …]"
             text = f"{text[:_HALF]}\n{gap}\n{text[-_HALF:]}"
@@ -60,7 +60,7 @@ class Capture:
         text = redact_keys(_as_displayed(raw), self._keys)
         self._length += len(text)
         self._text += text
-        if self._length > MAX_CHARACTERS:
+        if self._length > MAX_RESULT_CHARACTERS:
             self._save(text if self._file else self._text)
             self._text = self._text[:_HALF] + self._text[-_HALF:]
 

@@ -19,8 +19,9 @@ from handrail.agent.images import image_url
 from handrail.agent.mcp.values import ListedTool, ServerError
 from handrail.agent.mcp.wire.failures import causes, explain
 from handrail.agent.mcp.wire.transports import Channel
-from handrail.agent.tools.base import Output, ToolError, clip
+from handrail.agent.tools.base import Output, ToolError
 from handrail.config.values import McpServer
+from handrail.text import clip
 
 CONNECT_SECONDS = 120  # npx and uvx download a server the first time
 RELIST_SECONDS = 10
