@@ -130,8 +130,8 @@ def decode_any(data: bytes, encoding: str | None = None) -> DecodedFile:
     return DecodedFile(raw.removeprefix(BOM), codec, has_bom, bad_bytes, explicit=bool(encoding))
 
 
-def replace_bad_bytes(text: str, replacement: str = "\ufffd") -> str:
-    return _BAD_BYTE.sub(replacement, text)
+def replace_bad_bytes(text: str) -> str:
+    return _BAD_BYTE.sub("\ufffd", text)
 
 
 def escape_bad_bytes(text: str) -> str:

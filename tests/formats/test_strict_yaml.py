@@ -71,3 +71,9 @@ def test_a_file_stops_at_its_first_mistake(tmp_path, data, error):
     with pytest.raises(HandrailError) as caught:
         StrictFile(tmp_path / "a", "a.yaml").read(("mode",))
     assert str(caught.value) == error
+
+
+def test_an_undecodable_byte_in_prose_does_not_stop_a_file_from_loading():
+    reader = StrictReader()
+    root = reader.load(b"rules: [{path: a, reason: D\xe9j\xe0 vu}]")
+    assert (root.value["rules"][0]["reason"], reader.mistakes) == ("D\ufffdj\ufffd vu", [])

@@ -170,7 +170,7 @@ def test_a_policy_reads_the_same_however_it_was_saved(policy, call, encoding):
         ("rules:\n  - path: '!src'", 2, "cannot be negated"),
         ("allow:\n  - rule: credential", 2, "did you mean `credentials`"),
         ("allow:\n  - reason: why not", 2, "an exception needs"),
-        (b"rules:\n  - command: no\n    reason: D\xe9j\xe0 vu", 3, "byte 0xE9 is not valid UTF-8"),
+        (b"rules:\n  - reason: no\n    path: D\xe9j\xe0 vu", 3, "byte 0xE9 is not valid UTF-8"),
         (b"\x89PNG\0\0", 1, "not a text file"),
         pytest.param("[" * 5000, 1, "nest", id="deep"),
         pytest.param("#" * 3_000_000, 1, "2 MiB", id="large"),

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from handrail.encoding import DecodedFile, decode, replace_bad_bytes
+from handrail.encoding import DecodedFile, decode
 from handrail.errors import HandrailError
 from handrail.formats.files import read_file
 from handrail.formats.nodes import EMPTY, Node, ParseError
@@ -12,7 +12,7 @@ from handrail.formats.yaml_nodes import parse_yaml
 from handrail.text import closest
 
 Mistake = tuple[int, str]  # a line and a message
-_BAD_BYTE_MARK = "\ufdd0"  # a Unicode noncharacter: YAML accepts it, and no text holds it
+_PROSE_KEYS = ("reason", "title", "description", "name")  # only ever shown, never matched
 
 
 class StrictReader:
@@ -22,7 +22,7 @@ class StrictReader:
         self.mistakes: list[Mistake] = []
 
     def load(self, data: bytes) -> Node | None:
-        """Parse `data`, or report why not. An undecodable byte is allowed only in a comment."""
+        """Parse `data`, or report why not. An undecodable byte may be in a comment or in prose."""
         if not (file := decode(data)):
             self.report(1, "this is not a text file")
             return None
@@ -30,7 +30,7 @@ class StrictReader:
             self._report_bad_byte(file, file.bad_line)
             return None
         try:
-            root = parse_yaml(replace_bad_bytes(file.text, _BAD_BYTE_MARK))
+            root = parse_yaml(file.readable)
         except ParseError as error:
             if error.line in file.bad_bytes:
                 self._report_bad_byte(file, error.line)
@@ -142,8 +142,9 @@ def suggestion(word: str, choices: Collection[str]) -> str:
 
 def _lines_with_bad_bytes(node: Node) -> Iterator[int]:
     for key, child in node.children.items():
-        if _BAD_BYTE_MARK in str(key):
+        if "\ufffd" in str(key):
             yield child.line
-        yield from _lines_with_bad_bytes(child)
-    if _BAD_BYTE_MARK in (node.spelling or ""):
+        if key not in _PROSE_KEYS:
+            yield from _lines_with_bad_bytes(child)
+    if "\ufffd" in (node.spelling or ""):
         yield node.line
