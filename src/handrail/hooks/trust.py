@@ -53,7 +53,8 @@ def summary(project: Project) -> str:
     """List all that the project would execute, marking what is new since it was last trusted."""
     items = needing_trust(project)
     new = set(untrusted(project)) if _trusted_digests(project.root) else set()
-    return f"{one_line(str(project.root))} would execute:\n{format_executables(items, project.root, new)}"
+    listing = format_executables(items, project.root, new)
+    return f"{one_line(str(project.root))} would execute:\n{listing}"
 
 
 def format_executables(

@@ -140,7 +140,8 @@ class Packages:
     def describe_executables(self) -> str:
         """List the commands that the changed packages can run, for the user to approve."""
         return "\n".join(
-            f"{built.name} would execute:\n{format_executables(built.trial.executables, built.trial.root)}"
+            f"{built.name} would execute:\n"
+            + format_executables(built.trial.executables, built.trial.root)
             for built in self.installed
             if built.trial.executables
         )
