@@ -1,7 +1,7 @@
 import pytest
 
 from handrail.check.checker import check
-from handrail.check.repairs.planning import plan_repairs
+from handrail.check.fix import plan_repairs
 from handrail.check.settings import Settings
 from handrail.edits import apply
 from tests.support.files import write

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.check.repairs.planning import plan_repairs
+from handrail.check.fix import plan_repairs
 from handrail.check.settings import Settings
 from handrail.edits import apply
 from tests.support.broken import MISTAKES, SKILL, copy_case

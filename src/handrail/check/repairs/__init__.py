@@ -1,4 +1,4 @@
-"""`check --fix`: repairs of the findings that have one right answer."""
+"""Repairs of the findings that have one right answer."""
 
 import re
 

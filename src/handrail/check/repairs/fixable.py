@@ -6,15 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from handrail.check import repairs
 from handrail.check.findings import Finding
 from handrail.check.lines import read_head
-from handrail.check.repairs import (
-    ENCODING_REPAIRS,
-    FILE_REPAIRS,
-    SKILL_REPAIRS,
-    TEXT_REPAIRS,
-    repaired_text,
-)
 from handrail.config.agents.files import read_agent
 from handrail.config.context import LoadContext
 from handrail.config.hooks.files import read_hooks
@@ -26,18 +20,18 @@ from handrail.encoding import DecodedFile, EncodingError, decode
 
 
 def can_repair(finding: Finding, root: Path) -> bool:
-    if finding.code not in TEXT_REPAIRS and finding.code not in FILE_REPAIRS:
+    if finding.code not in repairs.TEXT_REPAIRS and finding.code not in repairs.FILE_REPAIRS:
         return False
     if not real_path(finding.path).is_relative_to(root):
         return False
     if finding.code == "skill-nested":
         return skill_destination(finding.path) is not None
-    if finding.code not in TEXT_REPAIRS and finding.code not in ENCODING_REPAIRS:
+    if finding.code not in repairs.TEXT_REPAIRS and finding.code not in repairs.ENCODING_REPAIRS:
         return True
     file = decode(read_head(finding.path))
     if file is None or (file.bad_line and file.codec != "utf-8"):
         return False  # damaged UTF-16 cannot be saved without loss
-    if finding.code in TEXT_REPAIRS:
+    if finding.code in repairs.TEXT_REPAIRS:
         return _text_repair_works(finding, file)
     if finding.code == "frontmatter-bom":
         return _loads_without_bom(finding, file.readable)
@@ -46,7 +40,7 @@ def can_repair(finding: Finding, root: Path) -> bool:
 
 
 def _text_repair_works(finding: Finding, file: DecodedFile) -> bool:
-    repaired = repaired_text(file.text, finding)
+    repaired = repairs.repaired_text(file.text, finding)
     if repaired == file.text:
         return False
     try:
@@ -64,8 +58,8 @@ def _text_repair_works(finding: Finding, file: DecodedFile) -> bool:
 def _loads_without_bom(finding: Finding, text: str) -> bool:
     """Return whether the file would still load: its BOM may hide a mistake that drops it."""
     path = finding.path
-    for code in SKILL_REPAIRS:
-        text = repaired_text(text, replace(finding, code=code))
+    for code in repairs.SKILL_REPAIRS:
+        text = repairs.repaired_text(text, replace(finding, code=code))
     report = _trial_context(path, text).open(Origin(path, "project"), "")
     if path.parent.name == "agents" and path.name.lower() != "skill.md":
         return read_agent(report) is not None
