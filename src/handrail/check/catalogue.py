@@ -1,10 +1,14 @@
-"""The description of each finding code, from codes/*.toml, for `explain`, SARIF and the docs."""
+"""The description of each finding code, from codes/*.toml, as `explain` and the docs show it."""
 
+import textwrap
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import groupby
 from pathlib import Path
+
+from click import style
 
 from handrail.config.values import Severity
 from handrail.errors import HandrailError
@@ -20,6 +24,13 @@ _TOPICS = {
     "plugins": "Plugins and marketplaces",
 }
 _FENCES = {".json": "json", ".md": "markdown", ".sh": "sh", ".py": "python", ".toml": "toml"}
+_PAGE_START = """\
+# Codes
+
+Every finding of `handrail check` has one of these codes. A code keeps its meaning from release to
+release. `handrail explain CODE` prints one entry, and `handrail explain --format markdown` writes
+this page.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,3 +83,38 @@ def lookup(code: str) -> Entry:
     close = closest(code, catalogue(), cutoff=0.5)
     hint = f"did you mean {close}?" if close else "`handrail explain` lists them"
     raise HandrailError(f"{code} is not a code; {hint}")
+
+
+def explanation(entry: Entry) -> str:
+    parts = [f"{style(entry.code, bold=True)}: {entry.title}\n{entry.summary()}", entry.why]
+    for label, caption, text in entry.examples():
+        heading = style(label, fg="red" if label == "Wrong" else "green")
+        parts.append(f"{heading} ({caption}):\n{textwrap.indent(text, '    ')}")
+    return "\n\n".join(parts)
+
+
+def index() -> str:
+    width = max(map(len, catalogue()))
+    return "\n\n".join(
+        style(topic, bold=True)
+        + "".join(f"\n  {one.code:{width}}  {one.severity:7}  {one.title}" for one in entries)
+        for topic, entries in _by_topic()
+    )
+
+
+def reference_page() -> str:
+    parts = [_PAGE_START.rstrip()]
+    for topic, entries in _by_topic():
+        table = ["| Code | Severity | `--fix` | Meaning |", "|---|---|---|---|"]
+        for one in entries:
+            fixable = "yes" if one.fixable else ""
+            link = f"[{one.code}](#{one.code})"
+            table.append(f"| {link} | {one.severity} | {fixable} | {one.title} |")
+        parts += [f"## {topic}", "\n".join(table)]
+        parts += [f"### {one.code}\n\n{one.markdown()}" for one in entries]
+    return "\n\n".join(parts)
+
+
+def _by_topic() -> Iterator[tuple[str, list[Entry]]]:
+    for topic, entries in groupby(catalogue().values(), key=lambda entry: entry.topic):
+        yield topic, list(entries)

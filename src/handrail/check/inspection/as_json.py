@@ -5,8 +5,8 @@ from dataclasses import asdict
 from hashlib import sha256
 from typing import Any
 
+from handrail.check.inspection.descriptions import portable, shown_settings
 from handrail.check.inspection.loading import Inspection
-from handrail.check.inspection.masking import portable, shown_settings
 from handrail.config.context import Item, label
 from handrail.config.hooks.table import snake_case
 from handrail.config.skills.activation import Activation
@@ -25,11 +25,8 @@ def as_json(inspection: Inspection) -> Json:
 
 class _Writer:
     def __init__(self, inspection: Inspection) -> None:
-        self.inspection, self.project, self.runtime = (
-            inspection,
-            inspection.combined,
-            inspection.runtime,
-        )
+        self.inspection = inspection
+        self.project, self.runtime = inspection.combined, inspection.runtime
         published = inspection.published.plugins if inspection.published else ()
         self.published = {plugin.root for plugin in published}
 

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
-from handrail.check.inspection import descriptions
+from handrail.check.inspection.descriptions import Row, reason, sections
 from handrail.check.inspection.loading import Inspection
-from handrail.check.inspection.sections import Row, sections
 from handrail.config.context import label
 from handrail.config.skills.activation import Activation
 from handrail.config.tokens import always_on_tokens, tokens
@@ -31,10 +30,8 @@ def as_text(inspection: Inspection) -> str:
         blocks.append(_token_total(project))
     if inspection.published:
         heading = style("Published here", bold=True, underline=True)
-        blocks += [
-            f"{heading}: these load where they are installed.",
-            *_contents(inspection.published),
-        ]
+        blocks.append(f"{heading}: these load where they are installed.")
+        blocks += _contents(inspection.published)
     if inspection.publishes_more:
         blocks.append("This folder publishes more, which a plain `handrail inspect` shows.")
     blocks += (_activations(f"The message “{text}”", hits) for text, hits in inspection.messages)
@@ -69,11 +66,8 @@ def _tables(tables: dict[str, list[Row]], project: Project) -> Iterator[str]:
                 for each in shadows_by_winner[row.origin.path]
                 if each.name == row.name or (title == "Hooks" and row is rows[0])
             ]
-            lines += (
-                " " * (names + 12) + one_line(each, 100)
-                for each in [row.extra_line, *hidden]
-                if each
-            )
+            indent = " " * (names + 12)
+            lines += (indent + one_line(each, 100) for each in [row.extra_line, *hidden] if each)
         yield "\n".join(lines)
 
 
@@ -105,7 +99,5 @@ def _token_total(project: Project) -> str:
 def _activations(subject: str, hits: list[Activation]) -> str:
     heading = f"{one_line(subject, 100)} activates{'' if hits else ' nothing.'}"
     width = _width([hit.skill.name for hit in hits], _NAME_WIDTH)
-    lines = (
-        f"  {_name(hit.skill.name, width)}  {one_line(descriptions.reason(hit))}" for hit in hits
-    )
+    lines = (f"  {_name(hit.skill.name, width)}  {one_line(reason(hit))}" for hit in hits)
     return "\n".join([style(heading, bold=True), *lines])

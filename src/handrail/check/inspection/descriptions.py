@@ -1,17 +1,49 @@
-"""Short descriptions of skills, agents, hooks, servers and plugins, for `inspect` and the web."""
+"""How `inspect` and the web describe each skill, agent, hook, server and plugin, secrets masked."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from handrail.check.inspection.masking import shown_settings
 from handrail.config.hooks.table import flatten
 from handrail.config.skills.activation import Activation
 from handrail.config.tokens import tokens
-from handrail.config.values import AgentDefinition, Hook, McpServer, Plugin, Skill
-from handrail.credentials.masking import mask_command
+from handrail.config.values import AgentDefinition, Hook, McpServer, Origin, Plugin, Project, Skill
+from handrail.credentials.masking import mask_command, mask_settings
 from handrail.text import count, one_line
 
 _LIST_WIDTH = 38
+
+
+class Row(NamedTuple):
+    name: str
+    detail: str
+    origin: Origin
+    text: str | None = None  # what the model is given, to count its tokens
+    extra_line: str = ""  # shown on a line of its own
+
+
+def sections(project: Project) -> dict[str, list[Row]]:
+    """Return the project's items as table rows, by heading."""
+    rows: dict[str, list[Row]] = {"Always on": [], "Path rules": [], "Skills": [], "Commands": []}
+    for skill in project.skills:
+        row = Row(skill.name, activation(skill), skill.origin, skill.body)
+        rows[_section(skill)].append(row)
+    rows["Agents"] = [Row(one.name, agent(one), one.origin, one.prompt) for one in project.agents]
+    rows["Hooks"] = [
+        Row(hook.event, hook_trigger(hook), hook.origin, extra_line=hook_action(hook))
+        for hook in project.hooks
+    ]
+    servers = (*project.mcp_servers, *project.disabled_servers)
+    rows["MCP servers"] = [Row(one.name, server(one, project.root), one.origin) for one in servers]
+    rows["Plugins"] = [Row(one.name, plugin(one), one.origin) for one in project.plugins]
+    return {title: section for title, section in rows.items() if section}
+
+
+def _section(skill: Skill) -> str:
+    if skill.form == "command" or skill.activation == "task":
+        return "Commands"
+    return {"always": "Always on", "path": "Path rules"}.get(skill.activation, "Skills")
 
 
 def activation(skill: Skill) -> str:
@@ -91,3 +123,17 @@ def _abbreviate(words: Sequence[str]) -> str:
     while shown < len(words) and len(", ".join(words[: shown + 1])) <= _LIST_WIDTH:
         shown += 1
     return ", ".join(words[:shown]) + (f" +{len(words) - shown}" if shown < len(words) else "")
+
+
+def shown_settings(server: McpServer, root: Path) -> dict[str, Any]:
+    """Return a server's settings as written, with no variable expanded and secrets masked."""
+    settings = {key: value for key, value in server.declared.items() if value not in (None, {})}
+    return mask_settings(settings, lambda text: portable(text, root)) | {"enabled": server.enabled}
+
+
+def portable(text: str, root: Path) -> str:
+    """Replace the paths that differ between machines with placeholders."""
+    for folder, mark in sorted([(str(root), "<DIR>"), (str(Path.home()), "~")], reverse=True):
+        if folder != "/":
+            text = re.sub(re.escape(folder) + r"(?![\w-])", mark, text)
+    return re.sub(r"(/plugin-data/[^/]+)-[0-9a-f]{16}", r"\1-<HASH>", text)

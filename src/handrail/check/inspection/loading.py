@@ -95,6 +95,7 @@ def _additions(shown: Project, published: Project) -> Project | None:
             first.setdefault((real_path(item.origin.path), item.origin.line), item)
         return tuple(item for place, item in first.items() if place not in seen)
 
+    diagnostics = dict.fromkeys(published.diagnostics)
     added = replace(
         published,
         skills=unseen(published.skills, shown.skills),
@@ -103,18 +104,12 @@ def _additions(shown: Project, published: Project) -> Project | None:
         disabled_servers=unseen(published.disabled_servers, shown.disabled_servers),
         plugins=unseen(published.plugins, shown.plugins),
         hooks=tuple(hook for hook in published.hooks if hook not in shown.hooks),
-        hook_groups=tuple(
-            group for group in published.hook_groups if group not in shown.hook_groups
-        ),
+        hook_groups=tuple(one for one in published.hook_groups if one not in shown.hook_groups),
         shadows=tuple(shadow for shadow in published.shadows if shadow not in shown.shadows),
-        diagnostics=tuple(
-            each for each in dict.fromkeys(published.diagnostics) if each not in shown.diagnostics
-        ),
+        diagnostics=tuple(one for one in diagnostics if one not in shown.diagnostics),
     )
     named: list[Named] = [*added.skills, *added.agents, *added.mcp_servers]
     origins = [item.origin for item in named] + [hook.origin for hook in added.hooks]
     contributing = {origin.plugin_root for origin in origins}
-    plugins = tuple(
-        plugin for plugin in added.plugins if plugin.root in contributing or not plugin.skills
-    )
+    plugins = tuple(one for one in added.plugins if one.root in contributing or not one.skills)
     return replace(added, plugins=plugins) if plugins or added.diagnostics else None

@@ -62,9 +62,8 @@ def read_cases(root: Path) -> list[Case]:
         top = file.read(("cases",))
         cases += [_case(file, node) for node in one_or_many(top.given("cases"))]
     if not cases:
-        raise HandrailError(
-            f"there are no cases in {root / FOLDER}; `handrail test --help` shows one"
-        )
+        hint = "`handrail test --help` shows one"
+        raise HandrailError(f"there are no cases in {root / FOLDER}; {hint}")
     return cases
 
 

@@ -15,19 +15,14 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     names.FILE_EDITOR: dict.fromkeys(
         ("command", "path", "file_text", "old_str", "new_str", "insert_line", "view_range")
     ),
-    names.TASK: {
-        **dict.fromkeys(("description", "prompt")),
-        "subagent_type": "general-purpose",
-        **dict.fromkeys(("resume", "max_turns")),
-    },
+    names.TASK: {"description": None, "prompt": None, "subagent_type": "general-purpose"}
+    | {"resume": None, "max_turns": None},
     names.TASK_TRACKER: {"command": "view", "task_list": []},
     names.GLOB: dict.fromkeys(("pattern", "path")),
     names.GREP: dict.fromkeys(("pattern", "path", "include")),
     names.READ_FILE: dict.fromkeys(("file_path", "offset", "limit")),
-    names.EDIT: {
-        **dict.fromkeys(("file_path", "old_string", "new_string")),
-        "expected_replacements": 1,
-    },
+    names.EDIT: {"file_path": None, "old_string": None, "new_string": None}
+    | {"expected_replacements": 1},
     names.LIST_DIRECTORY: {"dir_path": ".", "recursive": False},
 }
 
@@ -46,13 +41,9 @@ def payload_for(case: Case, root: Path, runtime: Runtime) -> Payload:
     response = None
     if case.event == "PostToolUse":
         response = tool_response(kind, case.output, **_response_fields(case.tool, kind, arguments))
+    action = {**arguments, "kind": f"{kind}Action"}
     return payload(
-        case.event,
-        session,
-        root,
-        tool_name=case.tool,
-        tool_input={**arguments, "kind": f"{kind}Action"},
-        tool_response=response,
+        case.event, session, root, tool_name=case.tool, tool_input=action, tool_response=response
     )
 
 

@@ -1,10 +1,12 @@
-"""Running test cases. Hooks run for real; the tool call itself never does."""
+"""Running test cases, in the project or a scratch copy. Hooks run for real; tool calls never do."""
 
 import asyncio
 import os
+import shutil
+import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +14,6 @@ from handrail import guard
 from handrail.check.rules.policy import is_handrail_hook
 from handrail.check.testing.cases import Case, read_cases
 from handrail.check.testing.payloads import payload_for
-from handrail.check.testing.scratch_copy import scratch_copy
 from handrail.config.hooks.matchers import matches
 from handrail.config.loader import load_project
 from handrail.config.runtimes import Runtime
@@ -20,13 +21,16 @@ from handrail.config.scalars import did_you_mean
 from handrail.config.skills.activation import by_message, by_path
 from handrail.config.values import Project
 from handrail.credentials.environment import child_environment
+from handrail.edits import Plan, apply
 from handrail.errors import HandrailError
-from handrail.git import without_git_variables
+from handrail.git import git, list_unignored_files, without_git_variables
 from handrail.guard.judge import judge
 from handrail.hooks.payloads import Payload
 from handrail.hooks.replies import HookReply
 from handrail.hooks.runner import HookOutcome, HookRunner
 from handrail.hooks.trust import require_trust
+
+_AUTHOR = ("user.name=handrail", "user.email=handrail@localhost")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +74,8 @@ def _run(case: Case, project: Project, runtime: Runtime) -> Result:
     if not case.runs_hooks:
         return Result(case, runtime.name, tuple(failures))
     # The hooks stay those that were trusted, whatever the case writes into its copy.
-    copy = nullcontext(project.root) if case.tree is None else scratch_copy(project.root, case.tree)
+    root = project.root
+    copy = nullcontext(root) if case.tree is None else _scratch_copy(root, case.tree)
     with copy as folder:
         payload = payload_for(case, folder, runtime)
         outcome, notes = asyncio.run(_run_hooks(project, runtime, payload, folder))
@@ -84,9 +89,8 @@ async def _run_hooks(
     hooks = [hook for hook in project.hooks if hook.event == payload["event_type"]]
     notes = []
     if payload["event_type"] == "PreToolUse" and guard.is_on(str(folder)):
-        calls_guard = any(
-            is_handrail_hook(h) and matches(h.matcher, payload["tool_name"]) for h in hooks
-        )
+        tool = payload["tool_name"]
+        calls_guard = any(is_handrail_hook(one) and matches(one.matcher, tool) for one in hooks)
         verdict = judge(payload)
         if verdict and verdict.blocks and (calls_guard or runtime.sdk is None):
             notes.append(f"The guard said: {verdict.reason}")
@@ -97,9 +101,8 @@ async def _run_hooks(
                 "calls it. Run `handrail hooks install --level project`."
             )
     servers = [server.name for server in project.mcp_servers]
-    runner = HookRunner(
-        folder, runtime, without_git_variables(child_environment(os.environ)), servers
-    )
+    environment = without_git_variables(child_environment(os.environ))
+    runner = HookRunner(folder, runtime, environment, servers)
     try:
         # The guard was asked above, and a call that never happened does not belong in the log.
         outcome = await runner.fire([hook for hook in hooks if not is_handrail_hook(hook)], payload)
@@ -149,3 +152,31 @@ def _activation_failures(case: Case, project: Project) -> Iterator[str]:
             yield f"`{name}` was activated, by `{triggers[name]}`."
         elif name in case.not_activates and skills[name].activation == "always":
             yield f"`{name}` is always on."
+
+
+@contextmanager
+def _scratch_copy(root: Path, changes: Mapping[str, str]) -> Iterator[Path]:
+    """Yield a copy with the files that git does not ignore committed, and `changes` on top."""
+    with tempfile.TemporaryDirectory(prefix="handrail-test-") as scratch:
+        copy = Path(scratch).resolve() / root.name
+        if any(os.path.exists(folder / ".git") for folder in (root, *root.parents)):
+            _copy_repository(root, copy)
+        else:
+            shutil.copytree(root, copy, symlinks=True)
+        plan = Plan(copy)
+        for name, text in changes.items():
+            plan.write_text(name, text)
+        apply(plan)
+        yield copy
+
+
+def _copy_repository(root: Path, copy: Path) -> None:
+    copy.mkdir()
+    for name in list_unignored_files(root):
+        if os.path.isfile(root / name) or os.path.islink(root / name):
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(root / name, copy / name, follow_symlinks=False)
+    git(copy, "init", "--quiet")
+    git(copy, "add", "--all", "--force")
+    settings = (*_AUTHOR, "commit.gpgSign=false", "gc.auto=0")
+    git(copy, "commit", "--quiet", "--allow-empty", "-m", "The project as it is", settings=settings)
