@@ -17,7 +17,7 @@ from handrail.check.settings import Settings
 from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.reader import Reader
 from handrail.config.runtimes import RUNTIMES
-from handrail.config.values import VERDICTS_BY_SEVERITY, Verdict
+from handrail.config.values import Verdict
 
 _CONVERTED = ".handrail/converted.json"
 
@@ -71,29 +71,22 @@ def _report(root: Path, settings: Settings, runs: Sequence[RuntimeCheck]) -> Rep
 
     def is_shown(path: Path) -> bool:
         """Hide the user's own files, except hooks, which decide whether a project is guarded."""
-        name = str(path)
-        return (
-            not name.startswith(user_folders) or name.endswith("/hooks.json") or "/hooks/" in name
-        )
+        is_hook = path.name == "hooks.json" or "/hooks/" in str(path)
+        return is_hook or not str(path).startswith(user_folders)
+
+    def is_ignored(code: str | None, path: Path) -> bool:
+        return any(ignore.covers(code, relative(path, root)) for ignore in settings.ignores)
 
     files: dict[Path, dict[str, Verdict]] = {}
     for run in runs:
-        for path, verdict in _verdicts(run).items():
+        for path, verdict in run.verdicts().items():
             files.setdefault(path, {})[run.runtime.name] = verdict
+    files = {path: files[path] for path in files if is_shown(path) and not is_ignored(None, path)}
     findings = [one for one in _merge_findings(runs) if is_shown(one.path)]
-    kept = [one for one in findings if not _is_ignored(one.code, one.path, root, settings)]
+    kept = [one for one in findings if not is_ignored(one.code, one.path)]
     kept.sort(key=lambda one: (str(one.path), one.line, one.code))
-    return Report(
-        root,
-        settings.runtimes,
-        tuple(_mark_fixable(kept, root)),
-        {
-            path: verdicts
-            for path, verdicts in files.items()
-            if is_shown(path) and not _is_ignored(None, path, root, settings)
-        },
-        silenced=len(findings) - len(kept),
-    )
+    marked = tuple(_mark_fixable(kept, root))
+    return Report(root, settings.runtimes, marked, files, silenced=len(findings) - len(kept))
 
 
 def _mark_fixable(findings: list[Finding], root: Path) -> Iterator[Finding]:
@@ -105,17 +98,11 @@ def _mark_fixable(findings: list[Finding], root: Path) -> Iterator[Finding]:
 
 def _user_folders(root: Path) -> tuple[str, ...]:
     """Return the user's configuration folders, except those that are being checked."""
-    folders = (
-        places.openhands_dir(),
-        *map(os.path.expanduser, ("~/.openhands", "~/.agents", "~/.claude")),
-    )
+    in_home = map(os.path.expanduser, ("~/.openhands", "~/.agents", "~/.claude"))
+    folders = (places.openhands_dir(), *in_home)
     paths = {Path(form) for folder in folders for form in (folder, os.path.realpath(folder))}
     outside = (one for one in paths if one.parent != root and not root.is_relative_to(one))
     return tuple(f"{one}/" for one in outside)
-
-
-def _is_ignored(code: str | None, path: Path, root: Path, settings: Settings) -> bool:
-    return any(ignore.covers(code, relative(path, root)) for ignore in settings.ignores)
 
 
 def _merge_findings(runs: Iterable[RuntimeCheck]) -> Iterator[Finding]:
@@ -125,13 +112,3 @@ def _merge_findings(runs: Iterable[RuntimeCheck]) -> Iterator[Finding]:
         for finding in run.findings:
             runtimes.setdefault(finding, {})[run.runtime.name] = None
     return (replace(finding, runtimes=tuple(names)) for finding, names in runtimes.items())
-
-
-def _verdicts(run: RuntimeCheck) -> dict[Path, Verdict]:
-    files = dict(run.files)
-    for one in run.findings:
-        if one.path in files or one.severity != "note":
-            files[one.path] = max(
-                files.get(one.path, "loads"), one.verdict, key=VERDICTS_BY_SEVERITY.index
-            )
-    return files

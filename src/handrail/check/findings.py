@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from handrail.config.values import Origin, Severity, Verdict
+from handrail.config.values import VERDICTS_BY_SEVERITY, Origin, Severity, Verdict
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
@@ -60,6 +60,10 @@ class Report:
             return False
         failing = SEVERITIES[: SEVERITIES.index(threshold) + 1]
         return any(finding.severity in failing for finding in self.findings)
+
+
+def worse(first: Verdict, second: Verdict) -> Verdict:
+    return max(first, second, key=VERDICTS_BY_SEVERITY.index)
 
 
 def relative(path: Path, root: Path) -> str:

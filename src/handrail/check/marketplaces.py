@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from handrail.check.findings import Finding, Place, error, warning
 from handrail.check.lines import lines_of, read_head
@@ -18,36 +18,32 @@ _REMOTE_KEYS = {"github": "repo", "url": "url"}
 _REQUIRED_FIELDS = "It needs `name` and `owner.name`, and each entry a `name` and a `source`."
 
 
+def read_marketplace(root: Path) -> "Marketplace | None":
+    paths = (root / folder / "marketplace.json" for folder in MANIFEST_FOLDERS)
+    path = next(filter(os.path.exists, paths), None)
+    return Marketplace(root, path).read() if path else None
+
+
 @dataclass(slots=True)
 class Marketplace:
+    root: Path
     path: Path
     findings: list[Finding] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)  # of its local plugins and skills
 
-
-def read_marketplace(root: Path) -> Marketplace | None:
-    paths = (root / folder / "marketplace.json" for folder in MANIFEST_FOLDERS)
-    path = next(filter(os.path.exists, paths), None)
-    return _Reader(root, path).read() if path else None
-
-
-class _Reader:
-    def __init__(self, root: Path, path: Path) -> None:
-        self.root, self.result = root, Marketplace(path)
-
-    def read(self) -> Marketplace:
-        path = self.result.path
+    def read(self) -> Self:
+        path = self.path
         content = read_head(path)
         if (file := decode(content)) and file.bad_line:
             cause = f"On this line, {file.describe_bad_byte(file.bad_line)}"
             self._reject(Place(path, file.bad_line), cause, "Save the file as UTF-8.")
-            return self.result
+            return self
         try:
             data = json.loads(content.decode())
         except (ValueError, RecursionError) as problem:
             at = Place(path, getattr(problem, "lineno", 1))
             self._reject(at, f"This is not valid JSON ({getattr(problem, 'msg', problem)})")
-            return self.result
+            return self
         for cause in _problems(data):
             self._reject(Place(path), cause)
         for kind in ("plugins", "skills"):
@@ -55,21 +51,21 @@ class _Reader:
                 names: set[str] = set()
                 for entry in data[kind]:
                     self._check_entry(kind, entry, data, names)
-        return self.result
+        return self
 
     def _reject(self, at: Place, cause: str, fix: str = _REQUIRED_FIELDS) -> None:
         message = f"{cause}, so the whole marketplace is rejected."
-        self.result.findings.append(error("marketplace-invalid", at, message, fix, "dropped"))
+        self.findings.append(error("marketplace-invalid", at, message, fix, "dropped"))
 
     def _place(self, entry: Any) -> Place:
         """Return the line of an entry's source, or else of its name."""
-        lines = lines_of(self.result.path)
+        lines = lines_of(self.path)
         for key in ("source", "name"):
             if isinstance(entry, dict) and isinstance(entry.get(key), str):
                 pair = re.compile(rf'"{key}"\s*:\s*"{re.escape(entry[key])}"')
                 if found := [at for at, line in enumerate(lines, 1) if pair.search(line)]:
-                    return Place(self.result.path, found[-1])
-        return Place(self.result.path)
+                    return Place(self.path, found[-1])
+        return Place(self.path)
 
     def _check_entry(self, kind: str, entry: Any, data: dict[str, Any], names: set[str]) -> None:
         if problems := list(_entry_problems(kind, entry)):
@@ -78,13 +74,12 @@ class _Reader:
         name, source = entry["name"], entry["source"]
         if name in names:
             message = f"An earlier entry is called `{name}` too, so this one cannot be installed."
-            finding = warning("marketplace-duplicate", self._place(entry), message, "Rename it.")
-            self.result.findings.append(finding)
+            at = self._place(entry)
+            self.findings.append(warning("marketplace-duplicate", at, message, "Rename it."))
         names.add(name)
         if problem := self._check_source(kind, source, data):
-            message = f"{problem[0]}, so `{name}` cannot be installed."
-            finding = error("marketplace-source", self._place(entry), message, problem[1])
-            self.result.findings.append(finding)
+            message, fix = f"{problem[0]}, so `{name}` cannot be installed.", problem[1]
+            self.findings.append(error("marketplace-source", self._place(entry), message, fix))
 
     def _check_source(self, kind: str, source: Any, data: dict[str, Any]) -> tuple[str, str] | None:
         """Return what is wrong with a source and the fix, or record it if it is a local folder."""
@@ -100,7 +95,7 @@ class _Reader:
         folder = self.root / (source.lstrip("./") if kind == "plugins" else source)
         if os.path.isdir(folder):
             if folder.resolve().is_relative_to(self.root):
-                self.result.folders.append(folder.resolve())
+                self.folders.append(folder.resolve())
             return None
         if os.path.isdir(self.root / source):
             cause = f"`{source}` is read as `{source.lstrip('./')}`, which does not exist"

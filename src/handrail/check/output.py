@@ -14,16 +14,9 @@ from handrail.check.findings import SEVERITIES, Finding, Report
 from handrail.check.lines import lines_of
 from handrail.text import count, one_line, printable
 
-_COLOURS = {
-    "error": "red",
-    "warning": "yellow",
-    "note": "cyan",
-    "loads": "green",
-    "degraded": "yellow",
-    "shadowed": "yellow",
-    "dropped": "red",
-    "inert": "red",
-}
+_SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+_VERDICT_COLOURS = {"loads": "green", "degraded": "yellow", "shadowed": "yellow"}
+_VERDICT_COLOURS |= {"dropped": "red", "inert": "red"}
 _MAX_WIDTH = 100
 _NOTES_PER_CODE = 5  # the rest are only counted
 _FEW_FILES = 12  # up to this many are all listed, even those that load
@@ -70,7 +63,7 @@ def _summary(report: Report) -> str:
 
 def _finding_lines(finding: Finding, report: Report, width: int) -> Iterator[str]:
     place = style(f"{one_line(report.name(finding.path))}:{finding.line}", bold=True)
-    severity = style(finding.severity, fg=_COLOURS[finding.severity], bold=True)
+    severity = style(finding.severity, fg=_SEVERITY_COLOURS[finding.severity], bold=True)
     only = report.only_in(finding)
     code = f"{finding.code}  ({only} only)" if only else finding.code
     yield f"{place}  {severity}  {style(code, dim=True)}"
@@ -92,14 +85,8 @@ def _source_line(finding: Finding) -> str:
 
 
 def _paragraph(text: str, width: int) -> str:
-    wrapped = textwrap.fill(
-        one_line(text, 1000),
-        width,
-        initial_indent="  ",
-        subsequent_indent="  ",
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    wrapper = textwrap.TextWrapper(width - 2, break_long_words=False, break_on_hyphens=False)
+    wrapped = "\n".join(f"  {line}" for line in wrapper.wrap(one_line(text, 1000)))
     return re.sub(r"`[^`]+`", lambda code: style(code[0], bold=True), wrapped)
 
 
@@ -120,7 +107,7 @@ def _verdict_table(report: Report) -> Iterator[str]:
         for runtime in report.runtimes:
             verdict = verdicts.get(runtime, "-")
             padding = "" if runtime == report.runtimes[-1] else " " * (len(runtime) - len(verdict))
-            cells.append(style(verdict, fg=_COLOURS.get(verdict)) + padding)
+            cells.append(style(verdict, fg=_VERDICT_COLOURS.get(verdict)) + padding)
         yield "  ".join(cells)
     if rest:
         yield f"{rest.ljust(width)}  {style('load' if others > 1 else 'loads', fg='green')}"

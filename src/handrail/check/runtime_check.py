@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from handrail.check.findings import Finding
+from handrail.check.findings import Finding, worse
 from handrail.check.rules.agents import check_agent
 from handrail.check.rules.layout import check_layout, check_plugin_layout, unread_mcp_files
 from handrail.check.rules.loader_diagnostics import as_finding
@@ -15,14 +15,7 @@ from handrail.check.rules.triggers import check_triggers
 from handrail.config.loader import load_plugin, load_project
 from handrail.config.reader import Reader
 from handrail.config.runtimes import Runtime
-from handrail.config.values import (
-    VERDICTS_BY_SEVERITY,
-    AgentDefinition,
-    Hook,
-    Project,
-    Skill,
-    Verdict,
-)
+from handrail.config.values import AgentDefinition, Hook, Project, Skill, Verdict
 from handrail.formats.nodes import ParseError
 
 _MCP_FILES = (".mcp.json", "mcp.json", "config.toml")
@@ -65,6 +58,14 @@ class RuntimeCheck:
         plugin = load_plugin(folder, self.runtime, resources=False, environ={}, reader=reader)
         self._add(plugin, None)
 
+    def verdicts(self) -> dict[Path, Verdict]:
+        """Return the verdict on each file, with its findings taken into account."""
+        files = dict(self.files)
+        for one in self.findings:
+            if one.path in files or one.severity != "note":
+                files[one.path] = worse(files.get(one.path, "loads"), one.verdict)
+        return files
+
     def _add(self, project: Project, folder: Path | None) -> None:
         """Apply the rules to a project or plugin whose hooks run in `folder`, if that is known."""
         self.files |= project.files
@@ -92,9 +93,7 @@ class RuntimeCheck:
         findings, verdicts = check_hooks(hooks, running, folder, self.runtime, has_mcp)
         self.findings += findings
         for path, verdict in verdicts.items():
-            self.files[path] = max(
-                self.files.get(path, "loads"), verdict, key=VERDICTS_BY_SEVERITY.index
-            )
+            self.files[path] = worse(self.files.get(path, "loads"), verdict)
 
     def _check_fields(self, project: Project) -> Iterator[Finding]:
         reader = self.shared.reader

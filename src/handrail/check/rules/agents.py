@@ -14,21 +14,18 @@ from handrail.text import closest
 from handrail.toolcalls.names import GLOB, GREP, TERMINAL, openhands_name
 
 _MODEL_ALIASES = ("sonnet", "opus", "haiku")
+_FAILS = "so the agent fails when it is spawned"
 
 
 def check_agent(agent: AgentDefinition, runtime: Runtime) -> Iterator[Finding]:
-    if agent.tools is not None:
-        yield from _check_tools(agent, agent.tools, runtime)
-    is_alias = agent.model in _MODEL_ALIASES or "/" in (agent.model or "")
+    yield from _check_tools(agent, runtime)
     if agent.model and not runtime.agents_inherit and not _is_profile(agent.model):
-        cause = "is no saved profile" if is_alias else "is no profile saved on this machine"
-        yield warning(
-            "agent-unknown-model",
-            line_with(agent.origin, "model", agent.model),
-            f"`model` names a saved LLM profile, and `{agent.model}` {cause}, "
-            "so the agent fails when it is spawned.",
-            "Use `model: inherit`, or save a profile of that name wherever the agent runs.",
-        )
+        is_alias = agent.model in _MODEL_ALIASES or "/" in agent.model
+        lack = "is no saved profile" if is_alias else "is no profile saved on this machine"
+        cause = f"`model` names a saved LLM profile, and `{agent.model}` {lack}"
+        fix = "Use `model: inherit`, or save a profile of that name wherever the agent runs."
+        at = line_with(agent.origin, "model", agent.model)
+        yield warning("agent-unknown-model", at, f"{cause}, {_FAILS}.", fix)
 
 
 def _is_profile(model: str) -> bool:
@@ -47,15 +44,14 @@ def intended_tool(name: str, runtime: Runtime) -> str | None:
     return next((option for option in options if option in runtime.agent_tools), None)
 
 
-def _check_tools(
-    agent: AgentDefinition, tools: tuple[str, ...], runtime: Runtime
-) -> Iterator[Finding]:
+def _check_tools(agent: AgentDefinition, runtime: Runtime) -> Iterator[Finding]:
+    if (tools := agent.tools) is None:
+        return
     if not (tools or agent.mcp_servers):
         yield from _check_without_tools(agent)
     twice = next((tool for tool in runtime.agent_tools if tools.count(tool) > 1), None)
     if twice and not runtime.agents_inherit:
-        message = f"`{twice}` is named twice, so the agent fails when it is spawned."
-        at = line_with(agent.origin, "tools:")
+        at, message = line_with(agent.origin, "tools:"), f"`{twice}` is named twice, {_FAILS}."
         yield error("agent-unknown-tool", at, message, "Name it once.", "inert")
     unknown = [tool for tool in tools if tool not in runtime.agent_tools]
     if not unknown:
@@ -65,7 +61,7 @@ def _check_tools(
     is_joined = "," in unknown[0]
     cause = "is read as the name of one tool" if is_joined else "is not a registered tool"
     suggestion = ", ".join(dict.fromkeys(filter(None, guessed))) or "terminal, file_editor"
-    message = f"`{unknown[0]}` {cause}, so the agent fails when it is spawned."
+    message = f"`{unknown[0]}` {cause}, {_FAILS}."
     at, fix = line_with(agent.origin, "tools:"), f"Write `tools: [{suggestion}]`."
     # A program that embeds the SDK can register tools of its own, but not under these names.
     if is_joined or any(intended_tool(tool, SDK) not in (None, tool) for tool in unknown):

@@ -28,7 +28,7 @@ class HookAnalysis:
     hook: Hook
     place: Place  # of its command
     facts: Facts
-    setting: HookLocation
+    location: HookLocation
     runtime: Runtime
     hooks_by_script: Mapping[Path, list[Hook]]
 

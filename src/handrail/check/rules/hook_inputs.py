@@ -56,11 +56,9 @@ def _check_variable(analysis: HookAnalysis, variable: Mention) -> Iterator[Findi
     if at == analysis.place and _GUESSED_ROOT.fullmatch(name):
         message = f"OpenHands does not set `{name}`, so it is empty unless the user has set it."
         yield warning("variable-unset", at, message, "Use `OPENHANDS_PROJECT_DIR`.")
-    if not _NEVER_SET.fullmatch(name) or name in (
-        f"OPENHANDS_{suffix}" for suffix in _SET_SUFFIXES
-    ):
+    if not _NEVER_SET.fullmatch(name) or name.removeprefix("OPENHANDS_") in _SET_SUFFIXES:
         return
-    is_given = name in PLUGIN_ROOTS and analysis.setting.plugin
+    is_given = name in PLUGIN_ROOTS and analysis.location.plugin
     if analysis.hook.dialect == "claude" or (is_given and analysis.runtime.plugin_root_variables):
         return
     assigned = rf"""(?<![\w{{$]){name}["'\]]* ?=(?!=)|\{{{name}:?=|setdefault\(.{name}"""
@@ -69,7 +67,7 @@ def _check_variable(analysis: HookAnalysis, variable: Mention) -> Iterator[Findi
     suffix, replacement = name.partition("_")[2], None
     if suffix in _SET_SUFFIXES:
         fix = f"Use `OPENHANDS_{suffix}`."
-        if at == analysis.place and analysis.setting.plugin is None:
+        if at == analysis.place and analysis.location.plugin is None:
             corrected = re.sub(rf"\b{name}\b", f"OPENHANDS_{suffix}", analysis.hook.command)
             replacement = Replacement(key="command", old=analysis.hook.command, new=corrected)
     elif "PLUGIN" in name:
@@ -105,15 +103,12 @@ def _check_read(analysis: HookAnalysis, read: Read) -> Finding | None:
     correct = (known.RENAMED_INPUT if is_input else known.RENAMED_RESPONSE).get(inner[0])
     matchers = [hook.matcher for hook in analysis.hooks_running(read.place)]
     tools = [tool for tool in TOOLS if any(matches(matcher, tool) for matcher in matchers)]
+    path = f"{top}.{inner[0]}"
     if not tools:  # the matcher is for MCP tools, or has a finding of its own
         is_known = any(inner[0] in names.split() for names in fields.values())
         if is_input and not (correct or is_known or inner[0] in known.COMMON):
-            return _never_sent(analysis, read, f"{top}.{inner[0]}", f"{top}.data.{inner[0]}")
-        return (
-            _never_sent(analysis, read, f"{top}.{inner[0]}", f"{top}.{correct}")
-            if correct
-            else None
-        )
+            return _never_sent(analysis, read, path, f"{top}.data.{inner[0]}")
+        return _never_sent(analysis, read, path, f"{top}.{correct}") if correct else None
     # A wide matcher is written for the default tools, whatever else it takes in.
     usual = [tool for tool in tools if tool in CLI_TOOLS] if correct else []
     if any(tool not in fields for tool in tools) and not usual:
@@ -122,16 +117,13 @@ def _check_read(analysis: HookAnalysis, read: Read) -> Finding | None:
     if inner[0] in sent:
         return None
     correct = correct or closest(inner[0], sent)
-    return _never_sent(analysis, read, f"{top}.{inner[0]}", f"{top}.{correct}" if correct else None)
+    return _never_sent(analysis, read, path, f"{top}.{correct}" if correct else None)
 
 
 def _never_sent(
     analysis: HookAnalysis, read: Read, name: str, correct: str | None
 ) -> Finding | None:
-    """Report a field that is never sent, unless the code reads the `correct` one too.
-
-    Such code is written for several agents.
-    """
+    """Report a field that is never sent, unless multi-agent code reads the `correct` one too."""
     others = [one.field for one in analysis.facts.reads if one.field != read.field]
     if correct and any(set(correct.split(".")) <= set(field) for field in others):
         return None

@@ -16,9 +16,7 @@ _REFUSING_FLAGS = {
     **dict.fromkeys(("allow", "allowed", "approved"), "false"),
 }
 _CONTEXT_KEYS = ("hookSpecificOutput.additionalContext", "additional_context", "systemMessage")
-_REFUSAL_WORDS = re.compile(
-    r"block|den(y|ied)|refus|forbid|not allowed|reject|dangerous", re.IGNORECASE
-)
+_REFUSAL_WORDS = re.compile(r"block|den(y|ied)|refus|forbid|not allowed|reject|dangerous", re.I)
 _SETUP_FAILURE = re.compile(
     r"^(cd|source|\.|mkdir|except)\s|\bcatch\b|command -v|\b(which|hash) |not (found|installed|set)"
     r"|is required|usage|pars(e|ing)\b|invalid json|no input",
@@ -61,11 +59,8 @@ def _check_denials(analysis: HookAnalysis) -> Iterator[Finding]:
     exits_with_2 = any(one.status in (2, None) for one in facts.exits)
     found = []
     for reply in facts.replies:
-        if (
-            is_denial(reply)
-            and reply.defect
-            and not (exits_with_2 or _is_duplicate(reply, analysis))
-        ):
+        is_defective = is_denial(reply) and reply.defect
+        if is_defective and not (exits_with_2 or _is_duplicate(reply, analysis)):
             message = f"This denial {reply.defect}, so {outcome}."
             fix = "Print it on stdout as JSON, or exit with 2."
             found.append(error("reply-ignored", reply.place, message, fix))
@@ -113,9 +108,8 @@ def _foreign_refusal(reply: Reply) -> str | None:
         name = key.rpartition(".")[2]
         if name == "permissionDecision" and value == UNKNOWN:
             return key
-        is_verdict = name in _VERDICT_KEYS or (
-            is_bare and name in _LOOSE_KEYS and value in ("block", "deny")
-        )
+        is_loose_verdict = is_bare and name in _LOOSE_KEYS and value in ("block", "deny")
+        is_verdict = name in _VERDICT_KEYS or is_loose_verdict
         if (is_verdict and value in _REFUSALS) or _REFUSING_FLAGS.get(key) == value:
             return None if is_denial(reply) else f"{key}: {value}"
     return None
@@ -126,9 +120,8 @@ def _is_refusal(exit_: Exit, analysis: HookAnalysis) -> bool:
     if exit_.raised is not None:  # most exceptions are bugs, so only its message counts
         return bool(exit_.status and _REFUSAL_WORDS.search(exit_.raised))
     around = exit_.branch or ""
-    is_failure = _SETUP_FAILURE.search(around) or (
-        analysis.hook.event != "Stop" and _TESTS_EXISTENCE.search(around)
-    )
+    lacks_something = analysis.hook.event != "Stop" and _TESTS_EXISTENCE.search(around)
+    is_failure = lacks_something or _SETUP_FAILURE.search(around)
     return bool(exit_.status and (_REFUSAL_WORDS.search(around) or not is_failure))
 
 

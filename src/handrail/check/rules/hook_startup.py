@@ -15,17 +15,8 @@ from handrail.config.context import label
 from handrail.text import closest
 
 # A fresh checkout lacks these, and that is no mistake.
-_BUILD_FOLDERS = {
-    "node_modules",
-    ".venv",
-    "venv",
-    "vendor",
-    "dist",
-    "build",
-    "target",
-    ".tox",
-    ".git",
-}
+_DEPENDENCY_FOLDERS = {"node_modules", ".venv", "venv", "vendor", ".tox"}
+_BUILD_FOLDERS = {*_DEPENDENCY_FOLDERS, "dist", "build", "target", ".git"}
 _ONE_MACHINE = re.compile(
     r"/(Users|home)/(?!openhands/|linuxbrew/)[\w.-]+/|/(root|opt/homebrew|Volumes|mnt/[a-z])/"
     r"|[A-Z]:[\\/]"
@@ -34,7 +25,7 @@ _ONE_MACHINE = re.compile(
 
 def check_startup(analysis: HookAnalysis) -> Iterator[Finding]:
     for call in analysis.facts.calls:
-        if isinstance(call.target, Path) and analysis.setting.owns(call.target):
+        if isinstance(call.target, Path) and analysis.location.owns(call.target):
             if os.path.isfile(call.target):
                 yield from _check_file(analysis, call, call.target)
             elif not _is_found_otherwise(call, call.target):
@@ -64,7 +55,7 @@ def _is_found_otherwise(call: Call, path: Path) -> bool:
 
 def _check_bare_name(analysis: HookAnalysis) -> Iterator[Finding]:
     """Report a command such as `guard.sh`, which the shell looks for only on PATH."""
-    name, project = analysis.hook.command.partition(" ")[0], analysis.setting.project
+    name, project = analysis.hook.command.partition(" ")[0], analysis.location.project
     if project is None or not re.fullmatch(r"[\w.-]+\.(sh|py|js)", name):
         return
     for path in (f"./{name}", f".openhands/hooks/{name}", f".openhands/{name}"):
@@ -83,7 +74,7 @@ def _list_by_file(mentions: list[Mention]) -> dict[Place, str]:
 
 
 def _missing_script(analysis: HookAnalysis, call: Call, path: Path) -> Finding:
-    name = label(path, analysis.setting.project or analysis.setting.plugin or analysis.place.path)
+    name = label(path, analysis.location.project or analysis.location.plugin or analysis.place.path)
     language = language_of(call.interpreter or "")
     message = f"`{name}` {'is a folder' if os.path.isdir(path) else 'does not exist'}"
     if not call.sets_status:
@@ -105,12 +96,9 @@ def _missing_script(analysis: HookAnalysis, call: Call, path: Path) -> Finding:
     fix = f"Did you mean `{nearby[close]}`?" if close else "Add the script, or remove the hook."
     if not (call.always or call.place == analysis.place):
         return warning("script-missing", call.place, message, fix)
-    is_whole_hook = (
-        call.sets_status and len(analysis.facts.calls) == 1 and language not in ("python", "sh")
-    )
-    return error(
-        "script-missing", call.place, message, fix, "inert" if is_whole_hook else "degraded"
-    )
+    is_whole_hook = call.sets_status and len(analysis.facts.calls) == 1
+    is_inert = is_whole_hook and language not in ("python", "sh")
+    return error("script-missing", call.place, message, fix, "inert" if is_inert else "degraded")
 
 
 def _check_file(analysis: HookAnalysis, call: Call, path: Path) -> Iterator[Finding]:
@@ -136,34 +124,27 @@ def _check_file(analysis: HookAnalysis, call: Call, path: Path) -> Iterator[Find
         message = "Line 1 is no `#!` line, so /bin/sh runs the file as a shell script, and fails."
         program = "python3" if path.suffix == ".py" else "node"
         yield error("script-no-shebang", at, message, f"Start it with `#!/usr/bin/env {program}`.")
-    elif (words := shebang(data)) and not analysis.setting.home:
+    elif (words := shebang(data)) and not analysis.location.home:
         yield from _check_machine_path(Mention(at, words[0]))
 
 
 def _check_plugin_paths(analysis: HookAnalysis) -> Iterator[Finding]:
     """Report a path relative to the plugin, since its hooks run in the user's project."""
-    plugin, project = analysis.setting.plugin, analysis.setting.project
+    plugin, project = analysis.location.plugin, analysis.location.project
     if plugin is None or project is not None:
         return
-    for mention in analysis.facts.paths:
-        is_relative = not re.match(rf"[/$~{UNKNOWN}]|$", mention.text)
-        if (
-            mention.place == analysis.place
-            and is_relative
-            and os.path.isfile(plugin / mention.text)
-        ):
-            yield error(
-                "plugin-relative-script",
-                analysis.place,
-                f"Hooks run in the user's project, not in the plugin, so `{mention.text}` is not "
-                "found there.",
-                "Put the code in the command itself, or install it as a program on PATH.",
-            )
+    for path in (one.text for one in analysis.facts.paths if one.place == analysis.place):
+        is_relative = not re.match(rf"[/$~{UNKNOWN}]|$", path)
+        if is_relative and os.path.isfile(plugin / path):
+            cause = "Hooks run in the user's project, not in the plugin"
+            message = f"{cause}, so `{path}` is not found there."
+            fix = "Put the code in the command itself, or install it as a program on PATH."
+            yield error("plugin-relative-script", analysis.place, message, fix)
             return
 
 
 def _check_machine_paths(analysis: HookAnalysis) -> Iterator[Finding]:
-    facts, project = analysis.facts, analysis.setting.project
+    facts, project = analysis.facts, analysis.location.project
     # Windows paths are taken from the command as written, since the shell drops backslashes.
     windows = re.findall(r"\b[A-Z]:\\[^\s\"']+", analysis.hook.command)
     for mention in [*facts.paths, *(Mention(analysis.place, path) for path in windows)]:
@@ -177,7 +158,7 @@ def _check_machine_paths(analysis: HookAnalysis) -> Iterator[Finding]:
                 f"`{checkout}` is where one checkout happens to be; the hook fails in any other.",
                 'Write "$OPENHANDS_PROJECT_DIR" instead.',
             )
-        elif not analysis.setting.home:
+        elif not analysis.location.home:
             yield from _check_machine_path(mention)
 
 
@@ -191,9 +172,6 @@ def _checkout_prefix(path: str, project: Path) -> str | None:
 
 def _check_machine_path(mention: Mention) -> Iterator[Finding]:
     if _ONE_MACHINE.match(mention.text) and not re.search(r"[*?]", mention.text):
-        yield warning(
-            "machine-specific-path",
-            mention.place,
-            f"`{mention.text}` belongs to one machine, so the hook fails for everyone else.",
-            'Use a path under "$OPENHANDS_PROJECT_DIR" or "$HOME", or a program on PATH.',
-        )
+        message = f"`{mention.text}` belongs to one machine, so the hook fails for everyone else."
+        fix = 'Use a path under "$OPENHANDS_PROJECT_DIR" or "$HOME", or a program on PATH.'
+        yield warning("machine-specific-path", mention.place, message, fix)

@@ -17,6 +17,7 @@ from handrail.check.rules.hook_matchers import check_matcher
 from handrail.check.rules.hook_replies import check_replies
 from handrail.check.rules.hook_startup import check_startup
 from handrail.check.scripts.analyse import HookLocation, analyse_hook
+from handrail.check.scripts.facts import Language
 from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import Runtime
 from handrail.config.values import Hook, Verdict
@@ -50,10 +51,8 @@ def check_hooks(
         ]
     if not runtime.subagents_inherit_hooks:
         findings += _check_delegation(analyses)
-    files = [
-        *hooks_by_script,
-        *(hook.origin.path for hook in loaded if hook.origin.path.suffix == ".json"),
-    ]
+    hook_files = [hook.origin.path for hook in loaded if hook.origin.path.suffix == ".json"]
+    files = [*hooks_by_script, *hook_files]
     return findings, {path: "loads" if path in working else "inert" for path in files}
 
 
@@ -61,20 +60,19 @@ def _analyse(
     hook: Hook, project: Path | None, runtime: Runtime, hooks_by_script: dict[Path, list[Hook]]
 ) -> HookAnalysis:
     place = line_with(hook.origin, "command", json.dumps(hook.command, ensure_ascii=False)[1:-1])
-    setting = HookLocation(project, hook.origin.plugin_root)
+    location = HookLocation(project, hook.origin.plugin_root)
     if hook.origin.scope == "user" or str(hook.origin.path.parent) == places.openhands_dir():
-        setting = HookLocation(None, None, Path.home())  # it runs in every project
+        location = HookLocation(None, None, Path.home())  # it runs in every project
     if _NESTED_REPEAT.search(hook.matcher):
         hook = replace(hook, matcher="*")
-    facts = analyse_hook(
-        hook.command, place, setting, "sh" if hook.dialect == "openhands" else "bash"
-    )
-    return HookAnalysis(hook, place, facts, setting, runtime, hooks_by_script)
+    shell: Language = "sh" if hook.dialect == "openhands" else "bash"
+    facts = analyse_hook(hook.command, place, location, shell)
+    return HookAnalysis(hook, place, facts, location, runtime, hooks_by_script)
 
 
 def _scripts(analysis: HookAnalysis) -> set[Path]:
     files = {call.target for call in analysis.facts.calls if isinstance(call.target, Path)}
-    return {path for path in files if analysis.setting.owns(path) and os.path.isfile(path)}
+    return {path for path in files if analysis.location.owns(path) and os.path.isfile(path)}
 
 
 def _check_timeout(hook: Hook) -> Iterator[Finding]:
@@ -82,21 +80,17 @@ def _check_timeout(hook: Hook) -> Iterator[Finding]:
     seconds = hook.timeout
     is_round_time = seconds % 3600 == 0 and seconds <= 86_400
     if seconds >= 1000 and seconds != 1500 and seconds % 500 == 0 and not is_round_time:
-        yield warning(
-            "timeout-in-milliseconds",
-            line_with(hook.origin, "timeout", str(seconds)),
-            f"`timeout` is in seconds, so a hook that hangs holds the agent for "
-            f"{seconds // 60:,} minutes.",
-            f"Did you mean {(seconds + 999) // 1000}?",
-        )
+        wait = f"{seconds // 60:,} minutes"
+        message = f"`timeout` is in seconds, so a hook that hangs holds the agent for {wait}."
+        fix = f"Did you mean {(seconds + 999) // 1000}?"
+        at = line_with(hook.origin, "timeout", str(seconds))
+        yield warning("timeout-in-milliseconds", at, message, fix)
 
 
 def _check_delegation(analyses: list[HookAnalysis]) -> Iterator[Finding]:
     guards = [one for one in analyses if one.hook.event == "PreToolUse" and one.denies]
-    guards_task = any(
-        matches(one.hook.matcher, TASK) and not matches(one.hook.matcher, TERMINAL)
-        for one in guards
-    )
+    matchers = [one.hook.matcher for one in guards]
+    guards_task = any(matches(one, TASK) and not matches(one, TERMINAL) for one in matchers)
     shared = [one for one in guards if one.hook.origin.path.suffix == ".json"]
     if shared and not guards_task:
         yield note(

@@ -12,12 +12,9 @@ _HOOKS = ".openhands/hooks.json"
 _COMMANDS = ".agents/skills, each with a trigger such as /name"
 # Where people put things, and where OpenHands reads them.
 _MISPLACED = {
-    **dict.fromkeys(
-        (".openhands/hooks/hooks.json", ".openhands/hook.json", ".openhand/hooks.json"), _HOOKS
-    ),
-    **dict.fromkeys((".openhands/hooks.yaml", ".openhands/hooks.yml"), _HOOKS),
-    **dict.fromkeys((".openhands/hooks.toml", ".openhands/hooks.jsonc"), _HOOKS),
-    ".agents/hooks.json": _HOOKS,
+    **dict.fromkeys((".openhands/hooks/hooks.json", ".openhands/hook.json"), _HOOKS),
+    **dict.fromkeys((".openhand/hooks.json", ".agents/hooks.json"), _HOOKS),
+    **{f".openhands/hooks.{suffix}": _HOOKS for suffix in ("yaml", "yml", "toml", "jsonc")},
     **dict.fromkeys((".openhands/AGENTS.md", ".openhands/repo.md"), "AGENTS.md"),
     **dict.fromkeys((".agents/skill", ".openhands/skill", ".openhands/rules"), ".agents/skills"),
     **dict.fromkeys((".agents/microagents", ".openhands/microagent"), ".agents/skills"),

@@ -15,13 +15,10 @@ def is_handrail_hook(hook: Hook) -> bool:
 
 def check_policy(project: Project, runtime: Runtime) -> Iterator[Finding]:
     for problem in problems(str(project.root)):
-        yield error(
-            "policy-invalid",
-            Place(Path(problem.path), problem.line),
-            f"Tool calls are denied while the policy is broken: {problem.message}",
-            "Correct it; `handrail guard try 'ls'` shows when it reads again.",
-            "dropped",
-        )
+        message = f"Tool calls are denied while the policy is broken: {problem.message}"
+        fix = "Correct it; `handrail guard try 'ls'` shows when it reads again."
+        at = Place(Path(problem.path), problem.line)
+        yield error("policy-invalid", at, message, fix, "dropped")
     own = project.root / ".handrail/policy.yaml"
     is_applied = any(is_handrail_hook(one) and one.event == "PreToolUse" for one in project.hooks)
     if runtime.sdk and own.exists() and not is_applied:

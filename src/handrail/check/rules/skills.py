@@ -38,12 +38,9 @@ def check_skills(skills: Sequence[Skill], runtime: Runtime) -> Iterator[Finding]
             )
     for folder in _DEPRECATED_FOLDERS:
         if inside := [skill for skill in skills if folder in str(skill.origin.path)]:
-            yield note(
-                "deprecated-folder",
-                inside[0].origin,
-                f"`{folder.strip('/')}` is deprecated, though its files still load.",
-                "Move them to `.agents/skills`; `handrail convert --from legacy` does that.",
-            )
+            message = f"`{folder.strip('/')}` is deprecated, though its files still load."
+            fix = "Move them to `.agents/skills`; `handrail convert --from legacy` does that."
+            yield note("deprecated-folder", inside[0].origin, message, fix)
 
 
 def check_budget(skills: Sequence[Skill], budget: int | None) -> Iterator[Finding]:
@@ -93,20 +90,14 @@ def _check_stray(skill: Skill) -> Iterator[Finding]:
             "Move it into the folder of a skill that loads, or out of the skills folder.",
         )
     elif skill.description:
-        yield note(
-            "stray-always-on",
-            skill.origin,
-            "This has a description but no trigger, and is no SKILL.md, so it is always on.",
-            f"To load it on demand, add `triggers` or move it to `{path.stem}/SKILL.md`.",
-        )
+        message = "This has a description but no trigger, and is no SKILL.md, so it is always on."
+        fix = f"To load it on demand, add `triggers` or move it to `{path.stem}/SKILL.md`."
+        yield note("stray-always-on", skill.origin, message, fix)
 
 
 def _check_reachable(skill: Skill) -> Iterator[Finding]:
     if not (skill.listed or skill.commands):
-        yield warning(
-            "skill-unreachable",
-            line_with(skill.origin, "disable-model-invocation"),
-            f"The model may not invoke this skill, and `/{skill.name}` is no command, "
-            "so nothing loads it.",
-            f"Add `triggers: [/{skill.name}]`.",
-        )
+        cause = f"The model may not invoke this skill, and `/{skill.name}` is no command"
+        fix = f"Add `triggers: [/{skill.name}]`."
+        at = line_with(skill.origin, "disable-model-invocation")
+        yield warning("skill-unreachable", at, f"{cause}, so nothing loads it.", fix)

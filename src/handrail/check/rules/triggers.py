@@ -39,20 +39,14 @@ def check_triggers(skills: Sequence[Skill], runtime: Runtime) -> Iterator[Findin
     for keyword, (first, *others) in owners.items():
         if others:
             more = f" and {len(others) - 1:,} more" if len(others) > 1 else ""
-            yield note(
-                "trigger-collision",
-                _place(others[0], keyword),
-                f"`{keyword}` also triggers `{first.name}`{more}; one mention loads them all.",
-                "Give each skill words of its own, or merge them.",
-            )
+            message = f"`{keyword}` also triggers `{first.name}`{more}; one mention loads them all."
+            fix = "Give each skill words of its own, or merge them."
+            yield note("trigger-collision", _place(others[0], keyword), message, fix)
         for shorter in _command_prefixes(keyword):
             if shorter in owners and owners[shorter] != [first] and not runtime.slash_commands:
-                yield note(
-                    "trigger-collision",
-                    _place(first, keyword),
-                    f"Typing `{keyword}` also fires `{shorter}`, so the model is given both.",
-                    "Rename one, so that neither command begins with the other.",
-                )
+                message = f"Typing `{keyword}` also fires `{shorter}`, so the model is given both."
+                fix = "Rename one, so that neither command begins with the other."
+                yield note("trigger-collision", _place(first, keyword), message, fix)
 
 
 def _command_prefixes(keyword: str) -> list[str]:
@@ -69,9 +63,8 @@ def _place(skill: Skill, keyword: str) -> Place:
 def _check_keyword(skill: Skill, keyword: str, runtime: Runtime) -> Iterator[Finding]:
     word, fix = keyword.lower().strip(), "Use a word or phrase that names the subject."
     if word in _STOP_WORDS or not word:
-        message = (
-            f"Nearly every message holds `{word or ' '}`, so this skill is as good as always on."
-        )
+        shown = word or " "
+        message = f"Nearly every message holds `{shown}`, so this skill is as good as always on."
         if keyword or runtime.keywords_match == "substring":
             yield warning("trigger-everyday", _place(skill, keyword), message, fix)
     elif word in _EVERYDAY:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from handrail.check.findings import Place
 from handrail.check.lines import read_head
-from handrail.check.scripts.facts import UNKNOWN, Call, Facts, Language, PayloadPath, Source
+from handrail.check.scripts.facts import UNKNOWN, Call, Facts, KeyPath, Language, Source
 from handrail.check.scripts.javascript import read_javascript
 from handrail.check.scripts.programs import language_of, strip_wrappers
 from handrail.check.scripts.python import read_python
@@ -42,10 +42,10 @@ class HookLocation:
         return any(root and path.is_relative_to(root) for root in roots)
 
 
-def analyse_hook(command: str, place: Place, setting: HookLocation, shell: Language) -> Facts:
+def analyse_hook(command: str, place: Place, location: HookLocation, shell: Language) -> Facts:
     """Return the facts about a hook's command and the scripts that it runs."""
     start = Source(command, shell, place, one_line=True)
-    return _Analyser(setting).read(start, (), setting.project)
+    return _Analyser(location).read(start, (), location.project)
 
 
 def shebang(data: bytes) -> list[str]:
@@ -55,10 +55,10 @@ def shebang(data: bytes) -> list[str]:
 
 @dataclass(slots=True)
 class _Analyser:
-    setting: HookLocation
+    location: HookLocation
     budget: int = _MAX_CALLS
 
-    def read(self, source: Source, stdin: PayloadPath | None, folder: Path | None) -> Facts:
+    def read(self, source: Source, stdin: KeyPath | None, folder: Path | None) -> Facts:
         if len(source.text) > _MAX_SCRIPT:
             return Facts(incomplete=True)
         try:
@@ -67,7 +67,7 @@ class _Analyser:
             if source.language == "javascript":
                 return read_javascript(source, stdin)
             own_name = dict.fromkeys(("0", "BASH_SOURCE"), str(source.start.path))
-            facts = read_shell(source, stdin, self.setting.variables | own_name, folder)
+            facts = read_shell(source, stdin, self.location.variables | own_name, folder)
         except RecursionError:
             return Facts(incomplete=True)
         for call in list(facts.calls):
@@ -87,15 +87,15 @@ class _Analyser:
         if not words or set(rules) - {"if"}:  # permission rules, with no command behind them
             return Facts(incomplete=True)
         plugin = dict(pairwise(words)).get("--plugin-root", UNKNOWN)
-        setting = replace(self.setting, plugin=None if UNKNOWN in plugin else Path(plugin))
-        analyser = _Analyser(setting, self.budget // 2)
+        location = replace(self.location, plugin=None if UNKNOWN in plugin else Path(plugin))
+        analyser = _Analyser(location, self.budget // 2)
         inner = analyser.read(Source(words[-1], "bash", call.place, one_line=True), (), call.folder)
         return Facts(calls=inner.calls, syntax_errors=inner.syntax_errors, incomplete=True)
 
     def _load_target(self, call: Call, caller: Source) -> Source | None:
         if isinstance(call.target, Source):
             return call.target
-        is_owned = self.setting.owns(call.target) and call.target != caller.start.path
+        is_owned = self.location.owns(call.target) and call.target != caller.start.path
         data = read_head(call.target) if is_owned else b""
         if not data or b"\0" in data:
             return None

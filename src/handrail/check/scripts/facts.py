@@ -12,7 +12,7 @@ from typing import Literal
 from handrail.check.findings import Place
 
 Language = Literal["sh", "bash", "python", "javascript"]
-PayloadPath = tuple[str, ...]  # a path into the payload; () is all of it
+KeyPath = tuple[str, ...]  # a path into the payload; () is all of it
 
 UNKNOWN = "\ufffc"  # stands in a string for a part that only running could tell
 
@@ -39,7 +39,7 @@ class Mention:
 @dataclass(frozen=True, slots=True)
 class Read:
     place: Place
-    field: PayloadPath
+    field: KeyPath
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +69,7 @@ class Call:
     written: str = ""
     interpreter: str | None = None  # None: the file is executed directly
     folder: Path | None = None  # its working directory
-    stdin: PayloadPath | None = None  # the part of the payload that it is fed
+    stdin: KeyPath | None = None  # the part of the payload that it is fed
     sets_status: bool = False  # its exit status becomes the caller's
     status_discarded: bool = False  # the caller throws its exit status away
     shares_stdout: bool = False  # its stdout is the caller's
@@ -91,15 +91,9 @@ class Facts:
     calls: list[Call] = field(default_factory=list)
     last_commands: list[Mention] = field(default_factory=list)
     stdin_reads: list[Place] = field(default_factory=list)
-    repeated_stdin_reads: list[Place] = field(
-        default_factory=list
-    )  # reads of stdin after it was used up
-    stdin_heredocs: list[Place] = field(
-        default_factory=list
-    )  # heredocs that stand in for the payload
-    discarded_denials: list[Place] = field(
-        default_factory=list
-    )  # calls whose exit 2 is thrown away
+    repeated_stdin_reads: list[Place] = field(default_factory=list)  # after it was used up
+    stdin_heredocs: list[Place] = field(default_factory=list)  # which displace the payload
+    discarded_denials: list[Place] = field(default_factory=list)  # calls whose exit 2 is lost
     bashisms: list[Mention] = field(default_factory=list)
     syntax_errors: list[Mention] = field(default_factory=list)
     code: list[str] = field(default_factory=list)

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from handrail.check.scripts.facts import Exit, Facts, Mention, PayloadPath, Read, Reply, Source
+from handrail.check.scripts.facts import Exit, Facts, KeyPath, Mention, Read, Reply, Source
 from handrail.check.scripts.tokens import Token, closing, objects, objects_in, tokenize
 
 _STDIN = re.compile(r"process \. stdin|(?<!\. )\bstdin\b|readFileSync \( 0\b")
@@ -15,7 +15,7 @@ _DEPTH_BACKWARDS = {"}": 1, "{": -1}
 _CONTINUES = {")", "else", "&&", "||", "?", ":", "=>"}
 
 
-def read_javascript(source: Source, stdin: PayloadPath | None) -> Facts:
+def read_javascript(source: Source, stdin: KeyPath | None) -> Facts:
     tokens = tokenize(source.text)
     facts = Facts(code=[_join(tokens)])
     if max(map(facts.code[0].count, ("process . exit", "JSON . parse"))) > _MAX_USES:
@@ -69,7 +69,7 @@ def _imports(tokens: list[Token], index: int) -> bool:
     return any(token.code in ("require", "from", "import") for token in tokens[index - 2 : index])
 
 
-def _property_chain(tokens: list[Token], index: int) -> tuple[PayloadPath, int]:
+def _property_chain(tokens: list[Token], index: int) -> tuple[KeyPath, int]:
     """Return the keys of `.a?.b["c"]` from `index` on, and where they end."""
     keys = []
     while index + 1 < len(tokens):
@@ -109,14 +109,14 @@ def _branch(tokens: list[Token], index: int) -> str | None:
     return _join([token for token in tokens[:index] if token.row >= tokens[start].row])
 
 
-def _payload_reads(tokens: list[Token]) -> Iterator[tuple[int, PayloadPath]]:
+def _payload_reads(tokens: list[Token]) -> Iterator[tuple[int, KeyPath]]:
     """Follow the parsed payload through names that are declared once."""
     pairs = itertools.pairwise(tokens)
     declared = Counter(name.text for word, name in pairs if word.code in ("const", "let", "var"))
-    names: dict[str, PayloadPath] = {}
+    names: dict[str, KeyPath] = {}
     for index, token in enumerate(tokens):
         if token.code == "JSON" and _parses_stdin(tokens, index):
-            base: PayloadPath = ()
+            base: KeyPath = ()
             after = closing(tokens, index + 3) + 1
         elif token.code in names and tokens[index - 1].code not in (".", "?."):
             base, after = names[token.code], index + 1

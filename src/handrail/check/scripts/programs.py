@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
-from handrail.check.scripts.facts import UNKNOWN, Language, PayloadPath
+from handrail.check.scripts.facts import UNKNOWN, KeyPath, Language
 from handrail.shell.programs import (
     INTERPRETERS,
     PROJECT_RUNNERS,
@@ -109,7 +109,7 @@ def jq_filter(arguments: list[str]) -> tuple[str, bool]:
     return positional[0] if positional else ".", plain and len(positional) <= 1
 
 
-def jq_fields(program: str) -> list[PayloadPath]:
+def jq_fields(program: str) -> list[KeyPath]:
     """Return the fields that a filter reads, up to the stage that changes its input."""
     program = re.sub(r'\.?\["(\w+)"\]|\."(\w+)"', lambda key: f".{key[1] or key[2]}", program)
     fields = []

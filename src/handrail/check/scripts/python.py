@@ -4,22 +4,14 @@ import ast
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
-from handrail.check.scripts.facts import (
-    UNKNOWN,
-    Exit,
-    Facts,
-    Mention,
-    PayloadPath,
-    Read,
-    Reply,
-    Source,
-)
+from handrail.check.scripts.facts import UNKNOWN, Exit, Facts, KeyPath, Mention, Read, Reply, Source
 from handrail.check.scripts.tokens import objects_in
 
 _EXITS = {"sys.exit", "exit", "quit", "os._exit", "SystemExit"}
+_JSON_PARSERS = {"load", "loads"}
 _BRANCHES = (
     *(ast.If, ast.For, ast.While, ast.Try, ast.ExceptHandler, ast.match_case),
     *(ast.IfExp, ast.BoolOp, ast.Lambda),
@@ -41,7 +33,7 @@ class _Flow:
         self.functions = {node.name: node for node in self.nodes if isinstance(node, _Function)}
         self.calls: dict[str, list[ast.Call]] = defaultdict(list)
         self._bound: dict[tuple[ast.AST | None, str], list[ast.AST]] = defaultdict(list)
-        self._fields: dict[ast.AST, PayloadPath | None] = {}
+        self._fields: dict[ast.AST, KeyPath | None] = {}
         self.tested: set[str] = set()  # names whose emptiness the code looks at
         self.stored: set[str] = set()  # keys that the code sets itself
         self.catches = any(isinstance(node, ast.ExceptHandler) for node in self.nodes)
@@ -99,12 +91,11 @@ class _Flow:
                 return True
             case ast.Call(ast.Name("input"), []):
                 return True
-        name = _dotted_name(
-            node
-        )  # a bare `stdin` is the imported one only if the code never sets it
+        name = _dotted_name(node)
+        # A bare `stdin` is the imported one only if the code never sets it.
         return name == "sys.stdin" or (name == "stdin" and name not in self._names_set)
 
-    def payload(self, node: ast.AST | None, hops: int = 0) -> PayloadPath | None:
+    def payload(self, node: ast.AST | None, hops: int = 0) -> KeyPath | None:
         """Return the part of the payload that an expression certainly holds, as text or parsed."""
         if node is None or hops > _MAX_HOPS:
             return None
@@ -113,35 +104,31 @@ class _Flow:
             self._fields[node] = self._trace(node, hops + 1)
         return self._fields[node]
 
-    def _trace(self, node: ast.AST, hops: int) -> PayloadPath | None:
+    def _trace(self, node: ast.AST, hops: int) -> KeyPath | None:
         if self.is_stdin(node):
             return ()
         if read := _key_read(node):
             base = self.payload(read[0], hops)
             return None if base is None else (*base, read[1])
         match node:
-            case ast.Call(func, [text, *_]) if _dotted_name(func).split(".")[-1] in (
-                "load",
-                "loads",
-            ):
+            case ast.Call(func, [text, *_]) if _dotted_name(func).split(".")[-1] in _JSON_PARSERS:
                 return () if self.payload(text, hops) == () else None
             case ast.Call(ast.Attribute(value, "read" | "readline" | "strip" | "decode")):
                 return self.payload(value, hops)
             case ast.Attribute(value, "buffer"):
                 return self.payload(value, hops)
             case ast.BoolOp(ast.Or(), options):
-                return self._common_field([*options], hops)
+                return self._common_field(options, hops)
             case ast.IfExp(_, body, orelse):
                 return self._common_field([body, orelse], hops)
             case ast.Name():
                 return self._common_field(self.values(node), hops)
             case ast.Call(ast.Name(name)) if name in self.functions:
-                return self._common_field(
-                    [one.value for one in self.returns(name) if one.value], hops
-                )
+                returned = [one.value for one in self.returns(name) if one.value]
+                return self._common_field(returned, hops)
         return None
 
-    def _common_field(self, options: list[ast.expr | None], hops: int) -> PayloadPath | None:
+    def _common_field(self, options: Iterable[ast.expr | None], hops: int) -> KeyPath | None:
         """Return the one field that all the options hold, empty defaults aside."""
         empty = ("{}", "'{}'", "''", "None")
         real = (option for option in options if not option or ast.unparse(option) not in empty)
@@ -149,7 +136,7 @@ class _Flow:
         return fields.pop() if len(fields) == 1 else None
 
 
-def read_python(source: Source, stdin: PayloadPath | None) -> Facts:
+def read_python(source: Source, stdin: KeyPath | None) -> Facts:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source.text)
@@ -270,9 +257,8 @@ def _how_printed(node: ast.AST, flow: _Flow) -> tuple[bool, str | None]:
     written = ast.unparse(call)
     if "sys.stderr" in written:
         return False, "goes to stderr"
-    to_stdout = "sys.stdout" in written or (
-        _dotted_name(call.func) == "print" and not call.keywords
-    )
+    is_plain_print = _dotted_name(call.func) == "print" and not call.keywords
+    to_stdout = is_plain_print or "sys.stdout" in written
     return to_stdout and _branch(call, flow) is None, None
 
 
@@ -306,7 +292,7 @@ def _branch(node: ast.AST, flow: _Flow) -> str | None:
     for ancestor in flow.ancestors(node):
         if isinstance(ancestor, _BRANCHES) and not _is_main_guard(ancestor):
             return flow.written(ancestor)
-        if isinstance(ancestor, ast.FunctionDef | ast.AsyncFunctionDef):
+        if isinstance(ancestor, _Function):
             return None if _is_entry(ancestor, flow) else flow.written(ancestor)
     return None
 

@@ -8,26 +8,18 @@ from pathlib import Path
 from tree_sitter import Node
 
 from handrail.check.findings import Place
+from handrail.check.scripts import programs
 from handrail.check.scripts import shell_tree as tree
 from handrail.check.scripts.facts import (
     UNKNOWN,
     Call,
     Exit,
     Facts,
+    KeyPath,
     Mention,
-    PayloadPath,
     Read,
     Reply,
     Source,
-)
-from handrail.check.scripts.programs import (
-    Program,
-    is_optional,
-    jq_fields,
-    jq_filter,
-    language_of,
-    program_of,
-    strip_wrappers,
 )
 from handrail.check.scripts.shell_words import Scope, exit_statuses
 from handrail.check.scripts.tokens import objects_in
@@ -41,7 +33,7 @@ _KEY_IN_PATTERN = re.compile(r'"(\w+)\\?"(?:\\s|\[\[:space:\]\]|[ *])*:')
 
 
 def read_shell(
-    source: Source, stdin: PayloadPath | None, variables: Mapping[str, str], folder: Path | None
+    source: Source, stdin: KeyPath | None, variables: Mapping[str, str], folder: Path | None
 ) -> Facts:
     code = re.sub(r"(?m)^\s*#.*", "", source.text)
     try:
@@ -52,14 +44,10 @@ def read_shell(
 
 
 class _Reader:
-    def __init__(
-        self, source: Source, stdin: PayloadPath | None, scope: Scope, facts: Facts
-    ) -> None:
+    def __init__(self, source: Source, stdin: KeyPath | None, scope: Scope, facts: Facts) -> None:
         self.source, self.stdin, self.scope, self.facts = source, stdin, scope, facts
         self.script = scope.script
-        self.assigned: dict[
-            str, PayloadPath | None
-        ] = {}  # each variable set, and the payload it holds
+        self.assigned: dict[str, KeyPath | None] = {}  # each variable set, and the payload it holds
         self.tested = set(_TESTED.findall(source.text))
         self.stdin_consumed = False
         self.test_end = 0  # where the latest `[ … ]` ends; cheaper than looking at ancestors
@@ -113,7 +101,7 @@ class _Reader:
         self.assigned[name] = None if is_reassigned and held != self.assigned[name] else held
         self.facts.replies += [Reply(self._at(node), fields) for fields in objects_in(expanded)]
 
-    def _payload_in(self, word: Node) -> PayloadPath | None:
+    def _payload_in(self, word: Node) -> KeyPath | None:
         """Return the part of the payload that a word expands to."""
         inner = word.named_children
         if word.type == "string" and len(inner) == 1:
@@ -125,7 +113,7 @@ class _Reader:
             return self.stdin if is_slurp else self._payload_from(inner[0])
         return None
 
-    def _payload_from(self, node: Node) -> PayloadPath | None:
+    def _payload_from(self, node: Node) -> KeyPath | None:
         """Return the part of the payload that a command prints."""
         if node.type == "pipeline":
             return self._payload_from(node.named_children[-1])
@@ -138,13 +126,13 @@ class _Reader:
             case ["echo" | "printf", _, *_]:
                 return self._payload_in(node.children_by_field_name("argument")[-1])
             case ["jq", *arguments]:
-                program, on_stdin = jq_filter(arguments)
+                program, on_stdin = programs.jq_filter(arguments)
                 base = self._input(node)
                 if on_stdin and base is not None and re.fullmatch(r"[.\w]+", program):
                     return base + tuple(filter(None, program.split(".")))
         return None
 
-    def _input(self, command: Node) -> PayloadPath | None:
+    def _input(self, command: Node) -> KeyPath | None:
         """Return the part of the payload that a command finds on its stdin."""
         if redirect := _input_redirect(command):
             is_word = redirect.type == "herestring_redirect" and redirect.named_children
@@ -155,7 +143,7 @@ class _Reader:
 
     def _command(self, node: Node) -> None:
         written = self.scope.words(node)
-        words = strip_wrappers(written)
+        words = programs.strip_wrappers(written)
         if not words:
             return
         place = self._at(node)
@@ -176,11 +164,11 @@ class _Reader:
             case ["cat"] | ["cat", "-" | "/dev/stdin"]:
                 self._cat(node)
             case ["jq", *arguments]:
-                self._jq(node, *jq_filter(arguments))
+                self._jq(node, *programs.jq_filter(arguments))
             case ["grep" | "sed" | "awk", *arguments] if self._input(node) == ():
                 keys = _KEY_IN_PATTERN.findall(" ".join(arguments))
                 self.facts.reads += [Read(place, (UNKNOWN, key)) for key in keys]
-            case _ if program := program_of(words):
+            case _ if program := programs.program_of(words):
                 self._call(node, program, words, decides)
             case [name, *_]:
                 self.facts.incomplete |= written[0] == "exec" or name in ("eval", "trap")
@@ -213,7 +201,9 @@ class _Reader:
         if on_stdin:
             self._consume_stdin(node)
             if (base := self._input(node)) is not None:
-                self.facts.reads += [Read(place, base + field) for field in jq_fields(program)]
+                self.facts.reads += [
+                    Read(place, base + keys) for keys in programs.jq_fields(program)
+                ]
         self.facts.compared += [Mention(place, word) for word in re.findall(r'"(.*?)"', program)]
         self.facts.replies += [Reply(place, fields) for fields in objects_in(program)]
 
@@ -238,16 +228,14 @@ class _Reader:
         elif found and is_exact and UNKNOWN not in printed and not _is_json(printed):
             defect = "is not valid JSON once the shell has removed its quotes"
             found = objects_in(re.sub(r":\s*deny\b", ':"deny"', printed))
-        self.facts.replies += [
-            Reply(place, fields, always=always, defect=defect) for fields in found
-        ]
+        self.facts.replies += [Reply(place, one, always=always, defect=defect) for one in found]
         is_plain = re.match(r'[^{}%"]*\w', printed.partition(UNKNOWN)[0]) and not found
         precedes_denial = stream == "stdout" and _PRINTS_DENIAL.match(text(node.next_named_sibling))
         is_beside_reply = is_plain and (always or precedes_denial)
         if is_beside_reply and not re.search(r"\bexec +\d?>", self.source.text):
             self.facts.plain_output.append(Mention(place, printed))
 
-    def _call(self, node: Node, program: Program, words: list[str], decides: bool) -> None:
+    def _call(self, node: Node, program: programs.Program, words: list[str], decides: bool) -> None:
         target, from_heredoc = self._target(node, program)
         place = self._at(node)
         if program.file:
@@ -269,17 +257,17 @@ class _Reader:
             status_discarded=tree.is_status_discarded(node, self.source.text),
             shares_stdout=tree.stdout_of(node) == "stdout",
             always=tree.enclosing_branch(node) is None,
-            optional=is_optional(program, self.source.text),
+            optional=programs.is_optional(program, self.source.text),
             from_heredoc=from_heredoc,
             arguments=tuple(words[1:]),
         )
         self.facts.calls.append(call)
 
-    def _target(self, node: Node, program: Program) -> tuple[Path | Source | None, bool]:
+    def _target(self, node: Node, program: programs.Program) -> tuple[Path | Source | None, bool]:
         """Return the code that a command runs, and whether it arrives in a heredoc."""
         if program.file is not None:
             return self.scope.path(program.file), False
-        language = language_of(program.interpreter or "")
+        language = programs.language_of(program.interpreter or "")
         redirect = _input_redirect(node)
         if language and program.code is not None:
             return Source(program.code, language, self._at(node), self.source.one_line), False
