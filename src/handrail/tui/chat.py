@@ -140,14 +140,10 @@ class Chat(Controller):
         # The `trust` callback cannot await the user, so it refuses; we then ask, and try again.
         answers: dict[str, bool] = {}
         trust = options["trust"] or (lambda listing: answers.setdefault(listing, False))
-        options = options | {"trust": trust}
+        options = options | {"trust": trust, "ask_input": partial(dialogs.ask_input, self.screen)}
         while True:
             try:
-                return Conversation(
-                    **options,
-                    approver=self._approve,
-                    ask_input=partial(dialogs.ask_input, self.screen),
-                )
+                return Conversation(**options, approver=self._approve)
             except NoModelError:
                 self.screen.print("", plain("Handrail needs a model, and has none saved yet."))
                 await dialogs.choose_model(self.screen)

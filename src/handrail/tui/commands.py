@@ -49,9 +49,8 @@ class Commands:
         """Run `message` if it is a command that can run during a turn. Return whether it was."""
         match message.rstrip().split(" ", 1)[0]:
             case "/help":
-                self.screen.print(
-                    *overview.sections({"Commands": _BUILT_IN.items(), "Keys": keys.HELP.items()})
-                )
+                listed = {"Commands": _BUILT_IN.items(), "Keys": keys.HELP.items()}
+                self.screen.print(*overview.sections(listed))
             case "/skills":
                 self.screen.print(*overview.loaded(self.conversation))
             case "/exit":

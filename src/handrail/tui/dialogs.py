@@ -34,11 +34,8 @@ _YES, _NO = ("y", "yes", "ok"), ("n", "no")
 
 async def ask_approval(screen: Screen, conversation: Conversation, question: Question) -> Answer:
     looser = looser_modes(question, conversation.approvals)
-    options = [
-        Option("Yes", _YES),
-        Option("No", _NO),
-        *(Option(f"Yes, and from now on {MODE_LABELS[mode]}") for mode in looser),
-    ]
+    options = [Option("Yes", _YES), Option("No", _NO)]
+    options += [Option(f"Yes, and from now on {MODE_LABELS[mode]}") for mode in looser]
     dialog = Dialog(_approval_title(question), options, hint="or say why not")
     match await screen.show_dialog(dialog):
         case str(reason):
@@ -60,8 +57,7 @@ async def ask_input(screen: Screen, task: str, wanted: Input) -> str:
     title = f"{task} needs {wanted.name}"
     if wanted.description:
         title += f": {wanted.description}"
-    value = await screen.ask(title, hint="or Enter, to leave it to the agent")
-    if value:
+    if value := await screen.ask(title, hint="or Enter, to leave it to the agent"):
         screen.print(indented(plain(f"{wanted.name}: {value}", "dim")))
     return value
 
@@ -104,9 +100,8 @@ async def _ask_choice(screen: Screen) -> ModelChoice:
     provider = PROVIDERS.get(prefix)
     url = None
     if provider is None:
-        url = await _ask_required(
-            screen, "What is its address?", "such as http://localhost:8000/v1"
-        )
+        example = "such as http://localhost:8000/v1"
+        url = await _ask_required(screen, "What is its address?", example)
     if default:
         name = await screen.ask("Which model?", hint=default) or default
     else:

@@ -35,10 +35,8 @@ def bindings(screen: Screen) -> KeyBindings:
         else:
             screen.hint = _PRESS_AGAIN
 
-    @keys.add("escape", filter=~is_searching & ~has_completions)
-    def interrupt(_: KeyPressEvent) -> None:
-        screen.controller.interrupt()
-
+    no_menu = ~is_searching & ~has_completions
+    keys.add("escape", filter=no_menu)(lambda _: screen.controller.interrupt())
     keys.add("c-o")(lambda _: screen.controller.expand())
     empty = Condition(lambda: not screen.app.current_buffer.text)
     keys.add("c-d", filter=empty & ~is_searching)(lambda _: screen.leave())

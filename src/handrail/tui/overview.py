@@ -8,7 +8,6 @@ from rich.table import Column, Table
 
 from handrail.agent.conversation import Conversation
 from handrail.config.tokens import summary
-from handrail.config.values import Skill
 from handrail.text import count, one_line
 from handrail.tui.render import indented, plain
 
@@ -38,9 +37,8 @@ def sections(titled: Mapping[str, Rows]) -> Iterator[RenderableType]:
     for title, rows in titled.items():
         table = Table.grid(Column(overflow="fold"), Column(overflow="fold"), padding=(0, 2))
         for name, text in rows:
-            table.add_row(
-                plain(one_line(name), "cyan"), plain(one_line(" ".join(text.split()), 200))
-            )
+            description = one_line(" ".join(text.split()), 200)
+            table.add_row(plain(one_line(name), "cyan"), plain(description))
         yield from ("", plain(title, "bold"), indented(table))
 
 
@@ -48,29 +46,18 @@ def _contents(conversation: Conversation) -> dict[str, list[tuple[str, str]]]:
     project = conversation.project
     servers: dict[str, str] = {s.name: s.transport for s in project.mcp_servers}
     servers |= {s.name: f"{s.transport}, {s.summary}" for s in conversation.servers}
-    return {
-        "rule": [
-            (skill.name, f"for {', '.join(skill.globs)}" if skill.globs else "always on")
-            for skill in project.skills
-            if skill.activation in ("always", "path")
-        ],
-        "skill": [
-            (f"/{skill.commands[0]}" if skill.commands else skill.name, _with_keywords(skill))
-            for skill in project.skills
-            if skill.activation not in ("always", "path")
-        ],
-        "agent": [(agent.name, agent.description) for agent in project.agents],
-        "hook": [
-            (
-                hook.event if hook.matcher in ("", "*") else f"{hook.event} {hook.matcher}",
-                hook.name or hook.command or f"{hook.type} hook",
-            )
-            for hook in project.hooks
-        ],
-        "MCP server": list(servers.items()),
-    }
-
-
-def _with_keywords(skill: Skill) -> str:
-    words = [word for word in skill.keywords if word != f"/{skill.name}"]
-    return summary(skill) + (f" (on: {', '.join(words)})" if words else "")
+    rules, skills, hooks = [], [], []
+    for skill in project.skills:
+        if skill.activation in ("always", "path"):
+            where = f"for {', '.join(skill.globs)}" if skill.globs else "always on"
+            rules.append((skill.name, where))
+        else:
+            name = f"/{skill.commands[0]}" if skill.commands else skill.name
+            words = [word for word in skill.keywords if word != f"/{skill.name}"]
+            skills.append((name, summary(skill) + (f" (on: {', '.join(words)})" if words else "")))
+    for hook in project.hooks:
+        when = hook.event if hook.matcher in ("", "*") else f"{hook.event} {hook.matcher}"
+        hooks.append((when, hook.name or hook.command or f"{hook.type} hook"))
+    agents = [(agent.name, agent.description) for agent in project.agents]
+    mcp = list(servers.items())
+    return {"rule": rules, "skill": skills, "agent": agents, "hook": hooks, "MCP server": mcp}

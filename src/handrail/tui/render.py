@@ -12,16 +12,14 @@ from rich.theme import Theme
 from handrail.text import printable
 
 # Only the terminal's own sixteen colours and no backgrounds, so that light and dark both work.
-_THEME = Theme(
-    {
-        "markdown.code": "cyan",
-        "markdown.code_block": "none",
-        "markdown.block_quote": "italic",
-        "markdown.link": "none",
-        "markdown.link_url": "underline",
-        **{f"markdown.h{level}": "bold" for level in range(2, 7)},
-    }
-)
+_STYLES = {
+    "markdown.code": "cyan",
+    "markdown.code_block": "none",
+    "markdown.block_quote": "italic",
+    "markdown.link": "none",
+    "markdown.link_url": "underline",
+    **{f"markdown.h{level}": "bold" for level in range(2, 7)},
+}
 
 
 class Renderer:
@@ -29,7 +27,7 @@ class Renderer:
 
     def __init__(self) -> None:
         self._console = Console(
-            file=io.StringIO(), theme=_THEME, markup=False, emoji=False, highlight=False
+            file=io.StringIO(), theme=Theme(_STYLES), markup=False, emoji=False, highlight=False
         )
 
     def lines(self, block: RenderableType, width: int) -> list[str]:

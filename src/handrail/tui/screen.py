@@ -12,17 +12,9 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, has_completions
 from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples
 from prompt_toolkit.history import History
-from prompt_toolkit.layout import (
-    AnyContainer,
-    BufferControl,
-    CompletionsMenu,
-    ConditionalContainer,
-    FormattedTextControl,
-    HSplit,
-    Layout,
-    VerticalAlign,
-    Window,
-)
+from prompt_toolkit.layout import AnyContainer, CompletionsMenu, Layout
+from prompt_toolkit.layout.containers import ConditionalContainer, HSplit, VerticalAlign, Window
+from prompt_toolkit.layout.controls import BufferControl, FormattedTextControl
 from prompt_toolkit.layout.processors import AfterInput, ConditionalProcessor, PasswordProcessor
 from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import Style
@@ -36,17 +28,15 @@ from handrail.tui.render import Renderer, cropped, indented, plain
 _TYPING_PAUSE = 1.0  # seconds without a key before a question may take over from a draft
 _RESERVED_ROWS = 6
 PROMPT = "❯ "  # noqa: RUF001
-_STYLE = Style.from_dict(
-    {
-        "prompt": "bold ansicyan",
-        "placeholder": "ansibrightblack",
-        "completion-menu": "bg:default fg:default",
-        "completion-menu.completion.current": "noreverse bg:default bold ansicyan",
-        "completion-menu.meta.completion": "bg:default ansibrightblack",
-        "completion-menu.meta.completion.current": "bg:default fg:default",
-        "scrollbar.background": "bg:default",
-    }
-)
+_STYLES = {
+    "prompt": "bold ansicyan",
+    "placeholder": "ansibrightblack",
+    "completion-menu": "bg:default fg:default",
+    "completion-menu.completion.current": "noreverse bg:default bold ansicyan",
+    "completion-menu.meta.completion": "bg:default ansibrightblack",
+    "completion-menu.meta.completion.current": "bg:default fg:default",
+    "scrollbar.background": "bg:default",
+}
 
 
 class Controller:
@@ -85,11 +75,9 @@ class CommandMenu(Completer):
         return sorted(found, key=lambda name: (name != typed, not name.startswith(typed)))
 
     def get_completions(self, document: Document, _: CompleteEvent) -> Iterator[Completion]:
-        typed = document.text
-        if not document.is_cursor_at_the_end:
-            return
-        for name in self.matches(typed):
-            yield Completion(f"{name} ", -len(typed), name, self.entries[name])
+        if document.is_cursor_at_the_end:
+            for name in self.matches(document.text):
+                yield Completion(f"{name} ", -len(document.text), name, self.entries[name])
 
 
 class Screen:
@@ -119,7 +107,7 @@ class Screen:
             output.enable_cpr = False  # we never need to know the row, and asking takes a while
         self.app: Application[None] = Application(
             self._layout(),
-            _STYLE,
+            Style.from_dict(_STYLES),
             erase_when_done=True,
             min_redraw_interval=0.04,
             before_render=lambda _: self.flush(),
@@ -208,8 +196,7 @@ class Screen:
 
     def _above_prompt(self) -> ANSI:
         if self.dialog:
-            lines = ["", *self._lines(self.dialog.render(self.reply.text))]
-            return ANSI("\n".join(lines))
+            return ANSI("\n".join(["", *self._lines(self.dialog.render(self.reply.text))]))
         rows = max(self.app.output.get_size().rows - _RESERVED_ROWS, 1)
         blocks = list(self.controller.live_blocks(rows))
         blocks += [cropped(plain(f"  next: {one_line(text, 200)}", "dim")) for text in self._queue]

@@ -10,7 +10,6 @@ from handrail.agent.approvals import Question
 from handrail.agent.display.messages import status_message
 from handrail.text import count
 from handrail.toolcalls import names
-from handrail.tui import calls
 from handrail.tui.markdown import Markdown, Stream
 from handrail.tui.render import Hanging, indented, marked, plain, truncate
 from handrail.tui.screen import PROMPT
@@ -100,7 +99,8 @@ class View:
             case e.ToolFinished():
                 self.scrollback.update_call(event)
                 if (event.tool, event.outcome, event.agent) == (names.TASK_TRACKER, "ok", None):
-                    self._plan_step = calls.step_in_progress(event)
+                    steps = (line[4:] for line in event.text.split("\n") if line.startswith("[>] "))
+                    self._plan_step = next(steps, "")
             case e.CallEvent():
                 self.scrollback.update_call(event)
             case e.Retrying(agent=None):
