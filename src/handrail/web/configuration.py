@@ -21,8 +21,8 @@ from handrail.config.context import label
 from handrail.config.runtimes import HANDRAIL, RUNTIMES
 from handrail.config.tokens import always_on_tokens, tokens
 from handrail.config.values import Project, Verdict
-from handrail.web.onboarding import trust_question
 from handrail.web.pages import page
+from handrail.web.settings import trust_question
 from handrail.web.site import get_site
 
 
@@ -42,15 +42,18 @@ class File:
 
 def _page(request: Request) -> Response:
     site = get_site(request)
-    surveys = [inspect_folder(site.root, runtime) for runtime in RUNTIMES.values()]
-    project, report = surveys[0].project, _report(site.root)
+    inspections = [inspect_folder(site.root, runtime) for runtime in RUNTIMES.values()]
+    project = inspections[0].project
+    report = check(site.root, replace(read_settings(site.root), runtimes=tuple(RUNTIMES)))
+    if (accepted := site.root / baseline.NAME).exists():
+        report = baseline.subtract(report, accepted)
     return page(
         request,
         "configuration.html",
         runtimes=RUNTIMES.values(),
-        sections=_table(surveys, report),
+        sections=_table(inspections, report),
         report=report,
-        standing=always_on_tokens(project.skills),
+        always_on_tokens=always_on_tokens(project.skills),
         servers=[(each, descriptions.server(each, site.root)) for each in all_servers(project)],
         trust_question=None if site.read_only else trust_question(site, project),
         **_try_prompt(request),
@@ -70,16 +73,10 @@ def _try_prompt(request: Request) -> dict[str, Any]:
     return {"prompt": prompt, "chosen": runtime, "activated": activated}
 
 
-def _report(root: Path) -> Report:
-    report = check(root, replace(read_settings(root), runtimes=tuple(RUNTIMES)))
-    path = root / baseline.NAME
-    return baseline.subtract(report, path) if path.exists() else report
-
-
-def _table(surveys: list[Inspection], report: Report) -> dict[str, list[File]]:
+def _table(inspections: list[Inspection], report: Report) -> dict[str, list[File]]:
     """Group files by section, as the first runtime to load each sees it, then other bad files."""
-    loads = [(each.project, "") for each in surveys]
-    loads += [(each.published, " for others to install") for each in surveys if each.published]
+    loads = [(each.project, "") for each in inspections]
+    loads += [(each.published, " for others to install") for each in inspections if each.published]
     files = _files([project for project, _ in loads], report)
     table: dict[str, dict[Path, File]] = defaultdict(dict)
     placed: set[Path] = set()

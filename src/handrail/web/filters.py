@@ -92,15 +92,14 @@ _MARKDOWN = _SafeMarkdown("js-default", {"html": False}).disable("image")
 def markdown(text: str) -> Markup:
     """Render the model's Markdown as HTML that can neither run nor fetch anything."""
     tokens = _MARKDOWN.parse(printable(text))
-    for token in tokens:
-        _fix_attributes(token)
+    _fix_attributes(tokens)
     return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
 
 
-def _fix_attributes(token: Token) -> None:
-    if token.type == "link_open":
-        token.attrs |= {"target": "_blank", "rel": "noreferrer"}
-    if alignment := token.attrs.pop("style", None):  # the content security policy forbids `style`
-        token.attrs["class"] = str(alignment).replace("text-align:", "align-")
-    for child in token.children or ():
-        _fix_attributes(child)
+def _fix_attributes(tokens: list[Token]) -> None:
+    for token in tokens:
+        if token.type == "link_open":
+            token.attrs |= {"target": "_blank", "rel": "noreferrer"}
+        if alignment := token.attrs.pop("style", None):  # the content security policy forbids it
+            token.attrs["class"] = str(alignment).replace("text-align:", "align-")
+        _fix_attributes(token.children or [])

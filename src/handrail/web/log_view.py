@@ -69,8 +69,4 @@ def _stop_after_batch(_indexed: int) -> None:
     raise _StillIndexing
 
 
-def _stamp(request: Request) -> Response:
-    return PlainTextResponse(log_stamp(get_site(request).log))
-
-
-ROUTES = [Route("/stamp", _stamp)]
+ROUTES = [Route("/stamp", lambda request: PlainTextResponse(log_stamp(get_site(request).log)))]

@@ -61,9 +61,8 @@ def _overview(request: Request, db: sqlite3.Connection) -> dict[str, Any]:
 def _chart_period(db: sqlite3.Connection, scope: Scope) -> tuple[datetime, datetime]:
     """Return the period to chart: that of `scope`, narrowed to when events can exist."""
     now = datetime.now().astimezone()
-    if scope.since and scope.since.timestamp() > 0:
-        start = scope.since
-    else:
+    start = scope.since
+    if not start or start.timestamp() <= 0:
         days = totals(db, "day", scope)
         start = datetime.fromisoformat(min(days)).astimezone() if days else now
     return min(start, now), min(scope.until or now, now)
@@ -84,9 +83,8 @@ def chart_bars(sums: dict[str, Totals], unit: str, start: datetime, end: datetim
             following = (moment + timedelta(days=31)).replace(day=1)
         else:
             following = moment + timedelta(hours=1 if unit == "hour" else 24)
-        yield Bar(
-            moment.strftime(_BAR_LABELS[unit]), moment, following, sums.get(moment.strftime(key))
-        )
+        label = moment.strftime(_BAR_LABELS[unit])
+        yield Bar(label, moment, following, sums.get(moment.strftime(key)))
         moment = following
 
 

@@ -20,7 +20,7 @@ from starlette.staticfiles import StaticFiles
 
 from handrail.errors import HandrailError
 from handrail.signals import on_exit_signal
-from handrail.web import activity, configuration, log_view, mcp_servers, onboarding, overview
+from handrail.web import activity, configuration, log_view, overview, settings
 from handrail.web.auth import AuthKeys, AuthMiddleware
 from handrail.web.chat import routes as chat
 from handrail.web.chat.chats import Chats
@@ -53,21 +53,13 @@ def serve(site: Site, port: int | None, *, open_browser: bool) -> None:
 
 
 def create_app(site: Site, chats: Chats, scanner: Scanner) -> Starlette:
-    read_routes: list[BaseRoute] = [
-        Route("/", _home),
-        *configuration.ROUTES,
-        *activity.ROUTES,
-        *overview.ROUTES,
-        *log_view.ROUTES,
-        Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
-    ]
-    write_routes = [*chat.ROUTES, *onboarding.ROUTES, *mcp_servers.ROUTES]
-    app = Starlette(
-        routes=read_routes if site.read_only else [*read_routes, *write_routes],
-        exception_handlers=dict.fromkeys(
-            (HandrailError, OSError, HTTPException, 500), _handle_error
-        ),
-    )
+    routes: list[BaseRoute] = [Route("/", _home), *configuration.ROUTES]
+    routes += [*activity.ROUTES, *overview.ROUTES, *log_view.ROUTES]
+    routes.append(Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))))
+    if not site.read_only:
+        routes += [*chat.ROUTES, *settings.ROUTES]
+    errors = (HandrailError, OSError, HTTPException, 500)
+    app = Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, _handle_error))
     app.state.site, app.state.chats, app.state.scanner = site, chats, scanner
     return app
 

@@ -11,8 +11,8 @@ from handrail.config.loader import load_project
 from handrail.errors import HandrailError
 from handrail.web.chat.chats import Chat, Chats
 from handrail.web.chat.view_model import ChatViewModel
-from handrail.web.onboarding import model_state, trust_question
 from handrail.web.pages import page, query_int, read_form, render, success
+from handrail.web.settings import model_state, trust_question
 from handrail.web.site import get_site
 
 
@@ -104,14 +104,10 @@ def _chat(request: Request) -> Chat:
 
 
 def _changes_response(conversation: str, state: str, model: ChatViewModel, after: int) -> Response:
-    entries = [
-        {
-            "id": entry.id,
-            "parent": entry.parent,
-            "html": render("entry.html", entry=entry, conversation=conversation),
-        }
-        for entry in model.since(after)
-    ]
+    entries = []
+    for entry in model.since(after):
+        html = render("entry.html", entry=entry, conversation=conversation)
+        entries.append({"id": entry.id, "parent": entry.parent, "html": html})
     usage = str(model.usage) if model.usage.tokens else ""
     changes = {"state": state, "revision": model.revision, "usage": usage, "entries": entries}
     return JSONResponse(changes)
