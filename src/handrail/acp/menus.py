@@ -2,7 +2,7 @@
 
 from acp import schema
 
-from handrail.acp.content import fenced
+from handrail.acp.updates import fenced
 from handrail.agent.approvals import MODES, Mode
 from handrail.agent.conversation import Conversation
 from handrail.agent.display.menus import MODE_LABELS, OPENHANDS_NAMES, project_commands
@@ -43,17 +43,11 @@ TRUST_OPTIONS = (
 
 
 def mode_state(current: Mode) -> schema.SessionModeState:
-    return schema.SessionModeState(
-        current_mode_id=OPENHANDS_NAMES[current],
-        available_modes=[
-            schema.SessionMode(
-                id=OPENHANDS_NAMES[mode],
-                name=MODE_LABELS[mode].capitalize(),
-                description=_MODE_DESCRIPTIONS[mode],
-            )
-            for mode in MODES
-        ],
-    )
+    modes = []
+    for mode in MODES:
+        label, about = MODE_LABELS[mode].capitalize(), _MODE_DESCRIPTIONS[mode]
+        modes.append(schema.SessionMode(id=OPENHANDS_NAMES[mode], name=label, description=about))
+    return schema.SessionModeState(current_mode_id=OPENHANDS_NAMES[current], available_modes=modes)
 
 
 def commands(project: Project) -> list[schema.AvailableCommand]:

@@ -9,18 +9,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, cast
+from urllib.parse import unquote, urlsplit
 
 import acp
 from acp import schema
 from acp.agent.connection import AgentSideConnection
 from acp.connection import StreamDirection, StreamEvent
 
-from handrail.acp import incoming
 from handrail.acp.session import Session
+from handrail.agent.images import image_url
 from handrail.agent.models.base import ModelError
 from handrail.agent.models.choice import NoModelError
 from handrail.agent.store import saved_conversations
 from handrail.config.loader import load_project
+from handrail.config.values import McpServer, Origin
 from handrail.errors import HandrailError
 from handrail.signals import on_exit_signal
 from handrail.text import one_line, printable
@@ -37,9 +39,8 @@ def serve(options: Mapping[str, Any]) -> None:
         if not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or stream.isatty()):
             raise HandrailError("An editor starts this command: stdin and stdout must be pipes.")
     if sys.stdin.isatty():
-        print(
-            "Waiting for an ACP client. To talk to the agent, use `handrail run`.", file=sys.stderr
-        )
+        advice = "To talk to the agent, use `handrail run`."
+        print(f"Waiting for an ACP client. {advice}", file=sys.stderr)
     asyncio.run(_serve_stdio(options))
 
 
@@ -81,11 +82,10 @@ class Server:
     ) -> schema.InitializeResponse:
         session = client_capabilities.session if client_capabilities else None
         self._supports_notices = bool(session and session.notices)
+        info = schema.Implementation(name="handrail", title="Handrail", version=version("handrail"))
         return schema.InitializeResponse(
             protocol_version=acp.PROTOCOL_VERSION,
-            agent_info=schema.Implementation(
-                name="handrail", title="Handrail", version=version("handrail")
-            ),
+            agent_info=info,
             agent_capabilities=schema.AgentCapabilities(
                 load_session=True,
                 prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
@@ -146,11 +146,9 @@ class Server:
         with _as_protocol_errors():
             self._session(session_id).set_mode(mode_id)
 
-    async def prompt(
-        self, session_id: str, prompt: Sequence[object], **_: Any
-    ) -> schema.PromptResponse:
+    async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> schema.PromptResponse:
         with _as_protocol_errors():
-            return await self._session(session_id).prompt(*incoming.parse_prompt(prompt))
+            return await self._session(session_id).prompt(*_parse_prompt(prompt))
 
     async def cancel(self, session_id: str, **_: Any) -> None:
         if session := self._sessions.get(session_id):
@@ -173,8 +171,8 @@ class Server:
         return self._sessions[session_id]
 
     def _open(self, cwd: str, servers: Servers, resume: str | None) -> Session:
-        root = incoming.resolve_cwd(cwd)
-        mcp_servers = [incoming.parse_server(each, root) for each in servers or ()]
+        root = _resolve_cwd(cwd)
+        mcp_servers = [_parse_server(each, root) for each in servers or ()]
         options = {**self._options, "mcp_servers": mcp_servers, "resume": resume}
         project = load_project(root)
         session = Session(self._client, project, options, notices=self._supports_notices)
@@ -183,7 +181,7 @@ class Server:
 
     async def _reopen(self, cwd: str, servers: Servers, session_id: str) -> Session:
         with _as_protocol_errors():
-            root, session = incoming.resolve_cwd(cwd), self._sessions.get(session_id)
+            root, session = _resolve_cwd(cwd), self._sessions.get(session_id)
             if any(saved.id == session_id for saved in saved_conversations(root)):
                 if session:
                     await self.close_session(session_id)
@@ -205,3 +203,68 @@ def _as_protocol_errors() -> Iterator[None]:
         raise acp.RequestError(_INTERNAL, printable(str(error))) from None
     except HandrailError as error:
         raise acp.RequestError(_INVALID, printable(str(error))) from None
+
+
+def _resolve_cwd(cwd: str) -> Path:
+    """Resolve `cwd`. ACP requires an absolute path, but the OpenHands SDK may send any."""
+    if not Path(cwd).is_dir():
+        raise HandrailError(f"The cwd {cwd} is not a folder.")
+    return Path(cwd).resolve()
+
+
+def _parse_prompt(blocks: Sequence[object]) -> tuple[str, list[str]]:
+    """Return the text and the images. Attachments come last, so a `/command` stays first."""
+    text = ""
+    attachments: list[str] = []
+    images: list[str] = []
+    for block in blocks:
+        match block:
+            case schema.TextContentBlock():
+                text = _join(text, block.text, "\n")
+            case schema.ResourceContentBlock():
+                text = _join(text, _uri_label(block.uri), " ")
+            case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as it):
+                text = _join(text, _uri_label(it.uri), " ")
+                attachments.append(f"<attached {_uri_label(it.uri)}>\n{it.text}\n</attached>")
+            case schema.EmbeddedResourceContentBlock(resource=schema.BlobResourceContents() as it):
+                text = _join(text, _uri_label(it.uri), " ")
+                if url := image_url(it.blob):
+                    images.append(url)
+                else:
+                    attachments.append(f"[{_uri_label(it.uri)} was attached, but cannot be shown.]")
+            case schema.ImageContentBlock() if url := image_url(block.data):
+                images.append(url)
+            case _:
+                raise HandrailError(
+                    "A prompt may hold text, files, and PNG, JPEG, GIF or WebP images of at most "
+                    "5 MiB in base64."
+                )
+    return "\n\n".join([text, *attachments]), images
+
+
+def _parse_server(given: object, root: Path) -> McpServer:
+    """Convert an MCP server. The user configured it in the editor, so it needs no trust."""
+    origin = Origin(root, "user")
+    match given:
+        case schema.McpServerStdio():
+            env = {each.name: each.value for each in given.env}
+            args = tuple(given.args)
+            return McpServer(given.name, origin, "stdio", command=given.command, args=args, env=env)
+        case schema.HttpMcpServer() | schema.SseMcpServer():
+            headers = {each.name: each.value for each in given.headers}
+            return McpServer(given.name, origin, given.type, url=given.url, headers=headers)
+    raise HandrailError("An MCP server must use stdio, HTTP or SSE.")
+
+
+def _join(text: str, more: str, gap: str) -> str:
+    """Join with `gap`, unless they are one sentence that the editor split at a mention."""
+    spaced = not text[-1:].strip() or not more[:1].strip(" \t\n,.;:)?!")
+    return text + more if spaced else text + gap + more
+
+
+def _uri_label(uri: str) -> str:
+    """Return a file URI's path and selected lines, or any other URI unchanged."""
+    if not uri.startswith("file:///"):
+        return uri
+    parts = urlsplit(uri)
+    return unquote(parts.path) + (f"#{parts.fragment}" if parts.fragment else "")

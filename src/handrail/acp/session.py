@@ -10,8 +10,8 @@ import acp
 from acp import schema
 from pydantic import ValidationError
 
-from handrail.acp import content, menus
-from handrail.acp.updates import Translator, Update
+from handrail.acp import menus
+from handrail.acp.updates import Translator, Update, code_block
 from handrail.agent.approvals import Answer, Question
 from handrail.agent.conversation import Conversation
 from handrail.agent.display.menus import looser_modes, parse_mode
@@ -22,6 +22,7 @@ from handrail.config.values import Project
 from handrail.errors import HandrailError
 from handrail.hooks import trust
 
+Options = Sequence[schema.PermissionOption]
 _STOP_REASONS: dict[Status, schema.StopReason] = {
     "interrupted": "cancelled",
     "blocked": "refusal",
@@ -50,9 +51,7 @@ class Editor:
     async def flush(self) -> None:
         await self._queue.join()
 
-    async def request_permission(
-        self, call: schema.ToolCallUpdate, options: Sequence[schema.PermissionOption]
-    ) -> str | None:
+    async def request_permission(self, call: schema.ToolCallUpdate, options: Options) -> str | None:
         """Return the chosen option's id: "" if the editor could not ask, None if it cancelled."""
         await self.flush()
         try:
@@ -106,9 +105,8 @@ class Session:
         return menus.mode_state(self.conversation.approvals)
 
     def show_commands(self) -> None:
-        self._editor.show(
-            schema.AvailableCommandsUpdate(available_commands=menus.commands(self._project))
-        )
+        commands = menus.commands(self._project)
+        self._editor.show(schema.AvailableCommandsUpdate(available_commands=commands))
 
     async def show_history(self) -> None:
         for event in self.conversation.events:
@@ -212,7 +210,7 @@ class Session:
             "title": "Let this project execute its hooks, servers and inline commands",
             "kind": "other",
             "status": "pending",
-            "content": [content.code_block(trust.summary(self._project))],
+            "content": [code_block(trust.summary(self._project))],
         }
         self._editor.show(schema.ToolCallStart(tool_call_id=call_id, **fields))
         try:
@@ -226,9 +224,7 @@ class Session:
             self._editor.show(schema.ToolCallProgress(tool_call_id=call_id, status=status))
         return self._trusted
 
-    async def _choose(
-        self, call: schema.ToolCallUpdate, options: Sequence[schema.PermissionOption]
-    ) -> str:
+    async def _choose(self, call: schema.ToolCallUpdate, options: Options) -> str:
         chosen = await self._editor.request_permission(call, options)
         if chosen is None:
             self.cancel()

@@ -1,23 +1,41 @@
 """Translate the agent's events, live or saved, into ACP session updates."""
 
+import json
+import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from acp import schema
 
-from handrail.acp import content
 from handrail.agent import events as e
 from handrail.agent.approvals import Question
-from handrail.agent.display.calls import CallTracker, result_text
+from handrail.agent.display.calls import CallTracker, diff_caption, result_text
 from handrail.agent.display.messages import StatusMessage, status_message
-from handrail.agent.tools.planning import TaskTracker
+from handrail.agent.tools.planning import Step, TaskTracker
 from handrail.text import one_line, printable
 from handrail.toolcalls import names
 
 Update = Any  # the library gives its union of some twenty classes no name
+CallContent = schema.FileEditToolCallContent | schema.ContentToolCallContent
 _NOT_SHOWN_AS_CALLS = (names.THINK, names.FINISH)
+_KINDS: dict[str, schema.ToolKind] = {
+    names.TERMINAL: "execute",
+    names.FILE_EDITOR: "edit",
+    names.APPLY_PATCH: "edit",
+    names.GLOB: "search",
+    names.GREP: "search",
+    names.INVOKE_SKILL: "read",
+    names.TASK_TRACKER: "think",
+}
+_STEP_STATES: dict[str, schema.PlanEntryStatus] = {
+    "todo": "pending",
+    "in_progress": "in_progress",
+    "done": "completed",
+}
+_SELF_TITLED = (names.TERMINAL, names.FILE_EDITOR)  # their titles need no tool name
+_TITLE_WIDTH = 200
 
 
 class Translator:
@@ -62,8 +80,8 @@ class Translator:
         """Like `updates`, for a saved event: with the user's prompts, and no stale warnings."""
         if isinstance(event, e.Prompted) and event.source == "user" and not event.agent:
             self.end_turn()
-            yield schema.UserMessageChunk(content=content.text_block(event.text))
-            yield from (schema.UserMessageChunk(content=content.image(url)) for url in event.images)
+            yield schema.UserMessageChunk(content=_text_block(event.text))
+            yield from (schema.UserMessageChunk(content=_image(url)) for url in event.images)
         elif not isinstance(event, e.Notice):
             yield from self.updates(event)
 
@@ -76,12 +94,12 @@ class Translator:
     def permission_request(self, question: Question) -> schema.ToolCallUpdate:
         """Describe in full the call that awaits approval. A policy may ask even about `think`."""
         call = self._calls.running[question.call_key].started
-        parts: list[Any] = [content.code_block(t) for t in (question.reason, question.title) if t]
+        parts: list[Any] = [code_block(t) for t in (question.reason, question.title) if t]
         return schema.ToolCallUpdate(
             tool_call_id=call.call_key,
             status="pending",
-            content=[*parts, *content.diff_blocks(question.diffs, self._root)],
-            **content.call_fields(call, self._root),
+            content=[*parts, *_diff_blocks(question.diffs, self._root)],
+            **_call_fields(call, self._root),
         )
 
     def paragraph(self, text: str) -> Update:
@@ -95,9 +113,9 @@ class Translator:
 
     def _chunk(self, text: str, *, thinking: bool = False) -> Update:
         if thinking:
-            return schema.AgentThoughtChunk(content=content.text_block(text))
+            return schema.AgentThoughtChunk(content=_text_block(text))
         gap, self._gap = self._gap, ""
-        return schema.AgentMessageChunk(content=content.text_block(gap + text))
+        return schema.AgentMessageChunk(content=_text_block(gap + text))
 
     def _end_paragraph(self, *, has_text: bool) -> None:
         self._streamed = False
@@ -114,37 +132,96 @@ class Translator:
             return
         match event:
             case e.ToolStarted():
-                fields = content.call_fields(event, self._root)
+                fields = _call_fields(event, self._root)
                 yield schema.ToolCallStart(tool_call_id=key, status="in_progress", **fields)
             case e.Decided(approved=True):
                 yield schema.ToolCallProgress(tool_call_id=key, status="in_progress")
             case e.ToolProgress():
-                latest = content.code_block(event.text)
+                latest = code_block(event.text)
                 yield schema.ToolCallProgress(tool_call_id=key, content=[latest])
             case e.ToolFinished():
                 yield from self._result_updates(call.started, event)
 
     def _result_updates(self, call: e.ToolStarted, result: e.ToolFinished) -> Iterator[Update]:
         succeeded = result.outcome in ("ok", "running")
-        parts: list[Any] = [*content.diff_blocks(result.diffs, self._root)]
-        parts = parts or [content.code_block(result_text(result) or "[no output]")]
+        parts: list[Any] = [*_diff_blocks(result.diffs, self._root)]
+        parts = parts or [code_block(result_text(result) or "[no output]")]
         for url in result.images:
-            parts.append(schema.ContentToolCallContent(content=content.image(url)))
+            parts.append(schema.ContentToolCallContent(content=_image(url)))
         status: schema.ToolCallStatus = "completed" if succeeded else "failed"
         yield schema.ToolCallProgress(tool_call_id=call.call_key, status=status, content=parts)
         if call.tool == names.TASK_TRACKER and succeeded and not call.agent:
             tracked = TaskTracker().parse(call.arguments)
             if tracked.command == "plan":
-                yield content.plan(tracked.task_list)
+                yield schema.AgentPlanUpdate(entries=[_plan_entry(s) for s in tracked.task_list])
 
 
 def _status_update(event: e.Event, message: StatusMessage) -> schema.ToolCallStart:
     """Show `message` as a tool call, to keep it out of the reply, which another agent may read."""
-    title = one_line(message.text.partition("\n")[0], content.TITLE_WIDTH)
+    title = one_line(message.text.partition("\n")[0], _TITLE_WIDTH)
     return schema.ToolCallStart(
         tool_call_id=f"note-{event.id or uuid.uuid4()}",  # a transient event has no id
         title=title,
         kind="other",
         status="completed" if message.kind in ("skill", "condensed") else "failed",
-        content=None if title == message.text else [content.code_block(message.text)],
+        content=None if title == message.text else [code_block(message.text)],
     )
+
+
+def _call_fields(call: e.ToolStarted, root: Path) -> dict[str, Any]:
+    """Return the fields that describe a call, when it starts and in a permission request."""
+    viewing = call.tool == names.FILE_EDITOR and call.arguments.get("command") == "view"
+    title = call.title if call.tool in _SELF_TITLED else f"{call.tool} {call.title}"
+    path = call.arguments.get("path") if call.tool == names.FILE_EDITOR else None
+    # Half a surrogate pair, which a model can write, cannot be sent.
+    arguments = json.dumps(call.arguments, ensure_ascii=False).encode(errors="replace")
+    return {
+        "title": one_line(f"[{call.agent}] {title}" if call.agent else title, _TITLE_WIDTH),
+        "kind": "read" if viewing else _KINDS.get(call.tool, "other"),
+        "raw_input": json.loads(arguments),
+        "locations": [schema.ToolCallLocation(path=_absolute(path, root))] if path else [],
+    }
+
+
+def _text_block(text: str) -> schema.TextContentBlock:
+    return schema.TextContentBlock(text=printable(text))
+
+
+def fenced(text: str) -> str:
+    """Wrap `text` in a code fence, since editors render Markdown."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def code_block(text: str) -> schema.ContentToolCallContent:
+    return schema.ContentToolCallContent(content=_text_block(fenced(text)))
+
+
+def _image(url: str) -> schema.ImageContentBlock:
+    label, _, data = url.removeprefix("data:").partition(";base64,")
+    return schema.ImageContentBlock(data=data, mime_type=label)
+
+
+def _diff_blocks(diffs: Sequence[e.Diff], root: Path) -> Iterator[CallContent]:
+    """Yield each hunk as its text before and after, which is how ACP takes a diff."""
+    for diff in diffs:
+        if note := diff_caption(diff):  # ACP cannot express a move or a deletion
+            yield code_block(note)
+        header, *hunks = re.split(r"\n@@ .*", printable(diff.text))
+        for hunk in hunks or [""]:
+            lines = hunk.split("\n")[1:]
+            old = "".join(f"{line[1:]}\n" for line in lines if not line.startswith("+"))
+            new = "".join(f"{line[1:]}\n" for line in lines if not line.startswith("-"))
+            created = header.startswith("--- /dev/null")
+            yield schema.FileEditToolCallContent(
+                path=_absolute(diff.path, root), old_text=None if created else old, new_text=new
+            )
+
+
+def _plan_entry(step: Step) -> schema.PlanEntry:
+    status = _STEP_STATES[step.status]
+    return schema.PlanEntry(content=one_line(step.title), priority="medium", status=status)
+
+
+def _absolute(path: object, root: Path) -> str:
+    return one_line(str(root / str(path)))
