@@ -12,13 +12,7 @@ from handrail.toolcalls import names
 from handrail.tui.render import Hanging, cropped, indented, marked, plain, truncate
 
 _SHOWN_OTHERWISE = (names.FINISH, names.INVOKE_SKILL)  # as the answer, and as a status message
-_AGENT_COLOURS = (
-    "red",
-    "green",
-    "yellow",
-    "blue",
-    "cyan",
-)  # the terminal's own; others get magenta
+_AGENT_COLOURS = ("red", "green", "yellow", "blue", "cyan")  # the terminal's own; else magenta
 _TITLE_LINES = 4
 _OUTPUT_LINES = 6
 _DIFF_LINES = 40
