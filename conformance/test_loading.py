@@ -15,7 +15,7 @@ from conformance.loading import real_cases
 from handrail.check.inspection.as_json import as_json
 from handrail.check.inspection.loading import inspect_folder
 from handrail.config.hooks.matchers import matches
-from handrail.config.runtimes import OPENHANDS
+from handrail.config.runtimes import CLI, SDK
 from tests.support.trees import plant
 
 SEEDS = range(*map(int, os.environ.get("LOADING_SEEDS", "0:200").split(":")))
@@ -41,7 +41,7 @@ def cases(tmp_path_factory):
     }
 
 
-@pytest.fixture(scope="module", params=OPENHANDS, ids=lambda runtime: runtime.name)
+@pytest.fixture(scope="module", params=(SDK, CLI), ids=lambda runtime: runtime.name)
 def runtime(request):
     return request.param
 

@@ -1,6 +1,6 @@
 """How each runtime behaves, as a row of data. The loader tests fields, never a runtime's name."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from handrail.config.values import Scope
@@ -8,64 +8,71 @@ from handrail.toolcalls.names import AGENT_TOOLS, CLI_TOOLS, OPTIONAL_TOOLS
 
 McpSchema = Literal["fastmcp", "sdk", "lenient"]
 McpSource = Literal["config.toml", "root", "user", "skill"]
+Names = tuple[str, ...]
+_COMMAND_HOOK = ("type", "command", "timeout", "async")
+_MODEL_HOOK = ("prompt", "system_prompt", "tools", "max_iterations")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Runtime:
+    """The defaults are the OpenHands SDK's behaviour. Other runtimes list where they differ."""
+
     name: str
     title: str
     sdk: str | None  # the release of openhands-sdk that it reproduces
 
     # Files
-    forgiving: bool  # accepts small mistakes: a BOM, a bare colon, a scalar for a list
-    user_dir_variable: str | None  # moves ~/.openhands
+    forgiving: bool = False  # accepts small mistakes: a BOM, a bare colon, a scalar for a list
+    user_dir_variable: str | None = "OH_PERSISTENCE_DIR"  # moves ~/.openhands
 
     # Instruction files
-    nested_instructions: bool
-    agents_md_leads: bool  # beats AGENT.md; without it, CLAUDE.md serves any model
-    repeats_instructions: bool  # two files with the same text both reach the prompt
+    nested_instructions: bool = True
+    agents_md_leads: bool = False  # beats AGENT.md; without it, CLAUDE.md serves any model
+    repeats_instructions: bool = True  # two files with the same text both reach the prompt
 
     # Skills. Folders are in order of precedence; the user's are the same ones, under `~`.
-    skill_folders: tuple[str, ...]
-    skill_fields: frozenset[str]  # those of `paths`, `type`, ... that only some runtimes read
-    crash_loses_folder: bool  # some mistakes in one skill cost all the skills beside it
-    scans_installed: bool  # also walks skills/installed/ as if it held flat files
-    keywords_match: Literal["word", "substring"]
-    slash_commands: bool  # every skill answers `/name`, with its arguments filled in
+    skill_folders: Names = (".agents/skills", ".openhands/skills", ".openhands/microagents")
+    # Of the fields that only some runtimes read, those that this one does.
+    skill_fields: frozenset[str] = frozenset({"paths", "disable-model-invocation"})
+    crash_loses_folder: bool = False  # some mistakes in one skill cost all the skills beside it
+    scans_installed: bool = False  # also walks skills/installed/ as if it held flat files
+    keywords_match: Literal["word", "substring"] = "word"
+    slash_commands: bool = False  # every skill answers `/name`, with its arguments filled in
 
-    # Agents
-    agent_precedence: tuple[Scope, ...]
-    agent_fields: frozenset[str]  # those that only some runtimes read
-    agents_inherit: bool  # the parent's tools if none are named, its model if that is unknown
-    reserved_agents: tuple[str, ...]  # built-ins that no file can replace
-    missing_skill: Literal["skip", "drop", "abort"]  # when an agent names one
-    tools: tuple[str, ...]  # every `tool_name` that a hook may see, except MCP tools
-    agent_tools: tuple[str, ...]  # every name that an agent's `tools` may hold
+    # Agents. `agent_fields` is like `skill_fields`.
+    agent_precedence: tuple[Scope, ...] = ("plugin", "project", "user")
+    agent_fields: frozenset[str] = frozenset({"mcp_config", "max_budget_per_run", "condenser"})
+    agents_inherit: bool = False  # the parent's tools if none are named, its model if unknown
+    reserved_agents: Names = ()  # built-ins that no file can replace
+    missing_skill: Literal["skip", "drop", "abort"] = "drop"  # when an agent names one
+    # Every name that an agent's `tools` may hold.
+    agent_tools: Names = (*AGENT_TOOLS, "workflow", "workflow_tool_set", "ask_oracle")
 
-    # Hooks
-    hook_types: tuple[str, ...]
-    hook_fields: tuple[str, ...]
-    plugin_hooks_required: bool  # a plugin's refused hooks file stops the run too
-    claude_dialect: bool  # the hooks of a Claude Code plugin get its payloads and replies
-    context_cancels_deny: bool  # on UserPromptSubmit
-    session_start_context: bool
-    plugin_root_variables: bool  # CLAUDE_PLUGIN_ROOT and PLUGIN_ROOT
-    subagents_inherit_hooks: bool
+    # Hooks. `tools` is every `tool_name` that a hook may see, except MCP tools.
+    tools: Names = (*CLI_TOOLS, *OPTIONAL_TOOLS, "workflow", "ask_oracle", "switch_llm")
+    hook_types: Names = ("command", "prompt", "agent")
+    hook_fields: Names = (*_COMMAND_HOOK, "name", *_MODEL_HOOK)
+    plugin_hooks_required: bool = False  # a plugin's refused hooks file stops the run too
+    claude_dialect: bool = False  # the hooks of a Claude Code plugin get its payloads and replies
+    context_cancels_deny: bool = True  # on UserPromptSubmit
+    session_start_context: bool = True
+    plugin_root_variables: bool = False  # CLAUDE_PLUGIN_ROOT and PLUGIN_ROOT
+    subagents_inherit_hooks: bool = False
 
-    # MCP
-    mcp_sources: tuple[McpSource, ...]  # in addition to plugins and agents
-    mcp_user_dir_variable: str
-    mcp_file_schemas: tuple[McpSchema, ...]  # a server in a JSON file must satisfy them all
-    mcp_skill_schemas: tuple[McpSchema, ...]  # likewise in a skill's `mcp_tools`
-    mcp_agent_schemas: tuple[McpSchema, ...]  # and in an agent's frontmatter
+    # MCP. A server must satisfy every schema for the place where it is defined.
+    mcp_sources: tuple[McpSource, ...] = ()  # in addition to plugins and agents
+    mcp_user_dir_variable: str = "OH_PERSISTENCE_DIR"
+    mcp_file_schemas: tuple[McpSchema, ...] = ("fastmcp", "sdk")  # in a JSON file
+    mcp_skill_schemas: tuple[McpSchema, ...] = ("sdk",)  # in a skill's `mcp_tools`
+    mcp_agent_schemas: tuple[McpSchema, ...] = ("sdk",)  # in an agent's frontmatter
 
-    # Plugins
-    discovers_plugins: bool
-    root_is_plugin: bool
-    agent_plugins_format: bool
-    author_needs_name: bool
-    root_skill: Literal["never", "alone", "always"]  # a SKILL.md at the top; alone: with no skills/
-    confines_plugins: bool  # refuses links that leave the plugin
+    # Plugins. `root_skill` is when a SKILL.md at the top is read; "alone": if there is no skills/.
+    discovers_plugins: bool = True
+    root_is_plugin: bool = False
+    agent_plugins_format: bool = True
+    author_needs_name: bool = False
+    root_skill: Literal["never", "alone", "always"] = "alone"
+    confines_plugins: bool = True  # refuses links that leave the plugin
 
     @property
     def model_hooks(self) -> bool:
@@ -73,54 +80,9 @@ class Runtime:
         return "prompt" in self.hook_fields
 
 
-SDK = Runtime(
-    name="openhands-sdk",
-    title="OpenHands SDK 1.58.2",
-    sdk="1.58.2",
-    forgiving=False,
-    user_dir_variable="OH_PERSISTENCE_DIR",
-    nested_instructions=True,
-    agents_md_leads=False,
-    repeats_instructions=True,
-    skill_folders=(".agents/skills", ".openhands/skills", ".openhands/microagents"),
-    skill_fields=frozenset({"paths", "disable-model-invocation"}),
-    crash_loses_folder=False,
-    scans_installed=False,
-    keywords_match="word",
-    slash_commands=False,
-    agent_precedence=("plugin", "project", "user"),
-    agent_fields=frozenset({"mcp_config", "max_budget_per_run", "condenser"}),
-    agents_inherit=False,
-    reserved_agents=(),
-    missing_skill="drop",
-    tools=(*CLI_TOOLS, *OPTIONAL_TOOLS, "workflow", "ask_oracle", "switch_llm"),
-    agent_tools=(*AGENT_TOOLS, "workflow", "workflow_tool_set", "ask_oracle"),
-    hook_types=("command", "prompt", "agent"),
-    hook_fields=(
-        *("type", "command", "timeout", "async"),
-        *("name", "prompt", "system_prompt", "tools", "max_iterations"),
-    ),
-    plugin_hooks_required=False,
-    claude_dialect=False,
-    context_cancels_deny=True,
-    session_start_context=True,
-    plugin_root_variables=False,
-    subagents_inherit_hooks=False,
-    mcp_sources=(),
-    mcp_user_dir_variable="OH_PERSISTENCE_DIR",
-    mcp_file_schemas=("fastmcp", "sdk"),
-    mcp_skill_schemas=("sdk",),
-    mcp_agent_schemas=("sdk",),
-    discovers_plugins=True,
-    root_is_plugin=False,
-    agent_plugins_format=True,
-    author_needs_name=False,
-    root_skill="alone",
-    confines_plugins=True,
-)
+SDK = Runtime(name="openhands-sdk", title="OpenHands SDK 1.58.2", sdk="1.58.2")
 
-CLI = replace(
-    SDK,
+CLI = Runtime(
     name="openhands-cli",
     title="OpenHands CLI 1.16.0",
     sdk="1.21.0",
@@ -136,7 +98,7 @@ CLI = replace(
     tools=(*CLI_TOOLS, "delegate"),
     agent_tools=("terminal", "file_editor", "task_tracker", "task", "task_tool_set", "delegate"),
     hook_types=("command", "prompt"),
-    hook_fields=("type", "command", "timeout", "async"),
+    hook_fields=_COMMAND_HOOK,
     session_start_context=False,
     mcp_sources=("user",),
     mcp_user_dir_variable="OPENHANDS_PERSISTENCE_DIR",
@@ -150,8 +112,7 @@ CLI = replace(
     confines_plugins=False,
 )
 
-HANDRAIL = replace(
-    SDK,
+HANDRAIL = Runtime(
     name="handrail",
     title="Handrail",
     sdk=None,
@@ -178,4 +139,3 @@ HANDRAIL = replace(
 )
 
 RUNTIMES = {runtime.name: runtime for runtime in (HANDRAIL, SDK, CLI)}
-OPENHANDS = (SDK, CLI)
