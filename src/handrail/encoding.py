@@ -60,11 +60,8 @@ class DecodedFile:
     def newline(self) -> str:
         """The line ending that the file uses most."""
         crlf = self.raw.count("\r\n")
-        counts = {
-            "\n": self.raw.count("\n") - crlf,
-            "\r\n": crlf,
-            "\r": self.raw.count("\r") - crlf,
-        }
+        lf, cr = self.raw.count("\n") - crlf, self.raw.count("\r") - crlf
+        counts = {"\n": lf, "\r\n": crlf, "\r": cr}
         return max(counts, key=counts.__getitem__)
 
     def describe_bad_byte(self, line: int) -> str:
@@ -82,10 +79,8 @@ class DecodedFile:
         if self.bad_line and not self.explicit:
             added = Counter(_NOT_ASCII.findall(raw)) - Counter(_NOT_ASCII.findall(self.raw))
             if added:
-                raise EncodingError(
-                    f"line {self.bad_line} is not valid UTF-8, so it is unknown in which encoding "
-                    f"to save {min(added)!r}"
-                )
+                unknown = f"it is unknown in which encoding to save {min(added)!r}"
+                raise EncodingError(f"line {self.bad_line} is not valid UTF-8, so {unknown}")
         try:
             return (BOM + raw if self.has_bom else raw).encode(self.codec, "surrogateescape")
         except UnicodeEncodeError as error:
@@ -106,10 +101,7 @@ class DecodedFile:
 
 
 def decode(data: bytes, encoding: str | None = None) -> DecodedFile | None:
-    """Decode a file's bytes, or return None if they are binary.
-
-    Raises `LookupError` if `encoding` names no text encoding.
-    """
+    """Decode a file's bytes; None if they are binary. An unknown `encoding` is a `LookupError`."""
     file = decode_any(data, encoding)
     return None if file.looks_binary else file
 
@@ -117,15 +109,8 @@ def decode(data: bytes, encoding: str | None = None) -> DecodedFile | None:
 def decode_any(data: bytes, encoding: str | None = None) -> DecodedFile:
     """Decode a file's bytes as `decode` does, even if they look binary."""
     codec = _exact_codec(encoding or json.detect_encoding(data), data)
-    bad_bytes = {}
-    try:
-        raw = data.decode(codec)
-    except UnicodeDecodeError as error:
-        bad_bytes[len(lines(data[: error.start].decode(codec) + "?"))] = data[error.start]
-        raw = data.decode(codec, "replace" if codec.startswith(_WIDE) else "surrogateescape")
-        for number, line in enumerate(lines(raw), 1):
-            if bad := _BAD_BYTE.search(line):
-                bad_bytes[number] = ord(bad[0]) & 0xFF
+    raw = data.decode(codec, "replace" if codec.startswith(_WIDE) else "surrogateescape")
+    bad_bytes = {} if raw.isascii() else _locate_bad_bytes(raw, data, codec)
     has_bom = raw.startswith(BOM)
     return DecodedFile(raw.removeprefix(BOM), codec, has_bom, bad_bytes, explicit=bool(encoding))
 
@@ -149,6 +134,17 @@ def with_newline(text: str, newline: str) -> str:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.replace("\n", newline)
+
+
+def _locate_bad_bytes(raw: str, data: bytes, codec: str) -> dict[int, int]:
+    # `surrogateescape` cannot hold every byte of UTF-16, so there U+FFFD marks the place.
+    if codec.startswith(_WIDE) and raw.encode(codec) != data:
+        before = raw.partition("\ufffd")[0]
+        return {len(lines(before + "?")): data[len(before.encode(codec))]}
+    if not _BAD_BYTE.search(raw):
+        return {}
+    found = enumerate(map(_BAD_BYTE.search, lines(raw)), 1)
+    return {number: ord(bad[0]) & 0xFF for number, bad in found if bad}
 
 
 def _exact_codec(name: str, data: bytes) -> str:
