@@ -40,7 +40,6 @@ def git(
             stdout=subprocess.PIPE,
             stderr=None if watched else subprocess.PIPE,
             timeout=timeout,
-            check=False,
         )
     except OSError as error:
         raise GitError(f"git is needed, and cannot be started: {error.strerror}") from None

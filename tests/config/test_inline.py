@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.config.skills.inline_commands import inline_commands, replace_inline_commands
+from handrail.config.skills.expansion import inline_commands, replace_inline_commands
 
 
 def test_a_quoted_or_escaped_command_is_text():

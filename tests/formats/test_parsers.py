@@ -9,7 +9,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.config.skills.arguments import split_arguments
+from handrail.config.skills.expansion import split_arguments
 from handrail.formats import frontmatter
 from handrail.formats.frontmatter import add_missing_quotes
 from handrail.formats.globs import expand_braces, glob_matches

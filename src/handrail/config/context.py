@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
+from handrail.config import values
 from handrail.config.codes import CODES
 from handrail.config.reader import Reader, real_path
 from handrail.config.runtimes import Runtime
@@ -13,14 +14,7 @@ from handrail.config.values import Diagnostic, Hook, Origin, Shadow
 from handrail.formats.files import unreadable
 from handrail.formats.nodes import ParseError
 
-
-class Named(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def origin(self) -> Origin: ...
-
-
+Named = values.Skill | values.AgentDefinition | values.McpServer | values.Plugin
 Item = TypeVar("Item", bound=Named)
 
 
@@ -88,14 +82,10 @@ class LoadContext:
             return
         self.shadows.append(Shadow(kind, name, winner, loser))
         overridden = loser.scope == "user" and winner.scope != "user"
-        self.diagnose(
-            "user-file-shadowed" if overridden else "name-shadowed",
-            loser.path,
-            loser.line,
-            f"The {kind} `{name}` is also defined by {self.label(winner.path)}, which wins,"
-            " so this one is not used.",
-            "Rename or remove one of the two.",
-        )
+        code = "user-file-shadowed" if overridden else "name-shadowed"
+        cause = f"The {kind} `{name}` is also defined by {self.label(winner.path)}, which wins"
+        message = f"{cause}, so this one is not used."
+        self.diagnose(code, loser.path, loser.line, message, "Rename or remove one of the two.")
 
     def label(self, path: Path) -> str:
         return label(path, self.root)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from handrail.config.mcp.servers import referenced_variables
-from handrail.config.skills.inline_commands import inline_commands
+from handrail.config.skills.expansion import inline_commands
 from handrail.config.values import Hook, McpServer, Origin, Project
 
 _PRIVATE_IN_URL = re.compile(r"(?<=//)[^/]*@|(?<![:/])[/?#].*")  # all but the scheme and the host

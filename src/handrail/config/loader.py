@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from handrail.config import values
 from handrail.config.agents.discovery import find_agents
 from handrail.config.context import LoadContext
 from handrail.config.hooks.files import find_hooks, read_hooks
@@ -15,17 +16,7 @@ from handrail.config.reader import Reader, real_path
 from handrail.config.runtimes import HANDRAIL, Runtime
 from handrail.config.skills.discovery import project_skills, user_skills
 from handrail.config.skills.instructions import for_model
-from handrail.config.values import (
-    VERDICTS_BY_SEVERITY,
-    AgentDefinition,
-    HookGroup,
-    McpServer,
-    Origin,
-    Plugin,
-    Project,
-    Skill,
-    Verdict,
-)
+from handrail.config.values import VERDICTS_BY_SEVERITY, Origin, Plugin, Project, Skill, Verdict
 from handrail.errors import HandrailError
 
 
@@ -48,9 +39,8 @@ def load_project(
     """
     if not os.path.isdir(root):
         raise HandrailError(f"{os.fspath(root)} is not a folder.")
-    context = LoadContext(
-        real_path(Path(root)), runtime, reader or Reader(), environ, user=user, resources=resources
-    )
+    root, reader = real_path(Path(root)), reader or Reader()
+    context = LoadContext(root, runtime, reader, environ, user=user, resources=resources)
     groups = find_hooks(context)
     plugins = find_plugins(context)
     own, users = project_skills(context), user_skills(context)
@@ -77,10 +67,9 @@ def load_plugin(
     reader: Reader | None = None,
 ) -> Project:
     """Load one plugin and nothing else. `plugins` is empty if its manifest is rejected."""
-    context = LoadContext(
-        real_path(root), runtime, reader or Reader(), environ, user=False, resources=resources
-    )
-    manifest = read_manifest(context, context.root)
+    root, reader = real_path(root), reader or Reader()
+    context = LoadContext(root, runtime, reader, environ, user=False, resources=resources)
+    manifest = read_manifest(context, root)
     plugins = [load_contents(context, manifest)] if manifest else []
     return _build_project(
         context,
@@ -103,7 +92,7 @@ def _plugin_skills(context: LoadContext, plugins: list[Plugin]) -> list[Skill]:
     return context.first_by_name("skill", reversed(skills))[::-1]
 
 
-def _plugin_servers(plugins: list[Plugin]) -> list[McpServer]:
+def _plugin_servers(plugins: list[Plugin]) -> list[values.McpServer]:
     return [server for plugin in reversed(plugins) for server in plugin.mcp_servers]
 
 
@@ -111,9 +100,9 @@ def _build_project(
     context: LoadContext,
     *,
     skills: Sequence[Skill] = (),
-    agents: Sequence[AgentDefinition] = (),
-    groups: Sequence[HookGroup] = (),
-    servers: Sequence[McpServer] = (),
+    agents: Sequence[values.AgentDefinition] = (),
+    groups: Sequence[values.HookGroup] = (),
+    servers: Sequence[values.McpServer] = (),
     plugins: Sequence[Plugin] = (),
 ) -> Project:
     groups = (*groups, *(group for plugin in plugins for group in plugin.hook_groups))
@@ -143,7 +132,6 @@ def _build_project(
 def _verdicts(context: LoadContext) -> dict[Path, Verdict]:
     files: dict[Path, Verdict] = dict.fromkeys(context.seen, "loads")
     for each in context.diagnostics:
-        files[each.path] = max(
-            files.get(each.path, "loads"), each.verdict, key=VERDICTS_BY_SEVERITY.index
-        )
+        so_far = files.get(each.path, "loads")
+        files[each.path] = max(so_far, each.verdict, key=VERDICTS_BY_SEVERITY.index)
     return files | dict.fromkeys(context.lost, "dropped")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -29,7 +30,7 @@ class Reader:
         self.unlistable: dict[Path, str | None] = {}
         self._listings: dict[Path, Listing] = {}
         self._sources: dict[Path, Source] = {}
-        self._documents: dict[tuple[str, bool], frontmatter.Document] = {}
+        self.document = cache(frontmatter.split)
         self.nested = cache(find_nested)
 
     def listing(self, folder: Path) -> Listing:
@@ -70,12 +71,6 @@ class Reader:
             found = self._sources[path] = Source(file.readable, file)
         return found
 
-    def document(self, text: str, *, forgiving: bool) -> frontmatter.Document:
-        """Split Markdown into frontmatter and body, or raise `ParseError`."""
-        if (found := self._documents.get((text, forgiving))) is None:
-            found = self._documents[text, forgiving] = frontmatter.split(text, forgiving=forgiving)
-        return found
-
 
 def is_folder(entry: os.DirEntry[str]) -> bool:
     """Like `entry.is_dir()`, but does not raise on a symlink loop."""
@@ -93,21 +88,15 @@ def real_path(path: Path) -> Path:
 
 def find_nested(root: Path, names: Collection[str], *, in_git: bool) -> list[Path]:
     """Find files in `root`'s subfolders that git does not ignore, by lower-case name."""
-    paths = _find_with_git(root, names) if in_git else _find_by_walking(root, names)
-    return [path for path in paths if path.parent != root and os.path.isfile(path)]
+    paths = None
+    if in_git:
+        from handrail import git  # slow to import, and not every folder needs it
 
-
-def _find_with_git(root: Path, names: Collection[str]) -> list[Path]:
-    from handrail.git import (  # slow to import, and not every folder needs it
-        GitError,
-        list_unignored_files,
-    )
-
-    patterns = (f":(glob,icase)**/{name}" for name in names)
-    try:
-        return [root / name for name in list_unignored_files(root, *patterns, timeout=_GIT_TIMEOUT)]
-    except GitError:
-        return _find_by_walking(root, names)
+        patterns = (f":(glob,icase)**/{name}" for name in names)
+        with suppress(git.GitError):
+            paths = git.list_unignored_files(root, *patterns, timeout=_GIT_TIMEOUT)
+    found = _find_by_walking(root, names) if paths is None else map(root.joinpath, paths)
+    return [path for path in found if path.parent != root and os.path.isfile(path)]
 
 
 def _find_by_walking(root: Path, names: Collection[str]) -> list[Path]:

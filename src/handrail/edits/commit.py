@@ -25,7 +25,8 @@ def apply(plan: Plan) -> None:
     parents = {parent for change in written for parent in change.path.parents}
     new_folders = {parent for parent in parents if not parent.is_dir()}
     name = f".handrail-staging-{os.getpid()}"
-    scratch = {root: _existing_folder(root) / name for root in plan.roots}
+    # A root may not exist yet, so its scratch folder goes in the nearest folder that does.
+    scratch = {root: next(filter(Path.is_dir, (root, *root.parents))) / name for root in plan.roots}
     try:
         with journal.transaction(plan.root, changes, new_folders, scratch.values()):
             staged = _stage(written, new_folders, scratch)
@@ -65,7 +66,3 @@ def _delete(paths: list[Path], plan: Plan, needed: set[Path]) -> None:
                 if folder in kept:
                     break
                 folder.rmdir()
-
-
-def _existing_folder(path: Path) -> Path:
-    return next(folder for folder in (path, *path.parents) if folder.is_dir())

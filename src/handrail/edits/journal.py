@@ -67,9 +67,15 @@ def _entry(change: Change) -> dict[str, Any]:
 
 
 def _undo(root: Path) -> None:
-    record = _read(root)
-    if record is None:
+    journal = _journal_path(root)
+    try:
+        record = json.loads(journal.read_bytes())
+    except FileNotFoundError:
         return
+    except ValueError:
+        record = {}
+    if record.get("version") != VERSION:
+        raise HandrailError(f"cannot undo an interrupted change to {root}: {journal} is unreadable")
     # A file that is neither as we found it nor as we left it was edited since, and stays.
     to_restore = []
     for entry in record["changes"]:
@@ -87,19 +93,6 @@ def _undo(root: Path) -> None:
         if before and (file := File(base64.b64decode(before[0]), *before[1:])) != now:
             _replace(path, file)
     _clean_up(root, record)
-
-
-def _read(root: Path) -> dict[str, Any] | None:
-    path = _journal_path(root)
-    try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
-    except FileNotFoundError:
-        return None
-    except ValueError:
-        record = {}
-    if record.get("version") != VERSION:
-        raise HandrailError(f"cannot undo an interrupted change to {root}: {path} is unreadable")
-    return record
 
 
 def _clean_up(root: Path, record: dict[str, Any]) -> None:

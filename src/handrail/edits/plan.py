@@ -128,13 +128,12 @@ class Plan:
         return sorted(path for path in {*on_disk, *planned} if self._current(path))
 
     def _put(self, target: Path, file: File) -> None:
+        name = self.name(target)
         if target.is_dir() and self._files_in(target):
-            raise HandrailError(f"cannot write {self.name(target)}: it is a folder")
+            raise HandrailError(f"cannot write {name}: it is a folder")
         for parent in target.parents:
             if self._current(parent):
-                raise HandrailError(
-                    f"cannot write {self.name(target)}: {self.name(parent)} is not a folder"
-                )
+                raise HandrailError(f"cannot write {name}: {self.name(parent)} is not a folder")
         self._current(target)
         self._after[target] = file
 

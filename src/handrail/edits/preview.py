@@ -13,11 +13,8 @@ def diff(plan: Plan) -> str:
     """Return what `apply` would do, safe to print on a terminal. Empty if nothing would change."""
     changes = plan.changes
     deleted = {change.before: change.path for change in changes if not change.after}
-    moves = {
-        change.path: deleted.pop(change.after)
-        for change in changes
-        if not change.before and change.after in deleted
-    }
+    added = (change for change in changes if not change.before)
+    moves = {change.path: deleted.pop(change.after) for change in added if change.after in deleted}
     sources = set(moves.values())
     output: list[str] = []
     for change in changes:

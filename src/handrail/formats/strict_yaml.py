@@ -34,7 +34,7 @@ class StrictReader:
         except ParseError as error:
             if error.line in file.bad_bytes:
                 self._report_bad_byte(file, error.line)
-            self._report_parse_error(error)
+            self.report(error.line, f"{error.cause}. {error.fix.removesuffix('.')}")
             return None
         if file.bad_line and (start := min(_lines_with_bad_bytes(root), default=None)):
             later = (line for line in file.bad_bytes if line >= start)
@@ -94,9 +94,6 @@ class StrictReader:
 
     def report(self, at: Node | int, message: str) -> None:
         self.mistakes.append((at.line if isinstance(at, Node) else at, message))
-
-    def _report_parse_error(self, error: ParseError) -> None:
-        self.report(error.line, f"{error.cause}. {error.fix.removesuffix('.')}")
 
     def _report_bad_byte(self, file: DecodedFile, line: int) -> None:
         self.report(line, f"{file.describe_bad_byte(line)}. Save the file as UTF-8")

@@ -28,7 +28,8 @@ def read_agent(report: Report, dialect: Dialect = "openhands") -> AgentDefinitio
     servers = frontmatter_servers(fields.given("mcp_config", "mcp_servers"), report, in_agent=True)
     skills, store = fields.child("skills"), fields.given("profile_store_dir")
     if store and not isinstance(store.value, str):
-        _reject(store, f"`profile_store_dir` is {store.kind}", "Make it a path.", report)
+        cause = f"`profile_store_dir` is {store.kind}"
+        report.reject("field-invalid", store.line, cause, "Make it a path.")
     agent = AgentDefinition(
         name=as_name(fields.child("name"), report, report.origin.path.stem),
         description=as_text(fields.child("description"), report),
@@ -99,9 +100,8 @@ def _model(node: Node | None, report: Report) -> str | None:
         return model
     if report.context.user and (saved := _profile_model(model, report.context)):
         return saved
-    message = (
-        f"`{model}` is neither `provider/name` nor a saved profile, so the parent's model is used."
-    )
+    cause = f"`{model}` is neither `provider/name` nor a saved profile"
+    message = f"{cause}, so the parent's model is used."
     report.note("agent-model-inherited", node.line, message, "Write `provider/name`, or `inherit`.")
     return None
 
@@ -116,7 +116,7 @@ def _permission_mode(node: Node | None, report: Report) -> Any:
     mode = str(node.value).strip().lower() if node else None
     if node and mode not in _MODES:
         fix = did_you_mean(str(mode), _MODES, f"Use one of {', '.join(_MODES)}.")
-        _reject(node, f"There is no permission mode `{mode}`", fix, report)
+        report.reject("field-invalid", node.line, f"There is no permission mode `{mode}`", fix)
     return mode
 
 
@@ -125,13 +125,13 @@ def _limit(fields: Node, key: str, report: Report) -> Any:
         return None
     whole = key == "max_iteration_per_run"
     expected = "a positive whole number" if whole else "a positive number"
+    cause, fix = f"`{key}` is not {expected}", f"Make it {expected}."
     if type(node.value) not in ((str, int, bool) if whole else (str, int, float)):
-        message = f"`{key}` is not {expected}, so there is no limit."
-        report.note("field-ignored", node.line, message, f"Make it {expected}.")
+        report.note("field-ignored", node.line, f"{cause}, so there is no limit.", fix)
         return None
     number = as_int(node.value) if whole else as_float(node.value)
     if number is None or not number > 0 or (whole and "." in str(node.value)):
-        _reject(node, f"`{key}` is not {expected}", f"Make it {expected}.", report)
+        report.reject("field-invalid", node.line, cause, fix)
     return number
 
 
@@ -143,9 +143,5 @@ def _condenses(node: Node | None, report: Report) -> bool:
     word = str(node.value).strip().lower()
     if node.value is not True and word not in ("", "default", "inherit", *_NO_CONDENSER):
         fix = "Write `default`, `none`, or a mapping with a `kind`."
-        _reject(node, "`condenser` names no condenser", fix, report)
+        report.reject("field-invalid", node.line, "`condenser` names no condenser", fix)
     return word not in _NO_CONDENSER
-
-
-def _reject(node: Node, cause: str, fix: str, report: Report) -> None:
-    report.reject("field-invalid", node.line, cause, fix)

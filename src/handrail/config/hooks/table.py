@@ -36,29 +36,11 @@ def snake_case(name: str) -> str:
 
 EVENTS: dict[str, HookEvent] = {snake_case(event): event for event in get_args(HookEvent)}
 CLAUDE_ONLY_EVENTS = (
-    "ConfigChange",
-    "CwdChanged",
-    "Elicitation",
-    "ElicitationResult",
-    "FileChanged",
-    "InstructionsLoaded",
-    "Notification",
-    "PermissionDenied",
-    "PermissionRequest",
-    "PostCompact",
-    "PostToolBatch",
-    "PostToolUseFailure",
-    "PreCompact",
-    "Setup",
-    "StopFailure",
-    "SubagentStart",
-    "SubagentStop",
-    "TaskCompleted",
-    "TaskCreated",
-    "TeammateIdle",
-    "UserPromptExpansion",
-    "WorktreeCreate",
-    "WorktreeRemove",
+    *("ConfigChange", "CwdChanged", "FileChanged", "InstructionsLoaded", "Setup"),
+    *("Elicitation", "ElicitationResult", "Notification", "UserPromptExpansion"),
+    *("PermissionDenied", "PermissionRequest", "PostToolBatch", "PostToolUseFailure"),
+    *("PreCompact", "PostCompact", "StopFailure", "WorktreeCreate", "WorktreeRemove"),
+    *("SubagentStart", "SubagentStop", "TaskCompleted", "TaskCreated", "TeammateIdle"),
 )
 
 
@@ -79,9 +61,7 @@ def parse_table(root: Node, report: Report, dialect: Dialect = "openhands") -> l
             report.reject("hooks-duplicate-event", entries.line, cause, "Merge the two lists.")
         if _expect(list, entries, f"`{key}`", "a list of {matcher, hooks} objects", report):
             template = Hook(event, "*", report.origin, dialect=dialect)
-            groups += [
-                group for each in entries.items if (group := _parse_group(each, template, report))
-            ]
+            groups += filter(None, (_parse_group(each, template, report) for each in entries.items))
     return groups
 
 
@@ -130,9 +110,8 @@ def _parse_group(node: Node, template: Hook, report: Report) -> HookGroup | None
         for entry in entries.items:
             if _expect(dict, entry, "A hook", 'an object such as {"command": "..."}', report):
                 hooks.append(_parse_hook(entry, template, report))
-    return HookGroup(
-        template.event, template.matcher, report.at((matcher or node).line), tuple(hooks)
-    )
+    origin = report.at((matcher or node).line)
+    return HookGroup(template.event, template.matcher, origin, tuple(hooks))
 
 
 def _expect(kind: type, node: Node, what: str, expected: str, report: Report) -> bool:

@@ -31,13 +31,12 @@ _CLIENT_HEADERS = re.compile(
 def read_portable(report: Report, root: Path) -> list[McpServer]:
     if not (document := read_json(report, allow_bom=True)):
         return []
-    match document.value:
-        case {"$schema": schema, "mcpServers": dict(), **rest} if schema == SCHEMA and not rest:
-            pass
-        case _:
-            cause = "The file must hold `$schema`, `mcpServers` and nothing else"
-            report.reject("mcp-invalid", document.line, cause, f"Its `$schema` is {SCHEMA}.")
-            return []
+    top = document.value if isinstance(document.value, dict) else {}
+    only_these = top.keys() == {"$schema", "mcpServers"}
+    if not (only_these and top["$schema"] == SCHEMA and isinstance(top["mcpServers"], dict)):
+        cause = "The file must hold `$schema`, `mcpServers` and nothing else"
+        report.reject("mcp-invalid", document.line, cause, f"Its `$schema` is {SCHEMA}.")
+        return []
     folders = {"PLUGIN_ROOT": root, "PLUGIN_DATA": _data_folder(root, report)}
     servers = []
     for name, node in document.children["mcpServers"].children.items():

@@ -47,11 +47,8 @@ def read_servers(report: Report, *, wrapper_optional: bool = False) -> list[McpS
     schemas = report.runtime.mcp_file_schemas
     if isinstance(root.value, dict) and not root.child("mcpServers"):
         if not any(each.child("command", "url") for each in root.items):
-            return (
-                _note_no_wrapper(root, report)
-                if root.child("servers", "mcp_servers", "mcp")
-                else []
-            )
+            misnamed = root.child("servers", "mcp_servers", "mcp")
+            return _note_no_wrapper(root, report) if misnamed else []
         if not (wrapper_optional or report.runtime.forgiving):
             parse_servers(root, schemas[:1], report)  # OpenHands validates them, then ignores them
             return _note_no_wrapper(root, report)

@@ -3,17 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from handrail.config.field_rules import (
-    NON_EMPTY,
-    STRINGS,
-    TEXT,
-    TEXT_MAP,
-    Problem,
-    Rule,
-    broken_rule,
-    map_of,
-    one_of,
-)
+from handrail.config import field_rules
+from handrail.config.field_rules import NON_EMPTY, STRINGS, TEXT, TEXT_MAP, Problem, Rule
 from handrail.config.runtimes import McpSchema
 from handrail.config.scalars import as_bool, as_float, as_int
 
@@ -22,6 +13,7 @@ Entry = Mapping[str, Any]
 REMOTE = ("http", "streamable-http", "sse")
 _NO_TARGET = Problem("", "it has neither `command` nor `url`")
 _STRATEGIES = ("none", "api_key", "bearer", "basic", "header", "oauth2")
+_USE_HEADERS = "left out, with `headers` in its place"
 
 
 def _or_null(rule: Rule) -> Rule:
@@ -34,7 +26,7 @@ def _is_scalars(value: Any) -> bool:
 
 _FLAG = Rule("true or false", lambda value: as_bool(value) is not None)
 _NUMBER = Rule("a number", lambda value: as_float(value) is not None)
-_SCALARS = map_of("a mapping of strings", str | int | float)
+_SCALARS = field_rules.map_of("a mapping of strings", str | int | float)
 
 _FASTMCP = {
     "timeout": _or_null(Rule("a whole number", lambda value: as_int(value) is not None)),
@@ -44,30 +36,27 @@ _FASTMCP = {
 _FASTMCP_STDIO = _FASTMCP | {
     "command": TEXT,
     "args": STRINGS,
-    "env": map_of("a mapping", object),
-    "transport": one_of("stdio"),
-    "type": _or_null(one_of("stdio")),
+    "env": field_rules.map_of("a mapping", object),
+    "transport": field_rules.one_of("stdio"),
+    "type": _or_null(field_rules.one_of("stdio")),
     "cwd": _or_null(TEXT),
 }
 _FASTMCP_REMOTE = _FASTMCP | {
     "url": TEXT,
-    "transport": _or_null(one_of(*REMOTE)),
+    "transport": _or_null(field_rules.one_of(*REMOTE)),
     "headers": TEXT_MAP,
-    "auth": Rule(
-        "left out, with `headers` in its place", lambda value: isinstance(value, str | None)
-    ),
+    "auth": Rule(_USE_HEADERS, lambda value: isinstance(value, str | None)),
 }
 _NULLABLE: dict[str, Rule] = {
     **dict.fromkeys(("url", "command"), NON_EMPTY),
     **dict.fromkeys(("cwd", "description", "icon"), TEXT),
     **dict.fromkeys(("timeout", "sse_read_timeout"), _NUMBER),
     **dict.fromkeys(("env", "headers"), TEXT_MAP),
-    "transport": one_of("stdio", *REMOTE),
+    "transport": field_rules.one_of("stdio", *REMOTE),
     "args": STRINGS,
     "keep_alive": _FLAG,
     "auth": Rule(
-        "left out, with `headers` in its place",
-        lambda value: isinstance(value, dict) and value.get("strategy") in _STRATEGIES,
+        _USE_HEADERS, lambda value: isinstance(value, dict) and value.get("strategy") in _STRATEGIES
     ),
 }
 SDK_FIELDS = {name: _or_null(rule) for name, rule in _NULLABLE.items()} | {"enabled": _FLAG}
@@ -91,12 +80,12 @@ def find_problem(entry: object, schema: McpSchema) -> Problem | None:
         return Problem("", "it is not an object")
     if schema == "fastmcp":
         forms = (("command", _FASTMCP_STDIO), ("url", _FASTMCP_REMOTE))
-        found = [broken_rule(entry, rules) for key, rules in forms if key in entry]
+        found = [field_rules.broken_rule(entry, rules) for key, rules in forms if key in entry]
         if not found:
             return _NO_TARGET
         return None if None in found else found[0]
     server = with_transport(entry)
-    return broken_rule(server, KEPT_FIELDS[schema]) or _incomplete(server, schema)
+    return field_rules.broken_rule(server, KEPT_FIELDS[schema]) or _incomplete(server, schema)
 
 
 def with_transport(entry: Entry) -> dict[str, Any]:

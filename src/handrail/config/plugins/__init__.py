@@ -1,1 +1,1 @@
-"""Plugins: finding them, and reading their manifests and commands."""
+"""Plugins: finding them, and reading their manifests and contents."""

@@ -1,24 +1,25 @@
-"""Finding plugins and reading what they hold."""
+"""Finding plugins, and loading their skills, commands, agents, hooks and MCP servers."""
 
 import os
 from dataclasses import replace
 from pathlib import Path
 
 from handrail.config.agents.discovery import folder_agents, markdown_files
-from handrail.config.context import LoadContext
+from handrail.config.context import LoadContext, Report
+from handrail.config.documents import read_markdown
 from handrail.config.hooks.files import read_hooks
 from handrail.config.hooks.table import Dialect
 from handrail.config.installed import load_installed
 from handrail.config.mcp.agent_plugins import read_portable
 from handrail.config.mcp.files import NO_SERVERS, read_servers
-from handrail.config.plugins.commands import read_command
 from handrail.config.plugins.manifests import MANIFESTS, read_manifest
 from handrail.config.reader import real_path
-from handrail.config.skills.discovery import folder_skills
-from handrail.config.skills.files import SKILL_LOSS, read_skill
-from handrail.config.skills.search import skill_file
+from handrail.config.scalars import as_text
+from handrail.config.skills.discovery import folder_skills, skill_file
+from handrail.config.skills.files import SKILL_LOSS, command_names, read_skill
 from handrail.config.values import McpServer, Origin, Plugin, Skill
 from handrail.formats.files import is_dangling
+from handrail.formats.nodes import Node
 
 _FOLDERS = (".agents/plugins", ".openhands/plugins")
 
@@ -56,7 +57,7 @@ def load_contents(context: LoadContext, plugin: Plugin) -> Plugin:
     if top := _origin_if_present(context, plugin, own / "commands"):
         files = markdown_files(context, top)
         reports = (context.open(each, "the command is dropped") for each in files)
-        commands = [command for report in reports if (command := read_command(report))]
+        commands = [command for report in reports if (command := _read_command(report))]
     if top := _origin_if_present(context, plugin, own / "agents"):
         agents = folder_agents(context, top, dialect)
     if os.path.lexists(path := own / "hooks/hooks.json"):
@@ -120,3 +121,45 @@ def _servers(context: LoadContext, plugin: Plugin) -> list[McpServer]:
         return []
     report = context.open(origin, NO_SERVERS)
     return read_portable(report, plugin.root) if portable else read_servers(report)
+
+
+def _read_command(report: Report) -> Skill | None:
+    """Read `commands/NAME.md` as a skill."""
+    if not (document := read_markdown(report)) or report.rejection:
+        return None
+    fields, origin = document.fields, report.origin
+    name = f"{origin.plugin}:{origin.path.stem}"
+    hint = fields.given("argument-hint")
+    if not (hint and hint.value):
+        hint = fields.given("argumentHint")
+    command = Skill(
+        name=name,
+        body=document.body,
+        origin=origin,
+        form="command",
+        activation="keyword",
+        description=as_text(fields.child("description"), report) or None,
+        keywords=(f"/{name}",),
+        commands=command_names((origin.path.stem,), report),
+        listed=True,
+        argument_hint=as_text(hint, report) or None,
+    )
+    return command if report.runtime.slash_commands else _as_keyword_skill(command, hint)
+
+
+def _as_keyword_skill(command: Skill, hint: Node | None) -> Skill:
+    """Put the description and the hint above the body, as OpenHands does. It fills in nothing."""
+    stem, plugin = command.origin.path.stem, command.origin.plugin
+    words = hint.value if hint else ""
+    usage = " ".join(map(str, words)) if isinstance(words, list) else str(words)
+    parts = [
+        f"## {stem}\n\n{command.description}\n" if command.description else "",
+        f"**Arguments**: `$ARGUMENTS` - {usage}\n" if usage else "",
+        f"\n{command.body}",
+    ]
+    return replace(
+        command,
+        body="\n".join(filter(None, parts)).strip(),
+        description=command.description or f"Command {stem} from {plugin}",
+        argument_hint=usage or None,
+    )

@@ -75,9 +75,8 @@ def read_manifest(context: LoadContext, root: Path) -> Plugin | None:
         report = context.open(Origin(path, "plugin", plugin_root=root), _LOSS)
         return _parse_manifest(read_json(report), _RULES, root, report)
     if os.path.isfile(portable):
-        message = (
-            "A plugin.json at the top is not read here, so the folder gives the plugin's name."
-        )
+        cause = "A plugin.json at the top is not read here"
+        message = f"{cause}, so the folder gives the plugin's name."
         fix = f"Add {MANIFESTS[0]}."
         context.diagnose("plugin-manifest-unread", portable, 1, message, fix)
     return Plugin(root.name, "1.0.0", root, Origin(root, "plugin", 1, root.name, root))
@@ -95,13 +94,9 @@ def _parse_manifest(
     for key, child in node.children.items():
         if found := broken_rule({key: child.value}, rules):
             report.reject("plugin-manifest-invalid", child.line, found.cause, "Correct it.")
-        elif key in _DEFAULT_LOCATIONS and not _is_default_location(
-            child.value, _DEFAULT_LOCATIONS[key]
-        ):
-            message = (
-                f"`{key}` in a manifest is ignored, so only {_DEFAULT_LOCATIONS[key]} is read."
-            )
-            fix = f"Move what it names to {_DEFAULT_LOCATIONS[key]}."
+        elif (place := _DEFAULT_LOCATIONS.get(key)) and not _is_default(child.value, place):
+            message = f"`{key}` in a manifest is ignored, so only {place} is read."
+            fix = f"Move what it names to {place}."
             report.note("plugin-field-ignored", child.line, message, fix)
     author = node.child("author")
     nameless = author and isinstance(author.value, dict) and not author.child("name")
@@ -120,12 +115,11 @@ def _parse_manifest(
     )
 
 
-def _is_default_location(value: object, place: str) -> bool:
+def _is_default(value: object, place: str) -> bool:
     """Whether a manifest's field only names the default location, `place`."""
     if isinstance(value, list):
-        return all(_is_default_location(item, place) for item in value)
+        return all(_is_default(item, place) for item in value)
     if not isinstance(value, str):
         return not value
-    return Path(place) in (Path(value), Path(value).parent) or (
-        place == "skills" and Path(value) == Path()
-    )
+    path = Path(value)
+    return Path(place) in (path, path.parent) or (place == "skills" and path == Path())

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from handrail.config.runtimes import RUNTIMES, Runtime
-from handrail.config.skills.arguments import fill_arguments
+from handrail.config.skills.expansion import fill_arguments
 from handrail.config.values import Input, Project, Skill
 from handrail.formats.globs import glob_matches
 

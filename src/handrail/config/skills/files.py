@@ -165,7 +165,6 @@ def _resources(report: Report) -> tuple[str, ...]:
     context, folder = report.context, report.origin.path.parent
     listing, start = context.reader.listing(folder), len(str(folder)) + 1
     tops = [folder / name for name in RESOURCE_FOLDERS if name in listing]
-    paths = [path for top in tops for path in context.reader.walk(top)]
-    return tuple(
-        sorted(str(path)[start:] for path in paths if context.may_read(path, report.origin))
-    )
+    paths = (path for top in tops for path in context.reader.walk(top))
+    readable = (path for path in paths if context.may_read(path, report.origin))
+    return tuple(sorted(str(path)[start:] for path in readable))

@@ -22,12 +22,10 @@ _FAMILIES = ("claude", "gemini")
 
 def read_instructions(report: Report) -> Skill | None:
     """Return the whole file, frontmatter included, as an always-on skill; None if rejected."""
-    text, origin = read_text(report), report.origin
-    if text is None:
+    if (text := read_text(report)) is None:
         return None
-    return Skill(
-        INSTRUCTION_FILES[origin.path.name.lower()], text, origin, "instructions", "always"
-    )
+    name = INSTRUCTION_FILES[report.origin.path.name.lower()]
+    return Skill(name, text, report.origin, "instructions", "always")
 
 
 def top_instructions(context: LoadContext) -> tuple[list[Skill], Report | None]:
@@ -48,10 +46,8 @@ def top_instructions(context: LoadContext) -> tuple[list[Skill], Report | None]:
 
 def nested_instructions(context: LoadContext) -> list[Skill]:
     """Return the files in subfolders as path rules: `sub/AGENTS.md` applies to `sub/**`."""
-    skills = []
-    paths = context.reader.nested(
-        context.root, tuple(INSTRUCTION_FILES), in_git=bool(context.repository)
-    )
+    skills, in_git = [], bool(context.repository)
+    paths = context.reader.nested(context.root, tuple(INSTRUCTION_FILES), in_git=in_git)
     for path in _distinct(paths, context):
         folder = path.parent.relative_to(context.root).as_posix()
         if not context.runtime.nested_instructions:
@@ -98,9 +94,8 @@ def _without_duplicates(skills: list[Skill], context: LoadContext) -> list[Skill
     for skill in skills:
         if skill.form == "instructions":
             earlier = by_scope[skill.globs, None] + by_scope[skill.globs, skill.family]
-            if copy := next(
-                (other for other in earlier if _whole_lines(skill) in _whole_lines(other)), None
-            ):
+            text = _whole_lines(skill)
+            if copy := next((other for other in earlier if text in _whole_lines(other)), None):
                 context.shadows.append(Shadow("text", copy.name, copy.origin, skill.origin))
                 continue
             by_scope[skill.globs, skill.family].append(skill)

@@ -1,6 +1,6 @@
 """Validating a skill's or microagent's frontmatter as OpenHands does, and reading its fields."""
 
-from types import UnionType
+from typing import Any
 
 from handrail.config.context import Report
 from handrail.config.scalars import KEBAB_CASE, as_bool, as_names, as_text, stripped
@@ -90,9 +90,8 @@ def description(fields: Node, report: Report) -> str | None:
         return None
     text = as_text(node, report)
     if len(text) > MAX_DESCRIPTION:
-        message = (
-            f"The description has {len(text):,} characters; about {MAX_DESCRIPTION:,} are shown."
-        )
+        cause = f"The description has {len(text):,} characters"
+        message = f"{cause}; about {MAX_DESCRIPTION:,} are shown."
         report.note("skill-description-clipped", node.line, message, "Move detail into the body.")
     return text
 
@@ -121,13 +120,7 @@ def _check_inputs(node: Node, report: Report) -> None:
 
 
 def _expect(
-    node: Node | None,
-    key: str,
-    kind: type | UnionType,
-    what: str,
-    report: Report,
-    *,
-    crash: bool = False,
+    node: Node | None, key: str, kind: Any, what: str, report: Report, *, crash: bool = False
 ) -> None:
     if node and not isinstance(node.value, kind):
         cause = f"`{key}` is {node.kind}"
