@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from handrail.encoding import DecodedFile, decode
+from handrail.encoding import DecodedFile, decode, replace_bad_bytes
 from handrail.errors import HandrailError
 from handrail.formats.files import read_file
 from handrail.formats.nodes import EMPTY, Node, ParseError
@@ -36,7 +36,7 @@ class StrictReader:
                 self._report_bad_byte(file, error.line)
             self.report(error.line, f"{error.cause}. {error.fix.removesuffix('.')}")
             return None
-        if file.bad_line and (start := min(_lines_with_bad_bytes(root), default=None)):
+        if file.bad_line and (start := _first_damaged_value(file)):
             later = (line for line in file.bad_bytes if line >= start)
             self._report_bad_byte(file, min(later, default=file.bad_line))
             return None
@@ -135,6 +135,11 @@ def suggestion(word: str, choices: Collection[str]) -> str:
     """Return a clause that names the closest of `choices`, or else all of them."""
     close = closest(word, choices, cutoff=0.6)
     return f"did you mean `{close}`?" if close else f"use one of {', '.join(choices)}"
+
+
+def _first_damaged_value(file: DecodedFile) -> int | None:
+    text = file.text.replace("\ufffd", "\ufffc")  # one that the author typed is no damage
+    return min(_lines_with_bad_bytes(parse_yaml(replace_bad_bytes(text))), default=None)
 
 
 def _lines_with_bad_bytes(node: Node) -> Iterator[int]:
