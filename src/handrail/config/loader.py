@@ -47,7 +47,8 @@ def load_project(
     skills = context.first_by_name("skill", [*own, *_plugin_skills(context, plugins), *users])
     available = skills if runtime.agents_inherit else own + users
     servers = project_servers(context, is_plugin=root_has_manifest(context))
-    servers += _plugin_servers(plugins) + user_servers(context)
+    servers += [server for plugin in reversed(plugins) for server in plugin.mcp_servers]
+    servers += user_servers(context)
     return _build_project(
         context,
         skills=for_model(context, skills, model),
@@ -75,7 +76,7 @@ def load_plugin(
         context,
         skills=_plugin_skills(context, plugins),
         agents=context.first_by_name("agent", [agent for each in plugins for agent in each.agents]),
-        servers=_plugin_servers(plugins),
+        servers=[server for each in plugins for server in each.mcp_servers],
         plugins=plugins,
     )
 
@@ -90,10 +91,6 @@ def _plugin_skills(context: LoadContext, plugins: list[Plugin]) -> list[Skill]:
     """Return the plugins' skills in order. Of two with one name, the later plugin's wins."""
     skills = [skill for plugin in plugins for skill in plugin.skills]
     return context.first_by_name("skill", reversed(skills))[::-1]
-
-
-def _plugin_servers(plugins: list[Plugin]) -> list[values.McpServer]:
-    return [server for plugin in reversed(plugins) for server in plugin.mcp_servers]
 
 
 def _build_project(

@@ -31,10 +31,6 @@ def _is_author(value: Any) -> bool:
     return valid_contacts and isinstance(value.get("name", ""), str)
 
 
-def _is_portable_author(value: Any) -> bool:
-    return TEXT_MAP.test(value) and value.keys() <= {"name", "email", "url"}
-
-
 _RULES: dict[str, Rule] = {
     **dict.fromkeys(("name", "version", "description"), TEXT),
     "author": Rule("a string, or an object with `name` and `email`", _is_author),
@@ -47,7 +43,10 @@ _PORTABLE_RULES: dict[str, Rule] = {
         "up to 64 lower-case letters, digits, single dots and single hyphens",
         lambda value: isinstance(value, str) and _PORTABLE_NAME.fullmatch(value) is not None,
     ),
-    "author": Rule("an object of `name`, `email` and `url`", _is_portable_author),
+    "author": Rule(
+        "an object of `name`, `email` and `url`",
+        lambda value: TEXT_MAP.test(value) and value.keys() <= {"name", "email", "url"},
+    ),
     "keywords": STRINGS,
     "extensions": Rule(
         "a mapping of objects",

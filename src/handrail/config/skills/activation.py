@@ -48,11 +48,10 @@ def by_command(project: Project, message: str) -> Activation | None:
     if not (match := _COMMAND.fullmatch(message)):
         return None
     name, arguments = match.groups()
-    candidates = [skill for skill in project.skills if name in skill.commands]
-    if not candidates:
-        return None
+    candidates = (skill for skill in project.skills if name in skill.commands)
     # A skill's own name beats another's short form.
-    skill = min(candidates, key=lambda skill: skill.name != name)
+    if not (skill := min(candidates, key=lambda skill: skill.name != name, default=None)):
+        return None
     text, missing = fill_arguments(skill, arguments.strip())
     return Activation(skill, f"/{name}", text, is_command=True, missing=missing)
 
