@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import click
@@ -48,10 +49,14 @@ def scope_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+def show_progress(activity: str, events: int) -> None:
+    click.echo(f"{activity}: {events:,} events", err=True)
+
+
 @contextmanager
 def open_log_index(log: str, criteria: dict[str, Any]) -> Iterator[sqlite3.Connection]:
     """Open the log's index, and expand `criteria["conversation"]` in place to a full id."""
-    with open_index(log, lambda n: click.echo(f"Indexing: {n:,} events", err=True)) as db:
+    with open_index(log, partial(show_progress, "Indexing")) as db:
         if criteria["conversation"]:
             criteria["conversation"] = conversation_id(db, criteria["conversation"])
         yield db

@@ -2,13 +2,15 @@
 
 import sys
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import click
 
+from handrail.audit.index.search import session_ids
 from handrail.audit.render import finding_text
 from handrail.audit.scan.rule_files import load_rules
-from handrail.cli._log_options import log_option, open_log_index
+from handrail.cli._log_options import log_option, open_log_index, show_progress
 from handrail.cli._options import echo_json, format_option
 from handrail.record.tool_events import SEVERITIES
 from handrail.text import count
@@ -45,16 +47,13 @@ def command(
     """
     from handrail.audit.scan.scanner import scan  # needs the `rules` extra, unlike --help
 
+    sessions = None
     if session:
         criteria = {"conversation": session}
-        with open_log_index(log, criteria):
-            session = criteria["conversation"]
-    result = scan(
-        log,
-        load_rules(paths),
-        session=session,
-        progress=lambda n: click.echo(f"Scanning: {n:,} events", err=True),
-    )
+        with open_log_index(log, criteria) as db:
+            sessions = session_ids(db, criteria["conversation"])
+    progress = partial(show_progress, "Scanning")
+    result = scan(log, load_rules(paths), sessions=sessions, progress=progress)
     shown = [finding for finding in result.findings if finding.reaches(min_severity)]
     if output_format == "json":
         findings = [asdict(finding) for finding in shown]

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from handrail.audit.scan.rule_files import load_rules
 from handrail.audit.scan.scanner import SAVE_EVERY, scan
 from handrail.record.log import append, log_path
+from handrail.record.recorder import Recorder
 from tests.support.files import write
 from tests.support.recording import command, hook, replay
 
@@ -143,6 +144,20 @@ def test_severity_filters_the_report_and_sets_the_exit_status(handrail):
     assert handrail("scan", "--fail-on", "low", "--session", "other").returncode == 2
     hook(command("ls", "", session_id="other"))
     assert handrail("scan", "--fail-on", "low", "--session", "last").returncode == 0
+
+
+def test_a_session_includes_its_sub_agents_as_in_the_log_command(handrail, rule):
+    for session, parent in {"top": None, "child": "top", "grand": "child", "other": None}.items():
+        Recorder(session, "/srv/shop", parent_id=parent).record(command("deploy", "done"))
+
+    def found(session):
+        report = handrail("scan", "--rules", rule(), "--session", session, "--format", "json")
+        return {finding["session_id"] for finding in json.loads(report.stdout)["findings"]}
+
+    events = json.loads(handrail("log", "-c", "top", "--format", "json").stdout)
+    assert {event["session"]["id"] for event in events} == {"top", "child", "grand"}
+    assert found("top") == {"top", "child", "grand"}
+    assert found("grand") == {"grand"}
 
 
 def test_neither_a_mistyped_log_nor_a_broken_rule_passes_for_clean(handrail, rule):

@@ -118,6 +118,12 @@ def conversation_id(db: sqlite3.Connection, name: str) -> str:
     return ids[0]
 
 
+def session_ids(db: sqlite3.Connection, conversation: str) -> set[str]:
+    """Return the id of a conversation and those of its sub-agents, at any depth."""
+    found = db.execute("SELECT id FROM sessions WHERE conversation = ?", (conversation,))
+    return {conversation, *(id_ for [id_] in found)}
+
+
 def _to_sql(wanted: Filter) -> tuple[list[str], list[str], dict[str, str]]:
     """Return full-text terms, SQL conditions for the rest, and the conditions' parameters."""
     choices: dict[str, Sequence[str]] = {key: [value] for key, value in wanted.dimensions().items()}

@@ -5,7 +5,7 @@ rebuilt from these, so they always equal those of a scan from the start.
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -47,7 +47,7 @@ def scan(
     log: str,
     rules: Sequence[Rule] | None = None,
     *,
-    session: str | None = None,
+    sessions: Collection[str] | None = None,
     progress: Progress | None = None,
 ) -> ScanResult:
     """Run `rules`, by default those installed. A long scan calls `progress` with its count."""
@@ -58,7 +58,7 @@ def scan(
         (matcher.rule, match)
         for matcher in matchers
         for match in matcher.matches(hits[matcher.rule.id])
-        if session in (None, match[0].session)
+        if sessions is None or match[0].session in sessions
     ]
     matches.sort(key=lambda pair: (-SEVERITIES.index(pair[0].severity), pair[1][-1].time))
     findings = [_finding(log, rule, match) for rule, match in matches]
