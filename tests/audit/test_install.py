@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from handrail.audit.install import hooks_file
-from handrail.audit.install.command import Command, parse_command
+from handrail.audit.install.hooks_file import Command, parse_command
 from handrail.audit.install.status import check_status
 from handrail.config.hooks.table import EVENTS
 from handrail.edits import apply

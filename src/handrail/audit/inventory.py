@@ -6,8 +6,7 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from handrail.audit.install.command import parse_command
-from handrail.audit.install.hooks_file import hooks_path
+from handrail.audit.install.hooks_file import hooks_path, parse_command
 from handrail.audit.install.status import Status, check_status
 from handrail.config.loader import load_hooks_file, load_project
 from handrail.config.reader import Reader
@@ -84,12 +83,9 @@ def _hook_key(hook: Hook) -> str:
 
 
 def _hook_row(hook: Hook) -> Json:
-    return {
-        **_row(hook.event, hook.origin),
-        "matcher": hook.matcher,
-        "detail": redact(hook.command or hook.type),
-        "recorder": bool(parse_command(hook.command)),
-    }
+    detail, recorder = redact(hook.command or hook.type), bool(parse_command(hook.command))
+    row = _row(hook.event, hook.origin)
+    return {**row, "matcher": hook.matcher, "detail": detail, "recorder": recorder}
 
 
 def _rows(loads: list[Project], kind: str) -> list[Json]:

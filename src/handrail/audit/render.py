@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from click import style
 
 from handrail.audit.index.search import Hit
-from handrail.audit.index.totals import Conversation
+from handrail.audit.index.totals import TOKEN_COUNTS, Conversation
 from handrail.audit.timeline import Step, to_step
 from handrail.record import Json, text_at
 from handrail.text import count, one_line, printable
@@ -26,28 +26,27 @@ _COLOURS = {
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _OUTPUT_LINES = 8
 _SUBJECTS = (("command", "command"), ("file", "path"), ("mcp", "tool"), ("prompt", "text"))
-_TOKEN_COLUMNS = ("input", "output", "cache_read", "cache_write")
 
 
 def event_line(hit: Hit) -> str:
-    entry = to_step(hit)
+    step = to_step(hit)
     action = one_line(text_at(hit.event, "event", "action")).ljust(17)
     head = f"{_local_time(hit.time)}  {one_line(hit.conversation[:8]):8}"
-    return f"{head}  {style(action, _COLOURS.get(entry.label))}  {one_line(entry.summary, 120)}"
+    return f"{head}  {style(action, _COLOURS.get(step.label))}  {one_line(step.summary, 120)}"
 
 
-def step_lines(entry: Step) -> str:
-    who = f"[{one_line(entry.subagent, 30)}] " if entry.subagent else ""
-    first, *rest = printable(entry.summary).rstrip().split("\n")
-    detail = printable(entry.detail).rstrip("\n").split("\n") if entry.detail else []
-    if entry.is_diff:
+def step_lines(step: Step) -> str:
+    who = f"[{one_line(step.subagent, 30)}] " if step.subagent else ""
+    first, *rest = printable(step.summary).rstrip().split("\n")
+    detail = printable(step.detail).rstrip("\n").split("\n") if step.detail else []
+    if step.is_diff:
         rest += [style(line, _DIFF_COLOURS.get(line[:1])) for line in detail[2:]]
     else:
         more = len(detail) - _OUTPUT_LINES
         ending = [f"… {count(more, 'more line')}"] if more > 0 else []
         rest += [style(f"│ {line}", dim=True) for line in detail[:_OUTPUT_LINES] + ending]
-    label = style(f"{entry.label:9}", _COLOURS.get(entry.label), bold=True)
-    head = f"{entry.time.astimezone():%H:%M:%S}  {label}  {who}{first}"
+    label = style(f"{step.label:9}", _COLOURS.get(step.label), bold=True)
+    head = f"{step.time.astimezone():%H:%M:%S}  {label}  {who}{first}"
     return f"\n{' ' * 21}".join([head, *rest])
 
 
@@ -57,24 +56,23 @@ def heading(hit: Hit) -> str:
 
 
 def conversation_table(conversations: Iterable[Conversation]) -> str:
-    rows = [
-        [
-            *(each.id[:8], _local_time(each.ended), each.repository, one_line(each.title, 50)),
-            *(f"{n:,}" for n in (each.totals.calls, each.totals.edits, each.totals.denials)),
-        ]
-        for each in conversations
-    ]
-    header = ["id", "last active", "repository", "first prompt", "calls", "edits", "denials"]
-    return _table([header, *rows], numbers_from=4)
+    rows = [["id", "last active", "repository", "first prompt", "calls", "edits", "denials"]]
+    for each in conversations:
+        about = [each.id[:8], _local_time(each.ended), each.repository, one_line(each.title, 50)]
+        counts = (each.totals.calls, each.totals.edits, each.totals.denials)
+        rows.append([*about, *(f"{n:,}" for n in counts)])
+    return _table(rows, numbers_from=4)
 
 
 def usage_tables(report: Json) -> str:
     tables = []
     for key in (key for key in report if key != "total"):
         by = key.removeprefix("by_")
-        rows = [[by, *(name.replace("_", " ") for name in _TOKEN_COLUMNS), "cost"]]
+        rows = [
+            [by, *(name.removesuffix("_tokens").replace("_", " ") for name in TOKEN_COUNTS), "cost"]
+        ]
         for row in [*report[key], {by: "total", **report["total"]}]:
-            tokens = (f"{row[f'{name}_tokens']:,}" for name in _TOKEN_COLUMNS)
+            tokens = (f"{row[name]:,}" for name in TOKEN_COUNTS)
             rows.append([row[by] or "(none)", *tokens, _cost(row)])
         tables.append(_table(rows, numbers_from=1))
     if unpriced := report["total"]["unpriced_tokens"]:
@@ -123,22 +121,15 @@ def inventory_text(report: Json) -> str:
     ]
     sections = [_table(summary)]
     for key, title in (("hooks", "hook"), ("skills", "skill"), ("mcp_servers", "MCP server")):
-        rows = [
-            [
-                row["name"],
-                row["scope"],
-                ", ".join(row["loaded_by"]) or "nothing",
-                _inventory_detail(row),
-            ]
-            for row in report[key]
-        ]
+        rows = [_inventory_row(row) for row in report[key]]
         header = [title, "scope", "loaded by", ""]
         sections.append(_table([header, *rows]) if rows else f"No {title}s.")
     return "\n\n".join(sections)
 
 
-def _inventory_detail(row: Json) -> str:
-    return "Handrail's recorder" if row.get("recorder") else one_line(row["detail"], 60)
+def _inventory_row(row: Json) -> list[str]:
+    detail = "Handrail's recorder" if row.get("recorder") else one_line(row["detail"], 60)
+    return [row["name"], row["scope"], ", ".join(row["loaded_by"]) or "nothing", detail]
 
 
 def _cost(row: Json) -> str:

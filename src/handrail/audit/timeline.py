@@ -32,7 +32,7 @@ _OPERATIONS = {"create": "created", "delete": "deleted", "move": "moved"}
 class Step:
     time: datetime
     label: str  # one word, such as "ran", "edited" or "denied"
-    summary: str  # a summary: the command, path or message
+    summary: str  # the command, path or message
     detail: str  # an output, a reason or a diff
     is_diff: bool
     subagent: str  # its name, if one took this step
@@ -43,39 +43,35 @@ def timeline(hits: Iterable[Hit]) -> list[Step]:
     shown: list[Hit | None] = []
     pending: dict[str, list[int]] = {}
     for hit in hits:
-        call = _call_key(hit.event)
-        ends_call = hit.event.get("phase") == "post-tool" or _action(hit.event) in DENIALS
-        if ends_call and pending.get(call):
+        call, phase = _call_key(hit.event), hit.event.get("phase")
+        action = text_at(hit.event, "event", "action")
+        if (phase == "post-tool" or action in DENIALS) and pending.get(call):
             shown[pending[call].pop()] = None
-        elif hit.event.get("phase") == "pre-tool" and _action(hit.event) == "tool.invoked":
+        elif phase == "pre-tool" and action == "tool.invoked":
             pending.setdefault(call, []).append(len(shown))
         shown.append(hit)
     return [to_step(hit) for hit in shown if hit]
 
 
 def to_step(hit: Hit) -> Step:
-    event, action = hit.event, _action(hit.event)
+    event, action = hit.event, text_at(hit.event, "event", "action")
     label = _LABELS.get(action, "")
     if action == "file.modified":
         label = _OPERATIONS.get(text_at(event, "file", "operation"), "edited")
     elif action == "tool.invoked" and event.get("phase") == "pre-tool":
         label = "called"
-    gist, detail = _subject(event), content_of(event)
+    summary, detail = _subject(event), content_of(event)
     if label in ("denied", "flagged") or action == "policy.failed":
         reason = text_at(event, "approval", "reason")
         detail = ": ".join(filter(None, dict.fromkeys([text_at(event, "message"), reason])))
     elif label == "read":
         detail = ""
-    if not gist:
-        gist, detail = detail or text_at(event, "message"), ""
+    if not summary:
+        summary, detail = detail or text_at(event, "message"), ""
     is_child = text_at(event, "session", "id") != hit.conversation
     subagent = (text_at(event, "gen_ai", "agent", "name") or "sub-agent") if is_child else ""
     is_diff = bool(text_at(event, "file", "diff"))
-    return Step(hit.time, label, summary=gist, detail=detail, is_diff=is_diff, subagent=subagent)
-
-
-def _action(event: Json) -> str:
-    return text_at(event, "event", "action")
+    return Step(hit.time, label, summary, detail, is_diff=is_diff, subagent=subagent)
 
 
 def _call_key(event: Json) -> str:

@@ -17,6 +17,7 @@ JOBS = {
     "Ship": ("init", "new", "convert", "pack", "add", "update", "sync", "remove"),
     "Watch": ("hooks", "inventory", "log", "usage", "guard", "scan", "rules", "forward"),
 }
+_FOLDER = click.Path(exists=True, file_okay=False)
 
 
 class _LazyGroup(click.Group):
@@ -52,13 +53,7 @@ def _load(name: str) -> click.Command:
     cls=_LazyGroup,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.option(
-    "-C",
-    "directory",
-    metavar="DIR",
-    type=click.Path(exists=True, file_okay=False),
-    help="Change to DIR first.",
-)
+@click.option("-C", "directory", metavar="DIR", type=_FOLDER, help="Change to DIR first.")
 @click.version_option(package_name="handrail", message="handrail %(version)s")
 def handrail(directory: str | None) -> None:
     """Run, check, ship and watch the files that steer the OpenHands coding agent.

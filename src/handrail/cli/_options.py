@@ -13,14 +13,11 @@ from handrail.text import one_line
 if TYPE_CHECKING:
     from handrail.edits import Plan
 
+_Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 LEVELS = click.Choice(["project", "user"])
 level_option = partial(click.option, "--level", type=LEVELS, default="project", show_default=True)
-directory_argument = click.argument(
-    "directory",
-    metavar="[DIR]",
-    default=".",
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-)
+_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+directory_argument = click.argument("directory", metavar="[DIR]", default=".", type=_FOLDER)
 dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Show what would change, and write nothing."
 )
@@ -31,15 +28,14 @@ model_option = click.option(
     "--model", metavar="PROVIDER/NAME", help="Instead of LLM_MODEL or the saved model."
 )
 base_url_option = click.option("--base-url", metavar="URL", help="Instead of LLM_BASE_URL.")
+replay_option = partial(
+    click.option, "--replay", metavar="FILE", help="Take the model's turns from FILE."
+)
 
 
-def formats_option(
-    formats: Sequence[str], help: str = "How to print the report."
-) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    choice = click.Choice(formats)
-    return click.option(
-        "--format", "output_format", type=choice, default="text", show_default=True, help=help
-    )
+def formats_option(formats: Sequence[str], help: str = "How to print the report.") -> _Decorator:
+    option = partial(click.option, "--format", "output_format", default="text", show_default=True)
+    return option(type=click.Choice(formats), help=help)
 
 
 format_option = formats_option(["text", "json"])
@@ -47,6 +43,10 @@ format_option = formats_option(["text", "json"])
 
 def echo_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
+
+
+def echo_report(output_format: str, as_json: object, as_text: str) -> None:
+    click.echo(json.dumps(as_json, indent=2) if output_format == "json" else as_text)
 
 
 def echo_stderr(message: str) -> None:

@@ -10,6 +10,7 @@ from handrail.ship.state.target import Target
 from handrail.text import count, one_line
 
 _MANY_FILES = 1000
+_DIALECTS = click.Choice(["claude", "cursor"])
 
 target_option = level_option(
     "target",
@@ -17,10 +18,7 @@ target_option = level_option(
     help="This project, or every project of this user.",
 )
 dialect_option = click.option(
-    "--from",
-    "dialect",
-    type=click.Choice(["claude", "cursor"]),
-    help="Which set-up to take, if the source has several.",
+    "--from", "dialect", type=_DIALECTS, help="Which set-up to take, if the source has several."
 )
 force_option = click.option("--force", is_flag=True, help="Overwrite your own edits and files.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask before installing code.")
@@ -50,8 +48,8 @@ def apply_and_report(
             echo_stderr(f"Writing {count(files, 'file')}")
         apply(outcome.plan)
     if output_format == "json":
-        echo_json(outcome.as_json() | extra | ({"diff": diff(outcome.plan)} if dry_run else {}))
-        return
+        preview = {"diff": diff(outcome.plan)} if dry_run else {}
+        return echo_json(outcome.as_json() | extra | preview)
     if dry_run:
         click.echo(diff(outcome.plan), nl=False)
     done = f"{'Would change' if dry_run else 'Changed'} {count(files, 'file')}."

@@ -3,7 +3,7 @@
 import gc
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -47,15 +47,12 @@ if TYPE_CHECKING:
 @click.option("--write-baseline", is_flag=True, help="Accept all of today's findings.")
 def command(
     directory: Path,
-    runtimes: tuple[str, ...],
     fix: bool,
     dry_run: bool,
     output_format: str,
-    fail_on: str | None,
-    codes: tuple[str, ...],
-    paths: tuple[str, ...],
     baseline_path: Path | None,
     write_baseline: bool,
+    **overrides: Any,
 ) -> None:
     """Say what each file will really do in OpenHands, and how to fix it. Nothing is run.
 
@@ -68,7 +65,7 @@ def command(
     if dry_run and not (fix or write_baseline):
         raise click.UsageError("--dry-run goes with --fix or --write-baseline.")
     gc.disable()  # all that a check builds lives to its end, so collecting only costs time
-    settings = read_settings(directory).overridden(runtimes, fail_on, codes, paths)
+    settings = read_settings(directory).overridden(**overrides)
     for_programs = output_format != "text"  # such a report needs stdout, so diffs go to stderr
     if fix:
         from handrail.check.repairs.planning import plan_repairs

@@ -16,7 +16,7 @@ from handrail.ship.legacy import convert_legacy
 @directory_argument
 @click.option(
     "--from",
-    "source",
+    "tool",
     type=click.Choice(["claude", "cursor", "legacy"]),
     required=True,
     help="Claude Code, Cursor, or the folders of older OpenHands.",
@@ -31,12 +31,7 @@ from handrail.ship.legacy import convert_legacy
 @dry_run_option
 @format_option
 def command(
-    directory: Path,
-    source: str,
-    runtime: str | None,
-    force: bool,
-    dry_run: bool,
-    output_format: str,
+    directory: Path, tool: str, runtime: str | None, force: bool, dry_run: bool, output_format: str
 ) -> None:
     """Convert another tool's set-up so that it works in OpenHands.
 
@@ -47,10 +42,10 @@ def command(
     Example:
       handrail convert --from claude --dry-run
     """
-    if source == "legacy":
+    if tool == "legacy":
         outcome = convert_legacy(directory, for_cli=runtime == CLI.name)
     else:
-        outcome = convert(directory, source, force=force, for_cli=runtime == CLI.name)
+        outcome = convert(directory, tool, force=force, for_cli=runtime == CLI.name)
     lines = [*report.item_lines(outcome.items), report.totals_line(outcome.items)]
     apply_and_report(outcome, lines, output_format, dry_run)
     raise SystemExit(1 if outcome.failed else 0)

@@ -10,7 +10,7 @@ import click
 
 from handrail.audit.forward.sender import Sender, choose_destination
 from handrail.cli._log_options import log_option
-from handrail.cli._options import echo_json, echo_stderr, format_option
+from handrail.cli._options import echo_report, echo_stderr, format_option
 from handrail.text import count
 
 
@@ -48,15 +48,12 @@ def command(
     sender = Sender(log, destination, math.inf if follow else retry_for, echo_stderr)
     if dry_run:
         pending = sender.pending()
-        if output_format == "json":
-            return echo_json({"pending": pending})
-        return click.echo(f"Would send {count(pending, 'event')} to {sender.address}")
+        text = f"Would send {count(pending, 'event')} to {sender.address}"
+        return echo_report(output_format, {"pending": pending}, text)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     outcome = sender.run(follow=follow)
-    if output_format == "json":
-        echo_json(asdict(outcome))
-    else:
-        click.echo(f"Sent {count(outcome.sent, 'event')} to {sender.address}")
+    text = f"Sent {count(outcome.sent, 'event')} to {sender.address}"
+    echo_report(output_format, asdict(outcome), text)
     if outcome.error:
         echo_stderr(f"Stopped: {outcome.error}. The next run sends the rest.")
     sys.exit(0 if outcome.complete else 1)

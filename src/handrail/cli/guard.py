@@ -5,20 +5,14 @@ import sys
 
 import click
 
-from handrail.cli._options import (
-    apply_or_show,
-    dry_run_option,
-    echo_json,
-    format_option,
-    level_option,
-)
+from handrail.cli import _options
 from handrail.edits import Plan
 from handrail.guard import policy_files, switch
 from handrail.guard.explain import explain
 from handrail.places import make_state_dir
 from handrail.text import one_line
 
-_level_option = level_option(help="This project's policy, or yours for every project.")
+_level_option = _options.level_option(help="This project's policy, or yours for every project.")
 
 
 @click.group("guard")
@@ -35,7 +29,7 @@ def command() -> None:
 @command.command()
 @_level_option
 @click.option("--observe", is_flag=True, help="Log what would be denied, and deny nothing.")
-@dry_run_option
+@_options.dry_run_option
 def enable(level: str, observe: bool, dry_run: bool) -> None:
     """Switch on the standard preset.
 
@@ -53,7 +47,7 @@ def enable(level: str, observe: bool, dry_run: bool) -> None:
 
 @command.command()
 @_level_option
-@dry_run_option
+@_options.dry_run_option
 def disable(level: str, dry_run: bool) -> None:
     """Switch off the standard preset. Your own rules stay.
 
@@ -69,7 +63,7 @@ def disable(level: str, dry_run: bool) -> None:
 
 @command.command("try")
 @click.argument("line", metavar="COMMAND")
-@format_option
+@_options.format_option
 def try_(line: str, output_format: str) -> None:
     """Explain the verdict on a command, without running it. Exits with 1 if it would be stopped.
 
@@ -78,14 +72,11 @@ def try_(line: str, output_format: str) -> None:
       handrail guard try 'git push --force'
     """
     explanation = explain(line, os.getcwd())
-    if output_format == "json":
-        echo_json(explanation.as_json())
-    else:
-        click.echo(explanation.as_text())
+    _options.echo_report(output_format, explanation.as_json(), explanation.as_text())
     sys.exit(1 if explanation.verdict and explanation.verdict.blocks else 0)
 
 
 def _write(plan: Plan, dry_run: bool) -> bool:
     if not dry_run:
         make_state_dir()
-    return apply_or_show(plan, dry_run=dry_run)
+    return _options.apply_or_show(plan, dry_run=dry_run)

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from handrail.audit.install import hooks_file
-from handrail.audit.install.command import PROGRAM, Command, installed_program, portable_path
+from handrail.audit.install.hooks_file import PROGRAM, Command, installed_program, portable_path
 from handrail.audit.install.status import check_status
 from handrail.audit.render import status_text
 from handrail.cli import _options
@@ -109,8 +109,5 @@ def status(level: str | None, log: str | None, clear: bool, output_format: str) 
     if clear:
         hook_errors.clear()
     found = check_status(level, Path.cwd(), log)
-    if output_format == "json":
-        _options.echo_json(asdict(found))
-    else:
-        click.echo(status_text(found))
+    _options.echo_report(output_format, asdict(found), status_text(found))
     sys.exit(0 if found.installed and not found.problems else 1)

@@ -6,7 +6,7 @@ import click
 
 from handrail.audit.inventory import inventory
 from handrail.audit.render import inventory_text
-from handrail.cli._options import echo_json, format_option
+from handrail.cli._options import echo_report, format_option
 
 
 @click.command("inventory")
@@ -20,7 +20,4 @@ def command(log: str | None, output_format: str) -> None:
       handrail inventory --format json
     """
     report = inventory(Path.cwd(), log)
-    if output_format == "json":
-        echo_json(report)
-    else:
-        click.echo(inventory_text(report))
+    echo_report(output_format, report, inventory_text(report))

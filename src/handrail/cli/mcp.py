@@ -8,12 +8,13 @@ from typing import Any
 import click
 
 from handrail.agent.mcp import editing
-from handrail.cli._options import LEVELS, dry_run_option, echo_json, format_option, level_option
+from handrail.cli._options import LEVELS, dry_run_option, echo_report, format_option, level_option
 from handrail.config.loader import load_project
 from handrail.credentials.redaction import redact
 from handrail.edits import Plan, apply, diff
 from handrail.text import one_line
 
+_TRANSPORTS = click.Choice(["stdio", "http", "sse"])
 _LEVEL_HELP = "The project's .mcp.json, or the user's ~/.openhands/mcp.json."
 
 
@@ -31,11 +32,7 @@ def command() -> None:
 @command.command()
 @click.argument("name")
 @click.argument("target", metavar="URL | -- COMMAND...", nargs=-1)
-@click.option(
-    "--transport",
-    type=click.Choice(["stdio", "http", "sse"]),
-    help="Usually plain from the URL or command.",
-)
+@click.option("--transport", type=_TRANSPORTS, help="Usually plain from the URL or command.")
 @click.option("--env", metavar="NAME=VALUE", multiple=True, help="A variable for the command.")
 @click.option(
     "--header", "headers", metavar="'NAME: VALUE'", multiple=True, help="A header for the URL."
@@ -98,10 +95,7 @@ def list_(names: tuple[str, ...], trust: bool, output_format: str) -> None:
         click.echo(f"warning: {warning}", err=True)
     statuses = asyncio.run(probe.probe_servers(project, servers, trust=trust))
     results = list(zip(servers, statuses, strict=True))
-    if output_format == "json":
-        echo_json(listing.as_json(project, results))
-    else:
-        click.echo(listing.as_text(project, results))
+    echo_report(output_format, listing.as_json(project, results), listing.as_text(project, results))
     sys.exit(1 if any(status.state in ("failed", "needs_login") for status in statuses) else 0)
 
 

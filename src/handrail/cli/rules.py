@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from handrail.audit.scan import rule_files
-from handrail.cli._options import apply_or_show, dry_run_option, echo_json, format_option
+from handrail.cli._options import apply_or_show, dry_run_option, echo_report, format_option
 from handrail.places import make_state_dir
 from handrail.text import count, one_line
 
@@ -33,13 +33,13 @@ def list_(output_format: str) -> None:
       handrail rules list --format json
     """
     rules = [rule_files.summary(rule) for rule in rule_files.load_rules()]
-    if output_format == "json":
-        return echo_json({"rules": rules})
+    lines = []
     width = max(len(str(rule["id"])) for rule in rules)
     for rule in rules:
         source = "built-in" if rule["source"] == "built-in" else "added"
         severity = "off" if rule["status"] == "deprecated" else rule["severity"]
-        click.echo(one_line(f"{rule['id']:<{width}}  {severity:<8}  {source:<8}  {rule['title']}"))
+        lines.append(f"{rule['id']:<{width}}  {severity:<8}  {source:<8}  {rule['title']}")
+    echo_report(output_format, {"rules": rules}, "\n".join(map(one_line, lines)))
 
 
 @command.command()
@@ -87,13 +87,10 @@ def lint_(paths: tuple[Path, ...], output_format: str) -> None:
     """
     from handrail.audit.scan.lint import lint  # needs the `rules` extra
 
-    result = lint(paths)
-    if output_format == "json":
-        problems = [problem._asdict() for problem in result.problems]
-        echo_json({"rules": len(result.rules), "tests": result.tests, "problems": problems})
-    else:
-        for problem in result.problems:
-            click.echo(one_line(str(problem)))
-        checked = f"{count(len(result.rules), 'rule')}, {count(result.tests, 'test')}"
-        click.echo(f"{checked}, {count(len(result.problems), 'problem')}")
-    sys.exit(1 if result.problems else 0)
+    rules, problems = lint(paths)
+    tests = sum(len(rule.tests) for rule in rules)
+    report = {"rules": len(rules), "tests": tests, "problems": [p._asdict() for p in problems]}
+    counts = (count(len(rules), "rule"), count(tests, "test"), count(len(problems), "problem"))
+    lines = [*(one_line(str(problem)) for problem in problems), ", ".join(counts)]
+    echo_report(output_format, report, "\n".join(lines))
+    sys.exit(1 if problems else 0)

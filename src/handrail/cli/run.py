@@ -6,10 +6,11 @@ from typing import Any, BinaryIO
 
 import click
 
-from handrail.cli._options import base_url_option, model_option, trust_option
+from handrail.cli._options import base_url_option, model_option, replay_option, trust_option
 from handrail.encoding import decode
 
 MAX_TASK_BYTES = 2 * 1024 * 1024
+_POSITIVE = click.IntRange(1)
 
 
 @click.command()
@@ -26,12 +27,7 @@ MAX_TASK_BYTES = 2 * 1024 * 1024
 @click.option("--last", is_flag=True, help="Go on with this project's latest conversation.")
 @model_option
 @base_url_option
-@click.option(
-    "--replay",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Take the model's turns from FILE.",
-)
+@replay_option(type=click.Path(path_type=Path))
 @click.option("--always-approve", "--yolo", "approvals", flag_value="never", help="Never ask.")
 @click.option(
     "--llm-approve",
@@ -40,21 +36,13 @@ MAX_TASK_BYTES = 2 * 1024 * 1024
     help="Ask when the model rates a call as risky.",
 )
 @click.option(
-    "--max-steps",
-    type=click.IntRange(1),
-    default=500,
-    metavar="N",
-    show_default=True,
-    help="Per turn.",
+    "--max-steps", type=_POSITIVE, default=500, metavar="N", show_default=True, help="Per turn."
 )
 @click.option(
     "--max-cost", type=click.FloatRange(0, min_open=True), metavar="USD", help="Per conversation."
 )
 @click.option(
-    "--condense-at",
-    type=click.IntRange(1),
-    metavar="TOKENS",
-    help="Summarise the history past this size.",
+    "--condense-at", type=_POSITIVE, metavar="TOKENS", help="Summarise the history past this size."
 )
 @click.option(
     "--override-with-envs",
@@ -63,12 +51,7 @@ MAX_TASK_BYTES = 2 * 1024 * 1024
     help="As in OpenHands; here LLM_* always apply.",
 )
 def command(
-    task: str | None,
-    file: BinaryIO | None,
-    headless: bool,
-    as_json: bool,
-    last: bool,
-    **options: Any,
+    task: str | None, file: BinaryIO | None, headless: bool, as_json: bool, **options: Any
 ) -> None:
     """Run the agent in this project, with its rules, skills, hooks and servers.
 
@@ -84,10 +67,11 @@ def command(
     """
     if task is not None and file:
         raise click.UsageError("Give the task with -t or with -f, not both.")
-    if last and options["resume"] not in (None, "last"):
-        raise click.UsageError("Use --resume ID or --last, not both.")
+    if options.pop("last"):
+        if options["resume"] not in (None, "last"):
+            raise click.UsageError("Use --resume ID or --last, not both.")
+        options["resume"] = "last"
     task = _read_task(file) if file else task
-    options["resume"] = "last" if last else options["resume"]
     if task is not None and not task.strip():
         raise click.UsageError("The task is empty. With -t or -f, a run needs a task.")
     headless = headless or as_json

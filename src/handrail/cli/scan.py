@@ -1,7 +1,6 @@
 """`handrail scan`: run detection rules over the audit log."""
 
 import sys
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from handrail.audit.index.search import session_ids
 from handrail.audit.render import finding_text
 from handrail.audit.scan.rule_files import load_rules
 from handrail.cli._log_options import log_option, open_log_index, show_progress
-from handrail.cli._options import echo_json, format_option
+from handrail.cli._options import echo_report, format_option
 from handrail.record.tool_events import SEVERITIES
 from handrail.text import count
 
@@ -55,14 +54,10 @@ def command(
     progress = partial(show_progress, "Scanning")
     result = scan(log, load_rules(paths), sessions=sessions, progress=progress)
     shown = [finding for finding in result.findings if finding.reaches(min_severity)]
-    if output_format == "json":
-        findings = [asdict(finding) for finding in shown]
-        echo_json({"findings": findings, "rules": result.rules, "new_events": result.new_events})
-    else:
-        for finding in shown:
-            click.echo(finding_text(finding) + "\n")
-        work = f"{count(result.rules, 'rule')}, {count(result.new_events, 'new event')}"
-        click.echo(f"{count(len(shown), 'finding')} ({work})")
+    counts = {"rules": result.rules, "new_events": result.new_events}
+    work = f"{count(result.rules, 'rule')}, {count(result.new_events, 'new event')}"
+    text = "\n\n".join([*map(finding_text, shown), f"{count(len(shown), 'finding')} ({work})"])
+    echo_report(output_format, {"findings": [each._asdict() for each in shown], **counts}, text)
     if fail_on and (failing := sum(finding.reaches(fail_on) for finding in result.findings)):
         click.echo(f"Failed: {count(failing, 'finding')} at {fail_on} or above.", err=True)
         sys.exit(1)

@@ -32,17 +32,14 @@ def command(check: bool, target: Target, force: bool, dry_run: bool, output_form
         with Fetcher(echo_stderr) as fetcher:
             for name in names:
                 packages.sync(name, fetcher)
-    _shipping.confirm_install(
-        packages.describe_executables(), yes=True
-    )  # the lock file is the agreement
-    drift = [
-        {"package": name, "path": part.path, "entry": part.entry or None, "state": state}
-        for name in names
-        for part, state in packages.drift(name).items()
-    ]
-    lines = [
-        f"{each['state']:<8} {each['path']} ({each['entry'] or each['package']})" for each in drift
-    ]
+    # The lock file is the user's agreement.
+    _shipping.confirm_install(packages.describe_executables(), yes=True)
+    drift, lines = [], []
+    for name in names:
+        for part, state in packages.drift(name).items():
+            entry = part.entry or None
+            drift.append({"package": name, "path": part.path, "entry": entry, "state": state})
+            lines.append(f"{state:<8} {part.path} ({entry or name})")
     differences = count(len(drift), "difference")
     lines.append(f"{count(len(names), 'package')}, {differences} from the lock file.")
     _shipping.apply_and_report(packages.outcome, lines, output_format, dry_run, drift=drift)

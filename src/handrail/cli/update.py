@@ -40,10 +40,9 @@ def command(
     with Fetcher(echo_stderr) as fetcher:
         for name in packages.names(names):
             packages.update(name, ref, fetcher)
-    outcome = packages.outcome
-    change = diff(outcome.plan)
+    change = diff(packages.outcome.plan)
     if output_format == "text" and not dry_run:
         click.echo(change, nl=False)
     _shipping.confirm_install(packages.describe_executables(), yes=yes or dry_run)
-    lines = list(report.item_lines(outcome.items))
-    _shipping.apply_and_report(outcome, lines, output_format, dry_run, diff=change)
+    lines = list(report.item_lines(packages.outcome.items))
+    _shipping.apply_and_report(packages.outcome, lines, output_format, dry_run, diff=change)

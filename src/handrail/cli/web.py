@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from handrail.cli._log_options import log_option
-from handrail.cli._options import base_url_option, model_option, trust_option
+from handrail.cli._options import base_url_option, model_option, replay_option, trust_option
 
 
 @click.command()
@@ -18,12 +18,7 @@ from handrail.cli._options import base_url_option, model_option, trust_option
 @trust_option
 @model_option
 @base_url_option
-@click.option(
-    "--replay",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Take the model's turns from FILE.",
-)
+@replay_option(type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @log_option
 def command(port: int | None, no_open: bool, **options: Any) -> None:
     """Open a local page: talk to the agent, see what loads, review what it did.

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from urllib.parse import unquote
 
 from handrail.audit import without_surrogates
-from handrail.audit.forward.destination import Receipt, endpoint_url, parse_headers
+from handrail.audit.forward.client import Receipt, endpoint_url, parse_headers
 from handrail.audit.times import nanoseconds
 from handrail.errors import MissingExtraError
 from handrail.record import Json, dig, text_at
@@ -21,12 +21,7 @@ from handrail.record.reading import parse_event
 try:
     from google.protobuf.message import DecodeError
     from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as service
-    from opentelemetry.proto.common.v1.common_pb2 import (
-        AnyValue,
-        ArrayValue,
-        KeyValue,
-        KeyValueList,
-    )
+    from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
     from opentelemetry.proto.logs.v1 import logs_pb2 as logs
 except ImportError as error:
     raise MissingExtraError("OTLP", "otlp") from error
@@ -60,10 +55,8 @@ class Otlp:
         self.url = endpoint_url(url, "/v1/logs")
         for_logs = _env_pairs("OTEL_EXPORTER_OTLP_LOGS_HEADERS")
         standard = for_logs or _env_pairs("OTEL_EXPORTER_OTLP_HEADERS")
-        self.headers: Mapping[str, str] = {
-            **parse_headers([*standard, *headers]),
-            "Content-Type": "application/x-protobuf",
-        }
+        given = parse_headers([*standard, *headers])
+        self.headers: Mapping[str, str] = {**given, "Content-Type": "application/x-protobuf"}
         pairs = (pair.partition("=") for pair in _env_pairs("OTEL_RESOURCE_ATTRIBUTES"))
         self._resource = {name.strip(): value.strip() for name, _, value in pairs}
 
@@ -151,10 +144,9 @@ def _any_value(value: object, depth: int = 0) -> AnyValue:
         case float():
             return AnyValue(double_value=value)
         case list() if depth < _MAX_DEPTH:
-            items = [_any_value(item, depth + 1) for item in value]
-            return AnyValue(array_value=ArrayValue(values=items))
+            return AnyValue(array_value={"values": [_any_value(item, depth + 1) for item in value]})
         case dict() if depth < _MAX_DEPTH:
-            return AnyValue(kvlist_value=KeyValueList(values=_key_values(value.items(), depth + 1)))
+            return AnyValue(kvlist_value={"values": _key_values(value.items(), depth + 1)})
     return AnyValue() if value is None else _any_value(json.dumps(value, ensure_ascii=False))
 
 

@@ -9,14 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from handrail.audit.forward.destination import (
-    Destination,
-    Receipt,
-    Refused,
-    TooLarge,
-    Unavailable,
-    post,
-)
+from handrail.audit.forward.client import Destination, Receipt, Refused, TooLarge, Unavailable, post
 from handrail.audit.forward.splunk import Splunk
 from handrail.audit.progress import load_progress, progress_file, save_progress
 from handrail.errors import HandrailError
@@ -80,19 +73,17 @@ class Sender:
     def run(self, *, follow: bool = False) -> Outcome:
         with self._lock():
             try:
-                self._send_pending()
-                while follow:
+                while True:
+                    for batch in self._batches():
+                        self._deliver(batch)
+                    if not follow:
+                        break
                     time.sleep(POLL_SECONDS)
-                    self._send_pending()
             except (Refused, Unavailable) as failure:
                 self._outcome.error = f"{self.address}: {failure}"
             except KeyboardInterrupt:
                 self._outcome.error = None if follow else "interrupted"
         return self._outcome
-
-    def _send_pending(self) -> None:
-        for batch in self._batches():
-            self._deliver(batch)
 
     def _batches(self) -> Iterator[Batch]:
         batch: list[tuple[Json, Checkpoint]] = []

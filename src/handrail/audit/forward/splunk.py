@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Collection, Mapping, Sequence
 
-from handrail.audit.forward.destination import Receipt, endpoint_url, parse_headers
+from handrail.audit.forward.client import Receipt, endpoint_url, parse_headers
 from handrail.audit.times import nanoseconds
 from handrail.errors import HandrailError
 from handrail.record import Json, merged, text_at
@@ -20,10 +20,8 @@ class Splunk:
         if not (token := os.environ.get("SPLUNK_HEC_TOKEN")):
             raise HandrailError("Set SPLUNK_HEC_TOKEN to the event collector's token")
         self.url = endpoint_url(url, "/services/collector/event")
-        self.headers: Mapping[str, str] = {
-            **parse_headers([f"Authorization=Splunk {token}", *headers]),
-            "Content-Type": "application/json",
-        }
+        given = parse_headers([f"Authorization=Splunk {token}", *headers])
+        self.headers: Mapping[str, str] = {**given, "Content-Type": "application/json"}
 
     def encode(self, events: Sequence[Json]) -> bytes:
         return "\n".join(_strict_json(_envelope(event)) for event in events).encode()

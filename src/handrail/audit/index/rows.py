@@ -21,14 +21,8 @@ MEASURES = (
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
-_SEARCHED = (
-    ("message",),
-    ("tool", "name"),
-    ("command", "command"),
-    ("file", "path"),
-    ("policy", "id"),
-    ("approval", "reason"),
-)
+_DIMENSION_FIELDS = (("repository",), ("model",), ("harness", "name"), ("run", "run_id"))
+_SEARCHED = ("message", "tool.name", "command.command", "file.path", "policy.id", "approval.reason")
 
 
 def to_microseconds(moment: datetime) -> int:
@@ -52,13 +46,7 @@ def column_at(event: Json, *keys: str) -> str:
 
 
 def dimensions(event: Json, conversation: str) -> tuple[str, ...]:
-    return (
-        conversation,
-        column_at(event, "repository"),
-        column_at(event, "model"),
-        column_at(event, "harness", "name"),
-        column_at(event, "run", "run_id"),
-    )
+    return conversation, *(column_at(event, *keys) for keys in _DIMENSION_FIELDS)
 
 
 def measures(event: Json) -> tuple[float, ...]:
@@ -74,12 +62,9 @@ def measures(event: Json) -> tuple[float, ...]:
     )
     if not (usage := dig(event, "gen_ai", "usage")):
         return (*counts, 0, 0, 0, 0, 0, 0)
-    tokens = (
-        _number(dig(usage, "input_tokens")),
-        _number(dig(usage, "output_tokens")),
-        _number(dig(usage, "cache_read", "input_tokens")),
-        _number(dig(usage, "cache_creation", "input_tokens")),
-    )
+    plain = [dig(usage, "input_tokens"), dig(usage, "output_tokens")]
+    cached = [dig(usage, kind, "input_tokens") for kind in ("cache_read", "cache_creation")]
+    tokens = [_number(value) for value in (*plain, *cached)]
     cost = dig(usage, "cost_usd")
     return (*counts, *tokens, _number(cost), sum(tokens) if cost is None else 0)
 
@@ -100,13 +85,10 @@ def full_text(event: Json, conversation: str) -> tuple[str, str, str]:
         facet("action", action.partition(".")[0]),
         facet("severity", column_at(event, "severity")),
     ]
-    texts = [text_at(event, *keys) for keys in _SEARCHED]
+    texts = [text_at(event, *field.split(".")) for field in _SEARCHED]
     texts += [content_of(event), str(dig(event, "gen_ai", "tool", "call", "arguments") or "")]
-    return (
-        " ".join(facets),
-        split_characters(path_of(event) or ""),
-        split_characters(without_surrogates("\n".join(texts))),
-    )
+    text = without_surrogates("\n".join(texts))
+    return " ".join(facets), split_characters(path_of(event) or ""), split_characters(text)
 
 
 def split_characters(text: str) -> str:

@@ -16,6 +16,7 @@ from handrail.record import Json, dig, fast_json
 from handrail.record.reading import Checkpoint, file_sizes, parse_event, read_lines
 
 SLOT = 15 * 60 * 1_000_000  # every time zone's day starts on a quarter of an hour
+SUMS = ", ".join(f"sum({measure})" for measure in MEASURES)
 _BATCH = 20_000
 _KEYS, _VALUES = ", ".join(DIMENSIONS), ", ".join(MEASURES)
 # An event's id is its time in microseconds, incremented if that is taken. So the full-text index
@@ -35,6 +36,7 @@ CREATE TABLE IF NOT EXISTS files (name PRIMARY KEY, offset, last_seq);
 """
 
 Progress = Callable[[int], None]
+_NumberedLines = list[tuple[int, tuple[bytes, Checkpoint]]]
 
 
 @contextmanager
@@ -87,11 +89,7 @@ def _connect(path: str, log: str, progress: Progress | None) -> sqlite3.Connecti
     return db
 
 
-def _add_batch(
-    db: sqlite3.Connection,
-    batch: list[tuple[int, tuple[bytes, Checkpoint]]],
-    next_ids: dict[int, int],
-) -> None:
+def _add_batch(db: sqlite3.Connection, batch: _NumberedLines, next_ids: dict[int, int]) -> None:
     """Index numbered lines. `next_ids` has the next id to try for a time that many events share."""
     time = 0
     texts = []
@@ -143,11 +141,10 @@ def _add_session(db: sqlite3.Connection, seq: int, event: Json) -> str:
 
 
 def _update_subtotals(db: sqlite3.Connection, slots: set[int]) -> None:
-    sums = ", ".join(f"sum({measure})" for measure in MEASURES)
     for slot in slots:
         db.execute("DELETE FROM tallies WHERE slot = ?", (slot,))
         db.execute(
-            f"INSERT INTO tallies SELECT ?, min(id), max(id), {_KEYS}, {sums} FROM events"
+            f"INSERT INTO tallies SELECT ?, min(id), max(id), {_KEYS}, {SUMS} FROM events"
             f" WHERE id >= ? AND id < ? GROUP BY {_KEYS}",
             (slot, slot * SLOT, (slot + 1) * SLOT),
         )

@@ -4,11 +4,10 @@ import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from handrail.audit import without_surrogates
 from handrail.audit.index.rows import DIMENSIONS, MEASURES, from_microseconds, to_microseconds
-from handrail.audit.index.store import SLOT
+from handrail.audit.index.store import SLOT, SUMS
 from handrail.record import Json
 
 _LOCAL_TIME = "strftime('{}', first / 1000000, 'unixepoch', 'localtime')"
@@ -19,8 +18,8 @@ GROUPINGS = {
     "hour": _LOCAL_TIME.format("%Y-%m-%d %H:00"),
     "all": "''",
 }
+TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _PERIODS = ("month", "day", "hour")
-_SUMS = ", ".join(f"sum({measure})" for measure in MEASURES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,8 +60,7 @@ class Totals:
 
     @property
     def tokens(self) -> int:
-        cached = self.cache_read_tokens + self.cache_write_tokens
-        return self.input_tokens + self.output_tokens + cached
+        return sum(getattr(self, name) for name in TOKEN_COUNTS)
 
     @property
     def known_cost(self) -> float | None:
@@ -70,15 +68,9 @@ class Totals:
         return None if 0 < self.unpriced_tokens == self.tokens else round(self.cost_usd, 10)
 
     def usage(self) -> Json:
-        return {
-            "input_tokens": self.input_tokens,
-            "output_tokens": self.output_tokens,
-            "cache_read_tokens": self.cache_read_tokens,
-            "cache_write_tokens": self.cache_write_tokens,
-            "total_tokens": self.tokens,
-            "cost_usd": self.known_cost,
-            "unpriced_tokens": self.unpriced_tokens,
-        }
+        counts = {name: getattr(self, name) for name in TOKEN_COUNTS}
+        cost = {"cost_usd": self.known_cost, "unpriced_tokens": self.unpriced_tokens}
+        return {**counts, "total_tokens": self.tokens, **cost}
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +87,7 @@ class Conversation:
 def totals(db: sqlite3.Connection, by: str, scope: Scope) -> dict[str, Totals]:
     """Return the totals for each value of `by`, one of `GROUPINGS`. Days and hours are local."""
     source, values = _source(scope)
-    query = f"SELECT {GROUPINGS[by]} AS key, {_SUMS} FROM {source} GROUP BY key ORDER BY key"
+    query = f"SELECT {GROUPINGS[by]} AS key, {SUMS} FROM {source} GROUP BY key ORDER BY key"
     return {key: Totals(*sums) for key, *sums in db.execute(query, values)}
 
 
@@ -121,7 +113,7 @@ def conversations(db: sqlite3.Connection, scope: Scope, limit: int | None) -> li
     query = f"""
         SELECT title, found.* FROM (
             SELECT conversation, max(repository), max(harness), min(first), max(last) AS ended,
-                {_SUMS}
+                {SUMS}
             FROM {source} AND conversation != ''
             GROUP BY conversation ORDER BY ended DESC LIMIT :limit
         ) AS found LEFT JOIN sessions ON sessions.id = found.conversation ORDER BY ended DESC"""
@@ -156,7 +148,7 @@ def most_edited(db: sqlite3.Connection, scope: Scope, limit: int) -> list[tuple[
     return db.execute(query, values).fetchall()
 
 
-def _source(scope: Scope) -> tuple[str, dict[str, Any]]:
+def _source(scope: Scope) -> tuple[str, Json]:
     """Return SQL and values for `scope`: subtotals for whole slots, events for the two ends."""
     start, end = scope.period()
     inner_start = min((start + SLOT - 1) // SLOT * SLOT, end)

@@ -1,11 +1,14 @@
-"""Plan the edits to hooks.json that add or remove the recorder's hooks."""
+"""The recorder's hooks in hooks.json: their shell command, and edits that add or remove them."""
 
+import json
+import os
+import re
+import shlex
+import sysconfig
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from handrail.audit.install.command import Command, parse_command
 from handrail.config.hooks.table import EVENTS, snake_case
 from handrail.config.loader import load_hooks_file
 from handrail.config.runtimes import SDK
@@ -16,6 +19,14 @@ from handrail.record import Json
 from handrail.record.hook_protocol import EVENTS as EVENT_OF_SUBCOMMAND
 from handrail.record.hook_protocol import is_openhands
 
+PROGRAM = "handrail-hook"
+_DENIAL = {
+    "decision": "deny",
+    "reason": "This project requires Handrail, and handrail-hook could not be run. Install it.",
+}
+# A deny elsewhere is ignored or, on Stop, would keep the agent running for ever.
+_CAN_DENY = ("prompt-submit", "pre-tool")
+_FALLBACK = re.compile(r"(\s+2>/dev/null)?(\s*\|\|\s*echo\s+'[^']*')?\s*\Z")
 SUBCOMMANDS = {event: subcommand for subcommand, event in EVENT_OF_SUBCOMMAND.items()}
 _TIMEOUTS = {"UserPromptSubmit": 30, "Stop": 45, "SessionEnd": 45}  # seconds; the others get 10
 # Uninstalling removes a list or file that it empties, unless that existed, empty, before the
@@ -23,6 +34,55 @@ _TIMEOUTS = {"UserPromptSubmit": 30, "Stop": 45, "SessionEnd": 45}  # seconds; t
 _NAME = "handrail-recorder"
 _IN_EMPTY_LIST = f"{_NAME} (in an empty list)"
 _IN_EMPTY_FILE = f"{_NAME} (in an empty file)"
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    subcommand: str
+    program: str = PROGRAM
+    log: str | None = None
+    required: bool = False
+
+    def __str__(self) -> str:
+        """Return the shell command. Even if the program fails, it prints JSON and exits with 0."""
+        log = ["--log", self.log] if self.log else []
+        call = shlex.join([self.program, "--platform", "openhands", *log, self.subcommand])
+        answer = _DENIAL if self.required and self.subcommand in _CAN_DENY else {}
+        return f"{call} 2>/dev/null || echo '{json.dumps(answer)}'"
+
+
+def parse_command(text: object) -> Command | None:
+    """Parse a plain call of the recorder. Return None for all else, even a script around one."""
+    if not isinstance(text, str) or PROGRAM not in text:
+        return None
+    call = _FALLBACK.sub("", text, count=1)
+    lexer = shlex.shlex(call, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    try:
+        words = list(lexer)
+    except ValueError:
+        return None
+    required = '"deny"' in text[len(call) :]
+    match words:
+        case [program, "--platform", "openhands", subcommand]:
+            found = Command(subcommand, program, None, required)
+        case [program, "--platform", "openhands", "--log", log, subcommand]:
+            found = Command(subcommand, program, log, required)
+        case _:
+            return None
+    return found if os.path.basename(found.program) == PROGRAM else None
+
+
+def installed_program() -> str:
+    return os.path.join(sysconfig.get_path("scripts"), PROGRAM)
+
+
+def portable_path(log: str, project: Path | None) -> str:
+    """Return the log's path relative to the project or to `~` if possible, to suit any machine."""
+    path = Path(os.path.abspath(os.path.expanduser(log)))
+    if project and path.is_relative_to(project):  # hooks run in the project
+        return f"./{path.relative_to(project)}"
+    return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
 
 
 def hooks_path(level: str, project: Path) -> Path:
@@ -46,11 +106,8 @@ def plan_install(
     level: str, project: Path, command: Command, skipped: Collection[str] = ()
 ) -> Plan:
     """Plan a hook for each event that is not skipped: `command`, with that event's subcommand."""
-    wanted = {
-        event: replace(command, subcommand=subcommand)
-        for event, subcommand in SUBCOMMANDS.items()
-        if event not in skipped
-    }
+    events = [event for event in SUBCOMMANDS if event not in skipped]
+    wanted = {event: replace(command, subcommand=SUBCOMMANDS[event]) for event in events}
     if not wanted:
         raise HandrailError("every event is skipped, which leaves nothing to install")
     return _plan_edit(level, project, wanted)
@@ -65,7 +122,10 @@ def _plan_edit(level: str, project: Path, wanted: dict[str, Command]) -> Plan:
     if level == "user":
         path = path.resolve()  # it may be a link into someone's dotfiles
     plan = Plan(path.parent if level == "user" else project)
-    original = _read_valid(plan, path)
+    if plan.read_text(path) is not None and (error := load_hooks_file(path, SDK).hooks_error):
+        where = f"{plan.name(path)}:{error.line}"
+        raise HandrailError(f"{where}: {error.message} {error.fix} Nothing was changed.")
+    original = read_json(plan, path)
     document = read_json(plan, path) or {}
     table = document.get("hooks", document)
     names = {hook.get("name") for groups in table.values() for hook in _recorder_hooks(groups)}
@@ -82,25 +142,13 @@ def _plan_edit(level: str, project: Path, wanted: dict[str, Command]) -> Plan:
     return plan
 
 
-def _read_valid(plan: Plan, path: Path) -> Any:
-    """Return the file's JSON, or None if there is no file. Raise if OpenHands rejects it."""
-    if plan.read_text(path) is None:
-        return None
-    if error := load_hooks_file(path, SDK).hooks_error:
-        raise HandrailError(
-            f"{plan.name(path)}:{error.line}: {error.message} {error.fix} Nothing was changed."
-        )
-    return read_json(plan, path)
-
-
 def _edit_event(table: Json, key: str, command: Command | None, file_was_empty: bool) -> None:
     groups = table.get(key, [])
     ours = _recorder_hooks(groups)
     was_empty = table.get(key) == [] or any(hook.get("name") == _IN_EMPTY_LIST for hook in ours)
-    position = next(
-        (at for at, group in enumerate(groups) if _recorder_hooks([group])), len(groups)
-    )
-    for group in [group for group in groups if _recorder_hooks([group])]:
+    with_ours = {at: group for at, group in enumerate(groups) if _recorder_hooks([group])}
+    position = min(with_ours, default=len(groups))
+    for group in with_ours.values():
         group["hooks"] = [hook for hook in group["hooks"] if hook not in ours]
         if not group["hooks"]:
             groups[:] = [other for other in groups if other is not group]

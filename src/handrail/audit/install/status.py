@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from handrail.audit.install.command import PROGRAM, Command, installed_program, parse_command
-from handrail.audit.install.hooks_file import SUBCOMMANDS, hooks_path
+from handrail.audit.install import hooks_file
+from handrail.audit.install.hooks_file import PROGRAM, Command, hooks_path, parse_command
 from handrail.config.loader import load_hooks_file
 from handrail.config.runtimes import CLI, SDK
 from handrail.config.values import Hook
@@ -55,10 +55,9 @@ def check_status(level: str | None, project: Path, log: str | None = None) -> St
         {"kind": kind, "time": timestamp(int(time * 1e9)), "message": message}
         for kind, time, message in hook_errors.saved_errors()
     ]
-    problems = found.problems + _settings_problems(project)
+    problems, notes = found.problems + _settings_problems(project), found.notes
     if log and found.log_path not in (None, log_path(log)):
         problems.append(f"The hooks do not write to {log_path(log)}. Install with --log.")
-    notes = found.notes
     if found.log_path not in (None, log_path()):
         notes = [f"To read this log, give `--log {shlex.quote(str(found.log_path))}`.", *notes]
     return replace(found, problems=problems, trouble=errors, notes=notes)
@@ -102,7 +101,7 @@ def _try_commands(report: Status, commands: set[Command], project: Path) -> Stat
         report = replace(report, log_path=log)
         if failure:
             return replace(report, state="inert", message=failure)
-    missing = [event for event in SUBCOMMANDS if event not in report.events]
+    missing = [event for event in hooks_file.SUBCOMMANDS if event not in report.events]
     if not report.events:
         return replace(report, state="inert", message="None of the hooks can work. Install again.")
     if not missing:
@@ -117,23 +116,16 @@ def _try_commands(report: Status, commands: set[Command], project: Path) -> Stat
 def _probe(command: Command, report: Status, project: Path) -> tuple[str | None, str | None]:
     """Run the command as OpenHands would, logging nothing. Return its log's path and any error."""
     if not report.binary_path:
-        return None, (
-            f"The shell cannot find {command.program}. Put {os.path.dirname(installed_program())}"
-            " on the PATH that OpenHands runs with, or install with --absolute."
-        )
+        folder = os.path.dirname(hooks_file.installed_program())
+        fix = f"Put {folder} on the PATH that OpenHands runs with, or install with --absolute."
+        return None, f"The shell cannot find {command.program}. {fix}"
     # A project's file could name any program, and asking for a status must not run that.
-    trusted = (PROGRAM, installed_program(), shutil.which(PROGRAM))
+    trusted = (PROGRAM, hooks_file.installed_program(), shutil.which(PROGRAM))
     if report.level == "project" and command.program not in trusted:
         return None, f"{command.program} is not this Handrail, so it was not tried. Install again."
+    shell, payload = ["/bin/sh", "-c", str(command)], json.dumps(PROBE).encode()
     try:
-        result = subprocess.run(
-            ["/bin/sh", "-c", str(command)],
-            cwd=project,
-            input=json.dumps(PROBE).encode(),
-            capture_output=True,
-            timeout=10,
-            check=False,
-        )
+        result = subprocess.run(shell, cwd=project, input=payload, capture_output=True, timeout=10)
         log = str(json.loads(result.stdout)["log"])
     except (subprocess.TimeoutExpired, ValueError, LookupError, TypeError):
         return None, f"{report.binary_path} does not answer as Handrail does. Run it to see why."
@@ -159,7 +151,7 @@ def _why_unwritable(log: Path) -> str | None:
 
 
 def _hook_problem(hook: Hook, command: Command) -> str | None:
-    if command.subcommand != SUBCOMMANDS[hook.event]:
+    if command.subcommand != hooks_file.SUBCOMMANDS[hook.event]:
         return f"runs `{command.subcommand}`, which is not its subcommand"
     if hook.matcher not in ("*", ""):
         return f"is limited by the matcher `{hook.matcher}`"

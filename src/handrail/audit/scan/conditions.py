@@ -138,20 +138,13 @@ class Condition:
 @cache
 def _environment() -> cel.Env:
     string = cel.Type.STRING
-    types = {
-        "string": string,
-        "int": cel.Type.INT,
-        "double": cel.Type.DOUBLE,
-        "bool": cel.Type.BOOL,
-        "list": cel.Type.List(string),
-    }
+    types = {"int": cel.Type.INT, "double": cel.Type.DOUBLE, "bool": cel.Type.BOOL}
+    types |= {"string": string, "list": cel.Type.List(string)}
     variables = {name: types[kind] for name, kind in {**FIELDS, "present_": "list"}.items()}
     overload = cel.Overload("matches_", cel.Type.BOOL, [string, string], True, _matches)
-    return cel.NewEnv(
-        variables=variables,
-        extensions=[ext_strings.ExtStrings()],
-        functions=[cel.FunctionDecl("matches_", [overload])],
-    )
+    functions = [cel.FunctionDecl("matches_", [overload])]
+    extensions = [ext_strings.ExtStrings()]
+    return cel.NewEnv(variables=variables, extensions=extensions, functions=functions)
 
 
 def _matches(text: str, pattern: str) -> bool:

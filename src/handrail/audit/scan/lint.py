@@ -1,8 +1,8 @@
 """Validate rules, run their embedded tests, and install rules that pass."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from handrail.audit.scan.conditions import Fields
 from handrail.audit.scan.matching import Matcher
@@ -11,14 +11,9 @@ from handrail.edits import Plan
 from handrail.guard.policy import InvalidFile, Problem
 
 
-@dataclass(frozen=True, slots=True)
-class LintResult:
+class LintResult(NamedTuple):
     rules: list[Rule]
     problems: list[Problem]
-
-    @property
-    def tests(self) -> int:
-        return sum(len(rule.tests) for rule in self.rules)
 
 
 def lint(paths: Sequence[Path] = ()) -> LintResult:
@@ -33,13 +28,13 @@ def lint(paths: Sequence[Path] = ()) -> LintResult:
 
 def plan_install(paths: Sequence[Path]) -> tuple[Plan, list[Rule]]:
     """Plan to install the rules, replacing any of the same id. Raise if one has a problem."""
-    result = lint(paths)
-    if result.problems:
-        raise InvalidFile(result.problems)
+    rules, problems = lint(paths)
+    if problems:
+        raise InvalidFile(problems)
     plan = Plan(user_folder())
-    for rule in result.rules:
+    for rule in rules:
         plan.write(rule.id + SUFFIX, rule.path.read_bytes())
-    return plan, result.rules
+    return plan, rules
 
 
 def _run_tests(matcher: Matcher) -> Iterator[Problem]:

@@ -38,9 +38,8 @@ class Matcher:
         steps = [at for at, condition in enumerate(self._conditions) if condition.holds(fields)]
         if not steps:
             return None
-        return StepHit(
-            text_at(fields.event, "session", "id"), nanoseconds(fields.event), steps, position
-        )
+        session = text_at(fields.event, "session", "id")
+        return StepHit(session, nanoseconds(fields.event), steps, position)
 
     def matches(self, hits: Sequence[StepHit]) -> Iterator[list[StepHit]]:
         """Yield each hit of a one-step rule, or else each session's first complete sequence."""

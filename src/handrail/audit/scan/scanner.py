@@ -7,7 +7,7 @@ rebuilt from these, so they always equal those of a scan from the start.
 import os
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from handrail.audit.progress import digest, load_progress, progress_file, save_progress
 from handrail.audit.scan.conditions import Fields
@@ -22,8 +22,7 @@ Progress = Callable[[int], None]
 SAVE_EVERY = 20_000  # events, so that an interrupted scan goes on from about where it was
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(NamedTuple):
     rule_id: str
     title: str
     severity: str
@@ -36,8 +35,7 @@ class Finding:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)
 
 
-@dataclass(frozen=True, slots=True)
-class ScanResult:
+class ScanResult(NamedTuple):
     findings: list[Finding]  # The most severe first, and then the oldest.
     rules: int
     new_events: int
@@ -62,9 +60,7 @@ def scan(
     ]
     matches.sort(key=lambda pair: (-SEVERITIES.index(pair[0].severity), pair[1][-1].time))
     findings = [_finding(log, rule, match) for rule, match in matches]
-    return ScanResult(
-        [finding for finding in findings if finding.events], len(matchers), new_events
-    )
+    return ScanResult([each for each in findings if each.events], len(matchers), new_events)
 
 
 def _collect_hits(

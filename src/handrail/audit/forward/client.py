@@ -1,4 +1,4 @@
-"""The interface of a collector (`Destination`), and the HTTP request that posts a batch to one."""
+"""The HTTP client that posts a batch, and the `Destination` interface of a collector."""
 
 import ssl
 import time
