@@ -21,6 +21,7 @@ from handrail.record.reading import parse_event
 try:
     from google.protobuf.message import DecodeError
     from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as service
+    from opentelemetry.proto.common.v1 import common_pb2 as common
     from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
     from opentelemetry.proto.logs.v1 import logs_pb2 as logs
 except ImportError as error:
@@ -144,9 +145,11 @@ def _any_value(value: object, depth: int = 0) -> AnyValue:
         case float():
             return AnyValue(double_value=value)
         case list() if depth < _MAX_DEPTH:
-            return AnyValue(array_value={"values": [_any_value(item, depth + 1) for item in value]})
+            items = [_any_value(item, depth + 1) for item in value]
+            return AnyValue(array_value=common.ArrayValue(values=items))
         case dict() if depth < _MAX_DEPTH:
-            return AnyValue(kvlist_value={"values": _key_values(value.items(), depth + 1)})
+            pairs = _key_values(value.items(), depth + 1)
+            return AnyValue(kvlist_value=common.KeyValueList(values=pairs))
     return AnyValue() if value is None else _any_value(json.dumps(value, ensure_ascii=False))
 
 

@@ -179,10 +179,8 @@ def _notes(level: str, project: Path, events: list[str]) -> list[str]:
 
 
 def _settings_problems(project: Path) -> list[str]:
-    found = [
-        f"The guard denies every call until this is fixed: {path}:{line}: {message}"
-        for path, line, message in policy_problems(str(project))
-    ]
+    denies = "The guard denies every call until this is fixed"
+    found = [f"{denies}: {path}:{line}: {why}" for path, line, why in policy_problems(str(project))]
     provider = setting("POLICY_PROVIDER")
     if provider and not shutil.which(os.path.expanduser(provider)):
         found.append(f"The policy provider is not an executable, so all is allowed: {provider}")
