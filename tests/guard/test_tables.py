@@ -4,6 +4,8 @@ import random
 import re
 from pathlib import Path
 
+import pytest
+
 
 def table(name):
     """(rule or None, command) for each entry."""
@@ -38,3 +40,35 @@ def test_the_lines_around_a_destructive_command_do_not_hide_it(rule_for):
     for _, command in chance.sample(list(table("destructive.txt")), 200):
         script = "\n".join([chance.choice(everyday), command, chance.choice(everyday)])
         assert rule_for(script), script
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{ bash; } <<< 'SCRIPT'",
+        "{ bash; } 0<<< 'SCRIPT'",
+        "(bash)<<<'SCRIPT'; ls",
+        "(bash) 2>&1 <<< 'SCRIPT' | cat",
+        "{ bash; } <<< 'SCRIPT' > log",
+        "{\n  bash\n} \\\n  <<< 'SCRIPT'",
+        "ls && (bash) <<< 'SCRIPT' && ls",
+        "ls | { bash; } <<< 'SCRIPT'",
+        "{ (bash) <<< 'SCRIPT'; } <<< other",
+        "(cat) <<< other; (bash) <<< 'SCRIPT'",
+        "echo $( (bash) <<< 'SCRIPT' )",
+        "(cat) <<< 'SCRIPT' | sh",
+        "for n in 1; do bash; done <<< 'SCRIPT'",
+        "for ((n = 0; n < 1; n++)); do bash; done <<< 'SCRIPT'",
+        "case a in a) bash;; esac <<< 'SCRIPT'",
+        "run() { bash; } <<< 'SCRIPT'; run",
+        "run() { cat; } <<< other; (bash) <<< 'SCRIPT'",
+    ],
+)
+def test_a_here_string_reaches_the_commands_of_a_group(rule_for, template):
+    assert rule_for(template.replace("SCRIPT", "git reset --hard")) == "git-discard"
+    assert rule_for(template.replace("SCRIPT", "git status")) is None
+
+
+def test_a_here_string_after_a_group_is_text_and_not_a_file(rule_for):
+    assert rule_for("{ cat; } <<< .env") is None
+    assert rule_for("(cat) <<< 'git reset --hard'") is None

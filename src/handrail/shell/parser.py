@@ -26,7 +26,9 @@ _SUBSTITUTIONS = (
     (rb"$'\\'", rb"\$'\\\\'", rb"'\'"),  # It does not see where this string ends.
     (b"!(", rb"(?<=[\s/])!\([^()\s]*\)", b"*"),  # It has no extended globs.
     (b"` `", rb"(?<=` )(?=`)", b"''"),  # It joins the two substitutions.
+    (b"0<<<", rb"(?<=[\s)])0(?=<<<)", b""),  # It takes this descriptor for a word.
 )
+_GROUPS = ("compound_statement", "subshell", "case_statement", "for_statement")
 _Piece = tuple[int, int, bytes]  # A range of the source, and the text that stands for it.
 
 
@@ -51,6 +53,7 @@ class Script:
             self._rewrite_heredocs()
         if self.root.has_error and b"<<<" in self._code:
             self._move_herestrings()
+            self._wrap_groups()
         if "|" in source and "\n" in source:
             self._end_commands()
 
@@ -108,6 +111,20 @@ class Script:
                 pieces += [(target, target, b" "), (target, start, code[target:start])]
                 done = end
         self._rewrite([*pieces, (done, len(code), code[done:])])
+        self.root = _parse(self._code)
+
+    def _wrap_groups(self) -> None:
+        """Turn `{ a; } <<< b` into `if { a; }; then fi <<< b`, where the grammar allows `<<<`."""
+        edits: list[_Piece] = []
+        for end in re.finditer(rb"([)}]|done|esac)(?:[ \t]|\\\n)*<<<", self._code):
+            token = self.root.descendant_for_byte_range(*end.span(1))
+            group = token.parent if token and not token.is_named else None
+            if group and group.type == "do_group":
+                group = group.parent
+            if group and group.type.removeprefix("c_style_") in _GROUPS:
+                start, stop = group.byte_range
+                edits += [(start, start, b" if "), (stop, stop, b"; then fi ")]
+        self._replace(sorted(edits))
         self.root = _parse(self._code)
 
     def _end_commands(self) -> None:

@@ -138,7 +138,8 @@ class _Walker:
                 return self._loop(node, scope, stdin)
             case "function_definition":
                 # The shell outlives this line, so the body is judged even if it is not called here.
-                self._call(children[1], [UNKNOWN] * 10, scope.fork(), "")
+                stdin = self._redirections(children[2:], scope, "", node).stdin
+                self._call(children[1], [UNKNOWN] * 10, scope.fork(), stdin)
                 self._functions[text(children[0])] = children[1]
                 return ""
             case "file_redirect":  # Without a command, as in `$(< file)`.
