@@ -61,9 +61,8 @@ def _answer(event: str, log: str) -> Json:
     except (ValueError, RecursionError):
         payload = None
     if not isinstance(payload, dict):
-        report_error(
-            "input", f"The {event} hook was given {len(data)} bytes that are not a JSON object"
-        )
+        message = f"The {event} hook was given {len(data)} bytes that are not a JSON object"
+        report_error("input", message)
         return _answer_unreadable(event, "it is not a JSON object")
     recorder = _recorder(payload, log)
     if payload == PROBE:
@@ -92,11 +91,9 @@ def _answer_oversize(event: str, log: str) -> Json:
     return _answer_unreadable(event, cause)
 
 
-def _recorder(payload: Json, log: str, transcript_path: str | None = None) -> Recorder:
-    session_id, workspace = text_at(payload, "session_id"), _workspace(payload)
-    return Recorder(
-        session_id, workspace, harness="openhands", log=log, transcript_path=transcript_path
-    )
+def _recorder(payload: Json, log: str, transcript: str | None = None) -> Recorder:
+    session, workspace = text_at(payload, "session_id"), _workspace(payload)
+    return Recorder(session, workspace, harness="openhands", log=log, transcript_path=transcript)
 
 
 def _workspace(payload: Json) -> str:
@@ -119,9 +116,8 @@ def _catch_up(recorder: Recorder) -> str | None:
     try:
         return catch_up(recorder)
     except Exception as error:  # noqa: BLE001 (the format is OpenHands' to change)
-        report_error(
-            "transcript", f"Conversation {recorder.session_id} could not be read: {error!r}"
-        )
+        message = f"Conversation {recorder.session_id} could not be read: {error!r}"
+        report_error("transcript", message)
         return None
 
 

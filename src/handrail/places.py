@@ -10,12 +10,16 @@ def state_dir() -> str:
 
 def make_state_dir(*parts: str) -> str:
     """Return a folder inside the state directory, creating each level for its owner alone."""
-    folder = state_dir()
-    os.makedirs(folder, 0o700, exist_ok=True)
-    for part in parts:
-        folder = os.path.join(folder, part)
-        os.makedirs(folder, 0o700, exist_ok=True)
+    folder = os.path.join(state_dir(), *parts)
+    make_private_folder(folder)
     return folder
+
+
+def make_private_folder(folder: str) -> None:
+    """Create each level for its owner alone; `os.makedirs` gives its mode to the last only."""
+    if not os.path.isdir(folder):
+        make_private_folder(os.path.dirname(folder))
+        os.makedirs(folder, 0o700, exist_ok=True)
 
 
 def write_state(text: str, *parts: str) -> None:

@@ -1,8 +1,6 @@
 """The environment variables that hold model keys, and the environment that child processes get."""
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping
 
 MODEL_KEYS = frozenset(
     f"{owner}_API_KEY" for owner in ("LLM", "ANTHROPIC", "OPENAI", "GEMINI", "GOOGLE", "OPENROUTER")
@@ -14,13 +12,13 @@ _ALSO_WITHHELD_BY_OPENHANDS = (
 _MIN_KEY_LENGTH = 12  # local servers are given words such as "ollama", which are no secret
 
 
-def model_keys(environment: "Mapping[str, str]", *others: str | None) -> frozenset[str]:
+def model_keys(environment: Mapping[str, str], *others: str | None) -> frozenset[str]:
     """Return the model keys in `environment` and `others`, which must not leave this process."""
     values = [*others, *(environment.get(name) for name in MODEL_KEYS)]
     return frozenset(value for value in values if value and len(value) >= _MIN_KEY_LENGTH)
 
 
-def child_environment(parent: "Mapping[str, str]", keys: "Collection[str]" = ()) -> dict[str, str]:
+def child_environment(parent: Mapping[str, str], keys: Collection[str] = ()) -> dict[str, str]:
     """Return `parent` without any model key, whether under its usual name or under another."""
     secrets = model_keys(parent, *keys)
     environment = {

@@ -1,4 +1,4 @@
-"""Removing the model's keys from events and from the output of child processes."""
+"""Removes the model's keys from events and from the output of child processes."""
 
 from collections.abc import Collection
 from dataclasses import fields, is_dataclass, replace
@@ -20,8 +20,6 @@ def redact_keys(value: T, keys: Collection[str]) -> T:
     elif isinstance(value, list | tuple):
         redacted = type(value)(redact_keys(item, keys) for item in value)
     elif is_dataclass(value) and not isinstance(value, type):
-        parts = {
-            field.name: redact_keys(getattr(value, field.name), keys) for field in fields(value)
-        }
-        redacted = replace(value, **parts)
+        parts = {field.name: getattr(value, field.name) for field in fields(value)}
+        redacted = replace(value, **redact_keys(parts, keys))
     return cast(T, redacted)

@@ -1,16 +1,6 @@
 """Finds secrets by the label before them: a name, a flag, a header or a URL's user."""
 
-from handrail.credentials.scanning import (
-    ALNUM,
-    QUOTES,
-    SPACE,
-    WORD,
-    Span,
-    scan,
-    skip,
-    skip_to,
-    value_at,
-)
+from handrail.credentials.scanning import ALNUM, QUOTES, SPACE, WORD, Span, scan, skip, skip_to
 
 # A name that ends in one of these holds a credential.
 LABELS = (
@@ -37,6 +27,8 @@ _PASSWORD_FLAGS = {
 _LOGIN_FLAGS = (" -u", " -su", " --user", " --proxy-user")
 _RANDOM_RUN = 16
 _MAX_PASSWORD_LENGTH = 128
+_BRACKETS = {"(": ")", "[": "]", "{": "}"}
+_MAX_LOOKAHEAD = 4096  # how far away a closing bracket or triple quote may be
 
 
 def find_labelled(text: str, *, guess: bool = False) -> list[Span]:
@@ -51,7 +43,7 @@ def find_labelled(text: str, *, guess: bool = False) -> list[Span]:
     if "curl" in folded:
         spans += scan(folded, _LOGIN_FLAGS, _login_password)
     for program in filter(folded.__contains__, _PASSWORD_FLAGS):
-        spans += scan(text, _PASSWORD_FLAGS[program], lambda text, _, at: value_at(text, at))
+        spans += scan(text, _PASSWORD_FLAGS[program], lambda text, _, at: _value_at(text, at))
     return spans + scan(text, ["://"], _url_password)
 
 
@@ -70,7 +62,7 @@ def _named_value(text: str, cue: int, at: int) -> Span:
     is_label = recent.replace("-", "_").endswith(LABELS)
     is_parameter = lead.endswith(("?", "&", ";")) and name.rpartition("-")[2] in _PARAMETERS
     if text.startswith("=", at) and (is_parameter or (is_label and lead.endswith(("?", "&")))):
-        return value_at(text, at + 1, bare_until=SPACE + QUOTES + "&#")
+        return _value_at(text, at + 1, bare_until=SPACE + QUOTES + "&#")
     return _value_after_label(text, lead, name, at) if is_label else (at, at)
 
 
@@ -94,9 +86,9 @@ def _value_after_label(text: str, lead: str, name: str, at: int) -> Span:
         return _yaml_block(text, below) if is_block else _value_below(text, below)
     if name.endswith(("authorization", "cookie")):
         return _header_value(text, start)
-    start, end = value_at(text, start)
+    start, end = _value_at(text, start)
     if text[operator] == ":" and text.startswith(" = ", end):  # that was a type annotation
-        return value_at(text, end + 3)
+        return _value_at(text, end + 3)
     return start, end
 
 
@@ -125,12 +117,12 @@ def _flag_value(text: str, at: int) -> Span:
     start = skip(text, at + 2 if text.startswith(('",', "',"), at) else at, " \t")
     if text.startswith("\\\n", start):
         start = skip(text, start + 2, " \t")
-    return (at, at) if start == at or text.startswith("-", start) else value_at(text, start)
+    return (at, at) if start == at or text.startswith("-", start) else _value_at(text, start)
 
 
 def _value_below(text: str, at: int) -> Span:
     """Return a word alone on the next line. More is a block of code or a nested mapping."""
-    start, end = value_at(text, skip(text, at, SPACE))
+    start, end = _value_at(text, skip(text, at, SPACE))
     is_alone = text[end : end + 1] in "\r\n" + QUOTES and not text.endswith(":", start, end)
     return (start, end) if is_alone else (at, at)
 
@@ -149,9 +141,9 @@ def _header_value(text: str, at: int) -> Span:
     for scheme in _SCHEMES:
         if text.startswith(scheme, inside):
             return _bearer_token(text, inside, inside + len(scheme) - 1)
-    start, end = value_at(text, at, bare_until="\r\n" + QUOTES)
+    start, end = _value_at(text, at, bare_until="\r\n" + QUOTES)
     while text.startswith('="', end - 1) and text[end + 1 : end + 2].isalnum():
-        end = skip_to(text, value_at(text, end)[1] + 1, "\r\n" + QUOTES)  # a cookie's quoted part
+        end = skip_to(text, _value_at(text, end)[1] + 1, "\r\n" + QUOTES)  # a cookie's quoted part
     return start, min(end, len(text))
 
 
@@ -165,7 +157,7 @@ def _bearer_token(text: str, cue: int, at: int) -> Span:
 
 
 def _login_password(text: str, cue: int, at: int) -> Span:
-    start, end = value_at(text, skip(text, at, " ="))
+    start, end = _value_at(text, skip(text, at, " ="))
     colon = text.find(":", start, end)
     return colon + 1 if colon >= 0 else end, end
 
@@ -181,3 +173,37 @@ def _url_password(text: str, cue: int, at: int) -> Span:
         return at if _is_random(text[at:colon]) else colon + 1, at_sign
     resume = max(at, end - 1)
     return (at, at_sign) if _is_random(text[at:at_sign]) else (resume, resume)
+
+
+def _value_at(text: str, at: int, bare_until: str = SPACE + QUOTES + ",") -> Span:
+    """Return the inside of a quoted string, even one within JSON, or else a bare word."""
+    if text.startswith(('\\"', "\\'"), at):
+        return at + 2, skip_to(text, at + 2, "\\\n")
+    if text.startswith(("b", "f", "r", "u"), at) and text.startswith(('"', "'"), at + 1):
+        at += 1
+    if text.startswith(('"', "'", "`"), at):
+        return _quoted(text, at)
+    end = skip_to(text, at, bare_until)
+    return at, _past_brackets(text, at, end) or at + len(text[at:end].rstrip(";"))
+
+
+def _quoted(text: str, at: int) -> Span:
+    quote = text[at]
+    start = end = at + (3 if text.startswith(quote * 3, at) else 1)
+    if start > at + 1 and (close := text.find(quote * 3, start, start + _MAX_LOOKAHEAD)) >= 0:
+        return start, close
+    while text.startswith("\\", end := skip_to(text, end, quote + "\\\n")):
+        end += 2
+    # A quote that never closes was itself a closing one, as in `grep "token=" app.py`.
+    return start, end if text.startswith(quote, end) else skip_to(text, start, SPACE)
+
+
+def _past_brackets(text: str, start: int, end: int) -> int | None:
+    """Return the end of a list, mapping or call that opens in this word and holds a string."""
+    word = text[start:end]
+    for opening, closing in _BRACKETS.items():
+        if word.count(opening) > word.count(closing):
+            close = text.find(closing, end, end + _MAX_LOOKAHEAD)
+            if close >= 0 and any(text.find(quote, end, close) >= 0 for quote in QUOTES):
+                return close + 1
+    return None

@@ -1,7 +1,7 @@
 """Replaces the secrets in a text with `[REDACTED]`."""
 
 from handrail.credentials.labels import LABELS, find_labelled
-from handrail.credentials.scanning import Span, skip_to
+from handrail.credentials.scanning import Span, scan, skip_to
 from handrail.credentials.token_formats import find_by_format, private_keys
 
 REDACTED = "[REDACTED]"
@@ -44,9 +44,8 @@ def _find_secrets(text: str, known: tuple[str, ...] = ()) -> list[Span]:
 
 
 def _labelled(text: str) -> list[Span]:
-    return [
-        span for span in find_labelled(text, guess=True) if not _is_reference(text[slice(*span)])
-    ]
+    spans = find_labelled(text, guess=True)
+    return [(start, end) for start, end in spans if not _is_reference(text[start:end])]
 
 
 def _is_reference(value: str) -> bool:
@@ -56,16 +55,11 @@ def _is_reference(value: str) -> bool:
 def _find_repeats(text: str, values: set[str]) -> list[Span]:
     size = _MIN_REPEAT_LENGTH
     values = {value for value in values if len(value) >= size}
-    spans = []
     if len(values) <= _MAX_SEPARATE_SEARCHES:
-        for value in values:
-            end = 0
-            while (start := text.find(value, end)) >= 0:
-                end = start + len(value)
-                spans.append((start, end))
-        return spans
+        return scan(text, values, lambda _, start, end: (start, end))
     # A search for each would be quadratic, so take whatever starts like one of them.
     longest = {value[:size]: len(value) for value in sorted(values, key=len)}
+    spans = []
     for at in range(len(text)):
         if length := longest.get(text[at : at + size]):
             spans.append((at, at + length))

@@ -84,11 +84,8 @@ def _vendor_token(text: str, cue: int, at: int) -> Span:
     if text.startswith(_LONGER_PREFIXES.get(prefix, ()), cue):
         return at, at
     inside_word = cue > 0 and text[cue - 1].isalnum() and text[cue - 2 : cue - 1] != "\\"
-    if (
-        inside_word
-        and prefix[0] != "/"
-        and not _is_alphanumeric(text[at : at + min_length], min_length)
-    ):
+    is_unbroken = _is_alphanumeric(text[at : at + min_length], min_length)
+    if inside_word and prefix[0] != "/" and not is_unbroken:
         return at, at  # "task-runner-for-the-nightly-build"
     end = skip(text, at, WORD + prefix[-1])
     body = text[at:end]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from handrail.guard.file_access import file_accesses
 from handrail.guard.paths import Access, Kind, accesses
@@ -22,19 +22,14 @@ _ACCESS_KINDS: dict[str, tuple[Kind, ...]] = {
 }
 
 
-class Step:
+class Step(NamedTuple):
     """A command, one access to a file (by that command or by a tool), or a call to an MCP tool."""
 
-    def __init__(
-        self,
-        source: str,
-        command: Command | None = None,
-        access: Access | None = None,
-        mcp: tuple[str, ...] = (),  # The tool's names: bare, and with its server where known.
-        names_only: bool = False,  # The access lists a folder, and shows no file's content.
-    ):
-        self.source, self.command, self.access, self.mcp = source, command, access, mcp
-        self.names_only = names_only
+    source: str
+    command: Command | None = None
+    access: Access | None = None
+    mcp: tuple[str, ...] = ()  # The tool's names: bare, and with its server where known.
+    names_only: bool = False  # The access lists a folder, and shows no file's content.
 
 
 def steps(

@@ -58,18 +58,14 @@ def explain(command: str, workspace: str) -> Explanation:
         policies = [load(path) for path in files] or preset
     except InvalidFile as broken:
         raise HandrailError(f"Every call is denied until the policy is fixed:\n{broken}") from None
-    payload = {
-        "tool_name": names.TERMINAL,
-        "tool_input": {"command": command},
-        "working_dir": workspace,
-    }
+    arguments = {"command": command}
+    payload = {"tool_name": names.TERMINAL, "tool_input": arguments, "working_dir": workspace}
     verdict = judge_with(policies, payload)
     waived = None if verdict else judge_with(preset, payload)
     judged = not (verdict and verdict.rule == "too-complex")
     call = list(steps(payload, workspace, workspace, os.environ)) if judged else []
-    commands = [
-        shlex.join(map(for_display, s.command.argv)) for s in call if s.command and s.command.argv
-    ]
+    argvs = [step.command.argv for step in call if step.command]
+    commands = [shlex.join(map(for_display, argv)) for argv in argvs if argv]
     touched = [(s.access.kind, for_display(s.access.path)) for s in call if s.access]
     return Explanation(
         verdict=verdict,

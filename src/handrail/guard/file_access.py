@@ -129,11 +129,10 @@ def _copy(command: Command) -> _Effects:
     yield "move" if program == "mv" else "read", sources, True
     if ":" in destination and program in ("rsync", "scp"):
         return
+    targets = [destination]
     if named or destination.endswith("/") or os.path.isdir(os.path.join(command.cwd, destination)):
         names = (name for source in sources for name in base_names(source, command.cwd))
         targets = [os.path.join(destination, name) for name in names]
-    else:
-        targets = [destination]
     yield "write", targets, False
     mirrors = any(name.startswith("--del") for name, _ in options.given)
     if program == "rsync" and mirrors and not options.has("-n"):
@@ -184,14 +183,11 @@ def _upload(operands: list[str]) -> _Effects:
 
 
 def _disk(program: str, options: Options) -> _Effects:
-    is_read_only = options.has("-l -p --list --print --dump --no-act") or any(
-        word in ("print", "list", "info", "status", "luksDump") for word in options.operands
-    )
-    if program == "wipefs":
-        is_read_only = is_read_only or not options.has("-a -o --all --offset")
-    elif program not in _PARTITIONERS:
-        is_read_only = False
-    if not is_read_only:
+    queries = {"print", "list", "info", "status", "luksDump"}.intersection(options.operands)
+    is_query = bool(queries) or options.has("-l -p --list --print --dump --no-act")
+    if program == "wipefs" and (is_query or not options.has("-a -o --all --offset")):
+        return
+    if not (is_query and program in _PARTITIONERS):
         yield "write", [word for word in options.operands if "/" in word], False
 
 

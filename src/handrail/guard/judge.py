@@ -13,6 +13,7 @@ from handrail.shell.limits import TooComplex
 from handrail.toolcalls import names
 
 Action = Literal["deny", "ask", "log"]
+_BY_STRICTNESS = ("log", "ask", "deny")
 _ADVICE: dict[Action, str] = {
     "deny": "Do the task without it, or tell the user why you need it.",
     "ask": "Ask the user to approve it, or to do it themselves.",
@@ -25,7 +26,6 @@ class Verdict(NamedTuple):
     rule: str
     reason: str  # For the model: the rule, what it saw and a safe way forward. Not redacted.
     observed: bool = False  # The policy only observes: log the verdict and let the call run.
-    policy: str = ""  # The file that decided.
 
     @property
     def blocks(self) -> bool:
@@ -65,7 +65,7 @@ def judge_with(
     except TooComplex as limit:
         reason = f"the command cannot be judged: {limit}. Split it into simpler commands."
         verdicts = [_verdict(policy, "deny", "too-complex", reason) for policy in policies]
-    return max(verdicts, key=_strictness, default=None)
+    return max(verdicts, key=lambda v: (v.blocks, _BY_STRICTNESS.index(v.action)), default=None)
 
 
 def _verdicts(policy: Policy, call: Sequence[Step], workspace: str) -> Iterator[Verdict]:
@@ -104,13 +104,7 @@ def _custom_verdict(policy: Policy, rule: Entry, step: Step) -> Verdict:
 
 def _verdict(policy: Policy, action: Action, rule: str, reason: str) -> Verdict:
     observed = policy.mode == "observe" and action != "log"
-    return Verdict(
-        action, rule, _format_reason(rule, reason), observed=observed, policy=policy.path
-    )
-
-
-def _strictness(verdict: Verdict) -> tuple[bool, int]:
-    return verdict.blocks, ("log", "ask", "deny").index(verdict.action)
+    return Verdict(action, rule, _format_reason(rule, reason), observed=observed)
 
 
 def _format_reason(rule: str, reason: str) -> str:

@@ -55,10 +55,8 @@ def accesses(kind: Kind, word: str, cwd: str, recursive: bool = False) -> Iterat
         return
     recursive = recursive or ANY_DEPTH in word
     word = word.replace("\0", "")
-    for path in (
-        *_literal_paths(kind, word.replace(ANY_DEPTH, "/"), cwd),
-        *_glob_matches(kind, word, cwd),
-    ):
+    literal = _literal_paths(kind, word.replace(ANY_DEPTH, "/"), cwd)
+    for path in (*literal, *_glob_matches(kind, word, cwd)):
         folder, name = os.path.split(path)
         # Removing a link leaves its target alone, unless the path ends in a slash.
         stays_on_link = kind in ("move", "delete") and name not in ("", ".", "..")
@@ -92,9 +90,8 @@ def _glob_matches(kind: Kind, word: str, cwd: str) -> Iterator[str]:
     """Yield the matching files. A search at any depth tries only its top and hidden folders."""
     root, deep, name = word.rpartition(ANY_DEPTH)
     # `grep word *` goes through a folder as `grep -r` does, and singles out no file.
-    is_whole_folder = os.path.basename(word) == "*" and (
-        kind == "read" or (kind == "write" and deep)
-    )
+    visits_all = kind == "read" or (kind == "write" and deep)
+    is_whole_folder = visits_all and os.path.basename(word) == "*"
     if is_whole_folder or not 0 < sum(map(_has_wildcard, word.split("/"))) <= MAX_WILD_LEVELS:
         return
     from glob import iglob

@@ -18,27 +18,23 @@ def rule_matches(rule: Entry, step: Step, root: str) -> bool:
     if "mcp" in rule:
         return any(fnmatchcase(name, rule["mcp"]) for name in step.mcp)
     if "command" in rule:
-        return bool(
-            step.command and not step.access and _matches_loosely(step.command, rule["command"])
-        )
+        command = None if step.access else step.command
+        return command is not None and _matches_loosely(command, rule["command"])
     access = step.access
     if access is None or not _kind_matches(rule, access):
         return False
     if any(_covers(rule["path"], path, root) for path in (access.path, access.unresolved)):
         return True
     fixed = _split_pattern(rule["path"], root)[0]
-    return (
-        access.recursive and fixed != root and is_inside(fixed, access.path)
-    )  # A folder above it.
+    return access.recursive and fixed != root and is_inside(fixed, access.path)  # A folder above.
 
 
 def exception_matches(exception: Entry, rule: str, step: Step, root: str) -> bool:
     """Whether an exception applies. The match is strict, to allow only what it spells out."""
     if exception.get("rule", rule) != rule:
         return False
-    if "command" in exception and not (
-        step.command and _matches_exactly(step.command, exception["command"])
-    ):
+    pattern = exception.get("command")
+    if pattern is not None and not (step.command and _matches_exactly(step.command, pattern)):
         return False
     if "path" not in exception:
         return True
@@ -109,9 +105,8 @@ def _covers(pattern: str, path: str, root: str) -> bool:
         below = os.path.relpath(path, root) if is_inside(path, root) else os.path.basename(path)
         return path != root and any(glob_matches(glob, name) for name in below.split("/"))
     below = path.removeprefix(fixed.rstrip("/"))
-    return is_inside(path, fixed) and any(
-        glob_matches(f"/{glob}{end}", below) for end in ("", "/**")
-    )
+    globs = (f"/{glob}", f"/{glob}/**")
+    return is_inside(path, fixed) and any(glob_matches(each, below) for each in globs)
 
 
 def _split_pattern(pattern: str, root: str) -> tuple[str, str]:

@@ -66,10 +66,6 @@ def _ask_guard(
         return {"name": "guard", "enforcement": "enforce", "decision": "deny", "reason": reason}
     if verdict is None:
         return None
-    return {
-        "name": "guard",
-        "id": verdict.rule,
-        "enforcement": "enforce" if verdict.blocks else "observe",
-        "decision": verdict.action,
-        "reason": verdict.reason,
-    }
+    decision = {"decision": verdict.action, "reason": verdict.reason}
+    enforcement = "enforce" if verdict.blocks else "observe"
+    return {"name": "guard", "id": verdict.rule, "enforcement": enforcement, **decision}

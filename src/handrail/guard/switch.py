@@ -39,9 +39,8 @@ def _switch(level: str, changes: dict[str, str | None]) -> Plan:
         text = _set_key(text, key, value)
     settings, mistakes = _parse(text)
     if mistakes or any(settings.get(key) != value for key, value in changes.items()):
-        raise HandrailError(
-            f"{path} is not in plain `key: value` lines. Set its `preset` yourself."
-        )
+        problem = f"{path} is not in plain `key: value` lines."
+        raise HandrailError(f"{problem} Set its `preset` yourself.")
     if settings.keys() - {"mode"} or "#" in text:
         plan.write_text(path, text)
     elif before is not None:

@@ -5,17 +5,29 @@ whatever the log already holds past the bookmark, after a crash or without one, 
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from handrail.record import Json, dig, events, merged, text_at, transcript
-from handrail.record.log import make_private_folder
+from handrail.places import make_private_folder
+from handrail.record import Json, dig, events, fast_json, merged, text_at, tool_events, transcript
+from handrail.record.log_line import scrub
 from handrail.record.reading import Checkpoint, parse_event, read_lines
 from handrail.record.recorder import Recorder
 from handrail.record.transcript import Transcript, stamp
-from handrail.record.transcript_calls import calls_in, link_events, unlogged_events
+
+_RESULTS = ("ObservationEvent", "UserRejectObservation", "AgentErrorEvent")
+
+
+@dataclass(frozen=True)
+class _Call:
+    """A tool call, as the transcript's entries for its action and its result."""
+
+    action: Json
+    result: Json  # empty while there is none
+    request: Json  # the payload of its PreToolUse hook
+    fields: Json  # what only the transcript knows
 
 
 @dataclass
@@ -32,22 +44,21 @@ def catch_up(recorder: Recorder) -> str | None:
     if not recorder.session_id.replace("-", "").isalnum():  # it becomes part of a path
         return None
     path = Path(f"{recorder.log}.bookmarks", f"{recorder.session_id}.json")
-    bookmark = _load_bookmark(path)
+    try:
+        bookmark = _Bookmark(**json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        bookmark = _Bookmark()
     logged = _logged_since(recorder, bookmark)
     own = [event for event in logged if dig(event, "session", "id") == recorder.session_id]
-    logged_folders = [text_at(event, "session", "transcript_path") for event in reversed(own)]
-    candidates = dict.fromkeys(
-        [*logged_folders, bookmark.folder, *transcript.default_folders(recorder.session_id)]
-    )
+    named = dict.fromkeys(text_at(event, "session", "transcript_path") for event in reversed(own))
+    candidates = [*named, bookmark.folder, *transcript.default_folders(recorder.session_id)]
     folder = next((Path(p) for p in candidates if p and Path(p, "events").is_dir()), None)
     if folder is None or folder.parent.name == "subagents":  # its parent's hooks read that
         return None
     bookmark.folder = str(folder)
     known = {_identity(event) for event in logged}
-    source = {
-        "harness": {"collection_method": "transcript"},
-        "session": {"transcript_path": bookmark.folder},
-    }
+    source = {"harness": {"collection_method": "transcript"}}
+    source["session"] = {"transcript_path": bookmark.folder}
     found = _conversation_events(transcript.load(folder), recorder, bookmark, own)
     fresh = [merged(source, event) for event in found if _identity(event) not in known]
     if recorder.write(*fresh):
@@ -63,7 +74,7 @@ def _conversation_events(
 ) -> Iterator[Json]:
     entries = _unread(saved, bookmark)
     yield from _message_events(entries)
-    yield from link_events(calls_in(saved, entries, recorder.workspace), logged)
+    yield from _link_events(_calls_in(saved, entries, recorder.workspace), logged)
     yield from _subagent_events(saved, entries, recorder.session_id, recorder.workspace, bookmark)
     _count_usage(bookmark, logged)
     yield from transcript.new_usage(saved, bookmark.usage)
@@ -82,22 +93,93 @@ def _subagent_events(
         found = [stamp(events.subagent_started(task), entry) for task, entry in tasks[:1]]
         found += _message_events(own)
         if "handrail-hook" not in str(child.state.get("hook_config")):  # else logged as they ran
-            found += [
-                event for call in calls_in(child, own, workspace) for event in unlogged_events(call)
-            ]
+            for call in _calls_in(child, own, workspace):
+                found += _unlogged_events(call)
         status = text_at(child.state, "execution_status") or "unknown"
         found.append(stamp(events.subagent_stopped(status), own[-1]))
         child_id = text_at(child.state, "id") or child.folder.name
-        context = {
-            "session": {
-                "id": child_id,
-                "parent_id": parent_id,
-                "transcript_path": str(child.folder),
-            },
-            "gen_ai": {"agent": {"name": agents.get(tasks[0][0]) if tasks else None}},
-        }
+        session = {"id": child_id, "parent_id": parent_id, "transcript_path": str(child.folder)}
+        agent = {"name": agents.get(tasks[0][0]) if tasks else None}
+        context = {"session": session, "gen_ai": {"agent": agent}}
         yield from (merged(event, context) for event in found)
         yield from _subagent_events(child, own, child_id, workspace, bookmark)
+
+
+def _calls_in(transcript: Transcript, entries: list[Json], workspace: str) -> list[_Call]:
+    """Pair each result in `entries` with its action, then add the actions that have none."""
+    actions = {entry.get("id"): entry for entry in entries if entry.get("kind") == "ActionEvent"}
+    results = [entry for entry in entries if entry.get("kind") in _RESULTS]
+    pairs = []
+    for result in results:
+        action_id = text_at(result, "action_id")  # may be from an earlier read, if it was waiting
+        pairs.append((actions.pop(action_id, {}) or transcript.entry(action_id), result))
+    pairs += [(action, {}) for action in actions.values() if action.get("action")]
+    return [_call(transcript, action, result, workspace) for action, result in pairs]
+
+
+def _unlogged_events(call: _Call) -> Iterator[Json]:
+    """Yield every event of a call that no hook saw, as in a sub-agent."""
+    for event in _hook_events(call):
+        entry = call.action if event["phase"] == "pre-tool" else call.result
+        yield stamp(merged(event, call.fields), entry)
+    yield from _outcome(call, denial_is_logged=False)
+
+
+def _link_events(calls: list[_Call], logged: list[Json]) -> Iterator[Json]:
+    """For each call, yield an event that gives its id to those in `logged`, and its outcome."""
+    unclaimed = defaultdict(list)
+    for event in logged:
+        if "phase" in event and "transcript" not in event:
+            unclaimed[_match_key(event)].append(event)
+    # Backwards, because the start of a resumed conversation may be older than the hooks.
+    claims = []
+    for call in reversed(calls):
+        candidates = (unclaimed[_match_key(event)] for event in _hook_events(call))
+        claims.append([found.pop() for found in candidates if found])
+    for call, claimed in zip(calls, reversed(claims), strict=True):
+        if claimed:
+            link = tool_events.event("tool.linked", "Tool call identified")
+            link["links"] = [dig(event, "event", "id") for event in claimed]
+            yield stamp(merged(link, call.fields), call.result or call.action)
+        yield from _outcome(call, denial_is_logged=any("policy" in event for event in claimed))
+
+
+def _call(transcript: Transcript, action: Json, result: Json, workspace: str) -> _Call:
+    name = text_at(action or result, "tool_name")
+    request = {"tool_name": name, "tool_input": action.get("action"), "working_dir": workspace}
+    is_mcp = dig(action, "action", "kind") == "MCPToolAction"
+    fields = {
+        "gen_ai": {"tool": {"call": {"id": text_at(action or result, "tool_call_id")}}},
+        "mcp": {"server": transcript.mcp_server(name) if is_mcp else None},
+    }
+    return _Call(action, result, request, fields)
+
+
+def _hook_events(call: _Call) -> list[Json]:
+    before = [tool_events.invoked(call.request)] if call.request["tool_input"] else []
+    if observation := call.result.get("observation"):
+        return before + tool_events.completed({**call.request, "tool_response": observation})
+    return before
+
+
+def _match_key(event: Json) -> str:
+    """Return a key that a logged event shares with the same one rebuilt from a transcript."""
+    return fast_json.dumps([event["phase"], scrub({"tool": event.get("tool")})])
+
+
+def _outcome(call: _Call, denial_is_logged: bool) -> Iterator[Json]:
+    """Yield the event for an ending that fires no hook: a rejection, or an invalid call."""
+    kind, reason = call.result.get("kind"), text_at(call.result, "rejection_reason")
+    if kind == "AgentErrorEvent":
+        response = {"is_error": True, "content": text_at(call.result, "error")}
+        event = tool_events.completed({**call.request, "tool_response": response})[0]
+    elif kind != "UserRejectObservation" or denial_is_logged:
+        return
+    elif call.result.get("rejection_source") == "hook":
+        event = events.blocked(call.request, reason)
+    else:
+        event = events.rejected(call.request, reason)
+    yield stamp(merged(event, call.fields), call.result)
 
 
 def _message_events(entries: list[Json]) -> list[Json]:
@@ -139,9 +221,3 @@ def _count_usage(bookmark: _Bookmark, logged: list[Json]) -> None:
 
 def _identity(event: Json) -> str:
     return str([event.get("transcript"), dig(event, "event", "action"), dig(event, "file", "path")])
-
-
-def _load_bookmark(path: Path) -> _Bookmark:
-    with suppress(OSError, ValueError, TypeError):
-        return _Bookmark(**json.loads(path.read_bytes()))
-    return _Bookmark()

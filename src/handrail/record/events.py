@@ -50,13 +50,11 @@ def subagent_stopped(status: str) -> Json:
 
 
 def approved(payload: Json) -> Json:
-    """Build the event for a call that the user approved."""
     approval = {"approval": {"required": True, "decision": "allow"}}
     return _on_call(payload, event("approval.allowed", "Approved by the user"), approval)
 
 
 def rejected(payload: Json, reason: str = "") -> Json:
-    """Build the event for a call that the user rejected."""
     approval = {"approval": {"required": True, "decision": "deny", "reason": reason}}
     return _on_call(payload, event("approval.denied", "Rejected by the user", "medium"), approval)
 
@@ -77,9 +75,8 @@ def denied(payload: Json, policy: Json, severity: str = "high") -> Json:
 
 def flagged(payload: Json, policy: Json) -> Json:
     """Build the event for a rule that matched and only logs, asks or is being observed."""
-    return _on_call(
-        payload, event("policy.flagged", policy["reason"], "medium"), {"policy": policy}
-    )
+    head = event("policy.flagged", policy["reason"], "medium")
+    return _on_call(payload, head, {"policy": policy})
 
 
 def provider_failed(payload: Json, cause: str) -> Json:

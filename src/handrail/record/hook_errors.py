@@ -11,9 +11,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from handrail.credentials.redaction import redact
-from handrail.places import state_dir
+from handrail.places import make_private_folder, state_dir
 from handrail.record import fast_json
-from handrail.record.log import make_private_folder
 
 _KINDS = {
     "input": "A hook was given input that it could not read.",

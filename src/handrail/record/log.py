@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 
-from handrail.places import state_dir
+from handrail.places import make_private_folder, state_dir
 from handrail.record import fast_json
 
 _DEFAULTS = {"max_bytes": 10 * 1024 * 1024, "archives": 5}
@@ -15,8 +15,7 @@ _LOCK_TIMEOUT = 3.0
 
 def log_path(chosen: str | None = None) -> str:
     """Return the path from `--log`, else from `$HANDRAIL_LOG`, else the default."""
-    path = chosen or os.environ.get("HANDRAIL_LOG")
-    if path:
+    if path := chosen or os.environ.get("HANDRAIL_LOG"):
         return os.path.abspath(os.path.expanduser(path))
     return os.path.join(state_dir(), "logs", "runtime.jsonl")
 
@@ -45,18 +44,10 @@ def acquire_lock(lock: int, kind: int) -> bool:
     while time.monotonic() < deadline:
         try:
             fcntl.flock(lock, kind | fcntl.LOCK_NB)
+            return True
         except BlockingIOError:
             time.sleep(0.002)
-        else:
-            return True
     return False
-
-
-def make_private_folder(folder: str) -> None:
-    """Create each level for its owner locked; `os.makedirs` gives its mode to the last only."""
-    if not os.path.isdir(folder):
-        make_private_folder(os.path.dirname(folder))
-        os.makedirs(folder, 0o700, exist_ok=True)
 
 
 def retention() -> tuple[int, int]:
@@ -88,8 +79,16 @@ def _rotate_if_full(path: str, needed: int) -> None:
         return
     except ValueError:  # `hooks status` names the mistake; until it is fixed, delete nothing
         return
-    if size and size + needed > max_bytes:
-        _rotate(path, archives)
+    if not size or size + needed <= max_bytes:
+        return
+    # Shifting only as far as the first gap also completes a rotation that was killed halfway.
+    free = next((n for n in range(1, archives) if not os.path.exists(f"{path}.{n}")), archives)
+    for number in range(free, 1, -1):
+        os.replace(f"{path}.{number - 1}", f"{path}.{number}")
+    os.replace(path, f"{path}.1")
+    for number in range(archives + 1, _MAX_ARCHIVES + 1):
+        if os.path.exists(f"{path}.{number}"):
+            os.remove(f"{path}.{number}")
 
 
 def _drop_partial_line(path: str) -> int:
@@ -103,17 +102,6 @@ def _drop_partial_line(path: str) -> int:
                 break
         is_ours = end < size and b'{"timestamp":'.startswith(os.pread(file.fileno(), 13, end))
         return file.truncate(end) if is_ours else size
-
-
-def _rotate(path: str, archives: int) -> None:
-    # Shifting only as far as the first gap also completes a rotation that was killed halfway.
-    free = next((n for n in range(1, archives) if not os.path.exists(f"{path}.{n}")), archives)
-    for number in range(free, 1, -1):
-        os.replace(f"{path}.{number - 1}", f"{path}.{number}")
-    os.replace(path, f"{path}.1")
-    for number in range(archives + 1, _MAX_ARCHIVES + 1):
-        if os.path.exists(f"{path}.{number}"):
-            os.remove(f"{path}.{number}")
 
 
 def _write(path: str, data: bytes, *, locked: bool) -> None:

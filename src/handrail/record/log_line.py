@@ -107,7 +107,9 @@ def _map_strings(value: object, change: "Callable[[str], str]", depth: int = 0) 
         fields = {}
         for key, item in value.items():
             name = key if key.isidentifier() and len(key) < 20 else change(key)
-            is_secret = item and _is_secret(value, key)
+            # In a pair of `name` and `value`, the name says what the value is.
+            label = text_at(value, "name") or text_at(value, "key") if key == "value" else key
+            is_secret = item and is_secret_name(label)
             fields[name] = REDACTED if is_secret else _map_strings(item, change, depth + 1)
         return fields
     return value
@@ -115,12 +117,6 @@ def _map_strings(value: object, change: "Callable[[str], str]", depth: int = 0) 
 
 def _is_secret_flag(word: object) -> bool:
     return isinstance(word, str) and word.startswith("-") and is_secret_name(word)
-
-
-def _is_secret(fields: Json, key: str) -> bool:
-    """Judge a field by its key or, in a pair of `name` and `value`, by the `name`."""
-    name = text_at(fields, "name") or text_at(fields, "key") if key == "value" else key
-    return is_secret_name(name)
 
 
 def _truncate(text: str, limit: int = STRING_BYTES) -> str:

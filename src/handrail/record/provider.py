@@ -40,7 +40,10 @@ def ask_provider(
         if answer["decision"] == "deny":
             denial = _denial(payload, answer)
             break
-    return denial, [_report_failure(payload, cause) for cause in dict.fromkeys(failures)]
+    causes = dict.fromkeys(failures)
+    for cause in causes:
+        report_error("provider", f"The policy provider failed, which allows the call: {cause}")
+    return denial, [events.provider_failed(payload, cause) for cause in causes]
 
 
 def _denial(payload: Json, answer: Json) -> Json:
@@ -48,11 +51,6 @@ def _denial(payload: Json, answer: Json) -> Json:
     policy = {"name": "provider", "enforcement": "enforce", "decision": "deny", "reason": reason}
     severity = answer["severity"] if answer.get("severity") in tool_events.SEVERITIES else "high"
     return events.denied(payload, {**policy, "id": text_at(answer, "rule_id")}, severity)
-
-
-def _report_failure(payload: Json, cause: str) -> Json:
-    report_error("provider", f"The policy provider failed, which allows the call: {cause}")
-    return events.provider_failed(payload, cause)
 
 
 def _send(executable: str, request: Json, environment: Mapping[str, str]) -> Json:

@@ -71,9 +71,8 @@ def _snapshot(log: str) -> Iterator[dict[str, tuple[BinaryIO, int]]]:
         files = {}
         with ExitStack() as locked:
             with suppress(OSError):  # a copied log has no lock, and no writer
-                acquire_lock(
-                    locked.enter_context(open(log + ".lock", "rb")).fileno(), fcntl.LOCK_SH
-                )
+                lock = locked.enter_context(open(log + ".lock", "rb"))
+                acquire_lock(lock.fileno(), fcntl.LOCK_SH)
             for path in _paths(log):
                 file: BinaryIO = opened.enter_context(open(path, "rb"))
                 files[fast_json.sha256(file.readline())[:32]] = (file, os.path.getsize(path))

@@ -45,11 +45,9 @@ class Recorder:
     def record(self, payload: Json, *, call_id: str = "", mcp_server: str = "") -> None:
         """Log the events for a hook payload."""
         try:
-            batch = _events_for(payload)
+            self.write(*_events_for(payload), call_id=call_id, mcp_server=mcp_server)
         except Exception as error:  # noqa: BLE001 (the hook boundary)
             self._report(error)
-        else:
-            self.write(*batch, call_id=call_id, mcp_server=mcp_server)
 
     def write(self, *batch: Json, call_id: str = "", mcp_server: str = "") -> bool:
         """Log events from `record.events`, and return whether they were stored."""

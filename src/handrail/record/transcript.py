@@ -22,15 +22,16 @@ class Transcript:
 
     def entries(self, start: int = 0) -> Iterator[tuple[int, Json]]:
         """Yield each saved event from number `start` on, with its number."""
-        numbered = ((path.name.split("-")[1], path) for path in self._files("*"))
+        numbered = ((p.name.split("-")[1], p) for p in self.folder.glob("events/event-*.json"))
         paths = sorted((int(number), path) for number, path in numbered if number.isdecimal())
         for number, path in paths:
             if number >= start and (entry := _read(path)):
                 yield number, entry
 
     def entry(self, entry_id: str) -> Json:
-        paths = self._files(f"*-{entry_id}") if entry_id.replace("-", "").isalnum() else []
-        return next(map(_read, paths), {})
+        if not entry_id.replace("-", "").isalnum():
+            return {}
+        return next(map(_read, self.folder.glob(f"events/event-*-{entry_id}.json")), {})
 
     def subagents(self) -> list["Transcript"]:
         return [load(path.parent) for path in sorted(self.folder.glob("subagents/*/events"))]
@@ -46,9 +47,6 @@ class Transcript:
         if len(servers) != 1:
             servers = [server for server in servers if tool.startswith(f"{server}_")]
         return max(servers, key=len, default=None)
-
-    def _files(self, pattern: str) -> list[Path]:
-        return list(self.folder.glob(f"events/event-{pattern}.json"))
 
 
 def load(folder: Path) -> Transcript:

@@ -1,7 +1,7 @@
 """Parses bash with tree-sitter, after rewriting the constructs that its grammar misreads."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.machinery import ExtensionFileLoader, PathFinder
 from itertools import accumulate, pairwise
@@ -15,9 +15,8 @@ _HEREDOC = (
     rb"(?ms)(?<!<)<<(?P<dash>-)?[ \t]*(?P<quote>['\"\\]?)(?P<name>[\w.\x80-\xff-]++)['\"]?"
     rb"(?P<rest>[^\n]*\n)(?P<body>.*?)^(?(dash)\t*)(?P=name)$\n?"
 )
-_HEREDOC_TOKEN = (
-    r'(?s)\\.|\$\([^()]*\)|`[^`]*`|"'  # A quote inside the first three needs no escape.
-)
+# A quote inside the first three alternatives needs no escape.
+_HEREDOC_TOKEN = r'(?s)\\.|\$\([^()]*\)|`[^`]*`|"'
 # The grammar's faults: text that must be present (which spares most commands from compiling a
 # regular expression), the pattern, and its replacement.
 _SUBSTITUTIONS = (
@@ -235,11 +234,7 @@ def _parse(code: bytes) -> Node:
 
 @cache
 def _bash() -> Language:
-    return Language(_binding()())
-
-
-def _binding() -> Callable[[], object]:
-    """Return the grammar's entry point, loaded without its package where that is possible.
+    """Return the grammar, loaded without its package where that is possible.
 
     The package imports importlib.resources, which takes as long as starting Python.
     """
@@ -251,5 +246,4 @@ def _binding() -> Callable[[], object]:
         spec.loader.exec_module(module)
     else:
         import tree_sitter_bash as module
-    language: Callable[[], object] = module.language
-    return language
+    return Language(module.language())

@@ -38,9 +38,8 @@ WRAPPERS = {
     "xvfb-run": ("-n -s --server-args", 0),
     **dict.fromkeys(("npx", "bunx"), ("-p --package", 0)),
     "uvx": ("-p --python --from --with", 0),
-    **dict.fromkeys(
-        ("command", "builtin", "nohup", "setsid", "busybox", "caffeinate", "coproc"), ("", 0)
-    ),
+    **dict.fromkeys(("command", "builtin", "coproc"), ("", 0)),
+    **dict.fromkeys(("nohup", "setsid", "busybox", "caffeinate"), ("", 0)),
 }
 # Package managers, each with the subcommands that make it a wrapper, as in `uv run`.
 PROJECT_RUNNERS = {

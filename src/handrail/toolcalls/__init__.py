@@ -16,18 +16,13 @@ _PATH_KEYS = ("file_path", "path", "dir_path", "search_path")
 _EDITOR_OPERATIONS: "dict[str, Operation]" = {
     "view": "read",
     "create": "create",
-    "str_replace": "modify",
-    "insert": "modify",
-    "undo_edit": "modify",
+    **dict.fromkeys(("str_replace", "insert", "undo_edit"), "modify"),
 }
 _TOOL_OPERATIONS: "dict[str, Operation]" = {
-    names.READ_FILE: "read",
-    names.GREP: "read",
-    names.LIST_DIRECTORY: "list",
-    names.GLOB: "list",
+    **dict.fromkeys((names.READ_FILE, names.GREP), "read"),
+    **dict.fromkeys((names.LIST_DIRECTORY, names.GLOB), "list"),
+    **dict.fromkeys((names.EDIT, names.APPLY_PATCH), "modify"),
     names.WRITE_FILE: "create",
-    names.EDIT: "modify",
-    names.APPLY_PATCH: "modify",
 }
 _PATCH_HEADERS: "dict[str, Operation]" = {
     "*** Add File": "create",

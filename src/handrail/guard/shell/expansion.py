@@ -9,21 +9,9 @@ from collections.abc import Callable, Iterable
 
 from tree_sitter import Node
 
-from handrail.guard.shell.state import (
-    BREAK,
-    CLOSE,
-    COMMA,
-    OPEN,
-    UNKNOWN,
-    UNSET,
-    Scope,
-    alternatives,
-)
+from handrail.guard.shell.state import BREAK, MARK, UNKNOWN, UNMARK, UNSET, Scope, alternatives
 from handrail.shell.limits import MAX_WORD, TooComplex
 from handrail.shell.parser import text
-
-_MARKS = OPEN + COMMA + CLOSE
-_MARK, _UNMARK = str.maketrans("{,}", _MARKS), str.maketrans(_MARKS, "{,}")
 
 
 class Expander:
@@ -35,7 +23,7 @@ class Expander:
 
     def words(self, nodes: Iterable[Node]) -> list[str]:
         return [
-            _expand_tilde(word, node, self._variables).translate(_UNMARK)
+            _expand_tilde(word, node, self._variables).translate(UNMARK)
             for node in nodes
             for alternative in alternatives(self._expand(node, quoted=False))
             for word in alternative.split(BREAK)
@@ -51,7 +39,7 @@ class Expander:
     def _expand(self, node: Node, quoted: bool) -> str:
         match node.type:
             case "word" | "number" | "variable_name":
-                return _unescape(text(node) if quoted else text(node).translate(_MARK), ".")
+                return _unescape(text(node) if quoted else text(node).translate(MARK), ".")
             case "raw_string":
                 return text(node)[1:-1]
             case "ansi_c_string":
@@ -104,7 +92,7 @@ class Expander:
 
 
 def unescape_c(escaped: str) -> str:
-    """Read `\\n`, `\\x2f` and the like, as `$'...'` and printf do."""
+    """Decode `\\n`, `\\x2f` and the like, as `$'...'` and printf do."""
 
     def character(escape: re.Match[str]) -> str:
         code = escape[1]
@@ -147,9 +135,7 @@ def _unescape_quoted(source: bytes) -> str:
 def _unescape(word: str, escapable: str) -> str:
     if "\\" not in word:
         return word
-    return re.sub(
-        rf"\\({escapable})", lambda escape: escape[1].strip("\n").translate(_UNMARK), word
-    )
+    return re.sub(rf"\\({escapable})", lambda escape: escape[1].strip("\n").translate(UNMARK), word)
 
 
 def _expand_tilde(word: str, node: Node, variables: dict[str, str]) -> str:

@@ -1,7 +1,5 @@
 """The shell analyser's state: commands, scopes, and markers for text that is not yet known."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence
@@ -17,6 +15,8 @@ DOWNLOADED = "\ue002"  # Text from the network.
 BREAK = "\0"  # Between the words that one expansion gives.
 # The unquoted braces and comma of `{a,b}`. A variable that two branches set takes this form too.
 OPEN, COMMA, CLOSE = "\ue010", "\ue011", "\ue012"
+MARK = str.maketrans({"{": OPEN, ",": COMMA, "}": CLOSE})
+UNMARK = str.maketrans({OPEN: "{", COMMA: ",", CLOSE: "}"})
 MAX_FOLDERS = 16
 
 
@@ -46,12 +46,12 @@ class Scope:
         self.elsewhere: tuple[str, ...] = ()  # Where it is if a `cd` failed or was not reached.
         self.pushed: tuple[str, ...] = ()
 
-    def fork(self) -> Scope:
+    def fork(self) -> "Scope":
         child = Scope(self.cwd, dict(self.variables))
         child.elsewhere, child.pushed = self.elsewhere, self.pushed
         return child
 
-    def merge(self, other: Scope) -> None:
+    def merge(self, other: "Scope") -> None:
         """Allow for the shell having taken another branch."""
         self.may_be_in(other.cwd, *other.elsewhere)
         for name, value in other.variables.items():
@@ -133,5 +133,5 @@ def alternatives(word: str) -> list[str]:
 
 
 def for_display(text: str) -> str:
-    """Replace the markers with an ellipsis, for display."""
+    """Replace the markers with an ellipsis."""
     return text.translate({ord(mark): "…" for mark in (UNKNOWN, UNSET, DOWNLOADED)})

@@ -5,7 +5,7 @@ that use it: `echo 'rm -r x' | sh` runs `rm`, and `git commit -m 'rm -r x'` does
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from tree_sitter import Node
 
@@ -163,8 +163,11 @@ class _Walker:
         if body is None:
             return self._redirections(redirects, scope, stdin, node).deliver("")
         printed = self.visit(body, scope, stdin, redirects)
-        for tail in _heredoc_tail(redirects):
-            printed = self.visit(tail, scope, printed if tail.type == "pipeline" else "")
+        # The grammar puts the rest of a line such as `cat <<END | sh` inside the heredoc.
+        for heredoc in (each for each in redirects if each.type == "heredoc_redirect"):
+            pipes = [child for child in heredoc.named_children if child.type == "pipeline"]
+            for tail in (*pipes, *heredoc.children_by_field_name("right")):
+                printed = self.visit(tail, scope, printed if tail.type == "pipeline" else "")
         return printed
 
     def _branches(self, node: Node, scope: Scope, stdin: str) -> str:
@@ -196,9 +199,7 @@ class _Walker:
         for child in node.named_children:
             if child.type in ("variable_assignment", "subshell"):  # `NAME=value cmd`, `time (cmd)`
                 self.visit(child, inner, stdin)
-        source = text(node)
-        if node.parent and node.parent.type == "pipeline":
-            source = text(node.parent)
+        source = text(node.parent if node.parent and node.parent.type == "pipeline" else node)
         command = Command((*argv, *streams.arguments), scope.cwd, source)
         return streams.deliver(self._run(command, inner, streams.stdin))
 
@@ -224,9 +225,8 @@ class _Walker:
             if launch.folder:
                 inner.move(launch.folder)
             if launch.script is None:
-                results.append(
-                    self._run(Command(launch.argv, inner.cwd, command.source), inner, stdin)
-                )
+                launched = Command(launch.argv, inner.cwd, command.source)
+                results.append(self._run(launched, inner, stdin))
             elif launch.script.strip() == DOWNLOADED:
                 self._run_download(command.source)
             else:
@@ -256,9 +256,8 @@ class _Walker:
             streams.add(node)
         if streams.reads or streams.writes:
             source = " ".join(text(node).partition("\n")[0] for node in (owner, *nodes))
-            self._add(
-                Command((), scope.cwd, source, reads=streams.reads, writes=streams.writes), scope
-            )
+            command = Command((), scope.cwd, source, reads=streams.reads, writes=streams.writes)
+            self._add(command, scope)
         return streams
 
     def _expander(self, scope: Scope, stdin: str = "") -> Expander:
@@ -277,11 +276,3 @@ class _Walker:
 
     def _step(self, characters: int) -> None:
         self._budget.spend(1 + characters // 1000)
-
-
-def _heredoc_tail(redirects: Sequence[Node]) -> Iterator[Node]:
-    """Yield the rest of a line such as `cat <<END | sh`, which the grammar puts in the heredoc."""
-    for redirect in redirects:
-        if redirect.type == "heredoc_redirect":
-            yield from (child for child in redirect.named_children if child.type == "pipeline")
-            yield from redirect.children_by_field_name("right")
