@@ -12,8 +12,8 @@ from handrail.config.skills.schema import MAX_NAME
 from handrail.edits import File
 from handrail.errors import HandrailError
 from handrail.formats import frontmatter
+from handrail.ship.folder import BrokenAtSource, Folder, LinkEscapes, TooLarge
 from handrail.ship.markdown import MarkdownFile
-from handrail.ship.sources.folder import BrokenAtSource, Folder, LinkEscapes, TooLarge
 
 Json = dict[str, Any]
 Status = Literal["converted", "changed", "not converted"]

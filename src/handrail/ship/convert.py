@@ -12,11 +12,11 @@ from handrail.edits import Plan
 from handrail.errors import HandrailError
 from handrail.ship import report, verify
 from handrail.ship.bundle import Agent, Bundle, Hook, Instructions, Server, slug
+from handrail.ship.folder import Folder
 from handrail.ship.hook_commands import PROJECT_ADAPTERS, SUPPORT_DIR, InstallLocation
 from handrail.ship.reading import plugins
 from handrail.ship.reading.projects import DIALECT_NAMES, SETUP_PATHS, has_setup, read_setup
 from handrail.ship.report import Outcome
-from handrail.ship.sources.folder import Folder
 from handrail.ship.state import lock as locks
 from handrail.ship.state import reconcile
 from handrail.ship.state.parts import Part, Tree

@@ -14,10 +14,10 @@ from handrail.errors import HandrailError
 from handrail.ship import verify
 from handrail.ship.bundle import Bundle, Files, Item, Server, as_list
 from handrail.ship.convert import IN_PLACE, finish_conversion, project_tree
+from handrail.ship.folder import Folder
 from handrail.ship.reading.servers import read_toml_servers
 from handrail.ship.reading.skills import read_skills
 from handrail.ship.report import Outcome
-from handrail.ship.sources.folder import Folder
 from handrail.ship.state.parts import Parts, Tree
 from handrail.ship.writing.common import with_moved_skills
 from handrail.ship.writing.flat import FlatLayout, in_servers_plugin

@@ -13,7 +13,7 @@ from handrail.formats import frontmatter
 from handrail.formats.frontmatter import FIELD_START, HEAD
 from handrail.formats.nodes import EMPTY, Node, ParseError
 from handrail.formats.yaml_nodes import parse_yaml
-from handrail.ship.sources.folder import BrokenAtSource, Folder
+from handrail.ship.folder import BrokenAtSource, Folder
 
 
 @dataclass(slots=True)

@@ -9,6 +9,7 @@ from handrail.edits import File, Plan, read_json, write_json
 from handrail.errors import HandrailError
 from handrail.ship import verify
 from handrail.ship.bundle import Bundle, Files, Json, Server, package_name, raise_if_any, slug
+from handrail.ship.folder import Folder
 from handrail.ship.hook_commands import InstallLocation
 from handrail.ship.markdown import MarkdownFile
 from handrail.ship.reading.detect import read_source
@@ -17,7 +18,6 @@ from handrail.ship.scripts import bundle_scripts
 from handrail.ship.secrets import find_secrets, holds_secret
 from handrail.ship.sources.address import Source
 from handrail.ship.sources.fetch import Fetched
-from handrail.ship.sources.folder import Folder
 from handrail.ship.sources.marketplace import INDEXES
 from handrail.ship.state import lock as locks
 from handrail.ship.state import reconcile

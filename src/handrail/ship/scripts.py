@@ -12,7 +12,7 @@ from handrail.shell.limits import TooComplex
 from handrail.shell.parser import Script
 from handrail.shell.programs import PROJECT_RUNNERS, SCRIPT_SUFFIXES, WRAPPERS, interpreter_language
 from handrail.ship.bundle import Bundle, Hook, Server
-from handrail.ship.sources.folder import BrokenAtSource
+from handrail.ship.folder import BrokenAtSource
 
 _PROJECT = r"\$\{?(?:\w+_PROJECT_DIR|PWD)(?::-[^}]*)?\}?/|\$\(git rev-parse --show-toplevel\)/"
 _PLUGIN = r"\$\{?(?:\w+_)?PLUGIN_ROOT\}?/"

@@ -6,12 +6,12 @@ from collections.abc import Collection
 from handrail.config.plugins.manifests import MANIFESTS
 from handrail.errors import HandrailError
 from handrail.ship.bundle import Bundle
+from handrail.ship.folder import Folder
 from handrail.ship.reading.agents import read_agents
 from handrail.ship.reading.hooks import read_hook_table, read_hooks_file
 from handrail.ship.reading.prompts import read_commands, read_rules
 from handrail.ship.reading.servers import read_servers, read_servers_file
 from handrail.ship.reading.skills import read_skill, read_skills
-from handrail.ship.sources.folder import Folder
 
 PORTABLE_MANIFEST = "plugin.json"
 DIALECTS = {

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 from handrail.errors import HandrailError
 from handrail.git import GitError, git
+from handrail.ship.folder import Folder, check_size
 from handrail.ship.sources.address import Source
-from handrail.ship.sources.folder import Folder, check_size
 
 # The same commit must give the same bytes on every machine, or a lock file could not hold.
 _AS_COMMITTED = "* -text -filter -ident -working-tree-encoding\n"

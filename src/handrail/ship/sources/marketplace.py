@@ -8,10 +8,10 @@ from typing import Any
 
 from handrail.errors import HandrailError
 from handrail.ship.bundle import as_list
+from handrail.ship.folder import Folder
 from handrail.ship.sources import address
 from handrail.ship.sources.address import Source
 from handrail.ship.sources.fetch import Fetched, Fetcher
-from handrail.ship.sources.folder import Folder
 from handrail.text import closest
 
 DEFAULT_MARKETPLACE = "github:OpenHands/extensions"

@@ -6,8 +6,8 @@ from typing import Any
 
 from handrail.edits.json_file import parse_editable_json
 from handrail.errors import HandrailError
+from handrail.ship.folder import decode_strictly
 from handrail.ship.sources.address import Source
-from handrail.ship.sources.folder import decode_strictly
 from handrail.ship.state.parts import Part, Tree, json_file
 from handrail.ship.state.target import Target
 
