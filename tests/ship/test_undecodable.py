@@ -16,6 +16,8 @@ from tests.support.trees import tree
 
 STRAY = "Naïve.\n".encode() + b"caf\xe9\n"
 CAUSE = "byte 0xE9 is not valid UTF-8; save the file as UTF-8"
+SKILL = b"---\r\nname: deploy\r\ndescription: Caf\xe9.\r\n---\r\nIt\x92s \xe9\x92 ready.\r\n"
+SKILL_CAUSE = f"skills/deploy/SKILL.md:3: {CAUSE}"
 
 
 @pytest.mark.parametrize(
@@ -110,6 +112,67 @@ def test_add_installs_the_rest_and_sync_gives_the_cause(handrail, project, tmp_p
     shutil.rmtree(project / ".agents")
     before = tree(project)
     assert f"skills/deploy/SKILL.md:2: {CAUSE}" in handrail("sync").stderr
+    assert tree(project) == before
+
+
+@pytest.mark.parametrize("name", ["skills/deploy/SKILL.md", "commands/fix.md", "agents/helper.md"])
+def test_a_plugin_carries_the_file_unchanged(handrail, project, tmp_path, name):
+    source = write(tmp_path / "team", PLUGIN)
+    handrail("add", source, "--yes")
+    data = SKILL if name.startswith("skills") else (source / name).read_bytes() + b"caf\xe9"
+    line = data[: data.index(b"\xe9")].count(b"\n") + 1
+    note = f"{name}:{line}: {CAUSE}. Copied as it is"
+    write(source, {name: data})
+
+    assert note in handrail("update", "--yes").stdout
+    installed = project / ".agents/plugins/team" / name
+    assert installed.read_bytes() == data
+    installed.unlink()
+    assert note in handrail("sync").stdout
+    assert installed.read_bytes() == data
+
+    packed = pack(source, tmp_path / "out", {})
+    apply(packed.plan)
+    assert any(each.startswith(note) for each in packed.notes)
+    assert (tmp_path / "out" / name).read_bytes() == data
+
+
+@pytest.mark.parametrize(
+    ("others", "options", "data"),
+    [
+        (PLUGIN, ["--flat"], SKILL),
+        ({}, ["--flat"], SKILL),
+        (PLUGIN, [], b"---\nname: deploy\ntriggers: caf\xe9\n---\nIts fields need repair.\n"),
+    ],
+)
+def test_a_package_that_would_lose_a_skill_is_refused(
+    handrail, project, tmp_path, others, options, data
+):
+    name = "skills/deploy/SKILL.md"
+    source = write(tmp_path / "source", {**others, name: PLUGIN[name]})
+    arguments = ["add", source, "--yes", "--name", "team", *options]
+    assert handrail(*arguments).returncode == 0
+    write(source, {name: data})
+    before = tree(project)
+    refused = handrail("update", "--yes", "--force")
+    assert refused.returncode == 2
+    assert "cannot update team" in refused.stderr
+    assert SKILL_CAUSE in refused.stderr
+    assert SKILL_CAUSE in handrail(*arguments).stderr
+    assert tree(project) == before
+
+
+@pytest.mark.parametrize("options", [[], ["--flat"]])
+def test_sync_restores_what_an_earlier_release_transcoded(handrail, project, tmp_path, options):
+    text = "---\nname: deploy\ndescription: Café.\n---\n\nGo.\n"
+    source = write(tmp_path / "team", {**PLUGIN, "skills/deploy/SKILL.md": text.encode()})
+    handrail("add", source, "--yes", *options)
+    before = tree(project)
+    write(source, {"skills/deploy/SKILL.md": text.encode("cp1252")})
+    (
+        project / (".agents" if options else ".agents/plugins/team") / "skills/deploy/SKILL.md"
+    ).unlink()
+    assert f"{SKILL_CAUSE}. Read as Windows-1252" in handrail("sync").stdout
     assert tree(project) == before
 
 

@@ -12,8 +12,8 @@ from handrail.config.skills.schema import MAX_NAME
 from handrail.edits import File
 from handrail.errors import HandrailError
 from handrail.formats import frontmatter
-from handrail.ship.folder import BrokenAtSource, Folder, LinkEscapes, TooLarge
-from handrail.ship.markdown import MarkdownFile
+from handrail.ship import markdown
+from handrail.ship.folder import BrokenAtSource, Folder, LinkEscapes, TooLarge, Undecodable
 
 Json = dict[str, Any]
 Status = Literal["converted", "changed", "not converted"]
@@ -33,7 +33,8 @@ class Files:
 
     @property
     def document(self) -> frontmatter.Document:
-        return frontmatter.split(self.files[self.path].data.decode(), forgiving=True)
+        text = self.files[self.path].data.decode(errors="replace")
+        return frontmatter.split(text, forgiving=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +54,7 @@ class Hook:
 
 @dataclass(slots=True)
 class Agent:
-    document: MarkdownFile
+    document: markdown.MarkdownFile
     stem: str  # of its file
     hooks: list[Hook]
 
@@ -75,6 +76,7 @@ class Item:
     reason: str = ""  # why it was not converted
     failed: bool = False  # the reason is an error that the user can fix
     outputs: list[str] = field(default_factory=list)
+    undecodable: str = ""  # the file, line and cause of a byte that cannot be decoded
 
     @property
     def status(self) -> Status:
@@ -121,6 +123,8 @@ class Bundle:
             escapes = isinstance(error, LinkEscapes) and not self.in_place
             if escapes or isinstance(error, TooLarge):
                 raise
+            if isinstance(error, Undecodable):
+                item.undecodable = str(error)
             item.skip(str(error), failed=not isinstance(error, BrokenAtSource))
 
     @contextmanager
@@ -132,6 +136,17 @@ class Bundle:
                 item.skip(f"it holds no {kind}")
             else:
                 self.items.remove(item)
+
+    def read_markdown(self, item: Item, name: str) -> markdown.MarkdownFile:
+        """Read `item`'s file, allowing undecodable bytes where OpenHands would skip only that file.
+
+        In a project's or user's skills folder, they make the OpenHands CLI lose every skill there.
+        """
+        harmless = not self.in_place if item.kind == "agent" else self.for_plugin
+        allowed = harmless and item.kind != "rule"  # a rule is always rewritten
+        document = markdown.read(self.folder, name, allow_undecodable=allowed)
+        item.undecodable = document.undecodable
+        return document
 
     def skip(self, source: str, kind: str, reason: str) -> None:
         self.items.append(Item(source, kind, reason=reason))
@@ -158,7 +173,13 @@ class Bundle:
     def require_content(self, source: str) -> None:
         if not any(item.content for item in self.items):
             reasons = [f"{item.source}: {item.reason}" for item in self.items if item.reason]
-            raise_if_any(f"nothing in {source} can be used", reasons or [_NOTHING_FOUND])
+            error = Undecodable if any(item.undecodable for item in self.items) else HandrailError
+            raise_if_any(f"nothing in {source} can be used", reasons or [_NOTHING_FOUND], error)
+
+    def require_decodable(self, name: str) -> None:
+        """Raise if an undecodable file was left out, which would delete its installed copy."""
+        causes = [item.undecodable for item in self.items if item.undecodable and item.failed]
+        raise_if_any(f"{name} would lose what cannot be decoded", causes, Undecodable)
 
     def assign_name(self, item: Item, name: str) -> str:
         """Give `item` a unique name and return it. OpenHands loads only one of two namesakes."""
@@ -175,9 +196,9 @@ class Bundle:
         return item.name
 
 
-def raise_if_any(why: str, causes: list[str]) -> None:
+def raise_if_any(why: str, causes: list[str], error: type[HandrailError] = HandrailError) -> None:
     if causes:
-        raise HandrailError(f"{why}:" + "".join(f"\n  {cause}" for cause in causes))
+        raise error(f"{why}:" + "".join(f"\n  {cause}" for cause in causes))
 
 
 def as_list(value: object) -> list[Any]:

@@ -10,7 +10,7 @@ from typing import Any
 from handrail.edits import File
 from handrail.edits.files import MAX_BYTES, check_text_size
 from handrail.edits.json_file import parse_editable_json
-from handrail.encoding import decode
+from handrail.encoding import decode, decode_any
 from handrail.errors import HandrailError
 
 MAX_FILES = 50_000
@@ -26,6 +26,10 @@ class BrokenAtSource(HandrailError):
     """The input does not work at its source either, so skipping it is not a failure."""
 
 
+class Undecodable(HandrailError):
+    """A file has a byte that cannot be decoded."""
+
+
 class TooLarge(HandrailError):
     """The folder as a whole exceeds a size limit."""
 
@@ -37,6 +41,8 @@ class Folder:
         self.root = root.resolve()
         self.boundary = (boundary or root).resolve()
         self.broken_links: set[str] = set()  # found so far
+        self.fallback_encoding = ""  # for text that cannot be decoded, which otherwise raises
+        self.fallback_causes: list[str] = []  # one for each use of it
         self._hidden = hidden
         self._counted: set[str] = set()
         self._bytes = 0
@@ -58,7 +64,13 @@ class Folder:
     def text(self, name: str) -> str:
         """Return a configuration file's text, with LF line endings and no BOM."""
         check_text_size(self._resolve_inside(name), name)
-        return decode_strictly(self.read(name).data, name)
+        try:
+            return decode_strictly(self.read(name).data, name)
+        except Undecodable as error:
+            if not self.fallback_encoding:
+                raise
+            self.fallback_causes.append(str(error))
+            return decode_any(self.read(name).data, self.fallback_encoding).readable
 
     def json(self, name: str) -> dict[str, Any]:
         value = parse_editable_json(self.text(name), name)
@@ -122,7 +134,7 @@ def decode_strictly(data: bytes, name: str) -> str:
         raise HandrailError(f"{name} is not a text file")
     if decoded.bad_line:
         cause = decoded.describe_bad_byte(decoded.bad_line)
-        raise HandrailError(f"{name}:{decoded.bad_line}: {cause}; save the file as UTF-8")
+        raise Undecodable(f"{name}:{decoded.bad_line}: {cause}; save the file as UTF-8")
     return decoded.text
 
 

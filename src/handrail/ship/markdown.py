@@ -8,12 +8,13 @@ from typing import Any
 import yaml
 
 from handrail.edits import File
+from handrail.encoding import decode_any, replace_bad_bytes
 from handrail.errors import HandrailError
 from handrail.formats import frontmatter
 from handrail.formats.frontmatter import FIELD_START, HEAD
 from handrail.formats.nodes import EMPTY, Node, ParseError
 from handrail.formats.yaml_nodes import parse_yaml
-from handrail.ship.folder import BrokenAtSource, Folder
+from handrail.ship.folder import BrokenAtSource, Folder, Undecodable
 
 
 @dataclass(slots=True)
@@ -21,9 +22,10 @@ class MarkdownFile:
     fields: dict[str, Any]
     body: str
     repairs: list[str] = field(default_factory=list)
+    undecodable: str = ""  # where and why, if it can only be copied as it is
     _parsed: frontmatter.Document = field(default=frontmatter.Document(EMPTY, ""))
     _head: str = ""
-    _original: File | None = None  # set if OpenHands reads these very bytes correctly
+    _original: File | None = None
 
     def text(self, key: str) -> str:
         """Return a field as typed, so that `1.10` and `on` stay strings."""
@@ -45,10 +47,15 @@ class MarkdownFile:
         first = re.sub(r"[\s:]*\$ARGUMENTS", "", prose[0]).lstrip("#>*- ") if prose else ""
         return self.text("description") or first[:200]
 
+    def is_unchanged(self) -> bool:
+        same = self.fields == self._parsed.fields.value and self.body == self._parsed.body
+        return same and not self.repairs
+
     def file(self) -> File:
-        unchanged = self.fields == self._parsed.fields.value and self.body == self._parsed.body
-        if self._original and unchanged:
+        if self._original and self.is_unchanged():
             return self._original
+        if self.undecodable:
+            raise Undecodable(self.undecodable)
         preamble, *chunks = FIELD_START.split(self._head)
         written = {chunk.partition(":")[0]: chunk for chunk in chunks}
         head = "".join(_as_yaml(key, value, written.get(key)) for key, value in self.fields.items())
@@ -57,25 +64,33 @@ class MarkdownFile:
         return File(text.encode())
 
 
-def read(folder: Folder, name: str) -> MarkdownFile:
-    text, original = folder.text(name), folder.read(name)
+def read(folder: Folder, name: str, *, allow_undecodable: bool) -> MarkdownFile:
+    try:
+        text, undecodable = folder.text(name), ""
+    except Undecodable as error:
+        if not allow_undecodable:
+            raise
+        text, undecodable = decode_any(folder.read(name).data).readable, str(error)
+    original = folder.read(name)
     if not text.strip():
         raise BrokenAtSource("it is empty")
     try:
         document = frontmatter.split(text, forgiving=True, salvage=True)
     except ParseError as error:
+        if undecodable:
+            raise Undecodable(undecodable) from None
         raise HandrailError(f"{name}:{error.line}: {error.cause}. {error.fix}") from None
     if document.ignored_because:  # what looked like frontmatter is part of the text
         document = frontmatter.Document(EMPTY, text.strip())
     repairs = []
-    if original.data.replace(b"\r\n", b"\n") != text.encode():
+    as_utf8 = original.data.decode(errors="surrogateescape").replace("\r\n", "\n")
+    if replace_bad_bytes(as_utf8) != text:
         repairs.append("saved as UTF-8 without a byte order mark")
     if _strict_fields(text) != document.fields.value:
         repairs.append("frontmatter made valid YAML")
     fields, match = dict(document.fields.value), HEAD.match(text)
     head = match[1] if match and fields else ""
-    kept = None if repairs else original
-    return MarkdownFile(fields, document.body, repairs, document, _head=head, _original=kept)
+    return MarkdownFile(fields, document.body, repairs, undecodable, document, head, original)
 
 
 def _strict_fields(text: str) -> object:

@@ -13,7 +13,7 @@ from handrail.ship.folder import Folder
 from handrail.ship.hook_commands import InstallLocation
 from handrail.ship.markdown import MarkdownFile
 from handrail.ship.reading.detect import read_source
-from handrail.ship.report import Outcome, inventory
+from handrail.ship.report import Outcome, inventory, undecodable_notes
 from handrail.ship.scripts import bundle_scripts
 from handrail.ship.secrets import find_secrets, holds_secret
 from handrail.ship.sources.address import Source
@@ -63,7 +63,8 @@ def pack(
     top = f".agents/plugins/{name}/"
     trial = verify.load_files({top + path: file for path, file in files.items()})
     verify.reject_broken(bundle, trial, top)
-    raise_if_any("cannot pack", bundle.failures() or [*trial.errors(trial.sdk).values()])
+    errors = trial.errors(trial.sdk, ignore="file-encoding")  # such a file has a note instead
+    raise_if_any("cannot pack", bundle.failures() or [*errors.values()])
     remedy = "write ${NAME} in their place, or pass --allow PATH if they are only samples"
     raise_if_any(f"refusing to pack secrets; {remedy}", _list_secrets(bundle, files, allow))
 
@@ -72,7 +73,7 @@ def pack(
     notes += _replace_previous_output(Tree(Target(out), plan), files, force=force)
     if marketplace:
         _add_to_marketplace(plan, marketplace.resolve(), metadata)
-    outcome = Outcome(plan, bundle.items, notes)
+    outcome = Outcome(plan, bundle.items, [*notes, *undecodable_notes(bundle)])
     outcome.note_undecodable_bytes()
     return outcome
 
@@ -83,7 +84,8 @@ def _convert_skills_to_commands(bundle: Bundle) -> None:
         if len(files.files) > 1 or not files.path.endswith("/SKILL.md") or bundle.is_plugin:
             continue
         fields, body, _ = files.document
-        if fields.value.get("triggers") == [f"/{item.name}"] and "inputs" not in fields.value:
+        is_command = fields.value.get("triggers") == [f"/{item.name}"]
+        if is_command and "inputs" not in fields.value and not item.undecodable:
             command = MarkdownFile(dict(fields.value), body)
             for key in ("name", "triggers"):
                 command.fields.pop(key, None)
@@ -97,7 +99,7 @@ def _check_skill_specification(bundle: Bundle) -> None:
         if not files.path.endswith("/SKILL.md"):
             continue
         (fields, body, _), folder = files.document, files.path.split("/")[1]
-        if "name" not in fields.value:
+        if "name" not in fields.value and not item.undecodable:
             document = MarkdownFile({"name": folder, **fields.value}, body)
             item.content = Files({**files.files, files.path: document.file()})
             item.note("given its folder's name")

@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from handrail.edits import File
 from handrail.errors import HandrailError
 from handrail.hooks.trust import format_executables
 from handrail.ship import report, verify
 from handrail.ship.bundle import Bundle, Files, Hook, Server, package_name, raise_if_any
+from handrail.ship.folder import Undecodable
 from handrail.ship.hook_commands import SUPPORT_DIR, InstallLocation, is_adapter_upgrade
 from handrail.ship.reading.detect import read_source
 from handrail.ship.report import Outcome
@@ -74,6 +76,8 @@ class Packages:
                 raise HandrailError(
                     f"{built.name} is already installed from {old}: remove it, or give --name"
                 )
+        if built.name in self.lock.packages:
+            built.bundle.require_decodable(built.name)
         self._install(built)
         self.outcome.items += built.bundle.items
         self.outcome.notes += built.notes(self.target)
@@ -82,7 +86,11 @@ class Packages:
     def update(self, name: str, ref: str | None, fetcher: Fetcher) -> None:
         old = self._require_recipe(name)
         source = replace(old.source, ref=ref, git=True) if ref else old.source
-        built = _build(replace(old, source=source, commit=""), name, self.target, fetcher)
+        try:
+            built = _build(replace(old, source=source, commit=""), name, self.target, fetcher)
+            built.bundle.require_decodable("it")
+        except Undecodable as error:
+            raise HandrailError(f"cannot update {name}, so nothing was written: {error}") from None
         self._install(built)
         self.outcome.items += [item for item in built.bundle.items if item.failed]
         if built.recipe.commit != old.commit:
@@ -97,7 +105,9 @@ class Packages:
             self.tree.set(added, None)
         if not (wanted := [part for part in wanted if part in hashes]):
             return
-        built = _build(self._require_recipe(name), name, self.target, fetcher)
+        built = self._rebuild(name, wanted, fetcher)
+        copied = list(report.undecodable_notes(built.bundle))
+        self.outcome.notes += copied
         for part in wanted:
             file = built.parts.get(part)
             if file and is_adapter_upgrade(hashes[part], file):
@@ -108,7 +118,7 @@ class Packages:
                 raise HandrailError(
                     f"{built.recipe.source} no longer gives the {part} that the lock file records; "
                     f"`handrail update {name}` shows the difference"
-                    + "".join(f"\n  {cause}" for cause in built.bundle.failures())
+                    + "".join(f"\n  {cause}" for cause in [*built.bundle.failures(), *copied])
                 )
         for part, file in built.parts.items():  # in this order, which the hooks keep
             if part in wanted:
@@ -146,7 +156,18 @@ class Packages:
             if built.trial.executables
         )
 
+    def _rebuild(self, name: str, wanted: list[Part], fetcher: Fetcher) -> BuiltPackage:
+        """Build the locked package, transcoding as earlier releases did if the hashes agree."""
+        recipe, hashes = self._require_recipe(name), self.lock.packages[name].hashes
+        built = _build(recipe, name, self.target, fetcher, fallback_encoding="cp1252")
+        causes = dict.fromkeys(built.bundle.folder.fallback_causes)
+        if causes and not all(_is_locked(built.parts.get(part), hashes[part]) for part in wanted):
+            return _build(recipe, name, self.target, fetcher)
+        self.outcome.notes += (f"{cause}. Read as Windows-1252, as locked." for cause in causes)
+        return built
+
     def _install(self, built: BuiltPackage) -> None:
+        self.outcome.notes += report.undecodable_notes(built.bundle)
         if not self.force:
             found = reconcile.conflicts(self.tree, self.lock, built.name, built.parts)
             reconcile.raise_on_conflicts(found)
@@ -175,9 +196,16 @@ class Packages:
         return package.recipe
 
 
-def _build(recipe: Recipe, name: str | None, target: Target, fetcher: Fetcher) -> BuiltPackage:
+def _is_locked(file: File | None, locked: str) -> bool:
+    return file is not None and (fingerprint(file) == locked or is_adapter_upgrade(locked, file))
+
+
+def _build(
+    recipe: Recipe, name: str | None, target: Target, fetcher: Fetcher, fallback_encoding: str = ""
+) -> BuiltPackage:
     """Fetch, convert and verify a package. What the target holds does not affect the result."""
     fetched = fetcher.fetch(recipe.source, recipe.commit)
+    fetched.folder.fallback_encoding = fallback_encoding
     fetcher.progress(f"Reading {recipe.source}")
     bundle = read_source(fetched, recipe.dialect or None, for_plugin=not recipe.flat)
     first, *others = (item for item in bundle.items if item.content)

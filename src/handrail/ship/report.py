@@ -87,6 +87,12 @@ def _detail(item: Item) -> str:
     return item.reason or "; ".join(dict.fromkeys(item.changes))
 
 
+def undecodable_notes(bundle: Bundle) -> Iterator[str]:
+    for item in bundle.items:
+        if item.undecodable and item.content:
+            yield f"{item.undecodable}. Copied as it is: Handrail loads it, OpenHands skips it."
+
+
 def project_notes(bundle: Bundle, root: Path) -> Iterator[str]:
     """Yield what OpenHands will ignore of a bundle merged into `root`. Call before applying."""
     if bundle.contents(Hook):

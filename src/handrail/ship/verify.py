@@ -26,10 +26,10 @@ class TrialLoad:
     cli: Project
     executables: list[Executable]
 
-    def errors(self, project: Project) -> dict[str, str]:
-        """Map each file that failed to load to the reason."""
+    def errors(self, project: Project, ignore: str = "") -> dict[str, str]:
+        """Map each file that failed to load to the reason. `ignore` is a diagnostic code."""
         errors: dict[str, str] = {}
-        for found in reversed(project.diagnostics):
+        for found in reversed([each for each in project.diagnostics if each.code != ignore]):
             if found.severity == "error" and found.path.is_relative_to(self.root):
                 name = str(found.path.relative_to(self.root))
                 errors[name] = f"{name}:{found.line}: {found.message} {found.fix}"
@@ -84,6 +84,8 @@ def reject_broken(bundle: Bundle, trial: TrialLoad, top: str = "") -> bool:
     errors, cli_errors = trial.errors(trial.sdk), trial.errors(trial.cli)
     broken: list[Item] = []
     for item in bundle.items:
+        if item.undecodable:  # kept only where OpenHands skips it alone, and reported in a note
+            continue
         path = top + item.outputs[0] if item.outputs else ""
         if path in errors and isinstance(item.content, Hook | Server):
             raise HandrailError(f"nothing was written, as OpenHands would refuse {errors[path]}")

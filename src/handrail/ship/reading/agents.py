@@ -5,6 +5,7 @@ import re
 from handrail.config.runtimes import CLI, SDK
 from handrail.config.values import TOOL_EVENTS
 from handrail.ship.bundle import Agent, Bundle, Files, Hook, Item, slug
+from handrail.ship.folder import Undecodable
 from handrail.ship.markdown import MarkdownFile
 from handrail.ship.reading.hooks import read_hook_table, rule_hook
 from handrail.ship.reading.prompts import read_markdown_files
@@ -50,6 +51,8 @@ def _read_agent(bundle: Bundle, item: Item, document: MarkdownFile, stem: str) -
         if guards:
             item.changes.append("given the tool hooks, which sub-agents do not inherit")
         _convert_other_fields(item, document)
+    if item.undecodable and (hooks or not document.is_unchanged()):
+        raise Undecodable(item.undecodable)
     item.content = Agent(document, stem, hooks)
 
 
@@ -123,12 +126,15 @@ def _convert_model(bundle: Bundle, item: Item, document: MarkdownFile) -> None:
 
 def _convert_skills(bundle: Bundle, item: Item, document: MarkdownFile) -> None:
     """Keep only the skills that OpenHands can find, since it drops an agent that names another."""
-    skills = {each.name: files for each, files in bundle.contents(Files) if each.name}
+    skills = {each.name: (each, files) for each, files in bundle.contents(Files) if each.name}
     kept = []
     for given in document.names("skills"):
         name = given if given in skills else slug(given.rpartition(":")[2])
         if name in skills and bundle.for_plugin:  # OpenHands never looks among a plugin's skills
-            document.body += f"\n\n{skills[name].document.body}"
+            skill, files = skills[name]
+            if skill.undecodable:
+                raise Undecodable(skill.undecodable)
+            document.body += f"\n\n{files.document.body}"
             item.changes.append(f"the skill {given} is in its prompt")
         elif name in skills:
             kept.append(name)

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from handrail.config.skills.instructions import INSTRUCTION_FILES
-from handrail.ship import markdown
 from handrail.ship.bundle import Bundle, Files, Instructions, Item, skill_name
 from handrail.ship.markdown import MarkdownFile
 from handrail.ship.reading.skills import plain_globs, repair_fields
@@ -59,7 +58,7 @@ def read_markdown_files(
                 item.kind = "file"
                 item.skip(f"it is not one of the {kind}s")
             else:
-                read(bundle, item, markdown.read(bundle.folder, source), str(path.with_suffix("")))
+                read(bundle, item, bundle.read_markdown(item, source), str(path.with_suffix("")))
 
 
 def _read_rule(bundle: Bundle, item: Item, document: MarkdownFile, stem: str, scope: str) -> None:

@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 from handrail.config.skills.schema import HIDDEN_KEYS
 from handrail.errors import HandrailError
 from handrail.formats.globs import expand_braces
-from handrail.ship import markdown
 from handrail.ship.bundle import Bundle, Files, Item, skill_name, slug
 from handrail.ship.markdown import MarkdownFile
 
@@ -43,7 +42,7 @@ def read_skill(
 ) -> None:
     """Read one skill. `files` lists its SKILL.md and then its resources."""
     with bundle.track(source or files[0], "skill") as item:
-        document = markdown.read(bundle.folder, files[0])
+        document = bundle.read_markdown(item, files[0])
         folder = PurePosixPath(source).name or fallback
         # Plugins put no rule on names, and their scripts count on the folders staying put.
         keeps_folder = bundle.for_plugin and bundle.is_plugin and not nested
@@ -122,7 +121,7 @@ def plain_globs(globs: Iterable[str]) -> list[str]:
 
 def _read_microagent(bundle: Bundle, item: Item, default_name: str) -> None:
     """Read a microagent, expressing its `type`, which OpenHands now ignores, in other fields."""
-    document = markdown.read(bundle.folder, item.source)
+    document = bundle.read_markdown(item, item.source)
     name = bundle.assign_name(item, document.text("name") or default_name)
     repair_fields(document, item)
     kind, fields = document.text("type").lower(), document.fields

@@ -33,15 +33,19 @@ def files_of(bundle: Bundle, item: Item, location: InstallLocation, top: str) ->
     content = item.content
     if isinstance(content, Agent):
         hooks = {"hooks": hook_table(bundle, content.hooks, location)} if content.hooks else {}
-        body = _rewrite_paths(bundle, item, content.document.body, location, top)
+        body = content.document.body
+        if not item.undecodable:
+            body = _rewrite_paths(bundle, item, body, location, top)
         document = replace(content.document, fields=content.document.fields | hooks, body=body)
         return {f"agents/{content.stem}.md": document.file()}
     if not isinstance(content, Files):
         return {}
     file = content.files[content.path]
     if item.kind != "file":
-        text = _rewrite_paths(bundle, item, file.data.decode(), location, top)
-        file = replace(file, data=text.encode())
+        text = _rewrite_paths(
+            bundle, item, file.data.decode(errors="surrogateescape"), location, top
+        )
+        file = replace(file, data=text.encode(errors="surrogateescape"))
     return {**content.files, content.path: file}
 
 
