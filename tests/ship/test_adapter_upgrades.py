@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from handrail.edits import File, apply
+from handrail.ship import writing
 from handrail.ship.convert import convert
 from handrail.ship.hook_commands import adapter
-from handrail.ship.writing import common
 from tests.ship.test_installing import add
 from tests.support.files import write
 from tests.support.setups import PLUGIN, claude_project, fire
@@ -26,7 +26,7 @@ def released_adapter(name):
 @contextmanager
 def as_released():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(common, "adapter", released_adapter)
+        patch.setattr(writing, "adapter", released_adapter)
         yield
 
 

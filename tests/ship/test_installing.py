@@ -13,12 +13,11 @@ from handrail.config.plugins.manifests import PORTABLE_SCHEMA
 from handrail.config.runtimes import CLI, HANDRAIL, SDK
 from handrail.edits import apply
 from handrail.errors import HandrailError
+from handrail.ship import sources
+from handrail.ship.lock import Recipe
 from handrail.ship.packages import Packages
-from handrail.ship.sources import address
-from handrail.ship.sources.fetch import Fetcher
-from handrail.ship.sources.marketplace import resolve_source
-from handrail.ship.state.lock import Recipe
-from handrail.ship.state.target import Target
+from handrail.ship.parts import Target
+from handrail.ship.sources import Fetcher, resolve_source
 from tests.support.files import git, write
 from tests.support.setups import (
     GUARD,
@@ -157,14 +156,14 @@ def test_a_name_comes_from_the_registry_with_what_it_links_to(project, tmp_path,
     ],
 )
 def test_addresses(text, expected):
-    source = address.parse(text).public()
+    source = sources.parse(text).public()
     assert (source.location, source.path, source.ref) == expected
 
 
 @pytest.mark.parametrize("text", ["github:a/b@--upload-pack=x", "file:///a#-x", "-oX@host:a"])
 def test_an_address_cannot_become_an_option_of_git(text):
     with pytest.raises(HandrailError, match="is not a"):
-        address.parse(text)
+        sources.parse(text)
 
 
 def test_a_marketplace_entry_may_take_only_some_skills(project, tmp_path):

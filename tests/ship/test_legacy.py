@@ -5,7 +5,7 @@ import pytest
 from handrail.config.loader import load_project
 from handrail.config.runtimes import HANDRAIL, SDK
 from handrail.edits import apply
-from handrail.ship.legacy import convert_legacy
+from handrail.ship.convert import convert_legacy
 from tests.support.files import write
 from tests.support.setups import GUARD, fire, hooks, page, skills
 from tests.support.trees import tree

@@ -7,8 +7,7 @@ import pytest
 
 from handrail.edits import apply
 from handrail.errors import HandrailError
-from handrail.ship.convert import convert
-from handrail.ship.legacy import convert_legacy
+from handrail.ship.convert import convert, convert_legacy
 from handrail.ship.pack import pack
 from tests.support.files import write
 from tests.support.setups import PLUGIN, hooks, page, skills

@@ -18,7 +18,6 @@ from handrail.ship.folder import BrokenAtSource, Folder, LinkEscapes, TooLarge, 
 Json = dict[str, Any]
 Status = Literal["converted", "changed", "not converted"]
 T = TypeVar("T")
-_NOTHING_FOUND = "it has no plugin, skill or set-up"
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,10 +155,8 @@ class Bundle:
 
     def failures(self, *kinds: str) -> list[str]:
         found = (item for item in self.items if item.failed and (not kinds or item.kind in kinds))
-        return [
-            item.reason if item.source in item.reason else f"{item.source}: {item.reason}"
-            for item in found
-        ]
+        pairs = ((item.source, item.reason) for item in found)
+        return [reason if source in reason else f"{source}: {reason}" for source, reason in pairs]
 
     def report_broken_links(self) -> None:
         for name in sorted(self.folder.broken_links):
@@ -174,12 +171,13 @@ class Bundle:
         if not any(item.content for item in self.items):
             reasons = [f"{item.source}: {item.reason}" for item in self.items if item.reason]
             error = Undecodable if any(item.undecodable for item in self.items) else HandrailError
-            raise_if_any(f"nothing in {source} can be used", reasons or [_NOTHING_FOUND], error)
+            causes = reasons or ["it has no plugin, skill or set-up"]
+            raise_if_any(f"nothing in {source} can be used", causes, error)
 
-    def require_decodable(self, name: str) -> None:
+    def require_decodable(self) -> None:
         """Raise if an undecodable file was left out, which would delete its installed copy."""
         causes = [item.undecodable for item in self.items if item.undecodable and item.failed]
-        raise_if_any(f"{name} would lose what cannot be decoded", causes, Undecodable)
+        raise_if_any("the installed copies of these files would be lost", causes, Undecodable)
 
     def assign_name(self, item: Item, name: str) -> str:
         """Give `item` a unique name and return it. OpenHands loads only one of two namesakes."""
@@ -202,7 +200,6 @@ def raise_if_any(why: str, causes: list[str], error: type[HandrailError] = Handr
 
 
 def as_list(value: object) -> list[Any]:
-    """Return `value` if it is a list, or else an empty one."""
     return value if isinstance(value, list) else []
 
 

@@ -1,41 +1,42 @@
-"""`handrail convert`: write OpenHands versions of a project's Claude Code or Cursor files."""
+"""`handrail convert`: give Claude Code, Cursor or legacy files their current OpenHands form."""
 
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from handrail import places
-from handrail.config.loader import load_hooks_file
+from handrail.config.loader import load_hooks_file, load_project
 from handrail.config.runtimes import SDK
+from handrail.config.values import McpServer
 from handrail.edits import Plan
 from handrail.errors import HandrailError
-from handrail.ship import report, verify
-from handrail.ship.bundle import Agent, Bundle, Hook, Instructions, Server, slug
+from handrail.ship import lock as locks
+from handrail.ship import report, verify, writing
+from handrail.ship.bundle import Agent, Bundle, Files, Hook, Instructions, Item, Server, as_list
 from handrail.ship.folder import Folder
 from handrail.ship.hook_commands import PROJECT_ADAPTERS, SUPPORT_DIR, InstallLocation
-from handrail.ship.reading import plugins
-from handrail.ship.reading.projects import DIALECT_NAMES, SETUP_PATHS, has_setup, read_setup
+from handrail.ship.parts import HOOKS, Part, Parts, Target, Tree
+from handrail.ship.reading.discovery import read_in_place
+from handrail.ship.reading.servers import read_toml_servers
+from handrail.ship.reading.skills import read_skills
 from handrail.ship.report import Outcome
-from handrail.ship.state import lock as locks
-from handrail.ship.state import reconcile
-from handrail.ship.state.parts import Part, Tree
-from handrail.ship.state.target import HOOKS, Target
-from handrail.ship.writing import common
-from handrail.ship.writing.flat import FlatLayout, in_servers_plugin, in_user_file
+from handrail.ship.writing import FlatLayout
 
-IN_PLACE = InstallLocation(".", adapters=PROJECT_ADAPTERS)
+_IN_PLACE = InstallLocation(".", adapters=PROJECT_ADAPTERS)
+_CURRENT_FOLDER, *_OLD_FOLDERS = SDK.skill_folders
 
 
 def convert(root: Path, dialect: str, *, force: bool = False, for_cli: bool = False) -> Outcome:
     tree = Tree(Target(root))
     lock = locks.read(tree, locks.CONVERTED)
-    ours = {part for package in lock.packages.values() for part in package.hashes}
     # Where .agents/skills is a link to .claude/skills, our outputs must not come back as inputs.
-    hidden = {Path(os.path.realpath(root / part.path)) for part in ours if not part.entry}
-    bundle = _read(Bundle(Folder(root, hidden=hidden), dialect, in_place=True))
-    layout = FlatLayout(bundle, dialect, IN_PLACE, in_servers_plugin)
-    earlier = set(lock.packages[dialect].hashes if dialect in lock.packages else ())
+    hidden = {Path(os.path.realpath(root / part.path)) for part in lock.owners() if not part.entry}
+    bundle = read_in_place(Folder(root, hidden=hidden), dialect)
+    layout = FlatLayout(bundle, dialect, _IN_PLACE, writing.in_servers_plugin)
+    earlier = set(lock.hashes(dialect))
     _drop_duplicate_instructions(layout, tree)
     _add_project_hooks_to_agents(bundle, tree, replaced=earlier if bundle.contents(Hook) else set())
     _skip_linked_originals(layout, tree)
@@ -47,57 +48,42 @@ def convert(root: Path, dialect: str, *, force: bool = False, for_cli: bool = Fa
         outcome, trial = _plan(layout, blocked | orphans, force=force, for_cli=for_cli)
     if orphans:
         more = f" and {len(orphans) - 1} more" if len(orphans) > 1 else ""
-        outcome.notes.append(
-            f"Kept {min(orphans)}{more}, "
-            "converted earlier from what is now gone; delete what you no longer want."
-        )
-    return finish_conversion(bundle, outcome, root, for_cli=for_cli)
+        why = "converted earlier from what is now gone; delete what you no longer want"
+        outcome.notes.append(f"Kept {min(orphans)}{more}, {why}.")
+    return _finish_conversion(bundle, outcome, for_cli=for_cli)
 
 
-def finish_conversion(bundle: Bundle, outcome: Outcome, root: Path, *, for_cli: bool) -> Outcome:
+def _finish_conversion(bundle: Bundle, outcome: Outcome, *, for_cli: bool) -> Outcome:
     """Add the servers for the OpenHands CLI if asked, and the closing notes."""
-    outcome.notes += _add_servers_for_cli(bundle, outcome.plan, for_cli=for_cli)
-    outcome.notes += report.project_notes(bundle, root)
+    if for_cli:
+        outcome.notes += _add_servers_for_cli(bundle, outcome.plan)
+    elif bundle.contents(Server):
+        outcome.notes.append(
+            "The MCP servers reach Handrail and the OpenHands SDK. The OpenHands CLI reads only "
+            "your own mcp.json: `--as openhands-cli` adds them there."
+        )
+    if bundle.contents(Hook):
+        outcome.notes += report.hidden_hooks_note(bundle.folder.root)
+    outcome.notes += report.cli_notes(bundle)
     outcome.note_undecodable_bytes()
     return outcome
 
 
-def project_tree(root: Path, *, for_cli: bool) -> Tree:
+def _project_tree(root: Path, *, for_cli: bool) -> Tree:
     other_roots = [Path(places.openhands_dir())] if for_cli else []
     return Tree(Target(root), Plan(root, *other_roots))
 
 
-def _add_servers_for_cli(bundle: Bundle, plan: Plan, *, for_cli: bool) -> Iterator[str]:
+def _add_servers_for_cli(bundle: Bundle, plan: Plan) -> Iterator[str]:
     """Add the servers to the user's mcp.json, the only list that the CLI reads. Yield notes."""
-    if bundle.contents(Server) and not for_cli:
-        yield (
-            "The MCP servers reach Handrail and the OpenHands SDK. The OpenHands CLI reads only "
-            "your own mcp.json: `--as openhands-cli` adds them there."
-        )
-        return
     tree = Tree(Target.at("user"), plan)
     for item, server in bundle.contents(Server):
-        settings = common.server_settings(server, str(plan.root))
-        [(part, file)] = in_user_file(item, settings).items()
+        settings = writing.server_settings(server, str(plan.root))
+        [(part, file)] = writing.in_user_file(item, settings).items()
         if not tree.get(part):
             tree.set(part, file)
         elif tree.get(part) != file:
             yield f"Your mcp.json already has another server named {item.name}, which was kept."
-
-
-def _read(bundle: Bundle) -> Bundle:
-    manifest = plugins.find_manifest(bundle.folder, bundle.dialect)
-    if not manifest and not has_setup(bundle.folder.root, bundle.dialect):
-        raise HandrailError(
-            f"{bundle.folder.root} has no {DIALECT_NAMES[bundle.dialect]} set-up: "
-            f"there is no {' or '.join(SETUP_PATHS[bundle.dialect])}"
-        )
-    read_setup(bundle)
-    if manifest:
-        plugins.read_plugin(bundle, manifest, slug(bundle.folder.root.name))
-    bundle.require_readable_hooks()
-    bundle.report_broken_links()
-    return bundle
 
 
 def _drop_duplicate_instructions(layout: FlatLayout, tree: Tree) -> None:
@@ -116,9 +102,8 @@ def _add_project_hooks_to_agents(bundle: Bundle, tree: Tree, replaced: set[Part]
     if not (bundle.contents(Agent) and tree.text(HOOKS)):
         return
     bundle.folder.text(HOOKS)  # raises rather than copy a command with undecodable bytes
-    converted = b"".join(
-        file.data for part in replaced if part.kind == "hook" and (file := tree.get(part))
-    )
+    old_hooks = (tree.get(part) for part in replaced if part.kind == "hook")
+    converted = b"".join(file.data for file in old_hooks if file)
     guards = [
         Hook(hook.event, hook.matcher, hook.command, {"timeout": hook.timeout})
         for hook in load_hooks_file(tree.target.path(HOOKS), SDK).hooks
@@ -126,11 +111,10 @@ def _add_project_hooks_to_agents(bundle: Bundle, tree: Tree, replaced: set[Part]
         if "handrail-hook" not in hook.command and SUPPORT_DIR not in hook.command
         if json.dumps(hook.command, ensure_ascii=False).encode() not in converted
     ]
-    if not guards:
-        return
-    for item, agent in bundle.contents(Agent):
-        agent.hooks[:0] = guards
-        item.note("given the tool hooks, which sub-agents do not inherit")
+    if guards:
+        for item, agent in bundle.contents(Agent):
+            agent.hooks[:0] = guards
+            item.note("given the tool hooks, which sub-agents do not inherit")
 
 
 def _skip_linked_originals(layout: FlatLayout, tree: Tree) -> None:
@@ -150,7 +134,7 @@ def _skip_conflicts(layout: FlatLayout, tree: Tree, lock: locks.Lock) -> set[Par
     blocked: set[Part] = set()
     for item in layout.bundle.items:
         parts = layout.parts_of(item)
-        if conflicts := reconcile.conflicts(tree, lock, layout.name, parts):
+        if conflicts := locks.conflicts(tree, lock, layout.name, parts):
             part, why = next(iter(conflicts.items()))
             item.skip(f"{part} {why}; --force overwrites it", failed=True)
             blocked.update(parts)
@@ -171,11 +155,131 @@ def _orphans(layout: FlatLayout, tree: Tree, earlier: set[Part]) -> set[Part]:
 def _plan(
     layout: FlatLayout, blocked: set[Part], *, force: bool, for_cli: bool
 ) -> tuple[Outcome, verify.TrialLoad]:
-    tree = project_tree(layout.bundle.folder.root, for_cli=for_cli)
+    tree = _project_tree(layout.bundle.folder.root, for_cli=for_cli)
     lock, parts = locks.read(tree, locks.CONVERTED), layout.parts()
     untouched = blocked - parts.keys()
-    kept = reconcile.plan_package(tree, lock, layout.name, parts, force=force, untouched=untouched)
+    kept = locks.plan_package(tree, lock, layout.name, parts, force=force, untouched=untouched)
     locks.write(tree, lock)
     notes = [f"Kept your edits to {part}." for part in kept]
-    outcome = Outcome(tree.plan, layout.bundle.items, notes)
-    return outcome, verify.load_planned(tree, parts)
+    return Outcome(tree.plan, layout.bundle.items, notes), verify.load_files(tree.files(parts))
+
+
+def convert_legacy(root: Path, *, for_cli: bool = False) -> Outcome:
+    """Plan to move older OpenHands files to their current locations."""
+    tree = _project_tree(root, for_cli=for_cli)
+    bundle = Bundle(Folder(root), in_place=True)
+    for skill in load_project(root, user=False, resources=False).skills:
+        if skill.origin.path.is_relative_to(root / _CURRENT_FOLDER):
+            bundle.names[skill.name] = str(skill.origin.path.relative_to(root))
+    for top in _OLD_FOLDERS:
+        if (root / top).is_symlink():
+            bundle.skip(top, "link", "it is a link, whose target is not ours to move")
+        else:
+            read_skills(bundle, top)
+    servers = read_toml_servers(bundle)
+    bundle.report_broken_links()
+    _skip_link_targets(bundle)
+
+    layout = FlatLayout(bundle, "legacy", _IN_PLACE, writing.in_servers_plugin)
+    placed = _place_items(layout, tree)
+    if verify.reject_broken(bundle, verify.load_files(tree.files(placed))):
+        tree = _project_tree(root, for_cli=for_cli)
+        placed = _place_items(layout, tree)
+    for item, _ in bundle.contents(Files):
+        _delete_originals(tree.plan, bundle, item)
+    _update_moved_paths(tree, bundle, (part.path for part in placed))
+    moved = {item.name for item, _ in bundle.contents(Server)}
+    _remove_toml_servers(tree.plan, [server for server in servers if server.name in moved])
+    return _finish_conversion(bundle, Outcome(tree.plan, bundle.items), for_cli=for_cli)
+
+
+def _skip_link_targets(bundle: Bundle) -> None:
+    """Skip each input that a link such as AGENTS.md points to: moving it would break the link."""
+    root = bundle.folder.root
+    candidates = (path for pattern in ("*", ".*/*", ".*/*/*") for path in root.glob(pattern))
+    moving = tuple(f"{top}/" for top in _OLD_FOLDERS)
+    links = {
+        name: Path(os.path.realpath(path))
+        for path in sorted(filter(Path.is_symlink, candidates))
+        if not (name := str(path.relative_to(root))).startswith(moving)
+    }
+    for item, _ in bundle.contents(Files):
+        source = Path(os.path.realpath((root / item.source).parent), Path(item.source).name)
+        for name, target in links.items():
+            inside_target = source.is_relative_to(target) and not root.is_relative_to(target)
+            if inside_target or target.is_relative_to(source):
+                item.skip(f"the link {name} leads to it, and would break")
+                break
+
+
+def _update_moved_paths(tree: Tree, bundle: Bundle, moved: Iterable[str]) -> None:
+    """Rewrite paths into moved folders. A hook that fails on an old path would allow every call."""
+    staying = (name for top in (".openhands", ".agents") for name in bundle.folder.names(top))
+    for name in sorted({"AGENTS.md", "CLAUDE.md", *staying, *moved}):
+        try:
+            text = tree.text(name)
+        except HandrailError:  # not text, or not in the project
+            continue
+        if (updated := writing.with_moved_skills(bundle, text, ".agents")) != text:
+            tree.plan.write_text(name, updated)
+
+
+def _place_items(layout: FlatLayout, tree: Tree) -> Parts:
+    placed: Parts = {}
+    for item in layout.bundle.items:
+        parts = layout.parts_of(item)
+        taken = [part for part, file in parts.items() if tree.get(part) not in (None, file)]
+        if taken:
+            item.skip(f"{taken[0]} already exists", failed=True)
+            continue
+        for part, file in parts.items():
+            tree.set(part, file)
+        placed |= parts
+    return placed
+
+
+def _delete_originals(plan: Plan, bundle: Bundle, item: Item) -> None:
+    """Delete the originals of one input. What a link points to has been copied, and stays."""
+    inner = (each for each in bundle.items if each.source.startswith(f"{item.source}/"))
+    others = tuple(f"{each.source}/" for each in inner)
+    for name in bundle.folder.names(item.source) or [item.source]:
+        if not name.startswith(others):
+            steps = [Path(name), *Path(name).parents]
+            links = [step for step in steps if (plan.root / step).is_symlink()]
+            plan.delete(links[-1] if links else name)
+
+
+def _remove_toml_servers(plan: Plan, moved: list[McpServer]) -> None:
+    if not moved:
+        return
+    import tomlkit  # slow to import
+
+    document: Any = tomlkit.parse(plan.read_text("config.toml") or "")
+    # Remove one entry per server: a second of the same name or address was not moved.
+    targets = [server.declared.get("url") or server.name for server in moved]
+    sections = [table for key, table in document.body if key and key.key == "mcp"]
+    for section in sections:  # several, where other tables stand between its parts
+        for comment in _remove_entries(section, targets):
+            section.add(tomlkit.comment(comment))
+    if not any(section or "#" in section.as_string() for section in sections):
+        del document["mcp"]
+    if text := tomlkit.dumps(document).strip():
+        plan.write_text("config.toml", f"{text}\n")
+    else:
+        plan.delete("config.toml")
+
+
+def _remove_entries(section: Any, targets: list[Any]) -> list[str]:
+    """Remove the entries for `targets`. Return their comments, which may be about what follows."""
+    comments = []
+    for key in [key for key in section if key.endswith("_servers")]:
+        entries = section[key]
+        for entry in list(as_list(entries)):
+            target = entry.get("url") or entry.get("name") if isinstance(entry, dict) else entry
+            if target in targets:
+                targets.remove(target)
+                comments += re.findall(r"^\s*# ?(.*)", entry.as_string(), re.MULTILINE)
+                del entries[list(entries).index(entry)]
+        if not entries:
+            del section[key]
+    return comments

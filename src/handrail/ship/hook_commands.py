@@ -104,7 +104,5 @@ def unwrap_adapters(hook: Hook) -> None:
     only_rules = scripts[script] == TOOL_RULES and arguments[:1] != ["if"]
     hook.command = "" if only_rules else words.pop()
     ends = [start - 1 for start in starts[1:]] + [len(words)]
-    hook.adapters = tuple(
-        (scripts[words[start]], *words[start + 1 : end])
-        for start, end in zip(starts, ends, strict=True)
-    )
+    spans = zip(starts, ends, strict=True)
+    hook.adapters = tuple((scripts[words[start]], *words[start + 1 : end]) for start, end in spans)

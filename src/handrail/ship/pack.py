@@ -7,23 +7,19 @@ from pathlib import Path
 from handrail.config.skills.schema import MAX_DESCRIPTION
 from handrail.edits import File, Plan, read_json, write_json
 from handrail.errors import HandrailError
+from handrail.ship import lock as locks
 from handrail.ship import verify
 from handrail.ship.bundle import Bundle, Files, Json, Server, package_name, raise_if_any, slug
 from handrail.ship.folder import Folder
 from handrail.ship.hook_commands import InstallLocation
 from handrail.ship.markdown import MarkdownFile
-from handrail.ship.reading.detect import read_source
+from handrail.ship.parts import Part, Target, Tree, text_file
+from handrail.ship.reading.discovery import read_source
 from handrail.ship.report import Outcome, inventory, undecodable_notes
 from handrail.ship.scripts import bundle_scripts
 from handrail.ship.secrets import find_secrets, holds_secret
-from handrail.ship.sources.address import Source
-from handrail.ship.sources.fetch import Fetched
-from handrail.ship.sources.marketplace import INDEXES
-from handrail.ship.state import lock as locks
-from handrail.ship.state import reconcile
-from handrail.ship.state.parts import Part, Tree, text_file
-from handrail.ship.state.target import Target
-from handrail.ship.writing.plugin import plugin_files
+from handrail.ship.sources import INDEXES, Fetched, Source
+from handrail.ship.writing import plugin_files
 
 _PLUGIN_ROOT_NOTE = (
     "OpenHands does not tell a plugin's hooks where the plugin is, so these look for it in the "
@@ -142,12 +138,12 @@ def _replace_previous_output(tree: Tree, files: dict[str, File], *, force: bool)
     if not (lock.packages or force) and any(path.name != ".git" for path in out.glob("*")):
         raise HandrailError(f"{out} is not empty; --force packs into it all the same")
     parts = {Part(name): file for name, file in files.items()}
-    found = reconcile.conflicts(tree, lock, "plugin", parts)
+    found = locks.conflicts(tree, lock, "plugin", parts)
     untouched = found.keys() & {Part("README.md")}  # the generated one is meant to be edited
     if not force:
-        reconcile.raise_on_conflicts({part: found[part] for part in found.keys() - untouched})
+        locks.raise_on_conflicts({part: found[part] for part in found.keys() - untouched})
     parts = {part: file for part, file in parts.items() if part not in untouched}
-    kept = reconcile.plan_package(tree, lock, "plugin", parts, force=force, untouched=untouched)
+    kept = locks.plan_package(tree, lock, "plugin", parts, force=force, untouched=untouched)
     lock.found_empty.clear()  # it describes this machine, not the plugin
     locks.write(tree, lock)
     return [f"Kept {part}, which has your edits." for part in sorted({*kept, *untouched})]

@@ -1,27 +1,24 @@
 """`handrail add`, `update`, `sync` and `remove`: plan changes to the installed packages."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from handrail.edits import File
 from handrail.errors import HandrailError
 from handrail.hooks.trust import format_executables
-from handrail.ship import report, verify
+from handrail.ship import lock as locks
+from handrail.ship import report, verify, writing
 from handrail.ship.bundle import Bundle, Files, Hook, Server, package_name, raise_if_any
 from handrail.ship.folder import Undecodable
 from handrail.ship.hook_commands import SUPPORT_DIR, InstallLocation, is_adapter_upgrade
-from handrail.ship.reading.detect import read_source
+from handrail.ship.lock import Recipe
+from handrail.ship.parts import HOOKS, Part, Parts, Target, Tree, fingerprint
+from handrail.ship.reading.discovery import read_source
 from handrail.ship.report import Outcome
 from handrail.ship.scripts import bundle_scripts
-from handrail.ship.sources.fetch import Fetcher
-from handrail.ship.state import lock as locks
-from handrail.ship.state import reconcile
-from handrail.ship.state.lock import Recipe
-from handrail.ship.state.parts import Part, Parts, Tree, fingerprint
-from handrail.ship.state.target import HOOKS, Target
-from handrail.ship.writing import flat
-from handrail.ship.writing.plugin import plugin_files
+from handrail.ship.sources import Fetcher
+from handrail.ship.verify import TrialLoad
 from handrail.text import count
 
 
@@ -31,31 +28,27 @@ class BuiltPackage:
     recipe: Recipe  # with the commit that was fetched
     bundle: Bundle
     parts: Parts
-    trial: verify.TrialLoad
+    trial: TrialLoad
 
-    def notes(self, target: Target) -> list[str]:
+    def notes(self, target: Target) -> Iterator[str]:
         files = (file for _, each in self.bundle.contents(Files) for file in each.files.values())
-        scripts = sum(file.executable for file in files)
-        notes = self._runtime_notes(target)
-        if scripts:
-            notes.insert(0, f"Its skills bring {count(scripts, 'script')} that the agent may run.")
-        return notes
-
-    def _runtime_notes(self, target: Target) -> list[str]:
+        if scripts := sum(file.executable for file in files):
+            yield f"Its skills bring {count(scripts, 'script')} that the agent may run."
         if self.bundle.for_plugin:
-            return [
+            yield (
                 "Handrail and the OpenHands SDK will load it. The OpenHands CLI discovers no "
                 "plugins: for it, add with --flat."
-            ]
-        notes = ["Handrail, the OpenHands SDK and the OpenHands CLI will load it."]
+            )
+            return
+        yield "Handrail, the OpenHands SDK and the OpenHands CLI will load it."
         if self.bundle.contents(Server):
             reader = "the OpenHands CLI" if target.user else "OpenHands 0.x"
-            notes.append(f"Only Handrail and {reader} read its MCP servers from there.")
-        if not target.user:
-            return [*notes, *report.project_notes(self.bundle, target.root)]
-        if self.bundle.contents(Hook):
-            notes.append("A project with a hooks.json of its own does not run the user's hooks.")
-        return [*notes, *report.cli_notes(self.bundle)]
+            yield f"Only Handrail and {reader} read its MCP servers from there."
+        if self.bundle.contents(Hook) and target.user:
+            yield "A project with a hooks.json of its own does not run the user's hooks."
+        elif self.bundle.contents(Hook):
+            yield from report.hidden_hooks_note(target.root)
+        yield from report.cli_notes(self.bundle)
 
 
 class Packages:
@@ -73,11 +66,10 @@ class Packages:
         if built.name in self.lock.packages and not self.force:
             old, new = self._require_recipe(built.name).source, recipe.source.public()
             if (old.location, old.path) != (new.location, new.path):
-                raise HandrailError(
-                    f"{built.name} is already installed from {old}: remove it, or give --name"
-                )
+                remedy = "remove it, or give --name"
+                raise HandrailError(f"{built.name} is already installed from {old}: {remedy}")
         if built.name in self.lock.packages:
-            built.bundle.require_decodable(built.name)
+            built.bundle.require_decodable()
         self._install(built)
         self.outcome.items += built.bundle.items
         self.outcome.notes += built.notes(self.target)
@@ -88,7 +80,7 @@ class Packages:
         source = replace(old.source, ref=ref, git=True) if ref else old.source
         try:
             built = _build(replace(old, source=source, commit=""), name, self.target, fetcher)
-            built.bundle.require_decodable("it")
+            built.bundle.require_decodable()
         except Undecodable as error:
             raise HandrailError(f"cannot update {name}, so nothing was written: {error}") from None
         self._install(built)
@@ -100,7 +92,7 @@ class Packages:
         """Restore missing files from the locked commit. With `force`, undo edits as well."""
         drift = self.drift(name)
         wanted = [part for part, state in drift.items() if state == "missing" or self.force]
-        hashes = self.lock.packages[name].hashes
+        hashes = self.lock.hashes(name)
         for added in set(wanted) - hashes.keys():
             self.tree.set(added, None)
         if not (wanted := [part for part in wanted if part in hashes]):
@@ -128,7 +120,7 @@ class Packages:
 
     def remove(self, name: str) -> None:
         self._require_recipe(name)
-        kept = reconcile.plan_package(self.tree, self.lock, name, {}, force=self.force)
+        kept = locks.plan_package(self.tree, self.lock, name, {}, force=self.force)
         # A hook with an edited command is no longer recognised as ours, but still names our folder.
         edited = [str(part) for part in kept if part.path.endswith("hooks.json")]
         if re.search(re.escape(f"{SUPPORT_DIR}/{name}") + r"(?![\w-])", self.tree.text(HOOKS)):
@@ -140,9 +132,9 @@ class Packages:
             )
         self._finish(kept)
 
-    def drift(self, name: str) -> dict[Part, reconcile.Drift]:
+    def drift(self, name: str) -> dict[Part, locks.Drift]:
         self._require_recipe(name)
-        return reconcile.drift(self.tree, self.lock, name)
+        return locks.drift(self.tree, self.lock, name)
 
     def names(self, chosen: Sequence[str]) -> list[str]:
         return list(chosen or self.lock.packages)
@@ -158,7 +150,7 @@ class Packages:
 
     def _rebuild(self, name: str, wanted: list[Part], fetcher: Fetcher) -> BuiltPackage:
         """Build the locked package, transcoding as earlier releases did if the hashes agree."""
-        recipe, hashes = self._require_recipe(name), self.lock.packages[name].hashes
+        recipe, hashes = self._require_recipe(name), self.lock.hashes(name)
         built = _build(recipe, name, self.target, fetcher, fallback_encoding="cp1252")
         causes = dict.fromkeys(built.bundle.folder.fallback_causes)
         if causes and not all(_is_locked(built.parts.get(part), hashes[part]) for part in wanted):
@@ -169,17 +161,16 @@ class Packages:
     def _install(self, built: BuiltPackage) -> None:
         self.outcome.notes += report.undecodable_notes(built.bundle)
         if not self.force:
-            found = reconcile.conflicts(self.tree, self.lock, built.name, built.parts)
-            reconcile.raise_on_conflicts(found)
+            locks.raise_on_conflicts(locks.conflicts(self.tree, self.lock, built.name, built.parts))
         before = {part: self.tree.get(part) for part in built.parts}
-        kept = reconcile.plan_package(
+        kept = locks.plan_package(
             self.tree, self.lock, built.name, built.parts, recipe=built.recipe, force=self.force
         )
         if any(self.tree.get(part) != file for part, file in before.items()):
             self.installed.append(built)
         # The package was verified alone; the hooks file that it has joined must work too.
         hooks = {part: file for part, file in built.parts.items() if part.path == HOOKS}
-        verify.reject_broken(built.bundle, verify.load_planned(self.tree, hooks))
+        verify.reject_broken(built.bundle, verify.load_files(self.tree.files(hooks)))
         self._finish(kept)
 
     def _finish(self, kept: list[Part]) -> None:
@@ -210,9 +201,8 @@ def _build(
     bundle = read_source(fetched, recipe.dialect or None, for_plugin=not recipe.flat)
     first, *others = (item for item in bundle.items if item.content)
     single = first.name if isinstance(first.content, Files) and not others else None
-    name = package_name(
-        name, bundle.manifest.get("name"), recipe.source.entry, single, recipe.source.name
-    )
+    suggestions = (bundle.manifest.get("name"), recipe.source.entry, single, recipe.source.name)
+    name = package_name(name, *suggestions)
     bundle_scripts(bundle)
     fetcher.progress(f"Verifying {count(len(bundle.items), 'input')}")
     top = f".agents/plugins/{name}/" if bundle.for_plugin else ""
@@ -225,17 +215,17 @@ def _build(
     return BuiltPackage(name, replace(recipe, commit=fetched.commit), bundle, parts, trial)
 
 
-def _lay_out(
-    bundle: Bundle, name: str, recipe: Recipe, target: Target
-) -> tuple[Parts, verify.TrialLoad]:
+def _lay_out(bundle: Bundle, name: str, recipe: Recipe, target: Target) -> tuple[Parts, TrialLoad]:
     start = "~/" if target.user else ""
     if bundle.for_plugin:
         top = f".agents/plugins/{name}"
-        files = plugin_files(bundle, InstallLocation(start + top, plugin=name))
+        files = writing.plugin_files(bundle, InstallLocation(start + top, plugin=name))
         parts = {Part(f"{top}/{path}"): file for path, file in files.items()}
     else:
         location = InstallLocation(f"{start}{SUPPORT_DIR}/{name}")
-        servers = flat.in_user_file if target.user else flat.in_config_toml(bundle, name, location)
-        servers = servers if recipe.mcp else flat.nowhere
-        parts = flat.FlatLayout(bundle, name, location, servers, user=target.user).parts()
+        servers = (
+            writing.in_user_file if target.user else writing.in_config_toml(bundle, name, location)
+        )
+        servers = servers if recipe.mcp else writing.nowhere
+        parts = writing.FlatLayout(bundle, name, location, servers, user=target.user).parts()
     return parts, verify.load_parts(parts)

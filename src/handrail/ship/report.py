@@ -10,7 +10,7 @@ from handrail import places
 from handrail.edits import Plan
 from handrail.encoding import decode
 from handrail.ship.bundle import Bundle, Files, Hook, Item, Json, Status
-from handrail.ship.state.target import HOOKS
+from handrail.ship.parts import HOOKS
 from handrail.text import count, one_line
 
 STATUSES: tuple[Status, ...] = ("converted", "changed", "not converted")
@@ -93,14 +93,8 @@ def undecodable_notes(bundle: Bundle) -> Iterator[str]:
             yield f"{item.undecodable}. Copied as it is: Handrail loads it, OpenHands skips it."
 
 
-def project_notes(bundle: Bundle, root: Path) -> Iterator[str]:
-    """Yield what OpenHands will ignore of a bundle merged into `root`. Call before applying."""
-    if bundle.contents(Hook):
-        yield from hidden_hooks_note(root)
-    yield from cli_notes(bundle)
-
-
 def hidden_hooks_note(root: Path) -> Iterator[str]:
+    """Warn if a first hooks file in `root` will hide the user's. Call before applying the plan."""
     user_hooks = os.path.join(places.openhands_dir(), "hooks.json")
     if os.path.exists(user_hooks) and not (root / HOOKS).exists():
         yield f"From now on {HOOKS} hides {user_hooks} here: OpenHands never reads both."

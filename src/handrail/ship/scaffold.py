@@ -14,11 +14,10 @@ from handrail.ship import report, verify
 from handrail.ship.bundle import Json, package_name, raise_if_any
 from handrail.ship.hook_commands import PROJECT_ADAPTERS
 from handrail.ship.markdown import MarkdownFile
-from handrail.ship.reading.projects import DIALECT_NAMES
+from handrail.ship.parts import HOOKS, Part, Parts, Target, Tree, hook_part, json_file, text_file
+from handrail.ship.reading.discovery import DIALECT_NAMES
 from handrail.ship.reading.skills import plain_globs
 from handrail.ship.report import Outcome
-from handrail.ship.state.parts import Part, Parts, Tree, hook_part, json_file, text_file
-from handrail.ship.state.target import HOOKS, Target
 from handrail.toolcalls.names import FILE_EDITOR, TERMINAL
 
 KINDS = ("skill", "rule", "microagent", "agent", "command", "hook", "plugin")
@@ -68,13 +67,10 @@ def new(
 ) -> Outcome:
     name, tree = package_name(name), Tree(Target(root))
     notes: list[str] = []
-    for option, given, owner in (
-        ("paths", paths, "rule"),
-        ("trigger", triggers, "microagent"),
-        ("template", template, "hook"),
-    ):
-        if given and kind != owner:
-            raise HandrailError(f"--{option} is only for a {owner}")
+    owners = {"paths": "rule", "trigger": "microagent", "template": "hook"}
+    for option, given in {"paths": paths, "trigger": triggers, "template": template}.items():
+        if given and kind != owners[option]:
+            raise HandrailError(f"--{option} is only for a {owners[option]}")
     description = (description or "").strip()
     if len(description) > MAX_DESCRIPTION:
         raise HandrailError(f"--description is past the limit of {MAX_DESCRIPTION:,} characters")
@@ -83,9 +79,7 @@ def new(
         notes += report.hidden_hooks_note(root)
     elif kind == "plugin":
         parts = _plugin_parts(name, description)
-        notes.append(
-            "Handrail and the OpenHands SDK load it from here; the OpenHands CLI does not."
-        )
+        notes = ["Handrail and the OpenHands SDK load it from here; the OpenHands CLI does not."]
     else:
         extra = {"paths": plain_globs(paths), "triggers": list(triggers)}
         path, document = _markdown_template(kind, name, description)
@@ -110,7 +104,7 @@ def _create(tree: Tree, parts: Parts) -> None:
         tree.set(part, file)
 
 
-def _markdown_template(kind: str, name: str, description: str | None) -> tuple[str, MarkdownFile]:
+def _markdown_template(kind: str, name: str, description: str) -> tuple[str, MarkdownFile]:
     topic = name.replace("-", " ")
     folder, flat = f"skills/{name}/SKILL.md", f"skills/{name}.md"
     templates: dict[str, tuple[str, str, Json, str]] = {
@@ -146,7 +140,7 @@ def _markdown_template(kind: str, name: str, description: str | None) -> tuple[s
     return path, MarkdownFile(fields, f"# {topic.capitalize()}\n\n{body}")
 
 
-def _plugin_parts(name: str, description: str | None) -> Parts:
+def _plugin_parts(name: str, description: str) -> Parts:
     summary = description or f"The {name} plugin."
     path, skill = _markdown_template("skill", name, description)
     files = {

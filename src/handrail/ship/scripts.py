@@ -19,7 +19,6 @@ _PLUGIN = r"\$\{?(?:\w+_)?PLUGIN_ROOT\}?/"
 _LAUNCH_WORD = re.compile(r"source|\.|run|-\S*|\w+=\S*")  # may come between a launcher and a script
 _WORD_TYPES = ("word", "number", "string", "raw_string", "concatenation")
 _OPAQUE_TYPES = ("variable_assignment", "command_substitution", "expansion", "simple_expansion")
-_TOOL_FOLDERS = (".claude/", ".cursor/", ".openhands/", ".agents/")
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,7 +165,7 @@ def _split_anchor(word: str) -> tuple[str, str]:
 
 
 def _in_tool_folder(path: str) -> bool:
-    return path.startswith(_TOOL_FOLDERS)
+    return path.startswith((".claude/", ".cursor/", ".openhands/", ".agents/"))
 
 
 def _is_script(path: str) -> bool:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 
-from handrail.credentials import labels
+from handrail.credentials.labels import find_labelled
 from handrail.credentials.placeholders import is_placeholder
 from handrail.credentials.redaction import is_secret_name
 from handrail.credentials.secret_files import is_secret_file
@@ -22,7 +22,7 @@ def holds_secret(server: Json) -> bool:
     pairs = [pair for key in ("env", "headers") for pair in server.get(key, {}).items()]
     named = (value for name, value in pairs if is_secret_name(name))
     words = " ".join(map(str, [server.get("url", ""), *server.get("args", ())]))
-    labelled = (words[start:end] for start, end in labels.find_labelled(words))
+    labelled = (words[start:end] for start, end in find_labelled(words))
     literal = any(not is_placeholder(value) for value in (*named, *labelled))
     return literal or any(_secret_lines(json.dumps(server)))
 
@@ -39,9 +39,7 @@ def find_secrets(files: Mapping[str, File]) -> Iterator[str]:
 
 
 def _secret_lines(text: str) -> Iterator[int]:
-    labelled = [
-        span for span in labels.find_labelled(text) if _RANDOM.fullmatch(text[slice(*span)])
-    ]
+    labelled = [span for span in find_labelled(text) if _RANDOM.fullmatch(text[slice(*span)])]
     for start, end in find_by_format(text) + labelled:
         if _KEY_BODY.match(text, start) and not is_placeholder(text[start:end]):
             yield text.count("\n", 0, start) + 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,10 +14,9 @@ from handrail.config.values import Project
 from handrail.edits import File
 from handrail.edits.files import create
 from handrail.errors import HandrailError
-from handrail.ship.bundle import Bundle, Hook, Item, Server
+from handrail.ship.bundle import Bundle, Hook, Server
 from handrail.ship.hook_commands import without_prelude
-from handrail.ship.state.parts import Part, Parts, Tree
-from handrail.ship.state.target import USER_SERVERS, Target
+from handrail.ship.parts import USER_SERVERS, Parts, Target, Tree
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,14 +44,10 @@ def load_files(files: Mapping[str, File]) -> TrialLoad:
             try:
                 create(root / name, file)
             except OSError as error:
-                raise HandrailError(
-                    f"nothing was written: cannot try {name} in {root.parent}: {error.strerror}"
-                ) from None
-        reader = Reader()
-        sdk, cli, ours = (
-            load_project(root, runtime, user=False, resources=False, environ={}, reader=reader)
-            for runtime in (SDK, CLI, HANDRAIL)
-        )
+                cause = f"cannot try {name} in {root.parent}: {error.strerror}"
+                raise HandrailError(f"nothing was written: {cause}") from None
+        load = partial(load_project, root, user=False, resources=False, environ={}, reader=Reader())
+        sdk, cli, ours = (load(runtime) for runtime in (SDK, CLI, HANDRAIL))
     shown = [replace(each, command=without_prelude(each.command)) for each in executables(ours)]
     return TrialLoad(root, sdk=sdk, cli=cli, executables=shown)
 
@@ -64,25 +60,16 @@ def load_parts(parts: Parts) -> TrialLoad:
         for part, file in shared.items():
             tree.set(part, file)
         files = {part.path: file for part, file in parts.items() if not part.entry}
-        files |= _planned_files(tree, shared)
+        files |= tree.files(shared)
     if USER_SERVERS in files:  # a project has no such file, but its .mcp.json is read alike
         files[".mcp.json"] = files.pop(USER_SERVERS)
     return load_files(files)
 
 
-def load_planned(tree: Tree, parts: Parts) -> TrialLoad:
-    """Load the files that hold `parts`, as they will be after the plan."""
-    return load_files(_planned_files(tree, parts))
-
-
-def _planned_files(tree: Tree, parts: Parts) -> dict[str, File]:
-    return {part.path: file for part in parts if (file := tree.get(Part(part.path)))}
-
-
 def reject_broken(bundle: Bundle, trial: TrialLoad, top: str = "") -> bool:
     """Skip each item whose output OpenHands would not load. Return whether there were any."""
     errors, cli_errors = trial.errors(trial.sdk), trial.errors(trial.cli)
-    broken: list[Item] = []
+    broken = False
     for item in bundle.items:
         if item.undecodable:  # kept only where OpenHands skips it alone, and reported in a note
             continue
@@ -91,7 +78,7 @@ def reject_broken(bundle: Bundle, trial: TrialLoad, top: str = "") -> bool:
             raise HandrailError(f"nothing was written, as OpenHands would refuse {errors[path]}")
         if path in errors:
             item.skip(f"OpenHands would not load {errors[path]}", failed=True)
-            broken.append(item)
+            broken = True
         elif path in cli_errors:
             item.changes.append(f"fails in the OpenHands CLI: {cli_errors[path]}")
-    return bool(broken)
+    return broken

@@ -8,7 +8,7 @@ from handrail.ship.bundle import Agent, Bundle, Files, Hook, Item, slug
 from handrail.ship.folder import Undecodable
 from handrail.ship.markdown import MarkdownFile
 from handrail.ship.reading.hooks import read_hook_table, rule_hook
-from handrail.ship.reading.prompts import read_markdown_files
+from handrail.ship.reading.skills import read_markdown_files
 from handrail.toolcalls.names import CLAUDE_TOOLS, FILE_EDITOR, TASK_TRACKER, TERMINAL
 
 # Every OpenHands has these. An agent that names a tool which is not switched on cannot start.
@@ -107,11 +107,10 @@ def _take_own_hooks(bundle: Bundle, item: Item, document: MarkdownFile) -> list[
     if not document.fields.get("hooks"):
         return []
     hooks = []
-    for each in read_hook_table(bundle, item.source, document.fields["hooks"]):
+    for each in read_hook_table(bundle, item.source, document.fields.pop("hooks")):
         if isinstance(each.content, Hook):
             hooks.append(each.content)
             bundle.items.remove(each)  # it is the agent's, not the whole set-up's
-    del document.fields["hooks"]
     return hooks
 
 

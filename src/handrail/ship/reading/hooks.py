@@ -173,9 +173,8 @@ def _shell_command(entry: Json) -> str:
         raise HandrailError("it has no command")
     if not isinstance(arguments, list):
         return command
-    words = (
-        re.sub(r'["\\`]|\$(?!\{CLAUDE_)', r"\\\g<0>", str(word)) for word in (command, *arguments)
-    )
+    special = re.compile(r'["\\`]|\$(?!\{CLAUDE_)')
+    words = (special.sub(r"\\\g<0>", str(word)) for word in (command, *arguments))
     return " ".join(f'"{word}"' for word in words)
 
 

@@ -80,11 +80,8 @@ def _convert_settings(item: Item, entry: Json) -> Json:
     for pattern, replacement in _VARIABLES:
         text = re.sub(pattern, replacement, text)
     settings: Json = json.loads(text)
-    if isinstance(settings.get("env"), dict):
-        settings["env"] = {
-            name: value if isinstance(value, str) else json.dumps(value)
-            for name, value in settings["env"].items()
-        }
+    if isinstance(env := settings.get("env"), dict):
+        env |= {key: json.dumps(value) for key, value in env.items() if not isinstance(value, str)}
     transport = str(entry.get("transport") or entry.get("type") or "stdio")
     if transport != "stdio":
         settings["transport"] = _TRANSPORTS.get(transport, transport)

@@ -1,19 +1,27 @@
-"""Read skills and microagents, repairing what would stop OpenHands from loading them."""
+"""Read skills, microagents, rules, commands and instruction files, in a form OpenHands loads."""
 
-from collections.abc import Iterable
+import posixpath
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import islice
 from pathlib import PurePosixPath
 
+from handrail.config.skills.instructions import INSTRUCTION_FILES
 from handrail.config.skills.schema import HIDDEN_KEYS
 from handrail.errors import HandrailError
 from handrail.formats.globs import expand_braces
-from handrail.ship.bundle import Bundle, Files, Item, skill_name, slug
+from handrail.ship.bundle import Bundle, Files, Instructions, Item, skill_name, slug
 from handrail.ship.markdown import MarkdownFile
 
 # A SKILL.md in one of these is a sample that its skill uses, not a skill of its own.
 _RESOURCE_FOLDERS = {"assets", "examples", "references", "scripts", "templates"}
 _MAX_GLOBS = 500
+_Reader = Callable[[Bundle, Item, MarkdownFile, str], None]
 _CLAUDE_ONLY = ("agent", "context", "hooks", "model")
+_IMPORT = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)@([\w./-]+\.(?:md|mdc|txt))\b", re.DOTALL)
+_BLOCK_MARKER = re.compile(r"^<!-- handrail:(?:begin|end) .* -->\n?", re.MULTILINE)
+_ARGUMENT = re.compile(r"\$ARGUMENTS\b|\$[1-9]\b")
 
 
 def read_skills(bundle: Bundle, top: str) -> None:
@@ -62,11 +70,9 @@ def read_skill(
             item.changes.append("description taken from its first line")
         if bundle.dialect:
             _convert_claude_fields(document, item)
-        repair_fields(document, item)
-        resources = {
-            f"skills/{name}/{PurePosixPath(each).relative_to(source)}": bundle.folder.read(each)
-            for each in files[1:]
-        }
+        _repair_fields(document, item)
+        paths = {each: PurePosixPath(each).relative_to(source) for each in files[1:]}
+        resources = {f"skills/{name}/{paths[each]}": bundle.folder.read(each) for each in paths}
         item.content = Files({f"skills/{name}/SKILL.md": document.file(), **resources})
 
 
@@ -86,7 +92,7 @@ def read_loose(bundle: Bundle, source: str, relative: str) -> None:
             _read_microagent(bundle, item, str(path.with_suffix("")))
 
 
-def repair_fields(document: MarkdownFile, item: Item) -> None:
+def _repair_fields(document: MarkdownFile, item: Item) -> None:
     """Repair each frontmatter field for which OpenHands would drop the file."""
     fields, repaired = document.fields, dict(document.fields)
     for key in ("description", "license", "compatibility"):
@@ -123,7 +129,7 @@ def _read_microagent(bundle: Bundle, item: Item, default_name: str) -> None:
     """Read a microagent, expressing its `type`, which OpenHands now ignores, in other fields."""
     document = bundle.read_markdown(item, item.source)
     name = bundle.assign_name(item, document.text("name") or default_name)
-    repair_fields(document, item)
+    _repair_fields(document, item)
     kind, fields = document.text("type").lower(), document.fields
     conditions = [key for key in ("triggers", "paths") if fields.get(key)]
     conditions += fields.keys() & {"inputs"}
@@ -165,3 +171,112 @@ def _normalise_inputs(given: object, names: Iterable[str]) -> list[dict[str, obj
 
 def _is_skill_file(name: str) -> bool:
     return name.rpartition("/")[2].lower() == "skill.md"
+
+
+def read_instructions(bundle: Bundle, source: str, folder: str = "") -> None:
+    with bundle.track(source, "instructions") as item:
+        text, agents_md = bundle.folder.text(source), posixpath.join(folder, "AGENTS.md")
+        root, has_agents_md = bundle.folder.root, bundle.folder.has(agents_md)
+        if bundle.in_place and has_agents_md and (root / agents_md).samefile(root / source):
+            bundle.imports_agents_md.add(folder)
+            item.changes.append(f"{agents_md} is the same file")
+            return
+        if bundle.dialect == "claude":
+            text = _inline_imports(bundle, item, source, text, {source})
+        text = _BLOCK_MARKER.sub("", text).strip()
+        earlier = (each.text for _, each in bundle.contents(Instructions) if each.folder == folder)
+        if not text:
+            item.skip("it has no text of its own")
+        elif any(text in other for other in earlier):
+            item.changes.append("its text is already included")
+        else:
+            item.content = Instructions(text, folder)
+
+
+def read_rules(bundle: Bundle, top: str, scope: str = "") -> None:
+    """Read the rules below `top`. `scope` is the subfolder that they apply to, with its slash."""
+    read_markdown_files(bundle, top, "rule", partial(_read_rule, scope=scope))
+
+
+def read_commands(bundle: Bundle, top: str) -> None:
+    read_markdown_files(bundle, top, "command", _read_command)
+
+
+def read_markdown_files(bundle: Bundle, top: str, kind: str, read: _Reader) -> None:
+    """Call `read` on each Markdown file at or below `top`, with its relative path less suffix."""
+    for source in [top] if bundle.folder.has(top) else bundle.folder.names(top):
+        relative = posixpath.basename(top) if source == top else source.removeprefix(f"{top}/")
+        path = PurePosixPath(relative)
+        with bundle.track(source, kind) as item:
+            bundle.folder.read(source)  # raises for a link that escapes the source
+            if path.suffix.lower() not in (".md", ".mdc") or path.stem.lower() == "readme":
+                item.kind = "file"
+                item.skip(f"it is not one of the {kind}s")
+            else:
+                read(bundle, item, bundle.read_markdown(item, source), str(path.with_suffix("")))
+
+
+def _read_rule(bundle: Bundle, item: Item, document: MarkdownFile, stem: str, scope: str) -> None:
+    name = skill_name(scope + stem.removesuffix("/RULE"))
+    reserved = f"{name}.md" in (*INSTRUCTION_FILES, "skill.md")
+    name = bundle.assign_name(item, f"{name}-rule" if reserved else name)
+    always = document.text("alwaysApply").lower() == "true"
+    given = [] if always else document.names("paths") or document.names("globs")
+    globs = plain_globs(given)
+    if globs != given:
+        item.changes.append("globs spelled out for OpenHands")
+    if negated := [glob for glob in globs if glob.startswith("!")]:
+        item.changes.append(f"OpenHands cannot exclude {', '.join(negated)}")
+        globs = [glob for glob in globs if glob not in negated] or ["**"]
+    if scope and (globs or always):
+        globs = [scope + (glob if "/" in glob else f"**/{glob}") for glob in globs or ["**/*"]]
+    fields: dict[str, object] = {"name": name}
+    path = f"skills/{name}.md"
+    if description := document.text("description"):
+        fields["description"] = description
+    if globs:
+        fields["paths"] = globs
+    elif bundle.dialect == "cursor" and not always:
+        path = f"skills/{name}/SKILL.md"
+        if "description" not in fields:  # in Cursor, such a rule waits to be named
+            fields |= {"description": document.summary(), "triggers": [f"/{name}", f"@{name}"]}
+        item.changes.append("made a skill, loaded on request")
+    item.content = Files({path: MarkdownFile(fields, document.body).file()})
+
+
+def _read_command(bundle: Bundle, item: Item, document: MarkdownFile, stem: str) -> None:
+    if bundle.for_plugin and bundle.is_plugin:
+        item.name = stem.replace("/", "-")
+        item.changes += document.repairs
+        item.content = Files({f"commands/{item.name}.md": document.file()})
+        return
+    typed = stem.rpartition("/")[2]
+    name = bundle.assign_name(item, skill_name(stem))
+    triggers = dict.fromkeys(f"/{each}" for each in (typed, stem.replace("/", ":")))
+    fields = {"name": name, "description": document.summary() or name, "triggers": list(triggers)}
+    if hint := document.text("argument-hint"):
+        fields["argument-hint"] = hint
+    document.fields = fields | document.fields | fields  # ours come first, and override
+    _repair_fields(document, item)
+    if _ARGUMENT.search(document.body):
+        explanation = f"An unfilled placeholder above stands for what the user typed after /{typed}"
+        document.body += f"\n\n{explanation}."
+        item.changes.append("a last line explains its arguments, which OpenHands does not fill in")
+    item.content = Files({f"skills/{name}/SKILL.md": document.file()})
+
+
+def _inline_imports(bundle: Bundle, item: Item, source: str, text: str, seen: set[str]) -> str:
+    """Append each `@file` that Claude Code would import. OpenHands has no imports."""
+    for mention in filter(None, _IMPORT.findall(text)):
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(source), mention))
+        if path.startswith(("..", "/")) or not bundle.folder.has(path):
+            continue
+        text = re.sub(rf"^@{re.escape(mention)}[ \t]*$\n?", "", text, flags=re.MULTILINE)
+        if bundle.in_place and posixpath.basename(path) == "AGENTS.md":
+            bundle.imports_agents_md.add(posixpath.dirname(path))
+        elif path not in seen:
+            seen.add(path)
+            item.changes.append(f"@{mention} included")
+            imported = _inline_imports(bundle, item, path, bundle.folder.text(path), seen)
+            text = f"{text.rstrip()}\n\n{imported}"
+    return text

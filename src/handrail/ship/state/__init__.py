@@ -1,1 +1,1 @@
-"""Track what Handrail has installed, so that it can be updated or removed."""
+"""Moved to `handrail.ship`."""

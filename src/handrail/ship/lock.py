@@ -1,21 +1,121 @@
-"""Compare installed files with the lock file, and plan changes that keep the user's edits."""
+"""The lock file, which records what each package installed, so that changes spare user edits."""
 
+import os
 from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Literal
 
-from handrail.edits import File, write_json
+from handrail.edits import write_json
+from handrail.edits.json_file import parse_editable_json
+from handrail.errors import HandrailError
 from handrail.ship.bundle import Json, raise_if_any
+from handrail.ship.folder import decode_strictly
 from handrail.ship.hook_commands import is_adapter_upgrade
-from handrail.ship.state.lock import Lock, Package, Recipe
-from handrail.ship.state.parts import Part, Parts, Tree, events, fingerprint
+from handrail.ship.parts import Part, Parts, Target, Tree, events, fingerprint, json_file
+from handrail.ship.sources import Source
 
+VERSION = 1
+INSTALLED = ".handrail/lock.json"
+CONVERTED = ".handrail/converted.json"
+PACKED = ".handrail/packed.json"
 Drift = Literal["missing", "edited", "added"]
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """Everything that determines what a package installs."""
+
+    source: Source
+    commit: str = ""
+    dialect: str = ""  # `claude` or `cursor`, if the source had to be read as one
+    flat: bool = False
+    mcp: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Package:
+    recipe: Recipe | None  # None for `convert` and `pack`, whose source is the project itself
+    hashes: dict[Part, str]
+
+
+@dataclass(slots=True)
+class Lock:
+    name: str
+    packages: dict[str, Package] = field(default_factory=dict)
+    # Folders, files and hook lists that were empty before the install, and so outlast removal.
+    found_empty: dict[str, str] = field(default_factory=dict)
+
+    def hashes(self, name: str) -> dict[Part, str]:
+        return self.packages[name].hashes if name in self.packages else {}
+
+    def owners(self, excluding: str = "") -> dict[Part, str]:
+        others = (name for name in self.packages if name != excluding)
+        return {part: name for name in others for part in self.hashes(name)}
+
+
+def read(tree: Tree, name: str) -> Lock:
+    # Not `tree.json`, since the lock of a large package may pass the limit on configuration files.
+    file = tree.plan.read(tree.target.path(name))
+    data = parse_editable_json(decode_strictly(file.data, name), name) if file else None
+    if not data:
+        return Lock(name)
+    if not isinstance(data, dict) or data.get("version") != VERSION:
+        raise HandrailError(f"{name} is not of version {VERSION}, the one that this Handrail reads")
+    try:
+        packages = {key: _from_json(each, tree.target) for key, each in data["packages"].items()}
+        return Lock(name, packages, {k: str(v) for k, v in data.get("found_empty", {}).items()})
+    except (KeyError, TypeError, AttributeError) as error:
+        raise HandrailError(f"{name} is damaged ({error}); restore it from git") from None
+
+
+def write(tree: Tree, lock: Lock) -> None:
+    path = tree.target.path(lock.name)
+    if not lock.packages:
+        tree.plan.delete(path)
+        return
+    packages = {name: _to_json(each, tree.target) for name, each in sorted(lock.packages.items())}
+    data: Json = {"version": VERSION, "packages": packages}
+    if lock.found_empty:
+        data["found_empty"] = dict(sorted(lock.found_empty.items()))
+    tree.plan.write(path, json_file(data).data)
+
+
+def _to_json(package: Package, target: Target) -> Json:
+    data: Json = {}
+    if recipe := package.recipe:
+        source = recipe.source.public()
+        if os.path.isabs(source.location) and not target.user:  # so that the project can move
+            source = replace(source, location=os.path.relpath(source.location, target.root))
+        data = _without_empty({**asdict(recipe), "source": _without_empty(asdict(source))})
+    for part, recorded in sorted(package.hashes.items()):
+        if part.entry:
+            data.setdefault("entries", {}).setdefault(part.path, {})[part.entry] = recorded
+        else:
+            data.setdefault("files", {})[part.path] = recorded
+    return data
+
+
+def _without_empty(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _from_json(data: Json, target: Target) -> Package:
+    fields = dict(data)
+    hashes = {Part(path): value for path, value in fields.pop("files", {}).items()}
+    for path, entries in fields.pop("entries", {}).items():
+        hashes |= {Part(path, entry): value for entry, value in entries.items()}
+    if not fields:
+        return Package(None, hashes)
+    source = Source(**{**fields["source"], "skills": tuple(fields["source"].get("skills", ()))})
+    if not (source.git and ":" in source.location):
+        source = replace(source, location=os.path.normpath(target.root / source.location))
+    return Package(Recipe(**{**fields, "source": source}), hashes)
 
 
 def conflicts(tree: Tree, lock: Lock, name: str, wanted: Parts) -> dict[Part, str]:
     """Map each wanted part that would overwrite someone else's content to the reason."""
-    recorded, others = _recorded(lock, name), _owners(lock, name)
+    recorded, others = lock.hashes(name), lock.owners(excluding=name)
     found = {}
     for part, file in wanted.items():
         current = tree.get(part)
@@ -52,7 +152,7 @@ def plan_package(
     Return the edited parts that were kept. Only `force` overwrites a part in conflict, and
     nothing changes those in `untouched`.
     """
-    recorded, others = _recorded(lock, name), _owners(lock, name)
+    recorded, others = lock.hashes(name), lock.owners(excluding=name)
     _record_empty_containers(tree, lock, wanted.keys() - recorded.keys())
     kept, removed = [], []
     hashes = {part: recorded[part] for part in untouched if part in recorded}
@@ -65,10 +165,11 @@ def plan_package(
             kept.append(part)
     for part, file in wanted.items():
         current = tree.get(part)
+        unedited = current and fingerprint(current) == recorded.get(part)
         if current and fingerprint(current) == fingerprint(file):
             if part in recorded or part in others:  # else the user had it first, and keeps it
                 hashes[part] = fingerprint(file)
-        elif force or not current or _is_replaceable(current, recorded.get(part), file):
+        elif force or not current or unedited or is_adapter_upgrade(current.digest, file):
             tree.set(part, file)
             hashes[part] = fingerprint(file)
         elif part in recorded:
@@ -83,7 +184,7 @@ def plan_package(
 
 def drift(tree: Tree, lock: Lock, name: str) -> dict[Part, Drift]:
     """Return each part of a package that differs from the lock file, and how."""
-    recorded = _recorded(lock, name)
+    recorded = lock.hashes(name)
     found: dict[Part, Drift] = {}
     for part, expected in recorded.items():
         current = tree.get(part)
@@ -97,19 +198,6 @@ def drift(tree: Tree, lock: Lock, name: str) -> dict[Part, Drift]:
             if part not in recorded and path.suffix != ".pyc" and tree.get(part):
                 found[part] = "added"
     return dict(sorted(found.items()))
-
-
-def _is_replaceable(current: File, recorded: str | None, new: File) -> bool:
-    return fingerprint(current) == recorded or is_adapter_upgrade(current.digest, new)
-
-
-def _recorded(lock: Lock, name: str) -> dict[Part, str]:
-    return lock.packages[name].hashes if name in lock.packages else {}
-
-
-def _owners(lock: Lock, excluding: str) -> dict[Part, str]:
-    others = (name for name in lock.packages if name != excluding)
-    return {part: name for name in others for part in lock.packages[name].hashes}
 
 
 def _record_empty_containers(tree: Tree, lock: Lock, parts: Collection[Part]) -> None:

@@ -1,16 +1,45 @@
-"""Read and write the parts that a package owns: whole files, or entries in shared files."""
+"""Read and write what a package owns in a project or home: files, or entries in shared files."""
 
 import hashlib
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from handrail import places
 from handrail.edits import File, Plan, read_json, write_json
 from handrail.errors import HandrailError
+from handrail.ship import blocks
 from handrail.ship.bundle import Json
 from handrail.ship.secrets import holds_secret
-from handrail.ship.state import blocks
-from handrail.ship.state.target import Target
+
+HOOKS = ".openhands/hooks.json"
+USER_SERVERS = ".openhands/mcp.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """Maps names such as `.agents/skills/x`, which both levels share, to real paths."""
+
+    root: Path
+    user: bool = False
+
+    @classmethod
+    def at(cls, level: str) -> "Target":
+        return cls(Path.home().resolve(), user=True) if level == "user" else cls(Path.cwd())
+
+    def path(self, name: str) -> Path:
+        top, _, rest = name.partition("/")
+        if self.user and top == ".openhands":
+            return Path(places.openhands_dir(), rest)
+        if self.user and top == ".handrail":
+            return Path(places.state_dir(), rest)
+        return self.root / name
+
+    def plan(self) -> Plan:
+        # A user's own top folders may be links into their dotfiles; a project's are not trusted.
+        tops = (".agents", ".openhands", ".handrail") if self.user else ()
+        return Plan(self.root, *map(self.path, tops))
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -91,6 +120,10 @@ class Tree:
             private = part.kind == "server" and file and holds_secret(json.loads(file.data))
             mode = 0o600 if private and not path.exists() else None
             write_json(self.plan, path, document, mode=mode)
+
+    def files(self, parts: Parts) -> dict[str, File]:
+        """Return the whole files that hold `parts`."""
+        return {part.path: file for part in parts if (file := self.get(Part(part.path)))}
 
     def text(self, name: str) -> str:
         return self.plan.read_text(self.target.path(name)) or ""
