@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from handrail.agent.events import Condensed, Event, Prompted, Replied, Result, Spent, ToolFinished
 from handrail.record import Json, events
+from handrail.toolcalls import names
 
 
 def log_entries(event: Event) -> list[Json]:
@@ -12,7 +13,7 @@ def log_entries(event: Event) -> list[Json]:
             return [events.reply(event.text), _usage(event)]
         case Replied() | Spent():
             return [_usage(event)]
-        case ToolFinished(tool="finish", outcome="ok"):
+        case ToolFinished(tool=names.FINISH, outcome="ok"):
             return [events.reply(event.text)]
         case Condensed():
             return [events.condensation(event.text)]

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pydantic_core import from_json
@@ -64,7 +65,10 @@ async def run_call(state: AgentState, toolbox: Toolbox, call: Call) -> ToolFinis
     except _Refused as refusal:
         return _emit_unfinished(state, call, refusal.outcome, clip(str(refusal)))
 
-    output = await _run(parsed)
+    try:
+        output = await tool.run(parsed.arguments)
+    except Exception as error:  # noqa: BLE001 (the tool boundary)
+        output = Output(_error_text(error), tool.failure_fields(parsed.arguments), is_error=True)
     response = tool_response(
         tool.kind, output.text, is_error=output.is_error, images=output.images, **output.fields
     )
@@ -119,28 +123,20 @@ def _parse_arguments(call: Call, properties: Mapping[str, Any]) -> dict[str, Any
 
 async def _authorize(state: AgentState, call: _ParsedCall, sent: Payload, cwd: str) -> None:
     """Raise `_Refused` unless the guard, the hooks and the user all let the call run."""
-    services = state.services
-    decision = await asyncio.to_thread(  # a policy provider may take seconds
-        check_call,
-        state.recorder,
-        sent,
-        cwd=cwd,
-        environment=services.environment,
-        can_ask=True,
-        **call.log_ids,
-    )
+    services, tool = state.services, call.tool
+    check = partial(check_call, cwd=cwd, environment=services.environment, can_ask=True)
+    # In a thread, since a policy provider may take seconds.
+    decision = await asyncio.to_thread(check, state.recorder, sent, **call.log_ids)
     if decision and not decision.ask:
         raise _Refused("denied", decision.reason)
-    hooks = await state.run_hooks(sent, call.tool.aliases)
+    hooks = await state.run_hooks(sent, tool.aliases)
     if hooks.denied:
         entry = redact_keys(log.blocked(sent, hooks.reason), services.keys)
         state.recorder.write(entry, **call.log_ids)
         raise _Refused("denied", f"A hook denied this call: {hooks.reason}")
     if decision:
         await _ask_user(state, call, sent, decision.reason)
-    elif needs_approval(state.approval_mode, call.risk) and not call.tool.is_harmless(
-        call.arguments
-    ):
+    elif needs_approval(state.approval_mode, call.risk) and not tool.is_harmless(call.arguments):
         await _ask_user(state, call, sent)
 
 
@@ -174,29 +170,21 @@ async def _ask_user(state: AgentState, call: _ParsedCall, sent: Payload, reason:
         raise _Refused("rejected", f"The user rejected this call. {answer.reason}".strip())
 
 
-async def _run(call: _ParsedCall) -> Output:
-    try:
-        return await call.tool.run(call.arguments)
-    except Exception as error:  # noqa: BLE001 (the tool boundary)
-        return Output(_error_text(error), call.tool.failure_fields(call.arguments), is_error=True)
-
-
 def _emit_result(state: AgentState, call: _ParsedCall, output: Output) -> ToolFinished:
     """Emit the path rules that the call activates, and then its result."""
     paths = call.tool.paths(call.arguments)
     rules = [state.emit(r) for r in state.services.activator.for_paths(paths, state.history.skills)]
-    return state.emit(
-        ToolFinished(
-            call_id=call.id,
-            tool=call.tool.name,
-            outcome="failed" if output.is_error else "running" if output.running else "ok",
-            text="\n".join(filter(None, (output.text, output.note))),
-            context="\n\n".join(rule.text for rule in rules),
-            images=output.images,
-            diffs=output.diffs,
-            exit_code=output.fields.get("exit_code"),
-        )
+    result = ToolFinished(
+        call_id=call.id,
+        tool=call.tool.name,
+        outcome="failed" if output.is_error else "running" if output.running else "ok",
+        text="\n".join(filter(None, (output.text, output.note))),
+        context="\n\n".join(rule.text for rule in rules),
+        images=output.images,
+        diffs=output.diffs,
+        exit_code=output.fields.get("exit_code"),
     )
+    return state.emit(result)
 
 
 def _emit_unfinished(state: AgentState, call: Call, outcome: Outcome, text: str) -> ToolFinished:
@@ -206,8 +194,5 @@ def _emit_unfinished(state: AgentState, call: Call, outcome: Outcome, text: str)
 def _error_text(error: Exception) -> str:
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
-    return clip(
-        str(error)
-        if isinstance(error, ToolError | WorkspaceError)
-        else f"{type(error).__name__}: {error}"
-    )
+    expected = isinstance(error, ToolError | WorkspaceError)
+    return clip(str(error) if expected else f"{type(error).__name__}: {error}")

@@ -87,17 +87,13 @@ class Conversation:
         if taken := [tool.name for tool in custom if names.count(tool.name) > 1]:
             raise HandrailError(f"There is already a tool named {taken[0]}.")
         choice = None if replay else choose_model(model, base_url, api_key, environment=environment)
-        client: Model = (
-            RemoteModel(resolve_endpoint(choice, environment))
-            if choice
-            else ReplayModel(Path(replay or ""))
-        )
-        model = choice.model if choice else model
-        project = (
-            project
-            if isinstance(project, Project)
-            else load_project(project, model=model, environ=environment)
-        )
+        if choice:
+            client: Model = RemoteModel(resolve_endpoint(choice, environment))
+            model = choice.model
+        else:
+            client = ReplayModel(Path(replay or ""))
+        if not isinstance(project, Project):
+            project = load_project(project, model=model, environ=environment)
         # A project that the caller loaded may hold the instructions of every model family.
         skills = [s for s in project.skills if not model or (s.family or "") in model.lower()]
         self._trust = trust
@@ -127,9 +123,8 @@ class Conversation:
     @classmethod
     def from_options(cls, options: ConversationOptions, **callbacks: Any) -> Self:
         """Open a conversation from its data. `callbacks` are the other arguments."""
-        return cls(
-            **{each.name: getattr(options, each.name) for each in fields(options)} | callbacks
-        )
+        data = {each.name: getattr(options, each.name) for each in fields(options)}
+        return cls(**data | callbacks)
 
     @property
     def events(self) -> Sequence[Event]:
@@ -215,9 +210,8 @@ class Conversation:
             services.model.warm_up()
         services.mcp.start(self.project.mcp_servers)
         root, resumed = str(self.project.root), bool(self.options.resume)
-        state.emit(
-            Started(root=root, model=self.model, replayed=services.is_replay, resumed=resumed)
-        )
+        started = Started(root=root, model=self.model, replayed=services.is_replay, resumed=resumed)
+        state.emit(started)
         for diagnostic in self.project.diagnostics:
             if diagnostic.severity != "note":
                 state.emit(Notice(_format_diagnostic(diagnostic, self.project.root)))
@@ -262,9 +256,8 @@ class Conversation:
 
     def _require_trust(self, project: Project) -> None:
         if refused := project.hooks_error:
-            raise HandrailError(
-                f"Nothing runs without its hooks. {_format_diagnostic(refused, project.root)}"
-            )
+            problem = _format_diagnostic(refused, project.root)
+            raise HandrailError(f"Nothing runs without its hooks. {problem}")
         if self._trust is not True:
             require_trust(project, self._trust or None)
 
@@ -283,6 +276,5 @@ class Conversation:
 
 
 def _format_diagnostic(diagnostic: Diagnostic, root: Path) -> str:
-    return (
-        f"{label(diagnostic.path, root)}:{diagnostic.line}: {diagnostic.message} {diagnostic.fix}"
-    )
+    place = f"{label(diagnostic.path, root)}:{diagnostic.line}"
+    return f"{place}: {diagnostic.message} {diagnostic.fix}"

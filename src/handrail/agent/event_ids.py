@@ -3,18 +3,9 @@
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from handrail.agent.events import (
-    Call,
-    CallEvent,
-    Event,
-    Prompted,
-    Replied,
-    Started,
-    ToolFinished,
-    TransientEvent,
-)
+from handrail.agent import events as e
 
-E = TypeVar("E", bound=Event)
+E = TypeVar("E", bound=e.Event)
 
 
 class EventIds:
@@ -27,42 +18,42 @@ class EventIds:
     def __init__(self) -> None:
         self.turn = 0
         self._last_id = 0
-        self._unanswered: dict[str, list[Call]] = {}  # by the id of the agent that made them
+        self._unanswered: dict[str, list[e.Call]] = {}  # by the id of the agent that made them
         self._parents: dict[str, str] = {}
 
     def stamp(self, event: E) -> E:
         """Return a new event with its id, turn and call keys."""
-        event_id = 0 if isinstance(event, TransientEvent) else self._last_id + 1
+        event_id = 0 if isinstance(event, e.TransientEvent) else self._last_id + 1
         fields: dict[str, Any] = {"id": event_id, "turn": self.turn}
-        if isinstance(event, Replied):
+        if isinstance(event, e.Replied):
             fields["parts"] = tuple(
-                replace(part, key=f"{event_id}.{index}") if isinstance(part, Call) else part
+                replace(part, key=f"{event_id}.{index}") if isinstance(part, e.Call) else part
                 for index, part in enumerate(event.parts)
             )
-        if isinstance(event, CallEvent) and (calls := self._unanswered.get(event.conversation)):
+        if isinstance(event, e.CallEvent) and (calls := self._unanswered.get(event.conversation)):
             fields["call_key"] = calls[0].key
         return self._track(replace(event, **fields))
 
-    def restore(self, event: Event) -> Event:
+    def restore(self, event: e.Event) -> e.Event:
         """Take in a saved event. One from a version 1 file has no id, and is stamped now."""
         if event.id:
             self.turn = event.turn
             return self._track(event)
-        if isinstance(event, Prompted) and event.source == "user" and not event.agent:
+        if isinstance(event, e.Prompted) and event.source == "user" and not event.agent:
             self.turn += 1
-        if isinstance(event, Started) and event.parent:
+        if isinstance(event, e.Started) and event.parent:
             self._parents[event.conversation] = event.parent
         return self.stamp(replace(event, parent_call_key=self._parent_call_key(event)))
 
     def _track(self, event: E) -> E:
         self._last_id = event.id or self._last_id
-        if isinstance(event, Replied):
+        if isinstance(event, e.Replied):
             self._unanswered[event.conversation] = event.calls
-        elif isinstance(event, ToolFinished):
+        elif isinstance(event, e.ToolFinished):
             del self._unanswered.get(event.conversation, [])[:1]
         return event
 
-    def _parent_call_key(self, event: Event) -> str | None:
+    def _parent_call_key(self, event: e.Event) -> str | None:
         """Find the running call that `parent_call` names. A hook's agent has no known parent."""
         parent = self._parents.get(event.conversation)
         for agent, calls in reversed(self._unanswered.items()):

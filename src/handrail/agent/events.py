@@ -1,4 +1,4 @@
-"""The events of a conversation. Front ends show them, the store saves them, history folds them."""
+"""A conversation's events, which front ends show, the store saves and history is built from."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic_core import from_json
 
-from handrail.agent.usage import Usage
+from handrail.text import count
 
 Status = Literal[
     "finished",
@@ -47,10 +47,8 @@ class Call:
         """
         try:
             lenient = json.loads(self.arguments.strip() or "{}", strict=False)
-            given = from_json(
-                without_lone_surrogates(json.dumps(lenient, ensure_ascii=False)),
-                allow_inf_nan=False,
-            )
+            strict = without_lone_surrogates(json.dumps(lenient, ensure_ascii=False))
+            given = from_json(strict, allow_inf_nan=False)
         except RecursionError:
             raise ValueError("nested too deeply") from None
         if not isinstance(given, dict):
@@ -62,6 +60,38 @@ class Call:
 class Diff:
     path: str
     text: str  # unified
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens and cost. The four token counts are disjoint, so they add up to the total."""
+
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = 0.0  # None once any request had no known price
+
+    def __add__(self, other: "Usage") -> "Usage":
+        ours, theirs = self.cost_usd, other.cost_usd
+        return Usage(
+            self.requests + other.requests,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            None if ours is None or theirs is None else ours + theirs,
+        )
+
+    @property
+    def tokens(self) -> int:
+        cached = self.cache_read_tokens + self.cache_write_tokens
+        return self.input_tokens + self.output_tokens + cached
+
+    def __str__(self) -> str:
+        cost = "cost unknown" if self.cost_usd is None else f"${self.cost_usd:.4f}"
+        return f"{count(self.tokens, 'token')}, {cost}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -209,7 +239,7 @@ class Condensed(BaseEvent):
 
 @dataclass(frozen=True, slots=True)
 class Spent(BaseEvent):
-    """The usage of a request that is no step: for a summary, or for a hook's decision."""
+    """The usage of a request outside the loop: for a summary, or for a hook's decision."""
 
     model: str
     usage: Usage
@@ -238,19 +268,9 @@ class Result(BaseEvent):
 
 Message = Prompted | Replied | ToolFinished
 TransientEvent = Delta | Retrying | ToolProgress  # shown, but not saved
-Event = (
-    Message
-    | TransientEvent
-    | Started
-    | SkillActivated
-    | ToolStarted
-    | Decided
-    | HookRan
-    | Condensed
-    | Spent
-    | Notice
-    | Result
-)
+_Lifecycle = Started | ToolStarted | Decided | Result
+_Report = SkillActivated | HookRan | Condensed | Spent | Notice
+Event = Message | TransientEvent | _Lifecycle | _Report
 
 
 def to_json(event: Event) -> str:

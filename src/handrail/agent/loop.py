@@ -14,6 +14,7 @@ from handrail.agent.stuck import StuckDetector
 from handrail.agent.toolbox import Toolbox
 from handrail.record import events as log
 from handrail.text import clip, count, one_line
+from handrail.toolcalls import names
 
 MAX_STOP_DENIALS = 5
 MAX_ATTEMPTS = 3  # at one request, condensing the history between them
@@ -93,18 +94,14 @@ class Agent:
                     nudge = "Your reply was empty or cut off. Go on, or call finish."
                     state.emit(Prompted(nudge, source="handrail"))
                 continue
-            stop_hooks = await state.run_session_hooks("Stop", stop_denied_before=denials > 0)
-            if not stop_hooks.denied:
+            hooks = await state.run_session_hooks("Stop", stop_denied=denials > 0)
+            if not hooks.denied:
                 return answer
             denials += 1
             if denials == MAX_STOP_DENIALS:
-                why = _shorten(stop_hooks.reason)
-                raise _Halt(
-                    "stop_denied", f"The Stop hook refused {denials} times, last with: {why}"
-                )
-            state.emit(
-                Prompted(f"[Stop hook feedback] {clip(stop_hooks.reason)}", source="stop_hook")
-            )
+                why = f"The Stop hook refused {denials} times, last with: {_shorten(hooks.reason)}"
+                raise _Halt("stop_denied", why)
+            state.emit(Prompted(f"[Stop hook feedback] {clip(hooks.reason)}", source="stop_hook"))
 
     async def _submit_prompt(self, text: str, images: Sequence[str]) -> None:
         state, activator = self.state, self.state.services.activator
@@ -119,9 +116,7 @@ class Agent:
             state.recorder.write(log.blocked(state.hook_payload("UserPromptSubmit"), hooks.reason))
             raise _Halt("blocked", f"A hook blocked the prompt: {_shorten(hooks.reason)}")
         skills = await activator.for_message(text, state.history.skills, commands=by_user)
-        context = "\n\n".join(
-            filter(None, [*(skill.text for skill in skills), clip(hooks.context)])
-        )
+        context = "\n\n".join(filter(None, [*(each.text for each in skills), clip(hooks.context)]))
         state.emit(Prompted(text=text, context=context, images=tuple(images)))
         for skill in skills:
             state.emit(skill)
@@ -132,10 +127,8 @@ class Agent:
             self.state.emit(Notice(f"{self.state.name} works without: {', '.join(missing)}."))
 
     async def _step(self) -> Replied:
-        state = self.state
-        limit = state.services.options.condense_at or condensing.threshold(
-            state.model.context_window
-        )
+        state, options = self.state, self.state.services.options
+        limit = options.condense_at or condensing.threshold(state.model.context_window)
         if state.role.condense and state.history.needs_condensing(limit):
             await self.condense()
         for attempt in range(1, MAX_ATTEMPTS + 1):
@@ -164,9 +157,8 @@ class Agent:
             if cost is None and self._steps == 1 and state is self.state:
                 state.emit(Notice(f"{unpriced}, so only the step limit bounds {state.name}."))
             if cost is not None and cost >= limit:
-                raise _Halt(
-                    "cost_limit", f"Stopped at ${cost:.4f}, past the cost limit of ${limit:g}."
-                )
+                why = f"Stopped at ${cost:.4f}, past the cost limit of ${limit:g}."
+                raise _Halt("cost_limit", why)
 
     def end(self, status: Status, message: str) -> Result:
         state = self.state
@@ -182,5 +174,5 @@ def _final_answer(reply: Replied, results: Sequence[ToolFinished]) -> str | None
     """Return the agent's answer to the user, or None if it has more to do."""
     if not reply.calls:
         return reply.text if reply.text.strip() and not reply.cut_short else None
-    finishes = (r.text for r in results if r.tool == "finish" and r.outcome == "ok")
+    finishes = (r.text for r in results if r.tool == names.FINISH and r.outcome == "ok")
     return next(finishes, None)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from handrail.agent.approvals import Mode
 from handrail.config.values import AgentDefinition, Hook, McpServer, Project
 from handrail.errors import HandrailError
+from handrail.toolcalls import names
 
 _MODES: dict[str | None, Mode] = {"always_confirm": "always", "confirm_risky": "risky"}
 _ALIASES = {"code-explorer": "explore", "default": "general-purpose", "bash": "bash-runner"}
@@ -44,14 +45,14 @@ _BUILT_IN = {
         "Searches and reads code to answer a question. Cannot change or run anything.",
         lambda _: Role(
             "You can only read. Search widely, then answer with paths and line numbers.",
-            tools=("read_file", "glob", "grep"),
+            tools=(names.READ_FILE, names.GLOB, names.GREP),
         ),
     ),
     "bash-runner": AgentType(
         "Runs builds or tests and reports only what matters in their output.",
         lambda _: Role(
             "Run what you are asked to, and report the outcome with each failure's exact message.",
-            tools=("terminal",),
+            tools=(names.TERMINAL,),
         ),
     ),
 }

@@ -44,15 +44,12 @@ class SharedServices:
     tasks_this_turn: int = 0
 
     def __post_init__(self) -> None:
-        self.keys = model_keys(
-            self.parent_environment, self.choice.api_key if self.choice else None
-        )
+        api_key = self.choice.api_key if self.choice else None
+        self.keys = model_keys(self.parent_environment, api_key)
         self.task = TurnTask()
         self.reaper = ProcessReaper()
-        self.environment = {
-            **child_environment(self.parent_environment, self.keys),
-            self.reaper.marker_variable: "1",
-        }
+        inherited = child_environment(self.parent_environment, self.keys)
+        self.environment = {**inherited, self.reaper.marker_variable: "1"}
         # This keeps an installed handrail-hook from recording everything a second time.
         for_hooks = {**self.environment, "HANDRAIL_IN_PROCESS": "1"}
         servers = [server.name for server in self.project.mcp_servers]
@@ -74,9 +71,8 @@ class SharedServices:
         if self.choice is None:
             return self.model
         if name not in self._models:
-            self._models[name] = RemoteModel(
-                resolve_endpoint(subagent_choice(self.choice, name), self.parent_environment)
-            )
+            endpoint = resolve_endpoint(subagent_choice(self.choice, name), self.parent_environment)
+            self._models[name] = RemoteModel(endpoint)
         return self._models[name]
 
     def stamp(self, event: E) -> E:
@@ -109,7 +105,7 @@ class SharedServices:
         except OSError as error:
             if self._last_save_worked:
                 text = f"The conversation is not being saved to {self.store.path}: {error}"
-                self._broadcast(Notice(text, conversation=self.store.id))
+                self._broadcast(Notice(text, conversation=self.store.id, turn=self.store.ids.turn))
             self._last_save_worked = False
         else:
             self._last_save_worked = True

@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Awaitable, Callable, Container, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterable
+from dataclasses import dataclass
 
 from handrail.agent.events import SkillActivated
 from handrail.agent.prompt import format_skill
@@ -18,18 +19,18 @@ MAX_INLINE_OUTPUT = 50 * 1024
 AskInput = Callable[[str, Input], Awaitable[str]]  # given the task's name
 
 
+@dataclass(frozen=True)
 class SkillActivator:
-    def __init__(self, project: Project, processes: CommandRunner, ask: AskInput | None) -> None:
-        self._project = project
-        self._processes = processes
-        self._ask = ask
+    project: Project
+    processes: CommandRunner
+    ask: AskInput | None
 
     async def ask_for_inputs(self, message: str) -> str:
         """Ask the user for the inputs that a `/task` lacks, and return the message with them."""
-        command = by_command(self._project, message)
-        if command and self._ask:
+        command = by_command(self.project, message)
+        if command and self.ask:
             for wanted in command.missing:
-                if value := await self._ask(command.skill.name, wanted):
+                if value := await self.ask(command.skill.name, wanted):
                     message += " " + shlex.quote(f"{wanted.name}={value}")
         return message
 
@@ -38,7 +39,7 @@ class SkillActivator:
     ) -> list[SkillActivated]:
         """Return the skills that a message triggers. Only the user's may give `commands`."""
         activated = []
-        for hit in by_message(self._project, message):
+        for hit in by_message(self.project, message):
             if hit.is_command and not commands:
                 continue
             if hit.is_command:
@@ -50,7 +51,7 @@ class SkillActivator:
         return activated
 
     def for_paths(self, paths: Iterable[str], active: Container[str]) -> list[SkillActivated]:
-        hits = {hit.skill.name: hit for path in paths for hit in by_path(self._project, path)}
+        hits = {hit.skill.name: hit for path in paths for hit in by_path(self.project, path)}
         new = [hit for name, hit in hits.items() if name not in active]
         return [self._event(hit, hit.text, f"path {hit.trigger}") for hit in new]
 
@@ -74,11 +75,9 @@ class SkillActivator:
             value, missing = fill_arguments(skill, arguments, f"${{{wanted.name}}}")
             variables[wanted.name] = "" if wanted in missing else value
         variables |= skill.origin.plugin_variables
-        done = await self._processes.run(
-            command,
-            timeout=INLINE_TIMEOUT,
-            variables=variables,
-            arguments=split_arguments(arguments),
+        words = split_arguments(arguments)
+        done = await self.processes.run(
+            command, timeout=INLINE_TIMEOUT, variables=variables, arguments=words
         )
         if done.exit_code is None:
             return f"[Error: `{command}` timed out after {INLINE_TIMEOUT} s]"
@@ -90,12 +89,8 @@ class SkillActivator:
     def _event(self, hit: Activation, text: str, reason: str) -> SkillActivated:
         if hit.missing:
             reason += f", without {', '.join(wanted.name for wanted in hit.missing)}"
-            text += _missing_inputs_note(hit.missing)
+            text += "\n\nThese inputs are missing. Ask the user for them before you start:"
+            text += "".join(f"\n- {wanted.name}: {wanted.description}" for wanted in hit.missing)
         tag = "rule" if hit.skill.activation == "path" else "skill"
-        text = format_skill(self._project, hit.skill, text, tag)
+        text = format_skill(self.project, hit.skill, text, tag)
         return SkillActivated(name=hit.skill.name, reason=reason, text=text)
-
-
-def _missing_inputs_note(missing: Sequence[Input]) -> str:
-    wanted = "\n".join(f"- {each.name}: {each.description}" for each in missing)
-    return f"\n\nThese inputs are missing. Ask the user for them before you start:\n{wanted}"

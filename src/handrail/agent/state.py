@@ -8,12 +8,11 @@ from typing import Any
 from handrail.agent import audit_events
 from handrail.agent.approvals import MODES, Mode
 from handrail.agent.event_ids import E
-from handrail.agent.events import HookRan, Prompted, Replied, Spent, ToolStarted
+from handrail.agent.events import HookRan, Prompted, Replied, Spent, ToolStarted, Usage
 from handrail.agent.history import History
 from handrail.agent.models.base import Model, Request
 from handrail.agent.roles import Role
 from handrail.agent.services import SharedServices
-from handrail.agent.usage import Usage
 from handrail.config.values import Hook, HookEvent
 from handrail.credentials.key_redaction import redact_keys
 from handrail.hooks.payloads import Payload, payload
@@ -80,36 +79,29 @@ class AgentState:
         return redact_keys(built, self.services.keys)
 
     async def run_hooks(
-        self, sent: Payload, aliases: Sequence[str] = (), *, stop_denied_before: bool = False
+        self, sent: Payload, aliases: Sequence[str] = (), *, stop_denied: bool = False
     ) -> HookOutcome:
         """Run the hooks that match the payload, and emit a `HookRan` for each."""
         event = sent["event_type"]
         outcome = await self.services.hooks.fire(
-            self.hooks,
-            sent,
-            judge=self.judge,
-            aliases=aliases,
-            stop_denied_before=stop_denied_before,
+            self.hooks, sent, judge=self.judge, aliases=aliases, stop_denied_before=stop_denied
         )
         for reply in outcome.replies:
             denied = reply.denied and event in BLOCKING_EVENTS
-            label = reply.hook.name or reply.hook.command or f"{reply.hook.type} hook"
-            reason = outcome.reason if denied else ""
-            self.emit(
-                HookRan(
-                    event=event, hook=label, denied=denied, reason=reason, problem=reply.problem
-                )
-            )
+            hook = reply.hook.name or reply.hook.command or f"{reply.hook.type} hook"
+            why = outcome.reason if denied else ""
+            ran = HookRan(event=event, hook=hook, denied=denied, reason=why, problem=reply.problem)
+            self.emit(ran)
         return outcome
 
     async def run_session_hooks(
-        self, event: HookEvent, *, message: str | None = None, stop_denied_before: bool = False
+        self, event: HookEvent, *, message: str | None = None, stop_denied: bool = False
     ) -> HookOutcome:
         """Log an event that concerns no tool, and run its hooks."""
         sent = self.hook_payload(event, message=message)
         if self.parent is None:  # a sub-agent's prompts and stops are not the user's
             self.recorder.record(sent)
-        return await self.run_hooks(sent, stop_denied_before=stop_denied_before)
+        return await self.run_hooks(sent, stop_denied=stop_denied)
 
     async def ask_model(self, instructions: str, question: str) -> str:
         """Send one request, without the history or tools, and return the reply's text."""

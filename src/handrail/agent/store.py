@@ -69,7 +69,7 @@ class EventStore:
             self._file.close()
 
     def _prepare_to_append(self) -> None:
-        """Drop a last line that a kill cut short, and raise the header to today's version."""
+        """Drop a last line that a kill cut short, and raise the header to the current version."""
         with self.path.open("r+b") as file:
             data = file.read()
             file.truncate(data.rfind(b"\n") + 1)
@@ -98,8 +98,8 @@ def saved_conversations(root: Path | None) -> list[ConversationSummary]:
 def find_conversation(root: Path, wanted: str) -> ConversationSummary:
     """Find a conversation of this project by `last`, an id, or the start of an id."""
     if wanted == "last":
-        for saved in saved_conversations(root):
-            return saved
+        if latest_first := saved_conversations(root):
+            return latest_first[0]
         raise HandrailError(f"There is no saved conversation in {root}.")
     start = wanted.replace("-", "")
     found = [saved for saved in _read_summaries() if saved.id.replace("-", "").startswith(start)]
@@ -140,8 +140,7 @@ def _read_summaries() -> Iterator[ConversationSummary]:
             with path.open("rb") as file:
                 header = json.loads(file.readline())
             updated = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-            yield ConversationSummary(
-                path.parent.name, Path(header["root"]), header["title"], updated
-            )
+            root, title = Path(header["root"]), header["title"]
+            yield ConversationSummary(path.parent.name, root, title, updated)
         except (OSError, ValueError, KeyError, TypeError):
             continue  # killed before its first line was whole, so there is nothing to resume

@@ -48,7 +48,7 @@ class Toolbox:
             Finish(),
         ]
         if any(skill.listed for skill in services.project.skills):
-            tools.append(InvokeSkill(services.project, services.activator.render, state.emit))
+            tools.append(InvokeSkill(services.activator, state.emit))
         self._own = [*tools, *services.custom_tools]
 
     @property

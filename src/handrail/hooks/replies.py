@@ -20,9 +20,7 @@ class HookReply:
     reason: str = ""
     context: str = ""
     problem: str = ""  # how it failed, if it did
-    completed: CommandResult | None = (
-        None  # None for a background hook, and for one that asks a model
-    )
+    completed: CommandResult | None = None  # None for background hooks and model hooks
 
 
 def parse_reply(hook: Hook, completed: CommandResult, *, forgiving: bool) -> HookReply:

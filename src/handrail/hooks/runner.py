@@ -137,12 +137,10 @@ class HookRunner:
             denied = False
         if denied:
             reason = context if event == "Stop" and context else replies[-1].reason
-            return HookOutcome(
-                tuple(replies), denied=True, reason=reason or "The hook gave no reason."
-            )
-        delivered = event == "UserPromptSubmit" or (
-            event == "SessionStart" and self._runtime.session_start_context
-        )
+            reason = reason or "The hook gave no reason."
+            return HookOutcome(tuple(replies), denied=True, reason=reason)
+        at_start = event == "SessionStart" and self._runtime.session_start_context
+        delivered = event == "UserPromptSubmit" or at_start
         return HookOutcome(tuple(replies), context=context if delivered else "")
 
 

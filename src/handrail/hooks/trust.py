@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 
 from handrail.config.executables import Executable, executables
@@ -57,13 +57,11 @@ def summary(project: Project) -> str:
     return f"{one_line(str(project.root))} would execute:\n{listing}"
 
 
-def format_executables(
-    items: Sequence[Executable], root: Path, new: set[Executable] | None = None
-) -> str:
+def format_executables(items: Sequence[Executable], root: Path, new: Container[object] = ()) -> str:
     lines = []
     for item in items:
         source = os.path.relpath(item.origin.path, root)
-        mark = " [new]" if new and item in new else ""
+        mark = " [new]" if item in new else ""
         lines += [f"  {item.what} ({source}){mark}", f"      {item.command}"]
     return "\n".join(map(one_line, lines))
 
@@ -96,6 +94,5 @@ def _record_path(root: Path) -> Path:
 
 
 def _digest(item: Executable) -> str:
-    return hashlib.sha256(
-        json.dumps([item.what, item.command, item.hidden_settings]).encode()
-    ).hexdigest()
+    identity = json.dumps([item.what, item.command, item.hidden_settings])
+    return hashlib.sha256(identity.encode()).hexdigest()

@@ -26,9 +26,8 @@ def status_message(event: e.Event) -> StatusMessage | None:
         case e.Notice():
             return StatusMessage("warning", event.text)
         case e.HookRan() if event.problem:
-            return StatusMessage(
-                "warning", f"The {event.event} hook `{event.hook}` {event.problem}"
-            )
+            text = f"The {event.event} hook `{event.hook}` {event.problem}"
+            return StatusMessage("warning", text)
         case e.HookRan(denied=True, event="Stop"):  # other denials end a call or the turn
             return StatusMessage("denied", f"The Stop hook refused: {event.reason.strip()}")
     return None

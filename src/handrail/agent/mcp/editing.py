@@ -66,9 +66,8 @@ def plan_add(root: Path, name: str, entry: Entry, level: Level = "project") -> P
     plan, path = _open(root, level)
     document, table = _read(plan, path)
     existing = next((each for each in _configured(root) if each.name == name), None)
-    if name in table or (
-        level == "project" and existing and existing.origin.path.parent == plan.root
-    ):
+    in_root = existing and existing.origin.path.parent == plan.root
+    if name in table or (level == "project" and in_root):
         place = path if name in table or not existing else existing.origin.path
         raise HandrailError(f"{plan.name(place)} already has a server {name}. Remove it first.")
     # Each file has another reader: OpenHands knows `transport`, and Claude Code `type`.
@@ -161,13 +160,10 @@ def _remove_from_toml(root: Path, server: McpServer) -> Plan:
     document: Any = tomlkit.parse(plan.read_text(server.origin.path) or "")
     entries: MutableSequence[Any] = document["mcp"][_TOML_LISTS[server.transport]]
     key = "command" if server.transport == "stdio" else "url"
-    written = [each if isinstance(each, Mapping) else {"url": each} for each in entries]
-    named = [index for index, each in enumerate(written) if each.get("name") == server.name]
-    unnamed = [
-        index
-        for index, each in enumerate(written)
-        if "name" not in each and each.get(key) == server.declared[key]
-    ]
+    tables = [each if isinstance(each, Mapping) else {"url": each} for each in entries]
+    named = [index for index, each in enumerate(tables) if each.get("name") == server.name]
+    alike = [index for index, each in enumerate(tables) if each.get(key) == server.declared[key]]
+    unnamed = [index for index in alike if "name" not in tables[index]]
     if len(found := named or unnamed) != 1:
         raise HandrailError(f"config.toml has several entries like {server.name}. Edit it by hand.")
     del entries[found[0]]

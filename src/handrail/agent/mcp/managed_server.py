@@ -2,19 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from handrail.agent.importing import load_in_background
-from handrail.agent.mcp.values import (
-    DEFAULT_TIMEOUT,
-    MAX_TIMEOUT,
-    ListedTool,
-    ServerError,
-    ServerStatus,
-    SessionExpiredError,
-    State,
-)
+from handrail.agent.mcp import values
+from handrail.agent.mcp.values import ServerError, ServerStatus, SessionExpiredError
 from handrail.agent.tools.base import Output, ToolError
 from handrail.config.values import McpServer
 
@@ -22,21 +16,18 @@ if TYPE_CHECKING:
     from handrail.agent.mcp.wire.connection import Connection
 
 
+@dataclass(eq=False, repr=False)
 class ManagedServer:
     """A server and its state. A lost one keeps its tools, and the next call reconnects."""
 
-    def __init__(
-        self,
-        server: McpServer,
-        root: Path,
-        environment: Mapping[str, str],
-        notify: Callable[[str], object],
-    ) -> None:
-        self.server = server
-        self.state: State = "connecting"
+    server: McpServer
+    root: Path
+    environment: Mapping[str, str]
+    notify: Callable[[str], object]
+
+    def __post_init__(self) -> None:
+        self.state: values.State = "connecting"
         self.settled = asyncio.Event()  # clear while connecting
-        self._root, self._environment = root, environment
-        self._notify = notify
         self._failure: ServerError | None = None
         self._last_notice = ""
         self._task: asyncio.Task[None] | None = None
@@ -45,7 +36,7 @@ class ManagedServer:
         self._closed = False
 
     @property
-    def tools(self) -> Sequence[ListedTool]:
+    def tools(self) -> Sequence[values.ListedTool]:
         return self._last_ready.tools if self._last_ready else ()
 
     @property
@@ -71,7 +62,7 @@ class ManagedServer:
         """Notify the user, but not of the same thing twice in a row."""
         if message != self._last_notice:
             self._last_notice = message
-            self._notify(f"The MCP server {self.server.name} {message.rstrip('.')}.")
+            self.notify(f"The MCP server {self.server.name} {message.rstrip('.')}.")
 
     async def close(self) -> None:
         self._closed = True
@@ -90,7 +81,7 @@ class ManagedServer:
         server, task = f"The MCP server {self.server.name}", self._task
         if not (self.state == "ready" and self._connection and task):
             raise ToolError(f"{server} is not available, so nothing was done: {self._failure}.")
-        seconds = max(1, min(self.server.timeout or DEFAULT_TIMEOUT, MAX_TIMEOUT))
+        seconds = max(1, min(self.server.timeout or values.DEFAULT_TIMEOUT, values.MAX_TIMEOUT))
         caveat = "The call may or may not have taken effect."
         try:
             if output := await self._connection.call(name, arguments, seconds):
@@ -107,7 +98,7 @@ class ManagedServer:
 
     async def _serve(self) -> None:
         connection_class = await load_in_background(_connection_class)
-        connection = self._connection = connection_class(self.server, self._root, self._environment)
+        connection = self._connection = connection_class(self.server, self.root, self.environment)
         try:
             await connection.serve(self._on_ready)
         except ServerError as failure:

@@ -6,6 +6,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +20,14 @@ STARTUP_WAIT = 10  # seconds for which a turn waits for a server that is startin
 MAX_NAME = 64  # characters, at the strictest provider
 
 
+@dataclass(eq=False, repr=False)
 class McpPool:
-    """`environment` is all that stdio servers inherit. `reserved` holds other tools' names."""
+    root: Path
+    environment: Mapping[str, str]  # all that stdio servers inherit
+    notify: Callable[[str], object]
+    reserved: Collection[str]  # the names of the other tools
 
-    def __init__(
-        self,
-        root: Path,
-        environment: Mapping[str, str],
-        notify: Callable[[str], object],
-        reserved: Collection[str],
-    ) -> None:
-        self._root, self._environment = root, environment
-        self._notify = notify
-        self._reserved = frozenset(reserved)
+    def __post_init__(self) -> None:
         self._managed: dict[str, ManagedServer] = {}
         self._overdue: set[ManagedServer] = set()
         self._tools: dict[tuple[ManagedServer, str], McpTool] = {}
@@ -40,9 +36,7 @@ class McpPool:
         """Start connecting to the servers that are new."""
         for server in servers:
             if server.enabled and (key := _key(server)) not in self._managed:
-                self._managed[key] = ManagedServer(
-                    server, self._root, self._environment, self._notify
-                )
+                self._managed[key] = ManagedServer(server, self.root, self.environment, self.notify)
                 self._managed[key].connect()
 
     async def wait_until_ready(
@@ -73,7 +67,7 @@ class McpPool:
             tool = self._tools.get((owner, listed.name))
             if not tool or tool.listed is not listed:
                 name = tool.name if tool else self._new_name(owner.server.name, listed.name, wanted)
-                self._tools[owner, listed.name] = McpTool(name, listed, owner, self._reserved)
+                self._tools[owner, listed.name] = McpTool(name, listed, owner, self.reserved)
         return [self._tools[owner, listed.name] for owner, listed in pairs]
 
     def statuses(self) -> list[ServerStatus]:
@@ -87,7 +81,7 @@ class McpPool:
         return [self._managed[key] for key in keys if key in self._managed]
 
     def _new_name(self, server: str, tool: str, wanted: Counter[str]) -> str:
-        taken = self._reserved | {each.name for each in self._tools.values()}
+        taken = {*self.reserved, *(each.name for each in self._tools.values())}
         plain, prefixed = _valid_name(tool), _valid_name(f"{server}_{tool}")
         if wanted[plain] == 1 and plain not in taken:
             return plain

@@ -18,7 +18,7 @@ _REFUSED_AT_THE_TOP = (*_COMBINATORS, "not", "enum", "$schema")
 
 
 class McpTool(Tool[Data]):
-    """Never `harmless`, since a server's claim that a tool only reads cannot be checked."""
+    """Never counts as harmless, since a server's claim that a tool only reads cannot be checked."""
 
     kind = "MCPTool"
     arguments = Data

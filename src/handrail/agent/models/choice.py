@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
@@ -33,20 +33,18 @@ class Provider:
     needs_key: bool = True  # at its default URL
 
 
+_ANTHROPIC = Provider("anthropic", "anthropic", "https://api.anthropic.com", ("ANTHROPIC_API_KEY",))
+_ROUTER = Provider("openrouter", "chat", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",))
 _GOOGLE_URL = "https://generativelanguage.googleapis.com"
 _GOOGLE = Provider("google", "google", _GOOGLE_URL, ("GEMINI_API_KEY", "GOOGLE_API_KEY"))
 _OLLAMA = Provider("ollama", "chat", "http://localhost:11434/v1", needs_key=False)
 _COMPATIBLE = Provider("compatible", "chat")
 PROVIDERS = {
-    "anthropic": Provider(
-        "anthropic", "anthropic", "https://api.anthropic.com", ("ANTHROPIC_API_KEY",)
-    ),
+    "anthropic": _ANTHROPIC,
     "openai": Provider("openai", "responses", "https://api.openai.com/v1", ("OPENAI_API_KEY",)),
     "gemini": _GOOGLE,
     "google": _GOOGLE,
-    "openrouter": Provider(
-        "openrouter", "chat", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)
-    ),
+    "openrouter": _ROUTER,
     "openhands": Provider("openhands", "chat", "https://llm-proxy.app.all-hands.dev"),
     "ollama": _OLLAMA,
     "ollama_chat": _OLLAMA,
@@ -140,8 +138,7 @@ def subagent_choice(choice: ModelChoice, model: str) -> ModelChoice:
 
 
 def save_choice(choice: ModelChoice) -> None:
-    saved = {"model": choice.model, "base_url": choice.base_url, "api_key": choice.api_key}
-    write_state(json.dumps({"version": VERSION, **saved}, indent=2), "model.json")
+    write_state(json.dumps({"version": VERSION, **asdict(choice)}, indent=2), "model.json")
 
 
 def load_choice() -> ModelChoice | None:

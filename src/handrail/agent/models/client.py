@@ -22,28 +22,12 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from handrail.agent.events import (
-    Call,
-    Delta,
-    Message,
-    Prompted,
-    Replied,
-    Text,
-    ToolFinished,
-    model_text,
-    without_lone_surrogates,
-)
-from handrail.agent.models.base import (
-    ContextWindowError,
-    ImageError,
-    ModelError,
-    Progress,
-    Request,
-    TransientError,
-)
+from handrail.agent import events as e
+from handrail.agent.events import model_text, without_lone_surrogates
+from handrail.agent.models import base
+from handrail.agent.models.base import ContextWindowError, ImageError, ModelError, TransientError
 from handrail.agent.models.choice import Endpoint
 from handrail.agent.models.llama_cpp import supply_item_ids, supply_message_types
-from handrail.agent.usage import Usage
 from handrail.credentials.environment import model_keys
 from handrail.credentials.key_redaction import redact_keys
 
@@ -77,23 +61,13 @@ class Client:
         self.context_window = self._model.context_window
         self.deprecation = _deprecation_notice(endpoint.label, self._model)
 
-    async def reply(self, request: Request, progress: Progress) -> Replied:
-        tools = [
-            ToolDefinition(
-                name=t.name,
-                description=without_lone_surrogates(t.description),
-                parameters_json_schema=t.schema,
-                strict=False,
-            )
-            for t in request.tools
-        ]
+    async def reply(self, request: base.Request, progress: base.Progress) -> e.Replied:
         parameters = ModelRequestParameters(
-            function_tools=tools,
+            function_tools=[_to_library_tool(tool) for tool in request.tools],
             instruction_parts=[ai.InstructionPart(without_lone_surrogates(request.system))],
         )
-        messages = _to_library_messages(
-            request.messages, strict_ids=self._endpoint.wire == "anthropic"
-        )
+        strict_ids = self._endpoint.wire == "anthropic"
+        messages = _to_library_history(request.messages, strict_ids=strict_ids)
         if self._stale_thinking and len(messages) > 1 and isinstance(messages[1], ai.ModelResponse):
             messages[1].provider_details = {_STALE_THINKING: self._stale_thinking}
         try:
@@ -115,7 +89,7 @@ class Client:
         if response.finish_reason == "content_filter":
             raise ModelError(f"{self._endpoint.label} declined to answer (content filter).")
         self._stale_thinking = self._stale_thinking or _dropped_thinking(response)
-        return Replied(
+        return e.Replied(
             parts=_from_library_parts(response.parts),
             model=self._endpoint.label,
             usage=_usage(response),
@@ -125,7 +99,7 @@ class Client:
     async def close(self) -> None:
         await self._http.aclose()
 
-    def _classify(self, error: Exception, request: Request) -> ModelError:
+    def _classify(self, error: Exception, request: base.Request) -> ModelError:
         """Return the `ModelError` for a library error. Its type decides what is retried."""
         label, host = self._endpoint.label, urlsplit(self._endpoint.url).netloc.rpartition("@")[2]
         detail = redact_keys(_error_detail(error), model_keys({}, self._endpoint.api_key))
@@ -215,27 +189,27 @@ def _dropped_thinking(response: ai.ModelResponse) -> list[object]:
     return [change for change in changes if change.get("type") == "thinking_dropped"]
 
 
-def _delta(event: ai.ModelResponseStreamEvent) -> Delta | None:
+def _delta(event: ai.ModelResponseStreamEvent) -> e.Delta | None:
     match event:
         case ai.PartStartEvent(part=ai.TextPart(content=text)) if text:
-            return Delta(text)
+            return e.Delta(text)
         case ai.PartDeltaEvent(delta=ai.TextPartDelta(content_delta=text)) if text:
-            return Delta(text)
+            return e.Delta(text)
         case ai.PartStartEvent(part=ai.ThinkingPart(content=text)) if text:
-            return Delta(text, thinking=True)
+            return e.Delta(text, thinking=True)
         case ai.PartDeltaEvent(delta=ai.ThinkingPartDelta(content_delta=thought)) if thought:
-            return Delta(thought, thinking=True)
+            return e.Delta(thought, thinking=True)
     return None
 
 
-def _usage(response: ai.ModelResponse) -> Usage:
+def _usage(response: ai.ModelResponse) -> e.Usage:
     used = response.usage
     cost = used.cost  # some gateways state it
     if cost is None:
         with suppress(LookupError, ValueError):
             cost = response.cost().total_price
     cached = used.cache_read_tokens + used.cache_write_tokens
-    return Usage(
+    return e.Usage(
         requests=1,
         input_tokens=max(used.input_tokens - cached, 0),
         output_tokens=used.output_tokens,
@@ -257,7 +231,14 @@ def _error_detail(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-def _to_library_messages(messages: Sequence[Message], *, strict_ids: bool) -> list[ai.ModelMessage]:
+def _to_library_tool(tool: base.ToolSpec) -> ToolDefinition:
+    description = without_lone_surrogates(tool.description)
+    return ToolDefinition(
+        name=tool.name, description=description, parameters_json_schema=tool.schema, strict=False
+    )
+
+
+def _to_library_history(history: Sequence[e.Message], *, strict_ids: bool) -> list[ai.ModelMessage]:
     """Return the history as alternating requests and responses.
 
     Gemini wants the results of one reply in one message, and chat completions let nothing come
@@ -266,13 +247,12 @@ def _to_library_messages(messages: Sequence[Message], *, strict_ids: bool) -> li
     sent: list[ai.ModelMessage] = []
     unanswered: deque[ai.ToolCallPart] = deque()
     ids: set[str] = set()
-    for from_model, group in itertools.groupby(messages, lambda each: isinstance(each, Replied)):
+    for from_model, group in itertools.groupby(history, lambda each: isinstance(each, e.Replied)):
         if not from_model:
             sent.append(ai.ModelRequest(list(_request_parts(list(group), unanswered))))
             continue
-        parts = [
-            part for reply in group if isinstance(reply, Replied) for part in _response_parts(reply)
-        ]
+        replies = (reply for reply in group if isinstance(reply, e.Replied))
+        parts = [part for reply in replies for part in _response_parts(reply)]
         unanswered = deque(part for part in parts if isinstance(part, ai.ToolCallPart))
         for call in unanswered:
             invalid = call.tool_call_id in ids or _ILLEGAL_IN_A_NAME.search(call.tool_call_id)
@@ -283,46 +263,43 @@ def _to_library_messages(messages: Sequence[Message], *, strict_ids: bool) -> li
     return sent
 
 
-def _from_library_parts(parts: Sequence[ai.ModelResponsePart]) -> tuple[Text | Call, ...]:
-    ours: list[Text | Call] = []
+def _from_library_parts(parts: Sequence[ai.ModelResponsePart]) -> tuple[e.Text | e.Call, ...]:
+    ours: list[e.Text | e.Call] = []
     for part in parts:
         vendor = {name: value for name in _VENDOR_FIELDS if (value := getattr(part, name, None))}
         if isinstance(part, ai.ToolCallPart):
             args = part.args if isinstance(part.args, str) else json.dumps(part.args or {})
-            ours.append(
-                Call(
-                    part.tool_call_id, part.tool_name, without_lone_surrogates(args), vendor=vendor
-                )
-            )
+            args = without_lone_surrogates(args)
+            ours.append(e.Call(part.tool_call_id, part.tool_name, args, vendor=vendor))
         elif isinstance(part, ai.ThinkingPart):
-            ours.append(Text(without_lone_surrogates(part.content), "thinking", vendor))
+            ours.append(e.Text(without_lone_surrogates(part.content), "thinking", vendor))
         elif isinstance(part, ai.TextPart) and part.content:
-            ours.append(Text(without_lone_surrogates(part.content), "text", vendor))
+            ours.append(e.Text(without_lone_surrogates(part.content), "text", vendor))
     return tuple(ours)
 
 
 def _request_parts(
-    group: Sequence[Message], unanswered: deque[ai.ToolCallPart]
+    group: Sequence[e.Message], unanswered: deque[ai.ToolCallPart]
 ) -> Iterator[ai.ModelRequestPart]:
     for result in group:
-        if isinstance(result, ToolFinished):
+        if isinstance(result, e.ToolFinished):
             call = unanswered.popleft()
             yield ai.ToolReturnPart(call.tool_name, _content([result]), call.tool_call_id)
     # Joined, since the chat templates of Gemma and Mistral refuse two user messages in a row.
-    if prompts := [prompt for prompt in group if isinstance(prompt, Prompted)]:
+    if prompts := [prompt for prompt in group if isinstance(prompt, e.Prompted)]:
         yield ai.UserPromptPart(_content(prompts))
 
 
-def _content(messages: Sequence[Prompted | ToolFinished]) -> Any:
+def _content(messages: Sequence[e.Prompted | e.ToolFinished]) -> Any:
     text = without_lone_surrogates("\n\n".join(map(model_text, messages)))
     text = text if text.strip() else "(no text)"
     images = [ai.BinaryContent.from_data_uri(url) for each in messages for url in each.images]
     return [text, *images] if images else text
 
 
-def _response_parts(reply: Replied) -> Iterable[ai.ModelResponsePart]:
+def _response_parts(reply: e.Replied) -> Iterable[ai.ModelResponsePart]:
     for part in reply.parts:
-        if isinstance(part, Call):
+        if isinstance(part, e.Call):
             name = _ILLEGAL_IN_A_NAME.sub("_", part.tool)[:64] or "unnamed"
             yield ai.ToolCallPart(name, _arguments_or_empty(part), part.id, **part.vendor)
         elif part.type == "thinking":
@@ -331,7 +308,7 @@ def _response_parts(reply: Replied) -> Iterable[ai.ModelResponsePart]:
             yield ai.TextPart(part.text, **part.vendor)
 
 
-def _arguments_or_empty(call: Call) -> dict[str, Any]:
+def _arguments_or_empty(call: e.Call) -> dict[str, Any]:
     try:
         return call.parse()
     except ValueError:

@@ -5,11 +5,10 @@ import secrets
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from handrail.agent.events import Call, Delta, Replied, Text
+from handrail.agent.events import Call, Delta, Replied, Text, Usage
 from handrail.agent.models.base import ModelError, Progress, Request
-from handrail.agent.usage import Usage
 from handrail.encoding import decode
 from handrail.errors import HandrailError
 from handrail.text import count
@@ -17,15 +16,13 @@ from handrail.text import count
 MAX_BYTES = 16 * 1024 * 1024
 
 
-class _Call(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class _Call(BaseModel, extra="forbid"):
     name: str
     arguments: dict[str, Any] | str = {}
     id: str | None = None
 
 
-class _Turn(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class _Turn(BaseModel, extra="forbid"):
     text: str | None = None
     tool_calls: list[_Call] = []
     # Ignored, but accepted so that a scripted model server can use the same file.

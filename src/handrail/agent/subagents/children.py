@@ -1,7 +1,7 @@
 """An agent's sub-agents: creating them, what they inherit, and running their turns."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from handrail.agent.events import Notice, Result, Started
@@ -35,16 +35,20 @@ class Children:
 
     def spawn(self, task_id: str, type_name: str) -> None:
         state = self._load(type_name, str(uuid.uuid4()))
-        self.started[task_id] = state.emit(
-            Started(
-                root=str(state.services.project.root),
-                model=state.model.name,
-                replayed=state.services.is_replay,
-                parent=self._parent.id,
-                task_id=task_id,
-                color=state.role.color,
-            )
+        started = Started(
+            root=str(state.services.project.root),
+            model=state.model.name,
+            replayed=state.services.is_replay,
+            parent=self._parent.id,
+            task_id=task_id,
+            color=state.role.color,
         )
+        self.started[task_id] = state.emit(started)
+
+    def require_started(self, task_ids: Iterable[str]) -> None:
+        if unknown := [each for each in task_ids if each not in self.started]:
+            known = ", ".join(self.started) or "none"
+            raise ToolError(f"No sub-agent has the id {unknown[0]}. Known: {known}.")
 
     def check_task_limit(self, new_tasks: int) -> None:
         if self._parent.services.tasks_this_turn + new_tasks > MAX_TASKS:

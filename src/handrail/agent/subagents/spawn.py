@@ -19,9 +19,8 @@ def build_agent(state: AgentState) -> Agent:
     state.judge = partial(run_model_hook, state, partial(_run_hook_agent, state))
     children = Children(state, build_agent)
     may_delegate = len(list(state.lineage())) <= MAX_DEPTH
-    return Agent(
-        state, Toolbox(state, [Task(children), Delegate(children)] if may_delegate else [])
-    )
+    delegation = (Task(children), Delegate(children)) if may_delegate else ()
+    return Agent(state, Toolbox(state, delegation))
 
 
 async def _run_hook_agent(parent: AgentState, name: str, role: Role, prompt: str) -> Result:

@@ -9,6 +9,7 @@ from handrail.agent.events import Result
 from handrail.agent.subagents.children import Children
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.text import clip
+from handrail.toolcalls import names
 
 MAX_PARALLEL = 5
 
@@ -24,18 +25,17 @@ class TaskArguments(Arguments):
 
 
 class Task(Tool[TaskArguments]):
-    name = "task"
+    name = names.TASK
     kind = "Task"
     arguments = TaskArguments
+    always_harmless = True  # each of the sub-agent's calls is approved on its own
 
     def __init__(self, children: Children) -> None:
         self._children = children
 
     def describe(self) -> str:
-        kinds = "\n".join(
-            f"- {name}: {_shorten(entry.description)}"
-            for name, entry in self._children.roles.types.items()
-        )
+        types = self._children.roles.types
+        kinds = "\n".join(f"- {name}: {_shorten(each.description)}" for name, each in types.items())
         return f"Hand one task to a sub-agent and wait for its answer. The types:\n{kinds}"
 
     def parse(self, given: Any) -> TaskArguments:
@@ -48,9 +48,6 @@ class Task(Tool[TaskArguments]):
         who = arguments.resume or arguments.subagent_type
         return f"{who}: {arguments.description or arguments.prompt}"
 
-    def is_harmless(self, arguments: TaskArguments) -> bool:
-        return True  # each of the sub-agent's calls is approved on its own
-
     def failure_fields(self, arguments: TaskArguments) -> dict[str, Any]:
         return {"task_id": "unknown", "subagent": arguments.subagent_type, "status": "error"}
 
@@ -61,7 +58,7 @@ class Task(Tool[TaskArguments]):
             ids = (f"task_{number:08}" for number in itertools.count(1))
             task_id = next(free for free in ids if free not in children.started)
             children.spawn(task_id, arguments.subagent_type)
-        _require_known(children, [task_id])
+        children.require_started([task_id])
         result = await children.run(task_id, arguments.prompt)
         done = result.status == "finished"
         status = "completed" if done else "error"
@@ -80,22 +77,20 @@ class DelegateArguments(Arguments):
 
 
 class Delegate(Tool[DelegateArguments]):
-    name = "delegate"
+    name = names.DELEGATE
     kind = "Delegate"
     description = (
         f"Run up to {MAX_PARALLEL} sub-agents in parallel: spawn them, then delegate to them, as "
         "often as needed. They share the files, so give each its own."
     )
     arguments = DelegateArguments
+    always_harmless = True
 
     def __init__(self, children: Children) -> None:
         self._children = children
 
     def title(self, arguments: DelegateArguments) -> str:
         return f"{arguments.command} {', '.join(arguments.ids or arguments.tasks or ())}"
-
-    def is_harmless(self, arguments: DelegateArguments) -> bool:
-        return True
 
     def failure_fields(self, arguments: DelegateArguments) -> dict[str, Any]:
         return {"command": arguments.command}
@@ -106,7 +101,7 @@ class Delegate(Tool[DelegateArguments]):
         tasks = arguments.tasks or {}
         if not 0 < len(tasks) <= MAX_PARALLEL:
             raise ToolError(f"delegate needs from 1 to {MAX_PARALLEL} tasks.")
-        _require_known(self._children, list(tasks))
+        self._children.require_started(tasks)
         self._children.check_task_limit(len(tasks))
         async with asyncio.TaskGroup() as group:
             runs = {n: group.create_task(self._children.run(n, tasks[n])) for n in tasks}
@@ -128,14 +123,6 @@ class Delegate(Tool[DelegateArguments]):
             self._children.spawn(task_id, kind)
         spawned = ", ".join(f"{task_id} ({kind})" for task_id, kind in wanted.items())
         return Output(f"Ready: {spawned}.", {"command": "spawn"})
-
-
-def _require_known(children: Children, ids: list[str]) -> None:
-    known = children.started
-    if unknown := [each for each in ids if each not in known]:
-        raise ToolError(
-            f"No sub-agent has the id {unknown[0]}. Known: {', '.join(known) or 'none'}."
-        )
 
 
 def _result_text(result: Result) -> str:

@@ -20,6 +20,7 @@ UNDO_LEVELS = 10
 MAX_VIEW = 24_000  # characters
 MAX_LINE = 2_000
 MAX_ENTRIES = 300
+_Edit = tuple[TextFile | None, TextFile]  # the file before and after
 
 
 class EditorArguments(Arguments):
@@ -48,12 +49,9 @@ class FileEditor(Tool[EditorArguments]):
     def __init__(self, workspace: Workspace, *, read_only: bool = False) -> None:
         self._workspace = workspace
         self._read_only = read_only
-        self._undo: defaultdict[Path, deque[tuple[TextFile | None, TextFile]]] = defaultdict(
-            lambda: deque(maxlen=UNDO_LEVELS)
-        )
-        self.description = "View a file, a folder or an image" + (
-            ". Only `view` is allowed." if read_only else ", create a new file, or edit one."
-        )
+        self._undo: dict[Path, deque[_Edit]] = defaultdict(lambda: deque(maxlen=UNDO_LEVELS))
+        more = ". Only `view` is allowed." if read_only else ", create a new file, or edit one."
+        self.description = f"View a file, a folder or an image{more}"
 
     def parse(self, given: Any) -> EditorArguments:
         """Make the path absolute. Hooks expect that, as OpenHands accepts no other."""
@@ -152,9 +150,8 @@ class FileEditor(Tool[EditorArguments]):
         if arguments.command == "str_replace":
             text = _replace(old, _required(arguments, "old_str"), arguments.new_str or "")
         else:
-            text = _insert(
-                old, _required(arguments, "insert_line"), _required(arguments, "new_str")
-            )
+            line = _required(arguments, "insert_line")
+            text = _insert(old, line, _required(arguments, "new_str"))
         return old, old.with_text(text)
 
     def _plan_undo(self, path: Path, current: bytes) -> tuple[TextFile, TextFile | None]:

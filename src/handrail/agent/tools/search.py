@@ -67,19 +67,15 @@ class _Search(Tool[A]):
         start = self._start(arguments)
         if not self._workspace.exists(start):
             raise ToolError(f"{start} does not exist.")
-        request = [str(start), (glob or "**").removeprefix(f"{start}/"), pattern]
+        request = json.dumps([str(start), (glob or "**").removeprefix(f"{start}/"), pattern])
         command = shlex.join(["exec", sys.executable, "-P", "-m", search_worker.__name__])
-        done = await self._workspace.run(
-            command, timeout=TIMEOUT, stdin=json.dumps(request).encode()
-        )
+        done = await self._workspace.run(command, timeout=TIMEOUT, stdin=request.encode())
         if done.exit_code != 0:
             cause = done.stderr.strip().rpartition("\n")[2] or f"it took over {TIMEOUT} s"
             raise ToolError(f"The search failed: {cause}. Narrow the path or simplify the pattern.")
         found: dict[str, list[str]] = json.loads(done.stdout)
-        files, truncated = (
-            list(found)[: search_worker.MAX_FILES],
-            len(found) > search_worker.MAX_FILES,
-        )
+        files = list(found)[: search_worker.MAX_FILES]
+        truncated = len(found) > len(files)
         root, lines = f"{self._workspace.root}/", []
         for file in files:
             lines += [file.removeprefix(root), *(f"  {hit}" for hit in found[file])]

@@ -1,11 +1,11 @@
 """The `invoke_skill` tool, by which the model loads a listed skill."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 from handrail.agent.events import SkillActivated
 from handrail.agent.prompt import format_skill
+from handrail.agent.skill_activator import SkillActivator
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
-from handrail.config.values import Project, Skill
 from handrail.text import closest
 from handrail.toolcalls.names import INVOKE_SKILL
 
@@ -21,15 +21,9 @@ class InvokeSkill(Tool[SkillArguments]):
     arguments = SkillArguments
     always_harmless = True  # its inline commands are part of what the user trusted
 
-    def __init__(
-        self,
-        project: Project,
-        render: Callable[[Skill], Awaitable[str]],
-        emit: Callable[[SkillActivated], object],
-    ) -> None:
-        self._project = project
-        self._skills = {skill.name: skill for skill in project.skills if skill.listed}
-        self._render = render
+    def __init__(self, activator: SkillActivator, emit: Callable[[SkillActivated], object]) -> None:
+        self._activator = activator
+        self._skills = {skill.name: skill for skill in activator.project.skills if skill.listed}
         self._emit = emit
 
     def title(self, arguments: SkillArguments) -> str:
@@ -45,6 +39,6 @@ class InvokeSkill(Tool[SkillArguments]):
             raise ToolError(
                 f"No skill that you can load is named {arguments.name}. Nearest: {near}."
             )
-        text = format_skill(self._project, skill, await self._render(skill))
+        text = format_skill(self._activator.project, skill, await self._activator.render(skill))
         self._emit(SkillActivated(name=skill.name, reason="invoked", text=text))
         return Output(text, {"skill_name": skill.name})

@@ -145,10 +145,8 @@ class Terminal(Tool[TerminalArguments]):
             else:
                 quiet_since = max(started, self._capture.last_output_time)
                 deadline = min(quiet_since + silence, started + LONGEST_WAIT)
-            remaining = deadline - time.monotonic()
-            if remaining <= 0 or await wait_for_event(
-                min(remaining, _PROGRESS_INTERVAL), self._shell.idle
-            ):
+            pause = min(deadline - time.monotonic(), _PROGRESS_INTERVAL)
+            if pause <= 0 or await wait_for_event(pause, self._shell.idle):
                 return
             if (line := self._capture.last_line()) != shown:
                 shown = line
@@ -156,15 +154,14 @@ class Terminal(Tool[TerminalArguments]):
 
     def _report(self, arguments: TerminalArguments, shell: Shell) -> Output:
         self._unreported = running = not shell.idle.is_set()
+        ending = f"Exit code {shell.exit_code}"
         if running:
             note = f"[Still running. {_HOW_TO_CONTINUE}]"
         elif not shell.alive:
-            note = (
-                f"[Exit code {shell.exit_code}. The shell exited; the next command gets a new one.]"
-            )
+            note = f"[{ending}. The shell exited; the next command gets a new one.]"
         else:
             where = "" if shell.cwd == self._workspace.root else f", in {shell.cwd}"
-            note = f"[Exit code {shell.exit_code}{where}]"
+            note = f"[{ending}{where}]"
         fields = self._fields(arguments, -1 if running else shell.exit_code, note)
         return Output(self._capture.take(), fields, running=running, note=note)
 
