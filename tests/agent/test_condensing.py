@@ -4,9 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.agent.condensing import condense
-from handrail.agent.events import Call, Prompted, Replied, ToolFinished
+from handrail.agent.events import Call, Prompted, Replied, ToolFinished, Usage
 from handrail.agent.history import History
-from handrail.agent.usage import Usage
 from tests.support.agent import hooks_file, messages, of_type, results, say, shell, system
 from tests.support.files import write
 

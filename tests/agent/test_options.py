@@ -24,6 +24,16 @@ def test_options_survive_json_and_open_the_same_conversation(project, scripted):
         assert second.run("Go.").status == seen[-1].status == "step_limit"
 
 
+def test_options_do_not_depend_on_the_folder_or_environment_of_their_process(project, monkeypatch):
+    write(project, {"replay.json": "[]"})
+    monkeypatch.chdir(project)
+    with Conversation(".", replay="replay.json", environment=os.environ) as conversation:
+        monkeypatch.setenv("LATER", "1")
+        options = ConversationOptions.from_json(conversation.options.to_json())
+    assert (options.project, options.replay) == (project, project / "replay.json")
+    assert "LATER" not in options.environment
+
+
 def test_unknown_options_are_refused_by_name():
     with pytest.raises(HandrailError, match="max_step"):
         ConversationOptions.from_json('{"project": ".", "max_step": 1}')

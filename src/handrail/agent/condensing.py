@@ -33,9 +33,8 @@ async def condense(history: History, ask: Ask) -> Condensed | None:
     summary = await _summarise(messages[:cut], size * CHARACTERS_PER_TOKEN * 3 // 4, ask)
     kept = "\n".join(model_text(m) for m in messages[cut:] if not isinstance(m, Replied))
     sections = [f"Earlier work in this conversation was condensed into these notes.\n\n{summary}"]
-    sections += [
-        text for text in (history.session_context, *history.skills.values()) if text not in kept
-    ]
+    standing = (history.session_context, *history.skills.values())
+    sections += [text for text in standing if text not in kept]
     if history.request not in kept:
         sections.append(f"The user's latest request, word for word:\n\n{history.request}")
     return Condensed(forgotten=cut, text="\n\n".join(sections))

@@ -67,11 +67,11 @@ class Conversation:
         environment: Mapping[str, str] | None = None,
     ) -> None:
         self.options = ConversationOptions(
-            project=project.root if isinstance(project, Project) else Path(project),
+            project=project.root if isinstance(project, Project) else Path(project).absolute(),
             model=model,
             base_url=base_url,
             api_key=api_key,
-            replay=Path(replay) if replay else None,
+            replay=Path(replay).absolute() if replay else None,
             trust=trust is True,
             mcp_servers=tuple(mcp_servers),
             approvals=approvals,
@@ -79,7 +79,7 @@ class Conversation:
             max_steps=max_steps,
             max_cost=max_cost,
             condense_at=condense_at,
-            environment=environment,
+            environment=None if environment is None else dict(environment),
         )
         environment = dict(os.environ if environment is None else environment)
         custom = [FunctionTool(function) for function in tools]

@@ -32,10 +32,8 @@ def system_prompt(project: Project, role: str = "", skills: Sequence[Skill] = ()
     rules = [skill for skill in project.skills if skill.activation == "always"]
     rules += [skill for skill in skills if skill not in rules]
     listed = [skill for skill in project.skills if skill.listed]
-    sections = [
-        _INSTRUCTIONS,
-        f"Project: {project.root} ({platform.system()}). Today: {date.today()}.",
-    ]
+    setting = f"Project: {project.root} ({platform.system()}). Today: {date.today()}."
+    sections = [_INSTRUCTIONS, setting]
     if rules:
         sections.append("The project's rules follow. Where they differ from the above, they win.")
         sections += [format_skill(project, rule, rule.body, "rule") for rule in rules]

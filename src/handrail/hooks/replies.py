@@ -37,11 +37,8 @@ def parse_reply(hook: Hook, completed: CommandResult, *, forgiving: bool) -> Hoo
 
 
 def build_reply(hook: Hook, completed: CommandResult, output: dict[str, Any]) -> HookReply:
-    denied = (
-        completed.exit_code == 2
-        or str(output.get("decision")).lower() == "deny"
-        or not output.get("continue", True)
-    )
+    decision = str(output.get("decision")).lower()
+    denied = completed.exit_code == 2 or decision == "deny" or not output.get("continue", True)
     return HookReply(
         hook,
         denied=denied,

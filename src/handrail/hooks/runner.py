@@ -65,7 +65,7 @@ class HookRunner:
             if hook.event != event:
                 continue
             for sent in self._matching_payloads(hook, payload, aliases, stop_denied_before):
-                replies.append(await self._run_hook(hook, sent, judge))
+                replies.append(await self._run(hook, sent, judge))
                 if replies[-1].denied and event in BLOCKING_EVENTS:
                     return self._combine(event, replies)
         return self._combine(event, replies)
@@ -90,9 +90,7 @@ class HookRunner:
                 return [{**payload, "tool_name": name}]
         return []
 
-    async def _run_hook(
-        self, hook: Hook, sent: Payload, judge: ModelHookRunner | None
-    ) -> HookReply:
+    async def _run(self, hook: Hook, sent: Payload, judge: ModelHookRunner | None) -> HookReply:
         if hook.type != "command" and self._runtime.model_hooks:
             return await judge(hook, sent) if judge else HookReply(hook, problem="needs a model")
         if not hook.background:

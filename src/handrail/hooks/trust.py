@@ -23,11 +23,8 @@ def needing_trust(project: Project) -> list[Executable]:
     """Return what the project itself would execute. The user's files and plugins need no trust."""
     own = [Path.home() / ".agents/plugins", Path(openhands_dir()) / "plugins"]
     own += [folder.resolve() for folder in own]
-    return [
-        item
-        for item in executables(project)
-        if item.origin.scope != "user" and not any(map(item.origin.path.is_relative_to, own))
-    ]
+    items = (item for item in executables(project) if item.origin.scope != "user")
+    return [item for item in items if not any(map(item.origin.path.is_relative_to, own))]
 
 
 def untrusted(project: Project) -> list[Executable]:

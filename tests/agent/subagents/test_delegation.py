@@ -1,5 +1,5 @@
 from handrail import Role
-from handrail.agent.subagents.children import MAX_TASKS
+from handrail.agent.subagents.delegation import MAX_TASKS
 from tests.support.agent import (
     call,
     calls,

@@ -162,9 +162,9 @@ def _remove_from_toml(root: Path, server: McpServer) -> Plan:
     key = "command" if server.transport == "stdio" else "url"
     tables = [each if isinstance(each, Mapping) else {"url": each} for each in entries]
     named = [index for index, each in enumerate(tables) if each.get("name") == server.name]
-    alike = [index for index, each in enumerate(tables) if each.get(key) == server.declared[key]]
-    unnamed = [index for index in alike if "name" not in tables[index]]
-    if len(found := named or unnamed) != 1:
+    nameless = [index for index, each in enumerate(tables) if "name" not in each]
+    alike = [index for index in nameless if tables[index].get(key) == server.declared[key]]
+    if len(found := named or alike) != 1:
         raise HandrailError(f"config.toml has several entries like {server.name}. Edit it by hand.")
     del entries[found[0]]
     plan.write_text(server.origin.path, tomlkit.dumps(document))

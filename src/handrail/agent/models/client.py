@@ -88,7 +88,9 @@ class Client:
             raise TransientError(f"{self._endpoint.label} broke off in the middle of its reply.")
         if response.finish_reason == "content_filter":
             raise ModelError(f"{self._endpoint.label} declined to answer (content filter).")
-        self._stale_thinking = self._stale_thinking or _dropped_thinking(response)
+        if not self._stale_thinking:
+            changes = (response.provider_details or {}).get(_STALE_THINKING) or ()
+            self._stale_thinking = [c for c in changes if c.get("type") == "thinking_dropped"]
         return e.Replied(
             parts=_from_library_parts(response.parts),
             model=self._endpoint.label,
@@ -182,11 +184,6 @@ def _deprecation_notice(label: str, model: Model) -> str | None:
         return None
     advice = f", and recommends {known.replacement}" if known.replacement else ""
     return f"The provider of {label} has deprecated it{advice}."
-
-
-def _dropped_thinking(response: ai.ModelResponse) -> list[object]:
-    changes = (response.provider_details or {}).get(_STALE_THINKING) or ()
-    return [change for change in changes if change.get("type") == "thinking_dropped"]
 
 
 def _delta(event: ai.ModelResponseStreamEvent) -> e.Delta | None:

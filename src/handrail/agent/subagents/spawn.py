@@ -8,8 +8,7 @@ from handrail.agent.loop import Agent
 from handrail.agent.model_hooks import run_model_hook
 from handrail.agent.roles import Role
 from handrail.agent.state import AgentState
-from handrail.agent.subagents.children import Children, child_state
-from handrail.agent.subagents.tools import Delegate, Task
+from handrail.agent.subagents.delegation import Children, Delegate, Task, child_state
 from handrail.agent.toolbox import Toolbox
 
 MAX_DEPTH = 2  # a sub-agent may delegate, and its sub-agents may not

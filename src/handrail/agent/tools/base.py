@@ -56,13 +56,9 @@ class Tool(ABC, Generic[A]):
 
     def parse(self, given: Mapping[str, Any]) -> A:
         # Models send null for what they mean to leave out.
-        fields = self.arguments.model_fields
-        present = {
-            name: value
-            for name, value in given.items()
-            if value is not None or (name in fields and fields[name].is_required())
-        }
-        return validate_arguments(self.name, self.arguments, present)
+        required = {key for key, each in self.arguments.model_fields.items() if each.is_required()}
+        kept = {key: value for key, value in given.items() if value is not None or key in required}
+        return validate_arguments(self.name, self.arguments, kept)
 
     def hook_input(self, arguments: A) -> dict[str, Any]:
         return {**arguments.model_dump(mode="json"), "kind": f"{self.kind}Action"}

@@ -83,9 +83,8 @@ class Shell:
         termios.tcflush(self._program_side, termios.TCIFLUSH)
         _configure(self._program_side)  # a program that was killed may have left it raw
         # The second half restores the marker after a command that sourced a prompt theme.
-        self._send(
-            f"builtin eval -- {shlex.quote(command)} <&199; {{ __handrail_arm; }} 2>/dev/null\n"
-        )
+        quoted = shlex.quote(command)
+        self._send(f"builtin eval -- {quoted} <&199; {{ __handrail_arm; }} 2>/dev/null\n")
 
     def type(self, keys: bytes) -> None:
         with contextlib.suppress(BlockingIOError):

@@ -15,7 +15,6 @@ from handrail.text import clip
 from handrail.toolcalls.names import GLOB, GREP
 
 TIMEOUT = 30  # seconds
-_ESCAPES_NOTE = "[Bytes that are not valid UTF-8 are shown as escapes such as \\xe9.]"
 
 
 class GlobArguments(Arguments):
@@ -83,7 +82,7 @@ class _Search(Tool[A]):
         shown = escape_bad_bytes(listing)
         notes = [f"[Only the first {len(files)} files. Narrow the search.]"] if truncated else []
         if shown != listing:
-            notes.append(_ESCAPES_NOTE)
+            notes.append("[Bytes that are not valid UTF-8 are shown as escapes such as \\xe9.]")
         fields = self._fields(arguments, list(map(escape_bad_bytes, files)), truncated=truncated)
         return Output(clip(shown) or "Nothing found.", fields, note="\n".join(notes))
 

@@ -17,8 +17,7 @@ from pydantic import ValidationError
 
 from handrail.agent.images import image_url
 from handrail.agent.mcp.values import ListedTool, ServerError
-from handrail.agent.mcp.wire.failures import causes, explain
-from handrail.agent.mcp.wire.transports import Channel
+from handrail.agent.mcp.wire.transports import Channel, causes, explain
 from handrail.agent.tools.base import Output, ToolError
 from handrail.config.values import McpServer
 from handrail.text import clip
