@@ -40,10 +40,10 @@ def test_what_the_workspace_refuses_no_tool_does(use, project, monkeypatch, meth
 
 def test_no_tool_has_its_own_way_to_files_processes_or_the_environment():
     direct = """environ getenv expanduser open read_bytes read_text write_bytes write_text unlink
-        mkdir stat is_dir is_file iterdir scandir realpath shutil tempfile Popen Processes
+        mkdir stat is_dir is_file iterdir scandir realpath shutil tempfile Popen CommandRunner
         create_subprocess_exec create_subprocess_shell"""
     for source in Path(tools.__file__).parent.glob("*.py"):
-        if source.name != "finder.py":  # a child process, which the workspace starts
+        if source.name != "search_worker.py":  # a child process, which the workspace starts
             nodes = ast.walk(ast.parse(source.read_text()))
             used = {getattr(node, "attr", getattr(node, "id", "")) for node in nodes}
             assert not used & set(direct.split()), source.name
