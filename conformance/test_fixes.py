@@ -7,7 +7,7 @@ import pytest
 from conformance.drive import drive
 from conformance.loading import REFERENCES, real_cases
 from handrail.check.catalogue import catalogue
-from handrail.check.repairs.planning import plan_repairs
+from handrail.check.fix import plan_repairs
 from handrail.check.settings import Settings
 from handrail.edits import apply
 from tests.support.broken import GUARD, HOOKS, MISTAKES, copy_case

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handrail.agent import events as e
-from handrail.agent.usage import Usage
+from handrail.agent.events import Usage
 from handrail.tui.markdown import Markdown, Stream
 from handrail.tui.render import Renderer
 from handrail.tui.view import View

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.agent import events as e
-from handrail.agent.usage import Usage
+from handrail.agent.events import Usage
 from handrail.web import filters, overview
 from handrail.web.chat.view_model import ChatViewModel
 from handrail.web.filters import markdown

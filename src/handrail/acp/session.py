@@ -15,9 +15,8 @@ from handrail.acp.updates import Translator, Update, code_block
 from handrail.agent.approvals import Answer, Question
 from handrail.agent.conversation import Conversation
 from handrail.agent.display.menus import looser_modes, parse_mode
-from handrail.agent.events import Event, Notice, Status
+from handrail.agent.events import Event, Notice, Status, Usage
 from handrail.agent.models.base import ModelError
-from handrail.agent.usage import Usage
 from handrail.config.values import Project
 from handrail.errors import HandrailError
 from handrail.hooks import trust

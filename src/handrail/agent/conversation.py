@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from handrail.agent.approvals import MODES, Approvals, Approver, Mode
-from handrail.agent.events import Event, Notice, Result, Started
+from handrail.agent.events import Event, Notice, Result, Started, Usage
 from handrail.agent.mcp.values import ServerStatus
 from handrail.agent.models.base import Model
 from handrail.agent.models.choice import choose_model, resolve_endpoint
@@ -24,7 +24,6 @@ from handrail.agent.state import AgentState
 from handrail.agent.store import EventStore
 from handrail.agent.subagents.spawn import build_agent
 from handrail.agent.tools.function import FunctionTool
-from handrail.agent.usage import Usage
 from handrail.config.context import label
 from handrail.config.loader import load_project
 from handrail.config.values import Diagnostic, McpServer, Project

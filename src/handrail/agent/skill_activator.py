@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from handrail.agent.events import SkillActivated
 from handrail.agent.prompt import format_skill
 from handrail.config.skills.activation import Activation, by_command, by_message, by_path
-from handrail.config.skills.arguments import fill_arguments, split_arguments
-from handrail.config.skills.inline_commands import replace_inline_commands
+from handrail.config.skills.expansion import (
+    fill_arguments,
+    replace_inline_commands,
+    split_arguments,
+)
 from handrail.config.values import Input, Project, Skill
 from handrail.process.runner import CommandRunner
 from handrail.text import clip

@@ -5,8 +5,8 @@ import click
 from handrail.cli._options import echo_json, echo_stderr, level_option
 from handrail.edits import apply, diff
 from handrail.errors import HandrailError
+from handrail.ship.parts import Target
 from handrail.ship.report import Outcome
-from handrail.ship.state.target import Target
 from handrail.text import count, one_line
 
 _MANY_FILES = 1000

@@ -5,11 +5,10 @@ import click
 from handrail.cli import _shipping
 from handrail.cli._options import dry_run_option, echo_stderr, format_option
 from handrail.ship import report
+from handrail.ship.lock import Recipe
 from handrail.ship.packages import Packages
-from handrail.ship.sources.fetch import Fetcher
-from handrail.ship.sources.marketplace import DEFAULT_MARKETPLACE, resolve_source
-from handrail.ship.state.lock import Recipe
-from handrail.ship.state.target import Target
+from handrail.ship.parts import Target
+from handrail.ship.sources import DEFAULT_MARKETPLACE, Fetcher, resolve_source
 
 
 @click.command("add")

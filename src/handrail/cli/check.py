@@ -68,7 +68,7 @@ def command(
     settings = read_settings(directory).overridden(**overrides)
     for_programs = output_format != "text"  # such a report needs stdout, so diffs go to stderr
     if fix:
-        from handrail.check.repairs.planning import plan_repairs
+        from handrail.check.fix import plan_repairs
 
         _write(plan_repairs(directory, settings), "Fixed", dry_run=dry_run, to_stderr=for_programs)
     report = check(directory, settings)

@@ -8,8 +8,7 @@ from handrail.cli._options import directory_argument, dry_run_option, format_opt
 from handrail.cli._shipping import apply_and_report, force_option
 from handrail.config.runtimes import CLI, RUNTIMES
 from handrail.ship import report
-from handrail.ship.convert import convert
-from handrail.ship.legacy import convert_legacy
+from handrail.ship.convert import convert, convert_legacy
 
 
 @click.command("convert")

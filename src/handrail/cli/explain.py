@@ -4,8 +4,7 @@ import dataclasses
 
 import click
 
-from handrail.check import explain
-from handrail.check.catalogue import catalogue, lookup
+from handrail.check.catalogue import catalogue, explanation, index, lookup, reference_page
 from handrail.cli._options import echo_json, formats_option
 
 
@@ -24,6 +23,6 @@ def command(code: str | None, output_format: str) -> None:
         entries = [entry] if entry else catalogue().values()
         echo_json({"codes": [dataclasses.asdict(one) for one in entries]})
     elif output_format == "markdown":
-        click.echo(entry.markdown() if entry else explain.reference_page())
+        click.echo(entry.markdown() if entry else reference_page())
     else:
-        click.echo(explain.explanation(entry) if entry else explain.index())
+        click.echo(explanation(entry) if entry else index())

@@ -5,7 +5,7 @@ import click
 from handrail.cli._options import dry_run_option, format_option
 from handrail.cli._shipping import apply_and_report, target_option
 from handrail.ship.packages import Packages
-from handrail.ship.state.target import Target
+from handrail.ship.parts import Target
 
 
 @click.command("remove")

@@ -5,8 +5,8 @@ import click
 from handrail.cli import _shipping
 from handrail.cli._options import dry_run_option, echo_stderr, format_option
 from handrail.ship.packages import Packages
-from handrail.ship.sources.fetch import Fetcher
-from handrail.ship.state.target import Target
+from handrail.ship.parts import Target
+from handrail.ship.sources import Fetcher
 from handrail.text import count
 
 

@@ -7,8 +7,8 @@ from handrail.cli._options import dry_run_option, echo_stderr, format_option
 from handrail.edits import diff
 from handrail.ship import report
 from handrail.ship.packages import Packages
-from handrail.ship.sources.fetch import Fetcher
-from handrail.ship.state.target import Target
+from handrail.ship.parts import Target
+from handrail.ship.sources import Fetcher
 
 
 @click.command("update")

@@ -14,8 +14,8 @@ from handrail.check import baseline
 from handrail.check.checker import check
 from handrail.check.findings import Finding, Report
 from handrail.check.inspection import descriptions
+from handrail.check.inspection.descriptions import Row, sections
 from handrail.check.inspection.loading import Inspection, inspect_folder
-from handrail.check.inspection.sections import Row, sections
 from handrail.check.settings import read_settings
 from handrail.config.context import label
 from handrail.config.runtimes import HANDRAIL, RUNTIMES

@@ -12,7 +12,7 @@ from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.reader import Reader, real_path
 from handrail.config.runtimes import Runtime
 from handrail.config.skills.activation import Activation, by_message, by_path
-from handrail.config.skills.search import skill_file
+from handrail.config.skills.discovery import skill_file
 from handrail.config.values import Project
 
 

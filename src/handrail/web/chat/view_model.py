@@ -7,7 +7,7 @@ from handrail.agent import events as e
 from handrail.agent.approvals import Question
 from handrail.agent.display.calls import CallState, CallTracker
 from handrail.agent.display.messages import status_message
-from handrail.agent.usage import Usage
+from handrail.agent.events import Usage
 
 
 @dataclass(eq=False)

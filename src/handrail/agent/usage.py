@@ -1,5 +1,0 @@
-"""Moved to `events`."""
-
-from handrail.agent.events import Usage
-
-__all__ = ["Usage"]

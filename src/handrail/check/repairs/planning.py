@@ -1,1 +1,0 @@
-from handrail.check.fix import plan_repairs as plan_repairs

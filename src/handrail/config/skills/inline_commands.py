@@ -1,1 +1,0 @@
-from handrail.config.skills.expansion import replace_inline_commands as replace_inline_commands

@@ -1,5 +1,0 @@
-"""Moved to `handrail.ship.lock`."""
-
-from handrail.ship.lock import Recipe
-
-__all__ = ["Recipe"]

@@ -1,5 +1,0 @@
-"""Moved to `handrail.ship.parts`."""
-
-from handrail.ship.parts import Target
-
-__all__ = ["Target"]
