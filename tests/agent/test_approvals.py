@@ -1,3 +1,5 @@
+import pytest
+
 from handrail import Answer
 from tests.support.agent import call, calls, offered, results, say
 from tests.support.files import write
@@ -63,3 +65,9 @@ def test_with_nobody_to_ask_the_answer_is_no_and_is_not_the_users(converse, scri
     assert "nobody is here" in results(model)[0] and "nobody is here" in results(model, 2)[0]
     assert not list(project.glob("[!.]*"))
     assert (len(logged("policy.blocked")), logged("approval.denied")) == (2, [])
+
+
+@pytest.mark.parametrize(("options", "outcome"), [({}, "rejected"), ({"approvals": "never"}, "ok")])
+def test_an_approver_that_is_given_is_asked_unless_told_otherwise(use, options, outcome):
+    [result] = use(call("terminal", command="true"), approver=lambda _: False, **options)
+    assert result.outcome == outcome

@@ -40,7 +40,8 @@ class Conversation:
 
     `trust` is True to let the project execute its hooks, servers and inline commands this once, or
     a function that is shown their list and whose yes is remembered. `approvals` says when
-    `approver` is asked. `resume` is a saved conversation's id, or "last". `max_steps` bounds each
+    `approver` is asked: by default, always.
+    `resume` is a saved conversation's id, or "last". `max_steps` bounds each
     turn, and `max_cost` the whole conversation, in dollars. `environment` replaces `os.environ`.
     """
 
@@ -56,7 +57,7 @@ class Conversation:
         tools: Sequence[Callable[..., Any]] = (),
         mcp_servers: Sequence[McpServer] = (),
         on_event: Subscriber | None = None,
-        approvals: Mode = "never",
+        approvals: Mode | None = None,
         approver: Approver | None = None,
         ask_input: AskInput | None = None,
         resume: str | None = None,
@@ -80,6 +81,7 @@ class Conversation:
             condense_at=condense_at,
             environment=None if environment is None else dict(environment),
         )
+        approvals = approvals or ("always" if approver else "never")
         environment = dict(os.environ if environment is None else environment)
         custom = [FunctionTool(function) for function in tools]
         names = [*BUILT_IN_TOOLS, *(tool.name for tool in custom)]

@@ -30,7 +30,7 @@ class ConversationOptions:
     replay: Path | None = None
     trust: bool = False
     mcp_servers: tuple[McpServer, ...] = field(default=(), repr=False)
-    approvals: Mode = "never"
+    approvals: Mode | None = None
     resume: str | None = None
     max_steps: int = MAX_STEPS
     max_cost: float | None = None
