@@ -26,7 +26,7 @@ class Question:
     title: str  # the whole command, or the verb and path
     diffs: tuple[Diff, ...] = ()
     agent: str | None = None  # the sub-agent that asks
-    reason: str = ""  # why, if the guard is what asks
+    reason: str = ""  # why, if the guard asks or a hook gave no verdict
     call_key: str = ""  # as on the call's events
 
 

@@ -2,7 +2,16 @@
 
 from dataclasses import asdict
 
-from handrail.agent.events import Condensed, Event, Prompted, Replied, Result, Spent, ToolFinished
+from handrail.agent.events import (
+    Condensed,
+    Event,
+    HookRan,
+    Prompted,
+    Replied,
+    Result,
+    Spent,
+    ToolFinished,
+)
 from handrail.record import Json, events
 from handrail.toolcalls import names
 
@@ -15,6 +24,8 @@ def log_entries(event: Event) -> list[Json]:
             return [_usage(event)]
         case ToolFinished(tool=names.FINISH, outcome="ok"):
             return [events.reply(event.text)]
+        case HookRan() if event.problem:
+            return [events.hook_failed(event.event, event.hook, event.problem)]
         case Condensed():
             return [events.condensation(event.text)]
         case Prompted(source="user") if event.agent:

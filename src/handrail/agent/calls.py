@@ -134,8 +134,8 @@ async def _authorize(state: AgentState, call: _ParsedCall, sent: Payload, cwd: s
         entry = redact_keys(log.blocked(sent, hooks.reason), services.keys)
         state.recorder.write(entry, **call.log_ids)
         raise _Refused("denied", f"A hook denied this call: {hooks.reason}")
-    if decision:
-        await _ask_user(state, call, sent, decision.reason)
+    if reason := f"{decision.reason if decision else ''} {hooks.missing_verdicts}".strip():
+        await _ask_user(state, call, sent, reason)
     elif needs_approval(state.approval_mode, call.risk) and not tool.is_harmless(call.arguments):
         await _ask_user(state, call, sent)
 

@@ -29,7 +29,7 @@ RunAgent = Callable[[str, Role, str], Awaitable[Result]]
 async def run_model_hook(
     state: AgentState, run_agent: RunAgent, hook: Hook, payload: Payload
 ) -> HookReply:
-    """Return the model's decision. As in OpenHands a failure allows, but here it is reported."""
+    """Return the model's decision. Any failure is a reply with a `problem` and no verdict."""
     policy = "\n\n".join(filter(None, (hook.system_prompt, hook.prompt)))
     instructions = _TASK + (policy or "Deny only what is plainly unsafe or unfinished.")
     event = f"The event:\n{clip(json.dumps(payload, ensure_ascii=False), 60_000)}"

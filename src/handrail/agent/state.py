@@ -16,7 +16,8 @@ from handrail.agent.services import SharedServices
 from handrail.config.values import Hook, HookEvent
 from handrail.credentials.key_redaction import redact_keys
 from handrail.hooks.payloads import Payload, payload
-from handrail.hooks.runner import BLOCKING_EVENTS, HookOutcome, ModelHookRunner
+from handrail.hooks.replies import HookReply
+from handrail.hooks.runner import BLOCKING_EVENTS, HookOutcome, ModelHookRunner, hook_label
 from handrail.record.recorder import Recorder
 
 
@@ -83,15 +84,24 @@ class AgentState:
     ) -> HookOutcome:
         """Run the hooks that match the payload, and emit a `HookRan` for each."""
         event = sent["event_type"]
+
+        def report(reply: HookReply, *, denied: bool = False, reason: str = "") -> None:
+            hook, problem = hook_label(reply.hook), reply.problem
+            self.emit(
+                HookRan(event=event, hook=hook, denied=denied, reason=reason, problem=problem)
+            )
+
         outcome = await self.services.hooks.fire(
-            self.hooks, sent, judge=self.judge, aliases=aliases, stop_denied_before=stop_denied
+            self.hooks,
+            sent,
+            judge=self.judge,
+            aliases=aliases,
+            stop_denied_before=stop_denied,
+            on_background_failure=report,
         )
         for reply in outcome.replies:
             denied = reply.denied and event in BLOCKING_EVENTS
-            hook = reply.hook.name or reply.hook.command or f"{reply.hook.type} hook"
-            why = outcome.reason if denied else ""
-            ran = HookRan(event=event, hook=hook, denied=denied, reason=why, problem=reply.problem)
-            self.emit(ran)
+            report(reply, denied=denied, reason=outcome.reason if denied else "")
         return outcome
 
     async def run_session_hooks(

@@ -22,6 +22,15 @@ class HookReply:
     problem: str = ""  # how it failed, if it did
     completed: CommandResult | None = None  # None for background hooks and model hooks
 
+    @property
+    def has_no_verdict(self) -> bool:
+        """Whether it timed out, was killed, could not start, or answered unintelligibly.
+
+        An exit status from 1 to 125 is the hook's own answer: an error that does not block.
+        """
+        status = self.completed.exit_code if self.completed else None
+        return bool(self.problem) and status not in range(1, 126)
+
 
 def parse_reply(hook: Hook, completed: CommandResult, *, forgiving: bool) -> HookReply:
     """Return a finished hook's reply. Unless `forgiving`, a timeout voids it, as in OpenHands."""

@@ -12,6 +12,7 @@ from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import HANDRAIL, Runtime
 from handrail.config.values import Hook
 from handrail.credentials.environment import child_environment
+from handrail.credentials.masking import mask_command
 from handrail.hooks.payloads import Payload
 from handrail.hooks.replies import HookReply, build_reply, parse_reply
 from handrail.process.runner import CommandResult, CommandRunner
@@ -20,6 +21,7 @@ from handrail.standalone import claude_hook
 BLOCKING_EVENTS = ("UserPromptSubmit", "PreToolUse", "Stop")
 BACKGROUND_GRACE = 2  # seconds that background hooks get to finish when the session ends
 ModelHookRunner = Callable[[Hook, Payload], Awaitable[HookReply]]
+OnFailure = Callable[[HookReply], object]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,19 @@ class HookOutcome:
     denied: bool = False
     reason: str = ""
     context: str = ""
+
+    @property
+    def missing_verdicts(self) -> str:
+        """Say which hooks gave no verdict, and why. Empty if all gave one."""
+        failed = (reply for reply in self.replies if reply.has_no_verdict)
+        return " ".join(
+            f"The hook `{hook_label(each.hook)}` gave no verdict: it {each.problem.rstrip('.')}."
+            for each in failed
+        )
+
+
+def hook_label(hook: Hook) -> str:
+    return hook.name or mask_command(hook.command) or f"{hook.type} hook"
 
 
 class HookRunner:
@@ -44,7 +59,7 @@ class HookRunner:
         self._runtime = runtime
         self._servers = list(servers)
         self._processes = CommandRunner(root, environment or child_environment(os.environ))
-        self._background: set[asyncio.Task[HookReply]] = set()
+        self._background: set[asyncio.Task[None]] = set()
 
     async def fire(
         self,
@@ -54,6 +69,7 @@ class HookRunner:
         judge: ModelHookRunner | None = None,
         aliases: Sequence[str] = (),
         stop_denied_before: bool = False,
+        on_background_failure: OnFailure = lambda _: None,
     ) -> HookOutcome:
         """Run the matching hooks until one blocks. `judge` runs those that ask a model.
 
@@ -65,7 +81,7 @@ class HookRunner:
             if hook.event != event:
                 continue
             for sent in self._matching_payloads(hook, payload, aliases, stop_denied_before):
-                replies.append(await self._run(hook, sent, judge))
+                replies.append(await self._run(hook, sent, judge, on_background_failure))
                 if replies[-1].denied and event in BLOCKING_EVENTS:
                     return self._combine(event, replies)
         return self._combine(event, replies)
@@ -90,15 +106,26 @@ class HookRunner:
                 return [{**payload, "tool_name": name}]
         return []
 
-    async def _run(self, hook: Hook, sent: Payload, judge: ModelHookRunner | None) -> HookReply:
+    async def _run(
+        self, hook: Hook, sent: Payload, judge: ModelHookRunner | None, on_failure: OnFailure
+    ) -> HookReply:
         if hook.type != "command" and self._runtime.model_hooks:
             return await judge(hook, sent) if judge else HookReply(hook, problem="needs a model")
         if not hook.background:
             return await self._run_command(hook, sent)
-        task = asyncio.create_task(self._run_command(hook, sent))
+        task = asyncio.create_task(self._run_in_background(hook, sent, on_failure))
         self._background.add(task)
         task.add_done_callback(self._background.discard)
         return HookReply(hook)
+
+    async def _run_in_background(self, hook: Hook, sent: Payload, on_failure: OnFailure) -> None:
+        try:
+            reply = await self._run_command(hook, sent)
+        except asyncio.CancelledError:
+            on_failure(HookReply(hook, problem="was still running when the session ended"))
+            raise
+        if reply.problem:
+            on_failure(reply)
 
     async def _run_command(self, hook: Hook, sent: Payload) -> HookReply:
         is_claude = hook.dialect == "claude"

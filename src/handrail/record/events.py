@@ -41,6 +41,11 @@ def error(kind: str, detail: str) -> Json:
     return merged(event("session.error", detail or kind, "high"), {"error": {"type": kind}})
 
 
+def hook_failed(hook_event: str, hook: str, problem: str) -> Json:
+    head = event("hook.failed", f"The {hook_event} hook `{hook}` {problem}", "medium")
+    return merged(head, {"error": {"type": "hook_error"}})
+
+
 def subagent_started(task: str) -> Json:
     return merged(event("subagent.started", "Sub-agent started"), _input(task))
 
