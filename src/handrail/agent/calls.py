@@ -124,7 +124,7 @@ def _parse_arguments(call: Call, properties: Mapping[str, Any]) -> dict[str, Any
 async def _authorize(state: AgentState, call: _ParsedCall, sent: Payload, cwd: str) -> None:
     """Raise `_Refused` unless the guard, the hooks and the user all let the call run."""
     services, tool = state.services, call.tool
-    check = partial(check_call, cwd=cwd, environment=services.environment, can_ask=True)
+    check = partial(check_call, cwd=cwd, environment=services.shell_environment, can_ask=True)
     # In a thread, since a policy provider may take seconds.
     decision = await asyncio.to_thread(check, state.recorder, sent, **call.log_ids)
     if decision and not decision.ask:

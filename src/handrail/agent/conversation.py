@@ -1,6 +1,7 @@
 """`Conversation`: the public way to run the agent, for front ends and Python programs alike."""
 
 import asyncio
+import fnmatch
 import os
 import re
 from collections.abc import Callable, Coroutine, Mapping, Sequence
@@ -40,9 +41,9 @@ class Conversation:
 
     `trust` is True to let the project execute its hooks, servers and inline commands this once, or
     a function that is shown their list and whose yes is remembered. `approvals` says when
-    `approver` is asked: by default, always.
-    `resume` is a saved conversation's id, or "last". `max_steps` bounds each
-    turn, and `max_cost` the whole conversation, in dollars. `environment` replaces `os.environ`.
+    `approver` is asked: by default, always. `resume` is a saved conversation's id, or "last".
+    `max_steps` bounds each turn, and `max_cost` the whole conversation, in dollars. `pass_env`
+    names the secret variables that the agent's shell may have. `environment` replaces `os.environ`.
     """
 
     def __init__(
@@ -64,6 +65,7 @@ class Conversation:
         max_steps: int = MAX_STEPS,
         max_cost: float | None = None,
         condense_at: int | None = None,
+        pass_env: Sequence[str] = (),
         environment: Mapping[str, str] | None = None,
     ) -> None:
         self.options = ConversationOptions(
@@ -79,6 +81,7 @@ class Conversation:
             max_steps=max_steps,
             max_cost=max_cost,
             condense_at=condense_at,
+            pass_env=(pass_env,) if isinstance(pass_env, str) else tuple(pass_env),
             environment=None if environment is None else dict(environment),
         )
         approvals = approvals or ("always" if approver else "never")
@@ -213,6 +216,9 @@ class Conversation:
         root, resumed = str(self.project.root), bool(self.options.resume)
         started = Started(root=root, model=self.model, replayed=services.is_replay, resumed=resumed)
         state.emit(started)
+        for name in self.options.pass_env:
+            if not fnmatch.filter(services.shell_environment, name):
+                state.emit(Notice(f"{name} is not set, so the agent's shell does not get it."))
         for diagnostic in self.project.diagnostics:
             if diagnostic.severity != "note":
                 state.emit(Notice(_format_diagnostic(diagnostic, self.project.root)))

@@ -36,7 +36,9 @@ class Agent:
         self.toolbox = toolbox
         project = state.services.project
         skills = [skill for skill in project.skills if skill.name in state.role.skills]
-        self._system = system_prompt(project, state.role.prompt, skills)
+        self._system = system_prompt(
+            project, state.role.prompt, skills, state.services.withheld_variables
+        )
         self._session_started = False
         self._steps = 0
 

@@ -35,11 +35,14 @@ class ConversationOptions:
     max_steps: int = MAX_STEPS
     max_cost: float | None = None
     condense_at: int | None = None
+    pass_env: tuple[str, ...] = ()
     environment: Mapping[str, str] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.max_steps < 1:
             raise HandrailError("max_steps must be at least 1.")
+        if any("=" in name for name in self.pass_env):  # not quoted, as it holds the secret
+            raise HandrailError("--env and pass_env take a variable's name, without its value.")
 
     def to_json(self) -> str:
         return TypeAdapter(type(self)).dump_json(self).decode()

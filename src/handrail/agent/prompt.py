@@ -27,13 +27,20 @@ skills and rules.
 - End with a short, truthful account: what changed, how you checked it, what is left."""
 
 
-def system_prompt(project: Project, role: str = "", skills: Sequence[Skill] = ()) -> str:
+def system_prompt(
+    project: Project, role: str = "", skills: Sequence[Skill] = (), withheld: Sequence[str] = ()
+) -> str:
     """Build the prompt. `role` and `skills` are a sub-agent's instructions and preloaded skills."""
     rules = [skill for skill in project.skills if skill.activation == "always"]
     rules += [skill for skill in skills if skill not in rules]
     listed = [skill for skill in project.skills if skill.listed]
     setting = f"Project: {project.root} ({platform.system()}). Today: {date.today()}."
     sections = [_INSTRUCTIONS, setting]
+    if withheld:
+        sections.append(
+            f"These variables hold secrets and are left out of your shell: {', '.join(withheld)}. "
+            "If you need one, tell the user, who can pass it with `--env NAME`."
+        )
     if rules:
         sections.append("The project's rules follow. Where they differ from the above, they win.")
         sections += [format_skill(project, rule, rule.body, "rule") for rule in rules]

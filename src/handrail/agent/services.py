@@ -21,6 +21,8 @@ from handrail.agent.turn_task import TurnTask
 from handrail.config.values import Project
 from handrail.credentials.environment import child_environment, model_keys
 from handrail.credentials.key_redaction import redact_keys
+from handrail.credentials.shell_environment import shell_environment
+from handrail.guard.policy import passed_variables
 from handrail.hooks.runner import HookRunner
 from handrail.process.reaper import ProcessReaper
 from handrail.process.runner import CommandRunner
@@ -50,6 +52,10 @@ class SharedServices:
         self.reaper = ProcessReaper()
         inherited = child_environment(self.parent_environment, self.keys)
         self.environment = {**inherited, self.reaper.marker_variable: "1"}
+        passed = [*self.options.pass_env, *passed_variables()]
+        self.shell_environment = shell_environment(
+            self.environment, self.parent_environment, passed
+        )
         # This keeps an installed handrail-hook from recording everything a second time.
         for_hooks = {**self.environment, "HANDRAIL_IN_PROCESS": "1"}
         servers = [server.name for server in self.project.mcp_servers]
@@ -65,6 +71,11 @@ class SharedServices:
     @property
     def is_replay(self) -> bool:
         return self.choice is None
+
+    @property
+    def withheld_variables(self) -> list[str]:
+        """The names of the user's variables that the agent's shell does not get."""
+        return sorted(self.parent_environment.keys() - self.shell_environment.keys())
 
     def model_named(self, name: str) -> Model:
         """Return the model that a sub-agent asks for. A replay stands in for every model."""

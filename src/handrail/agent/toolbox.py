@@ -33,7 +33,7 @@ class Toolbox:
         self._limiting_roles = [role for role in roles if role.tools is not None]
         self._servers = [*services.project.mcp_servers, *(s for r in roles for s in r.mcp_servers)]
         output_folder = services.store.path.with_name("observations")
-        workspace = Workspace(services.project.root, services.environment, output_folder)
+        workspace = Workspace(services.project.root, services.shell_environment, output_folder)
         self.terminal = Terminal(workspace, services.keys, self._emit_progress)
         writes = all(_role_allows(role, _WRITERS) for role in self._limiting_roles)
         tools: list[Tool[Any]] = [

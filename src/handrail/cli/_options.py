@@ -28,6 +28,13 @@ model_option = click.option(
     "--model", metavar="PROVIDER/NAME", help="Instead of LLM_MODEL or the saved model."
 )
 base_url_option = click.option("--base-url", metavar="URL", help="Instead of LLM_BASE_URL.")
+env_option = click.option(
+    "--env",
+    "pass_env",
+    multiple=True,
+    metavar="NAME",
+    help="Give the agent's shell this variable, although it holds a secret. Repeatable.",
+)
 replay_option = partial(
     click.option, "--replay", metavar="FILE", help="Take the model's turns from FILE."
 )

@@ -7,7 +7,7 @@ import click
 from handrail.cli import run
 
 _RUN_OPTIONS = (
-    *("trust", "model", "base_url", "replay", "approvals"),
+    *("trust", "pass_env", "model", "base_url", "replay", "approvals"),
     *("max_steps", "max_cost", "condense_at", "override_with_envs"),
 )
 

@@ -6,7 +6,13 @@ from typing import Any, BinaryIO
 
 import click
 
-from handrail.cli._options import base_url_option, model_option, replay_option, trust_option
+from handrail.cli._options import (
+    base_url_option,
+    env_option,
+    model_option,
+    replay_option,
+    trust_option,
+)
 from handrail.encoding import decode
 
 MAX_TASK_BYTES = 2 * 1024 * 1024
@@ -25,6 +31,7 @@ _POSITIVE = click.IntRange(1)
     "--resume", metavar="ID", is_flag=False, flag_value="last", help="Go on with a conversation."
 )
 @click.option("--last", is_flag=True, help="Go on with this project's latest conversation.")
+@env_option
 @model_option
 @base_url_option
 @replay_option(type=click.Path(path_type=Path))

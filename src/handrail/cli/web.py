@@ -6,7 +6,13 @@ from typing import Any
 import click
 
 from handrail.cli._log_options import log_option
-from handrail.cli._options import base_url_option, model_option, replay_option, trust_option
+from handrail.cli._options import (
+    base_url_option,
+    env_option,
+    model_option,
+    replay_option,
+    trust_option,
+)
 
 
 @click.command()
@@ -16,6 +22,7 @@ from handrail.cli._options import base_url_option, model_option, replay_option, 
 @click.option("--no-open", is_flag=True, help="Print the address, and open no browser.")
 @click.option("--read-only", is_flag=True, help="Leave out Chat, and change nothing.")
 @trust_option
+@env_option
 @model_option
 @base_url_option
 @replay_option(type=click.Path(exists=True, dir_okay=False, path_type=Path))

@@ -22,6 +22,7 @@ class Policy(NamedTuple):
     mode: str = "enforce"
     rules: Sequence[Entry] = ()
     allow: Sequence[Entry] = ()
+    env: Sequence[str] = ()  # Secret variables for the agent's shell. Only the user's count.
 
 
 class Problem(NamedTuple):
@@ -67,6 +68,14 @@ def problems(workspace: str, *, user: bool = True) -> list[Problem]:
         except InvalidFile as broken:
             found += broken.problems
     return found
+
+
+def passed_variables() -> Sequence[str]:
+    """Return the user's `env` list. A broken policy passes none, and denies every call."""
+    try:
+        return load(user_policy()).env
+    except InvalidFile:
+        return ()
 
 
 def read_limited(path: str) -> bytes:

@@ -30,9 +30,11 @@ def parse(data: bytes) -> tuple[dict[str, Any], list[Mistake]]:
     if root is None or root.value is None:
         return {}, reader.mistakes
     settings: dict[str, Any] = {}
-    for key, node in reader.fields(root, ("version", "preset", "mode", *_SECTIONS)).items():
+    for key, node in reader.fields(root, ("version", "preset", "mode", "env", *_SECTIONS)).items():
         if key in _SECTIONS:
             settings[key] = [_read_entry(reader, key, item) for item in reader.items(key, node)]
+        elif key == "env":
+            settings[key] = [reader.text(key, item) for item in reader.items(key, node)]
         else:
             settings[key] = reader.text(key, node, _CHOICES[key])
     settings.pop("version", None)

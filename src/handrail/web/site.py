@@ -12,6 +12,7 @@ class Site:
     log: str
     read_only: bool = False
     trust: bool = False  # for as long as the server runs
+    pass_env: tuple[str, ...] = ()
     model: str | None = None
     base_url: str | None = None
     replay: Path | None = None

@@ -26,6 +26,7 @@ class Chat:
             base_url=site.base_url,
             replay=site.replay,
             trust=site.trust,
+            pass_env=site.pass_env,
             resume=resume,
             approvals=approvals,
             approver=self._ask,
