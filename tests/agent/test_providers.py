@@ -156,3 +156,40 @@ def test_a_model_that_openai_keeps_from_chat_completions_is_left_to_the_server(c
     conversation = converse(model="openai/gpt-6.1-sol")
     assert conversation.run("One.").status == "finished"
     assert conversation.run("Two.").message.endswith("openai/responses/gpt-6.1-sol.")
+
+
+@pytest.mark.parametrize(("name", "reply"), [row[:2] for row in WIRES], ids=[r[0] for r in WIRES])
+def test_a_providers_variables_are_not_sent_to_another_server(converse, monkeypatch, name, reply):
+    for vendor in ("ANTHROPIC", "OPENAI", "GEMINI", "GOOGLE", "OPENROUTER"):
+        for variable in ("API_KEY", "AUTH_TOKEN", "ORG_ID", "PROJECT_ID"):
+            monkeypatch.setenv(f"{vendor}_{variable}", KEY)
+        monkeypatch.setenv(f"{vendor}_CUSTOM_HEADERS", f"X-Gateway-Key: {KEY}")
+    with providers.EventServer(reply("Hello.")) as server:
+        assert converse(model=name, base_url=server.url).run("Go.").status == "finished"
+    assert KEY not in str(server.requests)
+
+
+@pytest.mark.parametrize(
+    ("base_url", "own_url", "url", "key"),
+    [
+        (None, "", "https://api.openai.com/v1", KEY),
+        ("https://API.openai.com/v1/", "", "https://API.openai.com/v1", KEY),
+        ("http://api.openai.com/v1", "", "http://api.openai.com/v1", None),
+        ("https://api.openai.com.example/v1", "", "https://api.openai.com.example/v1", None),
+        ("https://api.openai.com@example.com", "", "https://api.openai.com@example.com", None),
+        (None, "http://proxy/a/v1", "http://proxy/a/v1", KEY),
+        ("http://proxy/a", "http://proxy/a/v1/", "http://proxy/a", KEY),
+        ("http://proxy/b/v1", "http://proxy/a/v1", "http://proxy/b/v1", None),
+    ],
+)
+def test_a_providers_key_goes_to_its_address_or_its_own_base_url(base_url, own_url, url, key):
+    environment = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": own_url}
+    found = resolve_endpoint(ModelChoice("openai/gpt-4o", base_url), environment)
+    assert (found.url, found.api_key) == (url, key)
+
+
+def test_a_providers_base_url_variable_does_not_redirect_a_saved_key():
+    found = resolve_endpoint(
+        ModelChoice("openai/a", None, KEY), {"OPENAI_BASE_URL": "http://proxy"}
+    )
+    assert found.url == "https://api.openai.com/v1"

@@ -30,18 +30,43 @@ class Provider:
     wire: Wire
     url: str | None = None  # None: the user must give one
     key_variables: tuple[str, ...] = ()
+    url_variables: tuple[str, ...] = ()  # where else the key in `key_variables` may go
     needs_key: bool = True  # at its default URL
 
 
-_ANTHROPIC = Provider("anthropic", "anthropic", "https://api.anthropic.com", ("ANTHROPIC_API_KEY",))
-_ROUTER = Provider("openrouter", "chat", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",))
-_GOOGLE_URL = "https://generativelanguage.googleapis.com"
-_GOOGLE = Provider("google", "google", _GOOGLE_URL, ("GEMINI_API_KEY", "GOOGLE_API_KEY"))
+_ANTHROPIC = Provider(
+    "anthropic",
+    "anthropic",
+    url="https://api.anthropic.com",
+    key_variables=("ANTHROPIC_API_KEY",),
+    url_variables=("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"),
+)
+_OPENAI = Provider(
+    "openai",
+    "responses",
+    url="https://api.openai.com/v1",
+    key_variables=("OPENAI_API_KEY",),
+    url_variables=("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+)
+_GOOGLE = Provider(
+    "google",
+    "google",
+    url="https://generativelanguage.googleapis.com",
+    key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    url_variables=("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE"),
+)
+_ROUTER = Provider(
+    "openrouter",
+    "chat",
+    url="https://openrouter.ai/api/v1",
+    key_variables=("OPENROUTER_API_KEY",),
+    url_variables=("OPENROUTER_BASE_URL", "OPENROUTER_API_BASE"),
+)
 _OLLAMA = Provider("ollama", "chat", "http://localhost:11434/v1", needs_key=False)
 _COMPATIBLE = Provider("compatible", "chat")
 PROVIDERS = {
     "anthropic": _ANTHROPIC,
-    "openai": Provider("openai", "responses", "https://api.openai.com/v1", ("OPENAI_API_KEY",)),
+    "openai": _OPENAI,
     "gemini": _GOOGLE,
     "google": _GOOGLE,
     "openrouter": _ROUTER,
@@ -75,6 +100,7 @@ class Endpoint:
     wire: Wire
     url: str
     api_key: str | None = field(repr=False)
+    is_providers_own: bool  # the URL may be sent what is in the provider's variables
 
 
 def choose_model(
@@ -103,7 +129,11 @@ def resolve_endpoint(choice: ModelChoice, environment: Mapping[str, str]) -> End
     prefix = _provider_of(choice.model, guess=not choice.base_url)
     provider = PROVIDERS.get(prefix, _COMPATIBLE)
     name = choice.model.removeprefix(f"{prefix}/") if prefix in PROVIDERS else choice.model
-    url = choice.base_url or provider.url
+    own_urls = _variables(environment, provider.url_variables)
+    base_url = choice.base_url
+    if own_urls and not (base_url or choice.api_key):  # the provider's key was set for that URL
+        base_url = own_urls[0]
+    url = base_url or provider.url
     if url is None:
         known = ", ".join(prefix for prefix, known in PROVIDERS.items() if known.url)
         raise HandrailError(
@@ -113,21 +143,30 @@ def resolve_endpoint(choice: ModelChoice, environment: Mapping[str, str]) -> End
     if not name:
         raise HandrailError(f"{choice.model} names no model. Write provider/name.")
     url, wire = _validate_url(url), provider.wire
-    if wire == "responses" and choice.base_url and not name.startswith("responses/"):
+    if wire == "responses" and base_url and not name.startswith("responses/"):
         wire = "chat"
     if provider is _OLLAMA and not url.endswith("/v1"):
         url += "/v1"
     if wire == "anthropic":
         url = url.removesuffix("/v1")  # its client adds that
-    provider_keys = (_variable(environment, name) for name in provider.key_variables)
-    key = choice.api_key or next(filter(None, provider_keys), None)
-    if not key and provider.needs_key and not choice.base_url:
+    is_own = any(_is_under(url, own) for own in (provider.url, *own_urls) if own)
+    own_keys = _variables(environment, provider.key_variables) if is_own else []
+    key = choice.api_key or next(iter(own_keys), None)
+    if not key and provider.needs_key and not base_url:
         variables = " or ".join(("LLM_API_KEY", *provider.key_variables))
         raise HandrailError(f"The model {choice.model} needs a key. Set {variables}.")
     if key and not (key.isascii() and key.isprintable()):
         raise HandrailError("The model's key has a character that no key has. Copy it again.")
     name = name.removeprefix("responses/")
-    return Endpoint(choice.model, name, provider=provider.name, wire=wire, url=url, api_key=key)
+    return Endpoint(
+        choice.model,
+        name,
+        provider=provider.name,
+        wire=wire,
+        url=url,
+        api_key=key,
+        is_providers_own=is_own,
+    )
 
 
 def subagent_choice(choice: ModelChoice, model: str) -> ModelChoice:
@@ -176,6 +215,15 @@ def _validate_url(url: str) -> str:
     if not usable:
         raise HandrailError(f"The base URL {url} should look like http://localhost:8000/v1.")
     return url.rstrip("/")
+
+
+def _is_under(url: str, base: str) -> bool:
+    """Return whether `url` is `base` or lies below it, ignoring a final `/v1`."""
+    return f"{url}/".lower().startswith(base.rstrip("/").removesuffix("/v1").lower() + "/")
+
+
+def _variables(environment: Mapping[str, str], names: tuple[str, ...]) -> list[str]:
+    return [value for name in names if (value := _variable(environment, name))]
 
 
 def _variable(environment: Mapping[str, str], name: str) -> str | None:

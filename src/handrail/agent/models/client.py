@@ -6,6 +6,7 @@ rejects every later request too. So the providers' rules for messages are enforc
 
 import itertools
 import json
+import os
 import re
 import warnings
 from collections import deque
@@ -137,6 +138,8 @@ class Client:
 def _build_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
     """Create the library's model, importing only its vendor's client: each takes half a second."""
     name, url, key = endpoint.name, endpoint.url, endpoint.api_key or "none"
+    if not endpoint.is_providers_own:
+        http.event_hooks["request"].append(_drop_providers_headers)
     if endpoint.wire == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel, AnthropicStaleThinkingBlockWarning
         from pydantic_ai.providers.anthropic import AnthropicProvider
@@ -175,6 +178,14 @@ def _build_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
         http.event_hooks["response"].append(supply_item_ids)
         return OpenAIResponsesModel(name, provider=openai)
     return OpenAIChatModel(name, provider=openai, profile=profile)
+
+
+async def _drop_providers_headers(request: httpx2.Request) -> None:
+    """Remove the headers that the vendors' clients fill from this process's variables."""
+    custom = (os.environ.get(f"{vendor}_CUSTOM_HEADERS", "") for vendor in ("ANTHROPIC", "OPENAI"))
+    names = [line.partition(":")[0].strip() for text in custom for line in text.split("\n")]
+    for name in (*names, "OpenAI-Organization", "OpenAI-Project"):
+        request.headers.pop(name, None)
 
 
 def _deprecation_notice(label: str, model: Model) -> str | None:
