@@ -51,7 +51,12 @@ def test_only_what_is_risky_or_unrated_is_asked(converse, scripted, project):
 def test_never_asking_invents_no_approval_but_the_guard_may_still_ask(use, project):
     write(project, {".handrail/policy.yaml": ASKING})
     questions = []
-    use(touch("plain"), touch("careful"), approver=lambda q: not questions.append(q))
+    use(
+        touch("plain"),
+        touch("careful"),
+        approvals="never",
+        approver=lambda q: not questions.append(q),
+    )
     assert [(q.title, "careful" in q.reason) for q in questions] == [("touch careful", True)]
     assert len(logged("approval.allowed")) == 1
 

@@ -132,8 +132,8 @@ def test_no_process_outlives_the_conversation(converse, scripted, project):
     [
         (say('I think {"decision": "deny", "reason": "Too wide."} is right.'), False, ""),
         (say('{"decision": "allow"}'), True, ""),
-        (say("Hmm."), True, "no decision"),
-        ({"status": 400}, True, "HTTP 400"),
+        (say("Hmm."), False, "no decision"),
+        ({"status": 400}, False, "HTTP 400"),
     ],
 )
 def test_a_prompt_hook_asks_the_model(converse, scripted, project, answer, runs, problem):
@@ -144,7 +144,7 @@ def test_a_prompt_hook_asks_the_model(converse, scripted, project, answer, runs,
     policy, event = messages(model, 1)
     assert "POLICY" in policy and "touch ran" in event and "tools" not in model.requests[1]["body"]
     assert (project / "ran").exists() is runs
-    assert runs or "Too wide." in results(model)[0]
+    assert runs or (problem or "Too wide.") in results(model)[0]
     assert problem in of_type(conversation.events, "hook")[0].problem
     assert result.usage.requests == 2 + ("text" in answer)
 

@@ -42,6 +42,7 @@ class SharedServices:
     approvals: Approvals
     custom_tools: list[Tool[Any]]
     ask_input: AskInput | None
+    policy_trusted: bool = False  # the project's policy may replace the guard's default
     subscribers: list[Subscriber] = field(default_factory=list)
     tasks_this_turn: int = 0
 
