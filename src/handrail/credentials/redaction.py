@@ -4,8 +4,14 @@ from handrail.credentials.labels import LABELS, find_labelled
 from handrail.credentials.scanning import Span, scan, skip_to
 from handrail.credentials.token_formats import find_by_format, private_keys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
 REDACTED = "[REDACTED]"
 
+_MAX_DEPTH = 50
 _MIN_REPEAT_LENGTH = 8
 _MAX_SEPARATE_SEARCHES = 32
 
@@ -18,6 +24,29 @@ def redact(text: str, known: tuple[str, ...] = ()) -> str:
 def redact_lines(text: str) -> str:
     """Like `redact`, but each line stays in its place, as a diff needs."""
     return _mask(text, _split_by_line(text, _find_secrets(text)))
+
+
+def redact_json(value: object, change: "Callable[[str], str]" = redact, depth: int = 0) -> "Any":
+    """Copy JSON with `change` applied to its strings, and the values of secret names redacted."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, float) and str(value) in ("inf", "-inf", "nan"):  # not valid in JSON
+        return str(value)
+    if isinstance(value, dict | list) and depth > _MAX_DEPTH:
+        return "...[truncated]"
+    if isinstance(value, list):
+        return [
+            REDACTED if _is_secret_flag(before) else redact_json(item, change, depth + 1)
+            for before, item in zip([None, *value], value, strict=False)
+        ]
+    if isinstance(value, dict):
+        fields = {}
+        for key, item in value.items():
+            name = key if key.isidentifier() and len(key) < 20 else change(key)
+            is_secret = item and is_secret_name(_name_in_pair(value) if key == "value" else key)
+            fields[name] = REDACTED if is_secret else redact_json(item, change, depth + 1)
+        return fields
+    return value
 
 
 def mask_private_keys(text: str) -> str:
@@ -33,6 +62,16 @@ def labelled_values(text: str) -> tuple[str, ...]:
 def is_secret_name(name: str) -> bool:
     """Return whether a field, header, flag or variable of this name holds a credential."""
     return f"_{name.lower()}".replace("-", "_").endswith(LABELS)
+
+
+def _is_secret_flag(word: object) -> bool:
+    return isinstance(word, str) and word.startswith("-") and is_secret_name(word)
+
+
+def _name_in_pair(pair: dict[str, object]) -> str:
+    """Return what the value is called in an object such as `{"name": …, "value": …}`."""
+    names = (pair.get("name"), pair.get("key"))
+    return next((name for name in names if name and isinstance(name, str)), "")
 
 
 def _find_secrets(text: str, known: tuple[str, ...] = ()) -> list[Span]:

@@ -1,16 +1,11 @@
 """Turns an event into a log line: redacts it, hashes its content, and truncates it to fit."""
 
-from handrail.credentials.redaction import REDACTED, is_secret_name, labelled_values, redact
+from handrail.credentials.redaction import REDACTED, redact_json
 from handrail.record import Json, dig, fast_json, text_at
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
+from handrail.record.tool_events import redactor
 
 STRING_BYTES = 4096
 LINE_BYTES = 65536
-_MAX_DEPTH = 50
 _LONG_LINE = 240
 _TRUNCATED = "...[truncated]"
 _ID_BYTES = len(',"id":""') + 36
@@ -36,18 +31,9 @@ _ENVELOPE = (
 
 def scrub(event: Json, known: tuple[str, ...] = ()) -> Json:
     """Return a copy fit to store. Hashes cover redacted text, or they would confirm guesses."""
-    redacted: dict[str, str] = {}  # a cache, since an event repeats its workspace, command and path
-    output = text_at(event, "command", "output")
-    if output and (given := labelled_values(text_at(event, "command", "command"))):
-        redacted[output] = redact(output, known + given)  # `TOKEN=…; echo $TOKEN`
-
-    def redact_once(text: str) -> str:
-        if text not in redacted:
-            redacted[text] = redact(text, known)
-        return redacted[text]
-
+    redact_once = redactor(event, known)
     foreign = {key: value for key, value in event.items() if key not in _OWN_FIELDS}
-    clean: Json = event | _map_strings(foreign, lambda text: _truncate(redact_once(text)))
+    clean: Json = event | redact_json(foreign, lambda text: _truncate(redact_once(text)))
     if content := content_of(event):
         text = redact_once(content)
         data = text.encode(errors="replace")
@@ -88,35 +74,6 @@ def content_of(event: Json) -> str:
         or text_at(event, "gen_ai", "tool", "call", "result")
         or (text_at(parts[0], "content") if parts and isinstance(parts, list) else "")
     )
-
-
-def _map_strings(value: object, change: "Callable[[str], str]", depth: int = 0) -> "Any":
-    """Copy JSON with `change` applied to its strings, and the values of secret names redacted."""
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, float) and str(value) in ("inf", "-inf", "nan"):  # not valid in JSON
-        return str(value)
-    if isinstance(value, dict | list) and depth > _MAX_DEPTH:
-        return _TRUNCATED
-    if isinstance(value, list):
-        return [
-            REDACTED if _is_secret_flag(before) else _map_strings(item, change, depth + 1)
-            for before, item in zip([None, *value], value, strict=False)
-        ]
-    if isinstance(value, dict):
-        fields = {}
-        for key, item in value.items():
-            name = key if key.isidentifier() and len(key) < 20 else change(key)
-            # In a pair of `name` and `value`, the name says what the value is.
-            label = text_at(value, "name") or text_at(value, "key") if key == "value" else key
-            is_secret = item and is_secret_name(label)
-            fields[name] = REDACTED if is_secret else _map_strings(item, change, depth + 1)
-        return fields
-    return value
-
-
-def _is_secret_flag(word: object) -> bool:
-    return isinstance(word, str) and word.startswith("-") and is_secret_name(word)
 
 
 def _truncate(text: str, limit: int = STRING_BYTES) -> str:

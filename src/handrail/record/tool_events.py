@@ -2,9 +2,13 @@
 
 import os
 
-from handrail.credentials.redaction import mask_private_keys, redact_lines
+from handrail.credentials.redaction import labelled_values, mask_private_keys, redact, redact_lines
 from handrail.record import Json, dig, merged, text_at
 from handrail.toolcalls import ToolCall, classify
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 SEVERITIES = ("info", "low", "medium", "high", "critical")
 
@@ -54,6 +58,21 @@ def completed(payload: Json) -> list[Json]:
     if call.kind in ("read", "mcp"):
         return [merged(base, _result(call, response, workspace))]
     return [base]
+
+
+def redactor(whole: Json, known: tuple[str, ...] = ()) -> "Callable[[str], str]":
+    """Return the function that redacts the strings of an event, given secrets that are `known`."""
+    redacted: dict[str, str] = {}  # a cache, since an event repeats its workspace, command and path
+    output = text_at(whole, "command", "output")
+    if output and (given := labelled_values(text_at(whole, "command", "command"))):
+        redacted[output] = redact(output, known + given)  # `TOKEN=…; echo $TOKEN`
+
+    def redact_once(text: str) -> str:
+        if text not in redacted:
+            redacted[text] = redact(text, known)
+        return redacted[text]
+
+    return redact_once
 
 
 def event(action: str, message: str, severity: str = "info") -> Json:
