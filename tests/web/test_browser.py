@@ -126,7 +126,7 @@ def test_a_script_tag_in_a_recorded_command_stays_text(page, serve):
         assert page.locator("main script, main img").count() == 0
         assert page.title() != "ran"
     page.goto(server.link("/activity/last"))
-    expect(page.locator(".ran .summary")).to_have_text(f"echo {SCRIPT}")
+    expect(page.locator(".ran .gist")).to_have_text(f"echo {SCRIPT}")
 
 
 def test_a_prompt_is_tried_and_a_server_is_added_trusted_tested_and_removed(page, serve, project):
