@@ -29,7 +29,7 @@ from handrail.config.context import label
 from handrail.config.loader import load_project
 from handrail.config.values import Diagnostic, McpServer, Project
 from handrail.errors import HandrailError
-from handrail.hooks.trust import require_trust
+from handrail.hooks.trust import policy_is_trusted, require_trust
 from handrail.toolcalls.names import BUILT_IN_TOOLS
 
 T = TypeVar("T")
@@ -114,6 +114,7 @@ class Conversation:
             approvals=Approvals(approvals, approver),
             custom_tools=list(custom),
             ask_input=ask_input,
+            policy_trusted=trust is True or policy_is_trusted(project.root),
             subscribers=[on_event] if on_event else [],
         )
         self.approvals = approvals

@@ -7,12 +7,14 @@ from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 
 from handrail.config.executables import Executable, executables
+from handrail.config.trust_record import TrustRecord, read_record, record_path, write_record
 from handrail.config.values import Project
 from handrail.errors import HandrailError
-from handrail.places import openhands_dir, state_dir, write_state
+from handrail.formats.files import read_file
+from handrail.formats.nodes import ParseError
+from handrail.guard import policy_files, user_policy
+from handrail.places import openhands_dir
 from handrail.text import one_line
-
-VERSION = 1
 
 
 class UntrustedError(HandrailError):
@@ -64,30 +66,45 @@ def format_executables(items: Sequence[Executable], root: Path, new: Container[o
 
 
 def grant(project: Project) -> None:
-    commands = sorted({_digest(item) for item in needing_trust(project)})
-    record = {"version": VERSION, "project": str(project.root), "commands": commands}
-    write_state(json.dumps(record, indent=2), "trust", _record_path(project.root).name)
+    commands = frozenset(map(_digest, needing_trust(project)))
+    write_record(project.root, TrustRecord(commands, policy=_policy_digests(project.root)))
 
 
 def revoke(root: Path, *, dry_run: bool = False) -> bool:
     """Forget a project, and return whether it had been trusted."""
-    known = _record_path(root).exists()
+    known = record_path(root).exists()
     if known and not dry_run:
-        _record_path(root).unlink()
+        record_path(root).unlink()
     return known
 
 
-def _trusted_digests(root: Path) -> set[str]:
+def policy_is_trusted(root: str | os.PathLike[str]) -> bool:
+    """Return whether the project has a policy, and it is the one that the user trusted."""
+    digests = _policy_digests(Path(root))
+    return bool(digests) and digests == read_record(Path(root)).policy
+
+
+def trust_policy(root: str | os.PathLike[str]) -> None:
+    """Trust the project's policy as it is now, and nothing else in the project."""
+    root = Path(root).resolve()
+    write_record(root, read_record(root)._replace(policy=_policy_digests(root)))
+
+
+def _policy_digests(root: Path) -> frozenset[str]:
+    paths = (path for path in policy_files(os.path.realpath(root)) if path != user_policy())
+    return frozenset(_file_digest(Path(path)) for path in paths)
+
+
+def _file_digest(path: Path) -> str:
     try:
-        record = json.loads(_record_path(root).read_bytes())
-        return set(record["commands"]) if record["version"] == VERSION else set()
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()  # the worst that follows is being asked again
+        content = read_file(path)
+    except ParseError:
+        content = b""
+    return hashlib.sha256(os.fsencode(path) + b"\0" + content).hexdigest()
 
 
-def _record_path(root: Path) -> Path:
-    name = hashlib.sha256(os.fsencode(root.resolve())).hexdigest()[:32]
-    return Path(state_dir(), "trust", f"{name}.json")
+def _trusted_digests(root: Path) -> frozenset[str]:
+    return read_record(root).commands
 
 
 def _digest(item: Executable) -> str:
