@@ -8,13 +8,14 @@ import os
 import sys
 
 from handrail.record import Json, fast_json, merged, text_at, tool_events
-from handrail.record.hook_protocol import EVENTS, PROBE, is_openhands
+from handrail.record.hook_protocol import EVENTS, PROBE, REQUIRED, is_openhands
 from handrail.record.recorder import LIFECYCLE, Recorder, report_error
 
 PAYLOAD_BYTES = 64 * 1024 * 1024
 _USAGE = f"""\
-Usage: handrail-hook --platform openhands [--log FILE] {"|".join(EVENTS)}
+Usage: handrail-hook --platform openhands [--log FILE] [--required] EVENT
 
+EVENT is one of {", ".join(EVENTS)}.
 Records the OpenHands hook payload on standard input. `handrail hooks install` registers it.
 Example: handrail-hook --platform openhands pre-tool < payload.json"""
 
@@ -24,12 +25,14 @@ def main() -> None:
     if {"-h", "--help"}.intersection(sys.argv):
         return print(_USAGE)
     gc.disable()  # the process is too short-lived to gain from collecting cycles
-    event, log = _parse_arguments(sys.argv[1:])
+    required = REQUIRED in sys.argv
+    event, log = _parse_arguments([word for word in sys.argv[1:] if word != REQUIRED])
+    in_process = os.environ.get("HANDRAIL_IN_PROCESS") == "1"
     try:
-        answer = {} if os.environ.get("HANDRAIL_IN_PROCESS") == "1" else _answer(event, log)
+        answer = {} if in_process else _answer(event, log, required)
     except Exception as error:  # noqa: BLE001 (the hook boundary)
         report_error("hook", f"The {event} hook failed: {error!r}")
-        answer = {}
+        answer = _answer_unjudged(event, f"the hook failed with {type(error).__name__}", required)
     print(fast_json.dumps(answer), flush=True)
     os._exit(0)  # nothing is left to clean up, and the agent would wait while Python did
 
@@ -52,10 +55,10 @@ def _parse_arguments(arguments: list[str]) -> tuple[str, str]:
     return EVENTS[commands[0]], options["--log"]
 
 
-def _answer(event: str, log: str) -> Json:
+def _answer(event: str, log: str, required: bool) -> Json:
     data = sys.stdin.buffer.read(PAYLOAD_BYTES + 1)
     if len(data) > PAYLOAD_BYTES:
-        return _answer_oversize(event, log)
+        return _answer_oversize(event, log, required)
     try:
         payload = fast_json.loads(data)
     except (ValueError, RecursionError):
@@ -63,7 +66,7 @@ def _answer(event: str, log: str) -> Json:
     if not isinstance(payload, dict):
         message = f"The {event} hook was given {len(data)} bytes that are not a JSON object"
         report_error("input", message)
-        return _answer_unreadable(event, "it is not a JSON object")
+        return _answer_unjudged(event, "it is not a JSON object", required)
     recorder = _recorder(payload, log)
     if payload == PROBE:
         return {"log": recorder.log}
@@ -71,7 +74,7 @@ def _answer(event: str, log: str) -> Json:
     if event == "PreToolUse":
         from handrail.guard.pre_tool import check_call
 
-        decision = check_call(recorder, payload)
+        decision = check_call(recorder, payload, required=required)
         return _deny(decision.reason) if decision else {}
     if event in LIFECYCLE and not recorder.session_id:
         return {}
@@ -81,14 +84,14 @@ def _answer(event: str, log: str) -> Json:
     return {}
 
 
-def _answer_oversize(event: str, log: str) -> Json:
+def _answer_oversize(event: str, log: str, required: bool) -> Json:
     while sys.stdin.buffer.read(1024 * 1024):  # OpenHands is still writing
         pass
     cause = f"it is over the limit of {PAYLOAD_BYTES // 2**20} MiB"
     stub = tool_events.event("hook.oversize", f"A {event} payload was not read: {cause}", "medium")
     tool = {"tool": {"name": os.environ.get("OPENHANDS_TOOL_NAME")}, "field_truncated": True}
     _recorder({"session_id": os.environ.get("OPENHANDS_SESSION_ID")}, log).write(merged(stub, tool))
-    return _answer_unreadable(event, cause)
+    return _answer_unjudged(event, cause, required)
 
 
 def _recorder(payload: Json, log: str, transcript: str | None = None) -> Recorder:
@@ -101,11 +104,11 @@ def _workspace(payload: Json) -> str:
     return next(filter(None, named), "") or os.environ.get("OPENHANDS_PROJECT_DIR") or os.getcwd()
 
 
-def _answer_unreadable(event: str, cause: str) -> Json:
-    """Deny a call that cannot be read if the guard is on. Recording alone never blocks."""
+def _answer_unjudged(event: str, cause: str, required: bool) -> Json:
+    """Deny a call that has no verdict, if the guard is on or Handrail is required."""
     from handrail.guard import is_on
 
-    if event == "PreToolUse" and is_on(_workspace({})):
+    if event == "PreToolUse" and (required or is_on(_workspace({}))):
         return _deny(f"Handrail's guard cannot judge this call: {cause}.")
     return {}
 

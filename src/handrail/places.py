@@ -22,13 +22,13 @@ def make_private_folder(folder: str) -> None:
         os.makedirs(folder, 0o700, exist_ok=True)
 
 
-def write_state(text: str, *parts: str) -> None:
+def write_state(text: str | bytes, *parts: str) -> None:
     """Replace a file of the state directory in one step, readable by its owner alone."""
     path = os.path.join(make_state_dir(*parts[:-1]), parts[-1])
     temporary = f"{path}.{os.urandom(4).hex()}.tmp"
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(text.encode())
+            file.write(text.encode() if isinstance(text, str) else text)
         os.replace(temporary, path)
     finally:
         if os.path.exists(temporary):

@@ -19,6 +19,7 @@ from handrail.credentials.key_redaction import redact_keys
 from handrail.guard.pre_tool import check_call
 from handrail.hooks.payloads import Payload, tool_response
 from handrail.record import events as log
+from handrail.record.hook_protocol import is_required
 from handrail.text import clip
 
 _INTERRUPTED = (
@@ -124,7 +125,16 @@ def _parse_arguments(call: Call, properties: Mapping[str, Any]) -> dict[str, Any
 async def _authorize(state: AgentState, call: _ParsedCall, sent: Payload, cwd: str) -> None:
     """Raise `_Refused` unless the guard, the hooks and the user all let the call run."""
     services, tool = state.services, call.tool
-    check = partial(check_call, cwd=cwd, environment=services.shell_environment, can_ask=True)
+    for text in services.guard.new_notices():
+        services.notify(text)
+    check = partial(
+        check_call,
+        cwd=cwd,
+        environment=services.shell_environment,
+        default=services.guard.with_default,
+        can_ask=True,
+        required=any(is_required(hook.command) for hook in services.project.hooks),
+    )
     # In a thread, since a policy provider may take seconds.
     decision = await asyncio.to_thread(check, state.recorder, sent, **call.log_ids)
     if decision and not decision.ask:

@@ -13,6 +13,7 @@ from handrail.agent.models.base import Model
 from handrail.agent.models.choice import ModelChoice, resolve_endpoint, subagent_choice
 from handrail.agent.models.remote import RemoteModel
 from handrail.agent.options import ConversationOptions
+from handrail.agent.policies import GuardPolicies
 from handrail.agent.roles import Roles
 from handrail.agent.skill_activator import AskInput, SkillActivator
 from handrail.agent.store import EventStore
@@ -65,6 +66,7 @@ class SharedServices:
         self.activator = SkillActivator(self.project, self._inline, self.ask_input)
         reserved = [*BUILT_IN_TOOLS, *(tool.name for tool in self.custom_tools)]
         self.mcp = McpPool(self.project.root, self.environment, self.notify, reserved)
+        self.guard = GuardPolicies(self.project.root, trusted=self.policy_trusted)
         self.roles = Roles(self.project)
         self._models = {self.model.name: self.model}
         self._last_save_worked = True

@@ -2,16 +2,25 @@
 
 import os
 import sys
+from pathlib import Path
 
 import click
 
+from handrail.audit.install.status import asks_guard
 from handrail.cli import _options
 from handrail.edits import Plan
-from handrail.guard import policy_files, switch
+from handrail.guard import policy_files, switch, user_policy
+from handrail.guard.default import with_default
 from handrail.guard.explain import explain
+from handrail.guard.in_force import policies_in_force
+from handrail.hooks.trust import policy_is_trusted, trust_policy
 from handrail.places import make_state_dir
 from handrail.text import one_line
 
+_NEEDS_TRUST = (
+    "Handrail's agent keeps the whole standard preset until you have read the project's policy and"
+    " run `handrail trust`."
+)
 _level_option = _options.level_option(help="This project's policy, or yours for every project.")
 
 
@@ -37,12 +46,13 @@ def enable(level: str, observe: bool, dry_run: bool) -> None:
     Example:
       handrail guard enable --level user
     """
-    if _write(switch.enable(level, observe=observe), dry_run):
+    if _write(switch.enable(level, observe=observe), level, dry_run):
         state = "observing" if observe else "on"
         click.echo(one_line(f"The guard is {state}: {switch.policy_path(level)}"))
-        if level == "project":
-            click.echo("Commit the file, or `git stash -u` will take it away.", err=True)
-        click.echo("OpenHands obeys it once you have run `handrail hooks install`.", err=True)
+        if _needs_trust():
+            click.echo(_NEEDS_TRUST, err=True)
+        if not asks_guard(Path.cwd()):
+            click.echo("OpenHands obeys it once you have run `handrail hooks install`.", err=True)
 
 
 @command.command()
@@ -55,10 +65,14 @@ def disable(level: str, dry_run: bool) -> None:
     Example:
       handrail guard disable
     """
-    if _write(switch.disable(level), dry_run):
-        remaining = ", ".join(policy_files(os.getcwd()))
-        state = f"The {level} preset is off. Still in force: {remaining}"
-        click.echo(one_line(state) if remaining else "The guard is off.")
+    if not _write(switch.disable(level), level, dry_run):
+        return
+    if remaining := [policy.path for policy in policies_in_force(os.getcwd()) if policy.has_rules]:
+        click.echo(one_line(f"The {level} preset is off. Still in force: {', '.join(remaining)}"))
+    elif not _needs_trust():
+        click.echo("The guard is off.")
+    if _needs_trust():
+        click.echo(_NEEDS_TRUST)
 
 
 @command.command("try")
@@ -71,12 +85,31 @@ def try_(line: str, output_format: str) -> None:
     Example:
       handrail guard try 'git push --force'
     """
-    explanation = explain(line, os.getcwd())
+    project = Path.cwd()
+    trusted, is_hooked = policy_is_trusted(project), asks_guard(project)
+    explanation = explain(line, str(project), trusted=trusted, is_hooked=is_hooked)
     _options.echo_report(output_format, explanation.as_json(), explanation.as_text())
     sys.exit(1 if explanation.verdict and explanation.verdict.blocks else 0)
 
 
-def _write(plan: Plan, dry_run: bool) -> bool:
+def _write(plan: Plan, level: str, dry_run: bool) -> bool:
+    """Apply the plan. The user trusts what they typed, but not the rest of a stranger's policy."""
+    roots = {Path.cwd(), plan.root} if level == "project" else set()
+    own = [root for root in roots if not _project_files(root) or policy_is_trusted(root)]
     if not dry_run:
         make_state_dir()
-    return _options.apply_or_show(plan, dry_run=dry_run)
+    if not _options.apply_or_show(plan, dry_run=dry_run):
+        return False
+    for root in own:
+        trust_policy(root)
+    policies_in_force(os.getcwd(), remember=True)
+    return True
+
+
+def _project_files(root: Path) -> list[str]:
+    return [path for path in policy_files(str(root)) if path != user_policy()]
+
+
+def _needs_trust() -> bool:
+    policies = with_default(policies_in_force(os.getcwd()), trusted=policy_is_trusted(Path.cwd()))
+    return any(policy.note for policy in policies if not policy.path)

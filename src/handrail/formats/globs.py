@@ -2,22 +2,26 @@
 
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 _TOKEN = re.compile(r"\*\*/|\*\*|.", re.DOTALL)
+_TOKEN_OR_CLASS = r"(?s)\*\*/|\*\*|\[[^]/]+\]|."
 # Braces with no comma are part of a name, as in `{{project}}/`, except around an extension.
 _BRACES = re.compile(r"\{(?P<options>[^{}]*,[^{}]*|(?<=\.\{)[^{}]+)\}")
 # `[slug]` is a folder's name, so a class is ranges or at most three characters.
 _BRACES_OR_CLASS = re.compile(rf"{_BRACES.pattern}|\[(?P<members>(?:\w-\w)+|\w{{1,3}})\]")
 
 
-def glob_matches(glob: str, path: str) -> bool:
+def glob_matches(glob: str, path: str, *, classes: bool = False) -> bool:
     """Whether `glob` matches the whole of `path`. One without a slash matches at any depth.
 
     It tracks every position that the glob can have reached, where a regular expression would
-    backtrack forever on `*a*a*a*a*b`.
+    backtrack forever on `*a*a*a*a*b`. With `classes`, `[a-z]` and `[!a-z]` match one character.
     """
     reached = {0} if glob else set()
-    for token in _TOKEN.findall(glob if "/" in glob else f"**/{glob}"):
+    for token in re.findall(
+        _TOKEN_OR_CLASS if classes else _TOKEN, glob if "/" in glob else f"**/{glob}"
+    ):
         if not reached:
             return False
         reached = _advance(token, reached, path)
@@ -59,4 +63,7 @@ def _advance(token: str, reached: set[int], path: str) -> set[int]:
                 extended.add(at + 1)
         return extended
     inside = reached - {len(path)}
+    if len(token) > 1:
+        members = token.replace("[^", "[!", 1)
+        return {at + 1 for at in inside if path[at] != "/" and fnmatchcase(path[at], members)}
     return {at + 1 for at in inside if (path[at] != "/" if token == "?" else path[at] == token)}

@@ -9,21 +9,40 @@ import os
 
 from handrail.places import state_dir
 
-PROJECT_POLICY = os.path.join(".handrail", "policy.yaml")
+POLICY_NAME = "policy.yaml"
+PROJECT_POLICY = os.path.join(".handrail", POLICY_NAME)
+LAST_SEEN = "last-policy"  # The folder, in the state directory, of the copies: see `in_force`.
+_NEAR_STEMS = ("policy", "policies")
+_NEAR_ENDINGS = ("yaml", "yml", "json", "toml", "yaml.txt", "yml.txt", "yaml.yaml", "yaml.yml")
 
 
 def is_on(workspace: str) -> bool:
-    return bool(policy_files(workspace))
+    """Whether any policy is in force, be it broken or only remembered."""
+    places = policy_places(workspace)
+    return any(_files_at(path) or os.path.lexists(last_seen_path(path)) for path in places)
 
 
 def policy_files(workspace: str) -> list[str]:
-    """Return the policies that apply, the user's first. A dangling link counts, as broken."""
+    """Return the policy files, the user's first, with any that is misnamed or out of reach."""
+    return [file for path in policy_places(workspace) for file in _files_at(path)]
+
+
+def policy_places(workspace: str) -> list[str]:
+    """Return each path at which a policy would apply, the user's first."""
     paths = [user_policy(), *(os.path.join(f, PROJECT_POLICY) for f in project_folders(workspace))]
-    return [path for path in dict.fromkeys(paths) if os.path.lexists(path)]
+    return list(dict.fromkeys(paths))
+
+
+def last_seen_path(path: str) -> str:
+    """Return where the copy of a policy is kept. The installed shell command looks there too."""
+    if path == user_policy():
+        return os.path.join(state_dir(), LAST_SEEN, POLICY_NAME)
+    project = os.path.realpath(path.removesuffix(PROJECT_POLICY))
+    return os.path.join(state_dir(), LAST_SEEN, project.lstrip("/"), PROJECT_POLICY)
 
 
 def user_policy() -> str:
-    return os.path.join(state_dir(), "policy.yaml")
+    return os.path.join(state_dir(), POLICY_NAME)
 
 
 def project_folders(workspace: str) -> list[str]:
@@ -35,3 +54,23 @@ def project_folders(workspace: str) -> list[str]:
             return folders[:1]
         folders.append(parent)
     return folders
+
+
+def _files_at(path: str) -> list[str]:
+    """Return the policy at `path`, unless it is surely absent, and any near miss of its name."""
+    folder = os.path.dirname(path)
+    if not os.path.lexists(folder) or os.path.isfile(folder):
+        return []
+    found = [path] if os.path.lexists(path) or not os.access(folder, os.X_OK) else []
+    try:
+        names = sorted(filter(_resembles_policy, os.listdir(folder)))
+    except OSError:
+        return found
+    if found and POLICY_NAME not in names:  # The file system ignores case.
+        names = [name for name in names if name.lower() != POLICY_NAME]
+    return found + [os.path.join(folder, name) for name in names if name != POLICY_NAME]
+
+
+def _resembles_policy(name: str) -> bool:
+    stem, _, ending = name.lower().strip(". ").partition(".")
+    return stem in _NEAR_STEMS and ending in _NEAR_ENDINGS

@@ -1,18 +1,20 @@
 """Judges a PreToolUse payload by the policies that apply, and returns a verdict."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from handrail.guard import PROJECT_POLICY, policy_files, standard, user_policy
+from handrail.guard import PROJECT_POLICY, standard, user_policy
 from handrail.guard.calls import Step, steps
+from handrail.guard.in_force import policies_in_force
 from handrail.guard.paths import ProtectedPaths
-from handrail.guard.policy import Entry, InvalidFile, Policy, load
+from handrail.guard.policy import Entry, InvalidFile, Policy
 from handrail.guard.shell.state import for_display
 from handrail.shell.limits import TooComplex
 from handrail.toolcalls import names
 
 Action = Literal["deny", "ask", "log"]
+AddDefault = Callable[[Sequence[Policy]], Sequence[Policy]]
 _BY_STRICTNESS = ("log", "ask", "deny")
 _ADVICE: dict[Action, str] = {
     "deny": "Do the task without it, or tell the user why you need it.",
@@ -33,20 +35,26 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    payload: Mapping[str, Any], cwd: str | None = None, environment: Mapping[str, str] = os.environ
+    payload: Mapping[str, Any],
+    cwd: str | None = None,
+    environment: Mapping[str, str] = os.environ,
+    *,
+    default: AddDefault | None = None,
+    remember: bool = False,
 ) -> Verdict | None:
     """Return the strictest verdict of the policies that apply, or None if no rule matches.
 
-    `cwd` is where the agent's shell is, if that is known and is not the workspace.
+    `cwd` is where the agent's shell is, if that is known and is not the workspace. `default` adds
+    the default of Handrail's agent. `remember` keeps the policies in force should their files go.
     """
     if str(payload.get("tool_name")) in names.ALWAYS_AVAILABLE:
         return None  # Even under a broken policy, the agent must be able to stop and say why.
     try:
-        policies = [load(path) for path in policy_files(_workspace(payload))]
+        policies = policies_in_force(_workspace(payload), remember=remember)
     except InvalidFile as broken:
         reason = f"no tool can run until the user fixes the policy. Stop and tell them:\n{broken}"
         return Verdict("deny", "broken-policy", _format_reason("broken-policy", reason))
-    return judge_with(policies, payload, cwd, environment)
+    return judge_with(default(policies) if default else policies, payload, cwd, environment)
 
 
 def judge_with(
@@ -56,6 +64,7 @@ def judge_with(
     environment: Mapping[str, str] = os.environ,
 ) -> Verdict | None:
     """Return the strictest verdict. Each policy judges alone, so none can loosen another."""
+    policies = [policy for policy in policies if policy.has_rules]
     if not policies:
         return None
     workspace = os.path.realpath(_workspace(payload))
@@ -69,14 +78,12 @@ def judge_with(
 
 
 def _verdicts(policy: Policy, call: Sequence[Step], workspace: str) -> Iterator[Verdict]:
-    root, protected = workspace, ProtectedPaths(workspace)
-    if policy.path != user_policy():
-        root = os.path.realpath(policy.path.removesuffix(PROJECT_POLICY))
+    root, protected = _root(policy.path, workspace), ProtectedPaths(workspace)
     preset = standard.RULES if policy.preset == "standard" else {}
     for rule, check in preset.items():
         for step in call:
             violation = check(step, protected)
-            if violation and not _has_exception(policy, rule, step, root):
+            if violation and not _has_exception(policy, rule, step, workspace):
                 yield _verdict(policy, "deny", rule, f"{_quote(step)} {violation}")
                 break
     for entry in policy.rules:
@@ -86,12 +93,22 @@ def _verdicts(policy: Policy, call: Sequence[Step], workspace: str) -> Iterator[
             yield _custom_verdict(policy, entry, matched)
 
 
-def _has_exception(policy: Policy, rule: str, step: Step, root: str) -> bool:
+def _has_exception(policy: Policy, rule: str, step: Step, workspace: str) -> bool:
     if not policy.allow:
         return False
     from handrail.guard.patterns import exception_matches
 
-    return any(exception_matches(entry, rule, step, root) for entry in policy.allow)
+    return any(
+        exception_matches(entry, rule, step, _root(entry.get("policy", policy.path), workspace))
+        for entry in policy.allow
+    )
+
+
+def _root(path: str, workspace: str) -> str:
+    """Return the folder that the relative paths in a policy start from."""
+    if path in ("", user_policy()):
+        return workspace
+    return os.path.realpath(path.removesuffix(PROJECT_POLICY))
 
 
 def _custom_verdict(policy: Policy, rule: Entry, step: Step) -> Verdict:
@@ -104,6 +121,8 @@ def _custom_verdict(policy: Policy, rule: Entry, step: Step) -> Verdict:
 
 def _verdict(policy: Policy, action: Action, rule: str, reason: str) -> Verdict:
     observed = policy.mode == "observe" and action != "log"
+    if policy.note:
+        reason += f" {policy.path}: {policy.note}" if policy.path else f" {policy.note}"
     return Verdict(action, rule, _format_reason(rule, reason), observed=observed)
 
 

@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import takewhile
 
 from handrail.formats.globs import glob_matches
@@ -25,8 +26,9 @@ def rule_matches(rule: Entry, step: Step, root: str) -> bool:
         return False
     if any(_covers(rule["path"], path, root) for path in (access.path, access.unresolved)):
         return True
-    fixed = _split_pattern(rule["path"], root)[0]
-    return access.recursive and fixed != root and is_inside(fixed, access.path)  # A folder above.
+    starts = (_split_pattern(each, root, classes)[0] for each, classes in _readings(rule["path"]))
+    # The access takes in a folder above the one that the pattern starts from.
+    return access.recursive and any(at != root and is_inside(at, access.path) for at in starts)
 
 
 def exception_matches(exception: Entry, rule: str, step: Step, root: str) -> bool:
@@ -96,25 +98,44 @@ def _kind_matches(entry: Entry, access: Access) -> bool:
     return entry.get("access", "any") in ("any", "read" if access.kind == "read" else "write")
 
 
+def _readings(pattern: str) -> Iterator[tuple[str, bool]]:
+    """Yield what a pattern may mean, and whether its brackets are then character classes.
+
+    `[id]` may be a folder's name. `/docs` is the project's, as in .gitignore, if / has no such.
+    """
+    spellings = [pattern]
+    if pattern.startswith("/") and not os.path.lexists("/" + pattern.split("/")[1]):
+        spellings.append(f".{pattern}")
+    for spelling in spellings:
+        yield spelling, False
+        if "[" in spelling:
+            yield spelling, True
+
+
 def _covers(pattern: str, path: str, root: str) -> bool:
+    return any(_covers_as(each, path, root, classes) for each, classes in _readings(pattern))
+
+
+def _covers_as(pattern: str, path: str, root: str, classes: bool) -> bool:
     """Match as .gitignore does: a bare name at any depth, and a folder with its contents."""
-    fixed, glob = _split_pattern(pattern, root)
+    fixed, glob = _split_pattern(pattern, root, classes)
+    matches = partial(glob_matches, classes=classes)
     if not glob:
         return is_inside(path, fixed)
     if glob == pattern.rstrip("/") and "/" not in glob:
         below = os.path.relpath(path, root) if is_inside(path, root) else os.path.basename(path)
-        return path != root and any(glob_matches(glob, name) for name in below.split("/"))
+        return path != root and any(matches(glob, name) for name in below.split("/"))
     below = path.removeprefix(fixed.rstrip("/"))
     globs = (f"/{glob}", f"/{glob}/**")
-    return is_inside(path, fixed) and any(glob_matches(each, below) for each in globs)
+    return is_inside(path, fixed) and any(matches(each, below) for each in globs)
 
 
-def _split_pattern(pattern: str, root: str) -> tuple[str, str]:
+def _split_pattern(pattern: str, root: str, classes: bool) -> tuple[str, str]:
     """Return the real folder that a pattern starts from, and the glob that follows it."""
     pattern = os.path.expanduser(pattern).rstrip("/") or "/"
     if "/" not in pattern and pattern not in (".", ".."):
         return root, pattern
     parts = pattern.removesuffix("/**").split("/")
-    literal = list(takewhile(lambda part: "*" not in part and "?" not in part, parts))
+    literal = list(takewhile(set("*?[" if classes else "*?").isdisjoint, parts))
     fixed = os.path.join(root, "/".join(literal) or ("/" if pattern.startswith("/") else ""))
     return os.path.realpath(fixed), "/".join(parts[len(literal) :])

@@ -7,22 +7,33 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from handrail.errors import HandrailError
-from handrail.guard import policy_files, user_policy
+from handrail.guard import POLICY_NAME, policy_files, user_policy
 from handrail.places import state_dir, write_state
 from handrail.record import fast_json
 
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 MAX_BYTES = 2 * 1024 * 1024
 Entry = dict[str, str]  # A rule or an exception, with the keys that the file gave it.
 
 
 class Policy(NamedTuple):
-    path: str
-    preset: str = "none"
+    path: str  # Empty for the default of Handrail's agent.
+    preset: str = ""  # Empty if the file does not say.
     mode: str = "enforce"
     rules: Sequence[Entry] = ()
     allow: Sequence[Entry] = ()
     env: Sequence[str] = ()  # Secret variables for the agent's shell. Only the user's count.
+    is_empty: bool = False  # The file holds nothing, or only comments.
+    note: str = ""  # Why this applies although no file says so. It ends each of its denials.
+
+    @property
+    def has_rules(self) -> bool:
+        return self.preset == "standard" or bool(self.rules)
+
+    @property
+    def loosens(self) -> bool:
+        """Whether it would let through something that the standard preset denies."""
+        return self.preset == "none" or self.mode == "observe" or bool(self.allow)
 
 
 class Problem(NamedTuple):
@@ -41,7 +52,7 @@ class InvalidFile(HandrailError):
 
 
 def load(path: str) -> Policy:
-    data = read_limited(path)
+    data = _read(path)
     name = f"{crc32(os.fsencode(path)):08x}.json"
     # The cache holds the file's exact bytes, so no edit can leave it stale.
     key = {"version": CACHE_VERSION, "source": data.decode("latin-1")}
@@ -64,7 +75,7 @@ def problems(workspace: str, *, user: bool = True) -> list[Problem]:
     for path in policy_files(workspace):
         try:
             if user or path != user_policy():
-                _parse(path, read_limited(path))
+                _parse(path, _read(path))
         except InvalidFile as broken:
             found += broken.problems
     return found
@@ -81,7 +92,10 @@ def passed_variables() -> Sequence[str]:
 def read_limited(path: str) -> bytes:
     """Return a file's bytes. Raises InvalidFile if it is missing, unreadable or too large."""
     if not os.path.isfile(path):
-        raise InvalidFile([Problem(path, 1, "this is not a file, or is a link to a missing one")])
+        folder, cause = os.path.dirname(path), "this is not a file, or is a link to a missing one"
+        if os.path.lexists(folder) and not os.access(folder, os.X_OK):
+            cause = "its folder cannot be read: check its permissions, or where it links to"
+        raise InvalidFile([Problem(path, 1, cause)])
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -90,6 +104,13 @@ def read_limited(path: str) -> bytes:
     if len(data) > MAX_BYTES:
         raise InvalidFile([Problem(path, 1, "the file is over the limit of 2 MiB")])
     return data
+
+
+def _read(path: str) -> bytes:
+    if os.path.basename(path) != POLICY_NAME:
+        cause = f"only {POLICY_NAME} is read: rename this file, or move it out of the folder"
+        raise InvalidFile([Problem(path, 1, cause)])
+    return read_limited(path)
 
 
 def _parse(path: str, data: bytes) -> dict[str, Any]:

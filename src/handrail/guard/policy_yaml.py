@@ -1,5 +1,6 @@
 """Parses and validates the YAML of a policy file."""
 
+import re
 import shlex
 from collections.abc import Collection
 from typing import Any
@@ -22,13 +23,25 @@ _CHOICES: dict[str, Collection[str]] = {
     "rule": RULES,
 }
 
+# What makes a path match nothing, or not what it seems to, and what to tell its author.
+_PATH_MISTAKES = {
+    r"[{\0]": "knows only the wildcards *, **, ? and [abc]: write one entry for each alternative",
+    r"^!": "cannot be negated with `!`: name the paths that it should match",
+    r"\n": "is one pattern: write one entry for each line",
+    r"^\^|\.[*+]\$$|\([^()]*\|[^()]*\)": "is a pattern as in .gitignore, not a regular expression",
+    r"^(\$[A-Z_]+|%\w+%)(/|$)": "cannot hold a variable: start from the project, from / or from ~",
+    r"^([A-Za-z]:|file:/)/": "must start from the project, from / or from ~",
+    r"\[:\w+:\]": "has no named classes: write a range, such as [0-9]",
+    r"[*?].*/\.\.(/|$)": "cannot hold `..` after a wildcard",
+}
+
 
 def parse(data: bytes) -> tuple[dict[str, Any], list[Mistake]]:
     """Return the fields of a `Policy`, which are usable only if there are no mistakes."""
     reader = StrictReader()
     root = reader.load(data)
-    if root is None or root.value is None:
-        return {}, reader.mistakes
+    if root is None or root.value in (None, {}):
+        return {"is_empty": True}, reader.mistakes
     settings: dict[str, Any] = {}
     for key, node in reader.fields(root, ("version", "preset", "mode", "env", *_SECTIONS)).items():
         if key in _SECTIONS:
@@ -48,9 +61,20 @@ def _read_entry(reader: StrictReader, section: str, node: Node) -> dict[str, str
     if "command" in entry:
         # Pasted from a page, it may hold no-break spaces, and would never match.
         entry["command"] = " ".join(entry["command"].split())
+    if "path" in entry:
+        entry["path"] = _normalise_path(entry["path"])
     if len(reader.mistakes) == earlier_mistakes and (error := _entry_error(section, entry)):
         reader.report(node, error)
     return {"id": f"line-{node.line}", **entry}
+
+
+def _normalise_path(pattern: str) -> str:
+    """Spell a path one way: no escapes, `/` between names, and `~` for the home folder."""
+    # In `app\[id]\page`, where no `]` is escaped, the backslashes separate names.
+    escaped = r"\\([][ #])" if "\\]" in pattern else r"\\([ #])"
+    pattern = re.sub(escaped, r"\1", pattern).replace("\\", "/")
+    pattern = re.sub(r"^\$(HOME|\{HOME\})(?=/|$)", "~", pattern)
+    return re.sub(r"/(\.?/)+|/\.$", "/", pattern)
 
 
 def _entry_error(section: str, entry: dict[str, str]) -> str | None:
@@ -61,10 +85,9 @@ def _entry_error(section: str, entry: dict[str, str]) -> str | None:
         return "an exception needs a `rule`, a `command` or a `path`"
     if "access" in entry and "path" not in entry:
         return "`access` goes with `path`"
-    if not {"{", "\0"}.isdisjoint(entry.get("path", "")):
-        return "`path` knows only the wildcards *, ** and ?: write one entry for each alternative"
-    if entry.get("path", "").startswith("!"):
-        return "`path` cannot be negated with `!`: name the paths that it should match"
+    for mistake, advice in _PATH_MISTAKES.items():
+        if re.search(mistake, entry.get("path", "")):
+            return f"`path` {advice}"
     try:
         words = shlex.split(entry.get("command", ""))
     except ValueError as error:

@@ -5,10 +5,13 @@ import os
 from handrail.guard import is_on
 from handrail.record import Json, merged, tool_events
 from handrail.record.recorder import Recorder, setting
+from handrail.toolcalls.names import ALWAYS_AVAILABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
+
+    from handrail.guard.judge import AddDefault
 
 
 class PreToolDecision:
@@ -27,12 +30,18 @@ def check_call(
     mcp_server: str = "",
     cwd: str | None = None,
     environment: "Mapping[str, str]" = os.environ,
+    default: "AddDefault | None" = None,
     can_ask: bool = False,
+    required: bool = False,
 ) -> PreToolDecision | None:
-    """Return None if the call may run. `cwd` and `environment` are those of the agent's shell."""
+    """Return None if the call may run. `cwd` and `environment` are those of the agent's shell.
+
+    If Handrail is `required`, a call is denied when the log or the policy provider fails.
+    """
     denial = question = None
     notices = []
-    if is_on(recorder.workspace) and (policy := _ask_guard(payload, mcp_server, cwd, environment)):
+    is_guarded = default or is_on(recorder.workspace)
+    if is_guarded and (policy := _ask_guard(payload, mcp_server, cwd, environment, default)):
         from handrail.record import events
 
         enforced = policy["enforcement"] == "enforce"
@@ -42,25 +51,43 @@ def check_call(
             denial = events.denied(payload, policy)
         else:
             notices.append(events.flagged(payload, policy))
+    # Whatever fails, the agent must be able to stop and say why.
+    must_run = payload.get("tool_name") in ALWAYS_AVAILABLE
     if not denial and (executable := setting("POLICY_PROVIDER")):
         from handrail.record.provider import ask_provider
 
         envelope = merged(recorder.envelope(), {"mcp": {"server": mcp_server}})
-        denial, failures = ask_provider(executable, payload, envelope, environment)
+        on_failure = "allow" if must_run else "deny" if required else "ask" if can_ask else "allow"
+        denial, failures = ask_provider(executable, payload, envelope, environment, on_failure)
         notices += failures
+        if failures and on_failure == "ask":
+            reason = f"{question.reason if question else ''} {failures[0]['message']}."
+            question = PreToolDecision(reason.strip(), ask=True)
     outcome = denial or tool_events.invoked(payload)
-    recorder.write(outcome, *notices, call_id=call_id, mcp_server=mcp_server)
-    return PreToolDecision(denial["policy"]["reason"]) if denial else question
+    is_logged = recorder.write(outcome, *notices, call_id=call_id, mcp_server=mcp_server)
+    if denial:
+        return PreToolDecision(denial["policy"]["reason"])
+    if required and not is_logged and not must_run:
+        return PreToolDecision(
+            f"Handrail is required here, and could not write this call to its log, {recorder.log}."
+            " Stop and tell the user: `handrail hooks status` shows the cause."
+        )
+    return question
 
 
 def _ask_guard(
-    payload: Json, mcp_server: str, cwd: str | None, environment: "Mapping[str, str]"
+    payload: Json,
+    mcp_server: str,
+    cwd: str | None,
+    environment: "Mapping[str, str]",
+    default: "AddDefault | None",
 ) -> Json | None:
     """Return the guard's verdict as an event's `policy` field, or None if no rule matches."""
     try:
         from handrail.guard.judge import judge
 
-        verdict = judge({**payload, "metadata": {"mcp_server": mcp_server}}, cwd, environment)
+        call = {**payload, "metadata": {"mcp_server": mcp_server}}
+        verdict = judge(call, cwd, environment, default=default, remember=True)
     except Exception as error:  # noqa: BLE001 (a guard that fails must deny)
         reason = f"Handrail's guard failed on this call: {error!r}"
         return {"name": "guard", "enforcement": "enforce", "decision": "deny", "reason": reason}

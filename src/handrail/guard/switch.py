@@ -6,16 +6,16 @@ from pathlib import Path
 
 from handrail.edits import Plan
 from handrail.errors import HandrailError
-from handrail.formats.strict_yaml import Mistake
-from handrail.guard import PROJECT_POLICY, policy_files, user_policy
-from handrail.guard.policy import InvalidFile, Problem
+from handrail.guard import PROJECT_POLICY, last_seen_path, policy_files, policy_places, user_policy
+from handrail.guard.policy import load
 from handrail.guard.policy_yaml import parse
 
 
 def policy_path(level: str) -> Path:
     if level == "user":
         return Path(user_policy()).resolve()  # It may be a link into their dotfiles.
-    in_force = (path for path in policy_files(os.getcwd()) if path != user_policy())
+    places = (path for path in policy_places(os.getcwd()) if path != user_policy())
+    in_force = (p for p in places if os.path.lexists(p) or os.path.lexists(last_seen_path(p)))
     return Path(next(in_force, Path.cwd() / PROJECT_POLICY))
 
 
@@ -24,27 +24,26 @@ def enable(level: str, *, observe: bool) -> Plan:
 
 
 def disable(level: str) -> Plan:
-    return _switch(level, {"preset": None})
+    """Plan `preset: none`. With no preset at all, Handrail's agent would apply its default."""
+    return _switch(level, {"preset": "none"})
 
 
 def _switch(level: str, changes: dict[str, str | None]) -> Plan:
-    """Plan the changes, keeping the user's own rules. A policy left empty is deleted."""
+    """Plan the changes, keeping the user's own rules."""
     path = policy_path(level)
+    folder = os.path.dirname(user_policy() if level == "user" else path)
+    for file in policy_files(os.getcwd()):
+        if os.path.dirname(file) == folder:
+            load(file)  # Raises if it is broken or misnamed.
     plan = Plan(path.parent if level == "user" else path.parents[1])
-    before = plan.read_text(path)
-    text = before or "version: 1\n"
-    if mistakes := _parse(text)[1]:
-        raise InvalidFile([Problem(str(path), *mistake) for mistake in sorted(mistakes)])
+    text = plan.read_text(path) or "version: 1\n"
     for key, value in changes.items():
         text = _set_key(text, key, value)
-    settings, mistakes = _parse(text)
+    settings, mistakes = parse(text.encode(errors="surrogateescape"))
     if mistakes or any(settings.get(key) != value for key, value in changes.items()):
         problem = f"{path} is not in plain `key: value` lines."
         raise HandrailError(f"{problem} Set its `preset` yourself.")
-    if settings.keys() - {"mode"} or "#" in text:
-        plan.write_text(path, text)
-    elif before is not None:
-        plan.delete(path)
+    plan.write_text(path, text)
     return plan
 
 
@@ -53,7 +52,3 @@ def _set_key(text: str, key: str, value: str | None) -> str:
         return re.sub(rf"(?m)^{key}:.*\n?", "", text)
     text, replaced = re.subn(rf"(?m)^({key}:[ \t]*)\S+", rf"\g<1>{value}", text)
     return text if replaced else text.removesuffix("\n") + f"\n{key}: {value}\n"
-
-
-def _parse(text: str) -> tuple[dict[str, object], list[Mistake]]:
-    return parse(text.encode(errors="surrogateescape"))

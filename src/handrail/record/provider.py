@@ -11,6 +11,7 @@ from handrail.record.recorder import report_error, timestamp
 
 _REQUEST_SECONDS = 2
 _CALL_SECONDS = 6  # a patch is one request for each file, and the hook has ten seconds in all
+_EFFECTS = {"allow": "allows the call", "ask": "asks the user", "deny": "denies the call"}
 
 
 class ProviderError(Exception):
@@ -18,9 +19,12 @@ class ProviderError(Exception):
 
 
 def ask_provider(
-    executable: str, payload: Json, envelope: Json, environment: Mapping[str, str]
+    executable: str, payload: Json, envelope: Json, environment: Mapping[str, str], on_failure: str
 ) -> tuple[Json | None, list[Json]]:
-    """Return the event for the provider's denial, if it denies, and one for each failure."""
+    """Return the event for the provider's denial, if it denies, and one for each failure.
+
+    `on_failure` is the decision that a failure stands for: "allow", as in Beacon, "ask" or "deny".
+    """
     executable, environment = os.path.expanduser(executable), child_environment(environment)
     deadline = time.monotonic() + _CALL_SECONDS
     denial = None
@@ -42,8 +46,14 @@ def ask_provider(
             break
     causes = dict.fromkeys(failures)
     for cause in causes:
-        report_error("provider", f"The policy provider failed, which allows the call: {cause}")
-    return denial, [events.provider_failed(payload, cause) for cause in causes]
+        report_error(
+            "provider", f"The policy provider failed, which {_EFFECTS[on_failure]}: {cause}"
+        )
+    if failures and on_failure == "deny" and not denial:
+        reason = f"Handrail is required here, and its policy provider failed: {failures[0]}"
+        denial = _denial(payload, {"reason": reason})
+    decision = {"policy": {"decision": on_failure}}
+    return denial, [merged(events.provider_failed(payload, cause), decision) for cause in causes]
 
 
 def _denial(payload: Json, answer: Json) -> Json:

@@ -14,16 +14,33 @@ from handrail.config.loader import load_hooks_file
 from handrail.config.runtimes import SDK
 from handrail.edits import Plan, read_json, write_json
 from handrail.errors import HandrailError
+from handrail.guard import LAST_SEEN
 from handrail.places import openhands_dir
 from handrail.record import Json
 from handrail.record.hook_protocol import EVENTS as EVENT_OF_SUBCOMMAND
-from handrail.record.hook_protocol import is_openhands
+from handrail.record.hook_protocol import REQUIRED, is_openhands
 
 PROGRAM = "handrail-hook"
 _DENIAL = {
     "decision": "deny",
     "reason": "This project requires Handrail, and handrail-hook could not be run. Install it.",
 }
+_GUARD_DENIAL = {
+    "decision": "deny",
+    "reason": "A Handrail policy guards this project, and handrail-hook could not be run. Stop and"
+    " tell the user to install Handrail, or to put it on the PATH of OpenHands.",
+}
+# The answer to a tool call where the program cannot run: a denial if `guard.is_on` would say yes.
+# It uses only the shell's builtins, and leaves Handrail's agent, which has its own guard, alone.
+_DENY_IF_GUARDED = (
+    '{ has() { for f in "$1"/[Pp]olic*.y*ml; do [ -e "$f" ] || [ -L "$f" ] && return; done;'
+    ' [ -d "$1" ] && ! [ -r "$1" -a -x "$1" ]; };'
+    f" h=${{HANDRAIL_HOME:-~/.handrail}}; s=$h/{LAST_SEEN}; d=$(pwd -P);"
+    ' until has "$d/.handrail" || has "$s$d/.handrail" || has "$h" || has "$s";'
+    ' do [ -e "$d/.git" ] || [ -z "$d" ] && echo {} && exit; d=${d%/*}; done;'
+    ' [ "$HANDRAIL_IN_PROCESS" = 1 ] || [ "$OPENHANDS_TOOL_NAME" = finish ] && echo {} ||'
+    f" echo '{json.dumps(_GUARD_DENIAL)}'; }}"
+)
 # A deny elsewhere is ignored or, on Stop, would keep the agent running for ever.
 _CAN_DENY = ("prompt-submit", "pre-tool")
 _FALLBACK = re.compile(r"(\s+2>/dev/null)?(\s*\|\|\s*echo\s+'[^']*')?\s*\Z")
@@ -46,15 +63,21 @@ class Command:
     def __str__(self) -> str:
         """Return the shell command. Even if the program fails, it prints JSON and exits with 0."""
         log = ["--log", self.log] if self.log else []
-        call = shlex.join([self.program, "--platform", "openhands", *log, self.subcommand])
+        words = [self.program, "--platform", "openhands", *log, self.subcommand]
         answer = _DENIAL if self.required and self.subcommand in _CAN_DENY else {}
-        return f"{call} 2>/dev/null || echo '{json.dumps(answer)}'"
+        fallback = f"echo '{json.dumps(answer)}'"
+        if self.subcommand == "pre-tool" and self.required:
+            words.append(REQUIRED)
+        elif self.subcommand == "pre-tool":
+            fallback = _DENY_IF_GUARDED
+        return f"{shlex.join(words)} 2>/dev/null || {fallback}"
 
 
 def parse_command(text: object) -> Command | None:
     """Parse a plain call of the recorder. Return None for all else, even a script around one."""
     if not isinstance(text, str) or PROGRAM not in text:
         return None
+    text = text.removesuffix(f" || {_DENY_IF_GUARDED}")
     call = _FALLBACK.sub("", text, count=1)
     lexer = shlex.shlex(call, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
@@ -63,6 +86,8 @@ def parse_command(text: object) -> Command | None:
     except ValueError:
         return None
     required = '"deny"' in text[len(call) :]
+    if words[-1:] == [REQUIRED]:
+        words, required = words[:-1], True
     match words:
         case [program, "--platform", "openhands", subcommand]:
             found = Command(subcommand, program, None, required)

@@ -15,9 +15,10 @@ from handrail.config.loader import load_hooks_file
 from handrail.config.runtimes import CLI, SDK
 from handrail.config.values import Hook
 from handrail.encoding import decode
+from handrail.guard.in_force import warnings as policy_warnings
 from handrail.guard.policy import problems as policy_problems
 from handrail.record import hook_errors
-from handrail.record.hook_protocol import PROBE
+from handrail.record.hook_protocol import PROBE, fails_open, is_required
 from handrail.record.log import log_path, retention
 from handrail.record.recorder import setting, timestamp
 
@@ -60,7 +61,16 @@ def check_status(level: str | None, project: Path, log: str | None = None) -> St
         problems.append(f"The hooks do not write to {log_path(log)}. Install with --log.")
     if found.log_path not in (None, log_path()):
         notes = [f"To read this log, give `--log {shlex.quote(str(found.log_path))}`.", *notes]
+    notes += [f"{path}: {message}" for path, _, message in policy_warnings(str(project))]
     return replace(found, problems=problems, trouble=errors, notes=notes)
+
+
+def asks_guard(project: Path) -> bool:
+    """Return whether the hooks.json that OpenHands reads here passes tool calls to Handrail."""
+    paths = (hooks_path(level, project) for level in ("project", "user"))
+    path = next(filter(os.path.exists, paths), None)
+    hooks = load_hooks_file(path, SDK).hooks if path else ()
+    return any(hook.event == "PreToolUse" and PROGRAM in hook.command for hook in hooks)
 
 
 def _check_level(level: str, project: Path) -> Status:
@@ -85,7 +95,9 @@ def _check_level(level: str, project: Path) -> Status:
     events = list(dict.fromkeys(working))
     if len(working) > len(events):
         problems.append("An event has the hook twice, and is recorded twice. Install again.")
-    report = replace(report, events=events, problems=problems, notes=_notes(level, project, events))
+    notes = [note for hook, command in ours if (note := _outdated(hook, command))]
+    notes += _notes(level, project, events)
+    report = replace(report, events=events, problems=problems, notes=notes)
     own = hooks_path("project", project)
     if level == "user" and own.exists() and not own.samefile(path):
         message = f"OpenHands reads {own} in its place here. Install at project level too."
@@ -160,6 +172,18 @@ def _hook_problem(hook: Hook, command: Command) -> str | None:
     return "times out at once" if hook.timeout <= 0 else None
 
 
+def _outdated(hook: Hook, command: Command) -> str | None:
+    """Return what a PreToolUse hook of an earlier form lets through, and how to renew it."""
+    if hook.event != "PreToolUse":
+        return None
+    old, install = "The PreToolUse hook is outdated: it allows", "Run `handrail hooks install"
+    if command.required and not is_required(hook.command):
+        return f"{old} a call that it cannot log. {install} --required` again."
+    if fails_open(hook.command):
+        return f"{old} every call where {PROGRAM} cannot run. {install}` again."
+    return None
+
+
 def _notes(level: str, project: Path, events: list[str]) -> list[str]:
     path, users = hooks_path(level, project), hooks_path("user", project)
     notes = [_NEW_CONVERSATION]
@@ -183,7 +207,7 @@ def _settings_problems(project: Path) -> list[str]:
     found = [f"{denies}: {path}:{line}: {why}" for path, line, why in policy_problems(str(project))]
     provider = setting("POLICY_PROVIDER")
     if provider and not shutil.which(os.path.expanduser(provider)):
-        found.append(f"The policy provider is not an executable, so all is allowed: {provider}")
+        found.append(f"The policy provider is not an executable, so it judges nothing: {provider}")
     try:
         retention()
     except ValueError as error:

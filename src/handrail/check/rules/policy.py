@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from handrail.check.findings import Finding, Place, error, note
+from handrail.check.findings import Finding, Place, error, note, warning
 from handrail.config.runtimes import Runtime
 from handrail.config.values import Hook, Project
+from handrail.guard import is_on
+from handrail.guard.in_force import warnings
 from handrail.guard.policy import problems
+from handrail.record.hook_protocol import fails_open
 
 
 def is_handrail_hook(hook: Hook) -> bool:
@@ -19,6 +22,18 @@ def check_policy(project: Project, runtime: Runtime) -> Iterator[Finding]:
         fix = "Correct it; `handrail guard try 'ls'` shows when it reads again."
         at = Place(Path(problem.path), problem.line)
         yield error("policy-invalid", at, message, fix, "dropped")
+    for path, line, message in warnings(str(project.root)):
+        fix = "Correct the file; `handrail guard try 'ls'` shows what is in force."
+        yield warning("policy-not-as-written", Place(Path(path), line), message, fix)
+    for hook in project.hooks if runtime.sdk and is_on(str(project.root)) else ():
+        if hook.event == "PreToolUse" and fails_open(hook.command):
+            message = (
+                "Where handrail-hook cannot run, this hook allows calls that the policy denies."
+            )
+            at = Place(hook.origin.path, hook.origin.line)
+            yield warning(
+                "policy-hook-outdated", at, message, "Run `handrail hooks install` again."
+            )
     own = project.root / ".handrail/policy.yaml"
     is_applied = any(is_handrail_hook(one) and one.event == "PreToolUse" for one in project.hooks)
     if runtime.sdk and own.exists() and not is_applied:
