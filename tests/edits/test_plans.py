@@ -1,12 +1,11 @@
-import signal
-import subprocess
-import sys
+from itertools import count
 
 import pytest
 
 from handrail.edits import Plan, apply, diff
 from handrail.errors import HandrailError
 from tests.support.files import git, write
+from tests.support.kills import killed_at
 from tests.support.trees import tree
 
 BEFORE = {"a.md": "one\ntwo", "old/b.md": "b\n", "gone/c.md": "c\n", "run.sh": "true\n"}
@@ -17,20 +16,6 @@ plan.delete("gone/c.md")
 plan.chmod("run.sh", 0o755)
 plan.write("gone", b"now a file\\n")
 plan.write("z.md", b"z\\n")
-"""
-# Dies just before the Nth operation that changes a folder.
-KILLED = f"""
-import os, sys
-from pathlib import Path
-from handrail.edits import Plan, apply
-plan = Plan(Path(sys.argv[1]))
-{PLAN}
-steps = iter(range(int(sys.argv[2])))
-def die(event, arguments):
-    if event in ("os.rename", "os.remove", "os.rmdir") and next(steps, None) is None:
-        os.kill(os.getpid(), 9)
-sys.addaudithook(die)
-apply(plan)
 """
 
 
@@ -58,24 +43,44 @@ def test_git_makes_the_same_change_from_the_diff(project, tmp_path):
     assert tree(project) == tree(tmp_path / "copy")
 
 
-def test_a_kill_at_any_step_is_undone_by_the_next_plan(tmp_path):
+def test_a_kill_at_any_step_leaves_all_or_nothing_after_the_next_plan(project, tmp_path):
     before = tree(write(tmp_path / "before", BEFORE))
-    half_done = 0
-    for step in range(100):
-        root = write(tmp_path / str(step), BEFORE)
-        status = subprocess.run([sys.executable, "-c", KILLED, root, str(step)]).returncode
-        if status == 0:
+    apply(planned(project))
+    undone = 0
+    for step in count():
+        root = tmp_path / str(step)
+        if not killed_at(step, apply, planned(root)):
             break
-        assert status == -signal.SIGKILL
-        half_done += not (root / "old/b.md").exists()
+        half_done = (root / "new").exists()
         Plan(root)
-        assert tree(root) == before
-    assert status == 0
-    assert half_done > 3
+        assert tree(root) in (before, tree(project))
+        undone += half_done and tree(root) == before
+    assert undone > 3
 
 
-def test_recovery_keeps_what_the_user_wrote_after_the_kill(project):
-    subprocess.run([sys.executable, "-c", KILLED, write(project, BEFORE), "7"])
+@pytest.mark.parametrize(("old", "new"), [("a", "b/c"), ("a", "a/SKILL.md"), ("a/b/c", "a")])
+def test_a_moved_file_is_never_missing_and_comes_back_as_itself(tmp_path, old, new):
+    for step in count():
+        root = write(tmp_path / str(step), {old: "text"})
+        (root / "twin").hardlink_to(root / old)
+        plan = Plan(root)
+        plan.move(old, new)
+        killed = killed_at(step, apply, plan)
+        assert "text" in [path.read_text() for path in (root / old, root / new) if path.is_file()]
+        Plan(root)
+        (path,) = (path for path in (root / old, root / new) if path.is_file())
+        assert path.samefile(root / "twin")
+        if not killed:
+            break
+    assert path == root / new
+
+
+def test_recovery_keeps_what_the_user_wrote_after_the_kill(tmp_path):
+    for step in count():
+        project = tmp_path / str(step)
+        assert killed_at(step, apply, planned(project))
+        if not (project / "old/b.md").exists():
+            break
     assert (project / "a.md").read_text() == "one\nthree\n"
     write(project, {"a.md": "mine"})
     Plan(project)

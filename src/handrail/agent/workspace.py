@@ -70,16 +70,14 @@ class Workspace:
         return edits.File(path.read_bytes(), stat.S_IMODE(status.st_mode))
 
     def write(self, path: Path, data: bytes) -> None:
-        """Write a file, keeping its mode, owner and links. A full disk leaves the old content."""
+        """Write a file, keeping its attributes and links. A full disk leaves the old content."""
         path = self.resolve(path)
         if not path.exists():
             _create(path, data)
         elif not os.access(path, os.W_OK):
             raise WorkspaceError(f"{path} is read-only.")
-        elif path.stat().st_nlink > 1 or not os.access(path.parent, os.W_OK):
-            _overwrite(path, data)  # replacing it would break its hard links, or fail
         else:
-            _replace(path, data)
+            edits.rewrite(path, edits.File(data, stat.S_IMODE(path.stat().st_mode)))
 
     def delete(self, path: Path) -> None:
         path.unlink()
@@ -130,32 +128,3 @@ def _create(path: Path, data: bytes) -> None:
     except OSError:
         path.unlink(missing_ok=True)
         raise
-
-
-def _replace(path: Path, data: bytes) -> None:
-    before = path.stat()
-    handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".handrail-")
-    try:
-        with open(handle, "wb") as file:
-            file.write(data)
-            if os.geteuid() == 0:
-                os.fchown(handle, before.st_uid, before.st_gid)
-            os.fchmod(handle, stat.S_IMODE(before.st_mode))
-        os.replace(temporary, path)
-    except OSError:
-        os.unlink(temporary)
-        raise
-
-
-def _overwrite(path: Path, data: bytes) -> None:
-    """Write in place, the new end first, so that a full disk fails before anything is lost."""
-    size = path.stat().st_size
-    try:
-        with path.open("ab") as file:
-            file.write(data[size:])
-    except OSError:
-        os.truncate(path, size)
-        raise
-    with path.open("r+b") as file:
-        file.write(data[:size])
-        file.truncate(len(data))

@@ -11,6 +11,7 @@ from handrail.errors import HandrailError
 
 MAX_BYTES = 256 * 1024 * 1024
 MAX_TEXT_BYTES = 2 * 1024 * 1024
+_LEFT_TO_UMASK = {0o644: 0o666, 0o755: 0o777}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,7 @@ class Change:
     path: Path
     before: File | None
     after: File | None
+    original: Path | None = None  # whose attributes it keeps: its own, or those of a moved file
 
 
 def snapshot(path: Path) -> File | None:
@@ -59,15 +61,15 @@ def check_text_size(path: Path, name: str) -> None:
 
 
 def create(path: Path, file: File, *, durable: bool = False) -> None:
-    """Make `path`, which must not exist. It is never more readable than its final mode."""
+    """Make `path`, which must not exist. The umask or the folder's default ACL limits its mode."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if file.link:
         os.symlink(file.data, os.fsencode(path))
         return
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
+    mode = _LEFT_TO_UMASK.get(file.mode, file.mode)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
         stream.write(file.data)
         stream.flush()
-        os.fchmod(stream.fileno(), file.mode)
         if durable:
             os.fsync(stream.fileno())
 

@@ -22,6 +22,8 @@ class Plan:
         self.roots = tuple(_real(folder) for folder in (root, *other_roots))
         self.root = self.roots[0]
         self.kept_folders: set[Path] = set()
+        self.moved_folders: dict[Path, Path] = {}  # each new path, and the old one
+        self._moved_from: dict[Path, Path] = {}
         self._before: dict[Path, File | None] = {}
         self._after: dict[Path, File | None] = {}
         journal.recover(self.root)
@@ -32,7 +34,7 @@ class Plan:
     @property
     def changes(self) -> list[Change]:
         return [
-            Change(path, self._before[path], after)
+            Change(path, self._before[path], after, self._original(path, after))
             for path, after in sorted(self._after.items())
             if after != self._before[path]
         ]
@@ -50,10 +52,17 @@ class Plan:
         return decoded.text if decoded else None
 
     def write(self, path: str | Path, data: bytes, *, mode: int | None = None) -> None:
-        """Write bytes. Without `mode`, an existing file keeps its own and a new one gets 0644."""
+        """Write bytes. `mode` is that of a new file, by default 0644, and yields to the umask.
+
+        An existing file keeps its own, except that `mode` says whether it is executable, and
+        that a private one such as 0600 is obeyed.
+        """
         target = self._resolve(path)
-        file = replace(self._current(target) or File(b""), data=data)
-        self._put(target, file if mode is None else replace(file, mode=mode))
+        file = self._current(target) or self._before[target]
+        if file is None or file.link:
+            self._put(target, File(data) if mode is None else File(data, mode))
+        else:
+            self._put(target, File(data, file.mode if mode is None else _merge(file.mode, mode)))
 
     def write_text(self, path: str | Path, text: str, *, mode: int | None = None) -> None:
         """Write text, keeping the file's encoding, line ends and undecodable bytes, or as UTF-8."""
@@ -84,11 +93,32 @@ class Plan:
         old, new = self._resolve(source, follow=False), self._resolve(destination, follow=False)
         moved = {path: self._existing(path) for path in self._files_in(old) or [old]}
         self._after.update(dict.fromkeys(moved))
+        originals = {path: self._original(path, file) for path, file in moved.items()}
         for path, file in moved.items():
             target = new / path.relative_to(old)
             if self._current(target):
                 raise HandrailError(f"cannot move {self.name(path)}: {self.name(target)} exists")
             self._put(target, _retarget_link(file, path, target, old) if file.link else file)
+            if original := originals[path]:
+                self._moved_from[target] = original
+            for folder in path.parents:
+                if folder.is_relative_to(old) and folder.is_dir():
+                    self.moved_folders[new / folder.relative_to(old)] = folder
+
+    def inherit(self, path: str | Path, source: str | Path) -> None:
+        """Make a newly written file keep the attributes of `source`, which it is a move of."""
+        new, old = self._resolve(path), self._resolve(source, follow=False)
+        self._current(old)
+        file, original = self._current(new), self._before[old]
+        if file and not self._before[new] and original and not original.link:
+            self._put(new, replace(file, mode=_merge(original.mode, file.mode)))
+            self._moved_from[new] = old
+
+    def _original(self, target: Path, file: File | None) -> Path | None:
+        """Return the file on disk whose attributes `file` is to have at `target`."""
+        source = self._moved_from.get(target, target)
+        original = self._before[source]
+        return source if file and original and file.link == original.link else None
 
     def _resolve(self, path: str | Path, *, follow: bool = True) -> Path:
         """Return the real path, or raise if it is outside the roots or inside `.git`."""
@@ -140,6 +170,15 @@ class Plan:
 
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
+
+
+def _merge(mode: int, wanted: int) -> int:
+    """Return an existing file's `mode`, made private or executable, or not, as `wanted` is."""
+    if not wanted & 0o077:
+        return wanted
+    if not (mode ^ wanted) & 0o100:
+        return mode
+    return mode | (mode & 0o444) >> 2 if wanted & 0o100 else mode & ~0o111
 
 
 def _retarget_link(link: File, old: Path, new: Path, moved: Path) -> File:
