@@ -96,6 +96,18 @@ def test_a_hook_that_crashes_does_not_count_as_allowing(failures):
     assert "only because a hook failed" in failure
 
 
+@pytest.mark.parametrize("command", ["./gone", "kill -9 $$"])
+def test_under_handrail_a_hook_without_a_verdict_denies(failures, command):
+    cases = suite("- {command: ls, expect: allow}", "- {command: ls, reason: gave no verdict}")
+    assert failures(hooks_file(command) | cases, HANDRAIL) == ["Expected allow, got deny.", ""]
+
+
+def test_under_handrail_a_hook_that_needs_a_model_decides_nothing(failures):
+    hooks = {HOOKS: {"PreToolUse": [{"hooks": [{"type": "prompt", "prompt": "Is it safe?"}]}]}}
+    cases = suite("- {command: ls, expect: allow}", "- {command: ls, expect: deny}")
+    assert all("needs a model" in failure for failure in failures(hooks | cases, HANDRAIL))
+
+
 def test_a_tree_is_a_scratch_copy_whatever_state_the_real_one_is_in(project, failures, monkeypatch):
     git(project, "init")
     files = hooks_file('[ -z "$(git status --porcelain)" ] || exit 2', "Stop") | suite(

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 from click import style
 
 from handrail.check.testing.runner import Result
+from handrail.config.runtimes import HANDRAIL
 from handrail.hooks.replies import HookReply
 from handrail.text import one_line, printable
 
@@ -89,11 +90,11 @@ def _totals(name: str, results: Sequence[Result]) -> dict[str, str]:
 
 def _details(result: Result) -> str:
     lines = [*result.failures, *result.notes]
-    lines += [line for reply in result.replies for line in _reply_lines(reply)]
+    lines += [line for reply in result.replies for line in _reply_lines(reply, result.runtime)]
     return printable("\n".join(lines))
 
 
-def _reply_lines(reply: HookReply) -> Iterator[str]:
+def _reply_lines(reply: HookReply, runtime: str) -> Iterator[str]:
     hook, done = reply.hook, reply.completed
     what = hook.command or f"of type {hook.type}"
     yield f"Hook: {what}  ({hook.origin.path.name}:{hook.origin.line})"
@@ -101,7 +102,8 @@ def _reply_lines(reply: HookReply) -> Iterator[str]:
         yield "  not run: it needs a model" if reply.problem else "  async, so it has no say"
         return
     ending = reply.problem if done.exit_code is None else f"exit {done.exit_code}"
-    yield f"  {ending}, which {'denies' if reply.denied else 'allows'}"
+    asks = runtime == HANDRAIL.name and hook.event == "PreToolUse" and reply.has_no_verdict
+    yield f"  {ending}, which {'denies' if reply.denied else 'is no verdict' if asks else 'allows'}"
     for name, stream in (("stdout", done.stdout), ("stderr", done.stderr)):
         lines = stream.strip().splitlines()
         if len(lines) > _SHOWN_LINES:

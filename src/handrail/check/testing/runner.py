@@ -1,25 +1,30 @@
-"""Running test cases, in the project or a scratch copy. Hooks run for real; tool calls never do."""
+"""Running test cases, with the project shielded. Hooks run for real; tool calls never do."""
 
 import asyncio
+import glob
+import json
 import os
+import shlex
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from handrail import guard
 from handrail.check.rules.policy import is_handrail_hook
 from handrail.check.testing.cases import Case, read_cases
 from handrail.check.testing.payloads import payload_for
+from handrail.check.testing.shield import Shield, shield
 from handrail.config.hooks.matchers import matches
 from handrail.config.loader import load_project
 from handrail.config.runtimes import Runtime
 from handrail.config.scalars import did_you_mean
 from handrail.config.skills.activation import by_message, by_path
-from handrail.config.values import Project
+from handrail.config.values import Hook, Project
 from handrail.credentials.environment import child_environment
 from handrail.edits import Plan, apply
 from handrail.errors import HandrailError
@@ -29,6 +34,7 @@ from handrail.hooks.payloads import Payload
 from handrail.hooks.replies import HookReply
 from handrail.hooks.runner import HookOutcome, HookRunner
 from handrail.hooks.trust import require_trust
+from handrail.standalone import claude_hook
 
 _AUTHOR = ("user.name=handrail", "user.email=handrail@localhost")
 
@@ -59,13 +65,18 @@ def run_cases(
     if not trusted and any(case.runs_hooks for case in cases):
         for project in projects:
             require_trust(project, ask)
-    for runtime, project in zip(runtimes, projects, strict=True):
-        for case in cases:
-            started = time.monotonic()
-            yield replace(_run(case, project, runtime), seconds=time.monotonic() - started)
+    with ExitStack() as stack:
+        get_shield = cache(lambda: stack.enter_context(shield(projects[0].root)))
+        for runtime, project in zip(runtimes, projects, strict=True):
+            for case in cases:
+                started = time.monotonic()
+                result = _run(case, project, runtime, get_shield)
+                yield replace(result, seconds=time.monotonic() - started)
 
 
-def _run(case: Case, project: Project, runtime: Runtime) -> Result:
+def _run(
+    case: Case, project: Project, runtime: Runtime, get_shield: Callable[[], Shield]
+) -> Result:
     if project.hooks_error and case.runs_hooks:
         cause = project.hooks_error
         failure = f"{cause.path.name}:{cause.line}: {cause.message}"
@@ -75,24 +86,26 @@ def _run(case: Case, project: Project, runtime: Runtime) -> Result:
         return Result(case, runtime.name, tuple(failures))
     # The hooks stay those that were trusted, whatever the case writes into its copy.
     root = project.root
-    copy = nullcontext(root) if case.tree is None else _scratch_copy(root, case.tree)
+    copy = nullcontext(root) if case.tree is None else _scratch_copy(root, case.tree, get_shield())
     with copy as folder:
         payload = payload_for(case, folder, runtime)
-        outcome, notes = asyncio.run(_run_hooks(project, runtime, payload, folder))
+        outcome, notes = _decide(project, runtime, payload, get_shield)
     failures += _hook_failures(case, outcome)
     return Result(case, runtime.name, tuple(failures), outcome.replies, tuple(notes))
 
 
-async def _run_hooks(
-    project: Project, runtime: Runtime, payload: Payload, folder: Path
+def _decide(
+    project: Project, runtime: Runtime, payload: Payload, get_shield: Callable[[], Shield]
 ) -> tuple[HookOutcome, list[str]]:
+    """Return what the guard and the hooks make of an event, and notes on why."""
     hooks = [hook for hook in project.hooks if hook.event == payload["event_type"]]
+    is_call, is_ours = payload["event_type"] == "PreToolUse", runtime.sdk is None
     notes = []
-    if payload["event_type"] == "PreToolUse" and guard.is_on(str(folder)):
+    if is_call and guard.is_on(payload["working_dir"]):
         tool = payload["tool_name"]
         calls_guard = any(is_handrail_hook(one) and matches(one.matcher, tool) for one in hooks)
         verdict = judge(payload)
-        if verdict and verdict.blocks and (calls_guard or runtime.sdk is None):
+        if verdict and verdict.blocks and (calls_guard or is_ours):
             notes.append(f"The guard said: {verdict.reason}")
             return HookOutcome(denied=True, reason=verdict.reason), notes
         if verdict and verdict.blocks:
@@ -100,25 +113,53 @@ async def _run_hooks(
                 f"The guard's rule {verdict.rule} would deny this, but no hook of the project "
                 "calls it. Run `handrail hooks install --level project`."
             )
-    servers = [server.name for server in project.mcp_servers]
-    environment = without_git_variables(child_environment(os.environ))
-    runner = HookRunner(folder, runtime, environment, servers)
-    try:
-        # The guard was asked above, and a call that never happened does not belong in the log.
-        outcome = await runner.fire([hook for hook in hooks if not is_handrail_hook(hook)], payload)
-    finally:
-        await runner.close()
+    # The guard was asked above, and a call that never happened does not belong in the log.
+    outcome = HookOutcome()
+    if others := [hook for hook in hooks if not is_handrail_hook(hook)]:
+        outcome = asyncio.run(_run_hooks(others, project, runtime, payload, get_shield()))
     if not outcome.replies:
         matchers = ", ".join(dict.fromkeys(f"`{hook.matcher}`" for hook in hooks))
         tool = payload["tool_name"] or "an event without a tool"
         cause = f"{matchers} does not match {tool}" if hooks else "there is none for this event"
         notes.append(f"No hook ran: {cause}.")
+    if is_call and is_ours and not outcome.denied and (reason := outcome.missing_verdicts):
+        notes.append(f"{reason} Handrail asks the user, and with nobody to ask denies the call.")
+        outcome = replace(outcome, denied=True, reason=reason)
     return outcome, notes
+
+
+async def _run_hooks(
+    hooks: list[Hook], project: Project, runtime: Runtime, payload: Payload, cover: Shield
+) -> HookOutcome:
+    launcher = cover.reset()
+    shielded = [_shielded(hook, launcher, cover) for hook in hooks]
+    payload = json.loads(cover.translate(json.dumps(payload, ensure_ascii=False)))
+    servers = [server.name for server in project.mcp_servers]
+    environment = without_git_variables(child_environment(os.environ))
+    runner = HookRunner(Path(payload["working_dir"]), runtime, environment, servers)
+    try:
+        outcome = await runner.fire(shielded, payload)
+    finally:
+        await runner.close()
+    replies = (replace(one, hook=hooks[shielded.index(one.hook)]) for one in outcome.replies)
+    return replace(outcome, replies=tuple(replies))
+
+
+def _shielded(hook: Hook, launcher: Sequence[str], cover: Shield) -> Hook:
+    """Return a hook that does the same, behind the shield."""
+    command, origin = cover.translate(hook.command), hook.origin
+    shell = claude_hook.argv(command) if hook.dialect == "claude" else ["/bin/sh", "-c", command]
+    if origin.plugin_root:
+        origin = replace(origin, plugin_root=Path(cover.translate(str(origin.plugin_root))))
+    return replace(hook, command=f"exec {shlex.join([*launcher, *shell])}", origin=origin)
 
 
 def _hook_failures(case: Case, outcome: HookOutcome) -> Iterator[str]:
     answer = "deny" if outcome.denied else "allow"
-    if case.expect and case.expect != answer:
+    unasked = any(reply.problem and not reply.completed for reply in outcome.replies)
+    if unasked and outcome.denied and not any(reply.denied for reply in outcome.replies):
+        yield "A hook needs a model, so this case cannot be decided."
+    elif case.expect and case.expect != answer:
         yield f"Expected {case.expect}, got {answer}."
     elif case.reason and case.reason not in outcome.reason:
         yield f"Expected a reason that holds {case.reason!r}, got {outcome.reason!r}."
@@ -155,14 +196,14 @@ def _activation_failures(case: Case, project: Project) -> Iterator[str]:
 
 
 @contextmanager
-def _scratch_copy(root: Path, changes: Mapping[str, str]) -> Iterator[Path]:
+def _scratch_copy(root: Path, changes: Mapping[str, str], cover: Shield) -> Iterator[Path]:
     """Yield a copy with the files that git does not ignore committed, and `changes` on top."""
     with tempfile.TemporaryDirectory(prefix="handrail-test-") as scratch:
         copy = Path(scratch).resolve() / root.name
         if any(os.path.exists(folder / ".git") for folder in (root, *root.parents)):
-            _copy_repository(root, copy)
+            _copy_repository(root, copy, cover)
         else:
-            shutil.copytree(root, copy, symlinks=True)
+            _copy_files(root, copy, cover, os.listdir(root))
         plan = Plan(copy)
         for name, text in changes.items():
             plan.write_text(name, text)
@@ -170,13 +211,36 @@ def _scratch_copy(root: Path, changes: Mapping[str, str]) -> Iterator[Path]:
         yield copy
 
 
-def _copy_repository(root: Path, copy: Path) -> None:
-    copy.mkdir()
-    for name in list_unignored_files(root):
-        if os.path.isfile(root / name) or os.path.islink(root / name):
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(root / name, copy / name, follow_symlinks=False)
+def _copy_files(root: Path, copy: Path, cover: Shield, names: Iterable[str]) -> None:
+    """Copy files and folders. Installed tools are only linked, to where the shield has them."""
+    copy.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        source, target = root / name, copy / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source in cover.footprint.tools:
+            target.symlink_to(cover.translate(str(source)))
+        elif source.is_symlink():
+            real = Path(os.path.realpath(source))
+            inside = not os.path.isabs(os.readlink(source)) and real.is_relative_to(root)
+            target.symlink_to(os.readlink(source) if inside else cover.translate(str(real)))
+        elif source.is_dir():
+            target.mkdir()
+            _copy_files(root, copy, cover, (f"{name}/{each}" for each in os.listdir(source)))
+        elif source.is_file():
+            shutil.copy2(source, target)
+
+
+def _copy_repository(root: Path, copy: Path, cover: Shield) -> None:
+    names = list_unignored_files(root)
+    files = (name for name in names if os.path.islink(root / name) or os.path.isfile(root / name))
+    _copy_files(root, copy, cover, files)
+    tools = (path.relative_to(root) for path in cover.footprint.tools if root in path.parents)
+    ignored = [str(name) for name in tools if not os.path.lexists(copy / name)]
     git(copy, "init", "--quiet")
     git(copy, "add", "--all", "--force")
     settings = (*_AUTHOR, "commit.gpgSign=false", "gc.auto=0")
     git(copy, "commit", "--quiet", "--allow-empty", "-m", "The project as it is", settings=settings)
+    _copy_files(root, copy, cover, ignored)
+    (copy / ".git/info").mkdir(exist_ok=True)  # a pattern such as `.venv/` does not match a link
+    patterns = "".join(f"/{glob.escape(name)}\n" for name in ignored)
+    (copy / ".git/info/exclude").write_bytes(os.fsencode(patterns))
