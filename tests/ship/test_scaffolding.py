@@ -39,16 +39,21 @@ def test_context_is_given_once_a_session_even_in_the_cli(project, monkeypatch, t
     assert not second.context
 
 
-def test_the_gate_gives_up_rather_than_loop(project, monkeypatch, tmp_path):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    apply(new(project, "hook", "gate").plan)
-    commit(project)
-    write(project, {"Makefile": "test:\n\tfalse\n"})
-    assert [fire(project, "Stop").denied for _ in range(4)] == [True, True, True, False]
+def test_init_enables_the_guard_for_openhands_too(handrail, project):
+    assert ".handrail/policy.yaml" in handrail("init").stdout
+    assert fire(project, command="rm -rf ~").denied  # judged, never run
+    assert not fire(project, command="ls").denied
+    assert "Nothing to change" in handrail("init").stdout
+
+
+def test_the_guard_template_denies_a_call_that_it_cannot_judge(project):
+    apply(new(project, "hook", "guard").plan)
+    assert "cannot judge" in fire(project, tool="file_editor", path=["a"]).reason
 
 
 def test_nothing_that_exists_is_touched(project):
     files = {"AGENTS.md": "Mine.", ".openhands/hooks.json": {}, ".agents/skills/a.md": "Mine."}
+    files[".handrail/policy.yaml"] = "version: 1\n"
     before = tree(write(project, files))
     apply(init(project).plan)
     assert tree(project) == before

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from handrail.audit.install.hooks_file import Command, hooks_path, plan_install
 from handrail.cli._options import directory_argument, dry_run_option, format_option
 from handrail.cli._shipping import apply_and_report
 from handrail.ship import report
@@ -15,13 +16,16 @@ from handrail.ship.scaffold import init
 @dry_run_option
 @format_option
 def command(directory: Path, dry_run: bool, output_format: str) -> None:
-    """Start a set-up: AGENTS.md, and a guard hook with its tests.
+    """Start a set-up: AGENTS.md, the guard, and a hook with its tests.
 
-    Files that exist are left alone.
+    A new hooks.json also gets Handrail's hooks, through which OpenHands obeys the guard and is
+    recorded. Files that exist are left alone.
 
     \b
     Example:
       handrail init
     """
-    outcome = init(directory)
+    has_hooks = hooks_path("project", directory).exists()
+    plan = None if has_hooks else plan_install("project", directory, Command(""))
+    outcome = init(directory, plan)
     apply_and_report(outcome, report.changed_paths(outcome), output_format, dry_run)

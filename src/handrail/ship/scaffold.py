@@ -8,8 +8,9 @@ from handrail import standalone
 from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.skills.instructions import INSTRUCTION_FILES
 from handrail.config.skills.schema import MAX_DESCRIPTION
-from handrail.edits import File
+from handrail.edits import File, Plan
 from handrail.errors import HandrailError
+from handrail.guard import PROJECT_POLICY, policy_files, user_policy
 from handrail.ship import report, verify
 from handrail.ship.bundle import Json, package_name, raise_if_any
 from handrail.ship.hook_commands import PROJECT_ADAPTERS
@@ -21,12 +22,13 @@ from handrail.ship.report import Outcome
 from handrail.toolcalls.names import FILE_EDITOR, TERMINAL
 
 KINDS = ("skill", "rule", "microagent", "agent", "command", "hook", "plugin")
-# The event and timeout of each hook template.
+# The events of each hook template, with their timeouts.
 TEMPLATES = {
-    "context": ("UserPromptSubmit", 10),
-    "guard": ("PreToolUse", 10),
-    "gate": ("Stop", 600),
+    "context": {"UserPromptSubmit": 10},
+    "guard": {"PreToolUse": 10},
+    "gate": {"SessionStart": 60, "UserPromptSubmit": 10, "Stop": 600},
 }
+_POLICY = "version: 1\npreset: standard\n"
 _INSTRUCTIONS = """\
 # Working in this project
 
@@ -38,21 +40,31 @@ The agent reads this file at the start of every session, so keep it short.
 """
 
 
-def init(root: Path) -> Outcome:
-    """Plan an AGENTS.md and a guard hook, leaving whatever already exists."""
-    tree = Tree(Target(root))
+def init(root: Path, plan: Plan | None = None) -> Outcome:
+    """Add an AGENTS.md, a policy and a guard hook to `plan`, leaving whatever already exists."""
+    tree = Tree(Target(root), plan)
     notes: list[str] = []
     if not tree.get(Part("AGENTS.md")):
         tree.set(Part("AGENTS.md"), text_file(_INSTRUCTIONS))
+    if not _has_policy(root):
+        tree.set(Part(PROJECT_POLICY), text_file(_POLICY))
     guard = _hook_parts("guard", "guard")
-    if not tree.text(HOOKS) and not any(map(tree.get, guard)):
+    if not (root / HOOKS).exists() and not any(map(tree.get, guard)):
         notes += report.hidden_hooks_note(root)
         _create(tree, guard)
+    if "handrail-hook" not in tree.text(HOOKS):
+        notes.append("OpenHands obeys the policy once you have run `handrail hooks install`.")
     for dialect, title in DIALECT_NAMES.items():
         if (root / f".{dialect}").is_dir():
             notes.append(f"`handrail convert --from {dialect}` brings over the {title} set-up.")
     notes.append("Next: fill in AGENTS.md, then try `handrail check` and `handrail test`.")
     return Outcome(tree.plan, notes=notes)
+
+
+def _has_policy(root: Path) -> bool:
+    """Return whether the project has a policy, here or in a folder above that covers this one."""
+    above = set(policy_files(str(root))) - {user_policy()}
+    return bool(above) or any(root.glob(".handrail/policy.y*ml"))
 
 
 def new(
@@ -152,14 +164,15 @@ def _plugin_parts(name: str, description: str) -> Parts:
 
 
 def _hook_parts(name: str, template: str) -> Parts:
-    event, timeout = TEMPLATES[template]
     # A `json.py` or `random.py` would shadow Python's own module, and break every hook beside it.
     stem = f"{name}-hook" if name in sys.stdlib_module_names else name
     script = f"{PROJECT_ADAPTERS}/{stem}.py"
     source = Path(standalone.__file__).with_name("templates") / template
-    entry = {"type": "command", "command": f"python3 {script}", "timeout": timeout}
-    return {
+    parts = {
         Part(script): File(source.with_suffix(".py").read_bytes(), 0o755),
         Part(f".handrail/tests/{name}.yaml"): File(source.with_suffix(".yaml").read_bytes()),
-        **hook_part(HOOKS, event, {"matcher": "*", "hooks": [entry]}),
     }
+    for event, timeout in TEMPLATES[template].items():
+        entry = {"type": "command", "command": f"python3 {script}", "timeout": timeout}
+        parts |= hook_part(HOOKS, event, {"matcher": "*", "hooks": [entry]})
+    return parts

@@ -21,12 +21,13 @@ session = json.load(sys.stdin)["session_id"]
 marker = Path(tempfile.gettempdir(), f"{Path(__file__).stem}-sent-{session}")
 if marker.exists():
     sys.exit(0)
-marker.touch()
 
 sections = ["State of the project at the start of this session."]
 for heading, command in FACTS.items():
     done = subprocess.run(command, shell=True, capture_output=True, errors="replace")
-    if done.returncode == 0 and done.stdout.strip():
-        sections.append(f"{heading}:\n{done.stdout.rstrip()[:2000]}")
+    text = done.stdout.rstrip() if done.returncode == 0 else f"Unknown: `{command}` failed."
+    if text:
+        sections.append(f"{heading}:\n{text[:2000]}" + ("\n(cut off)" if text[2000:] else ""))
 
 print(json.dumps({"additionalContext": "\n\n".join(sections)}))
+marker.touch()

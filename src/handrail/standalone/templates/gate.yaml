@@ -1,8 +1,9 @@
 version: 1
 cases:
-  - name: an untouched tree may stop
+  - name: passing tests let the agent stop
     event: Stop
-    tree: clean
+    tree:
+      Makefile: "test:\n\ttrue\n"
     expect: allow
   - name: failing tests send the agent back
     event: Stop

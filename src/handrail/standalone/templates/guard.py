@@ -4,6 +4,8 @@
 It catches mistakes. A determined agent can spell a command in a way that no pattern foresees.
 """
 
+from __future__ import annotations
+
 import json
 import os
 import re
@@ -29,16 +31,20 @@ def matches_any(patterns: list[str], path: str) -> bool:
     return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
 
+# A crash would exit with 1, which lets the call through.
+sys.excepthook = lambda _kind, error, _trace: deny(f"a call that its hook cannot judge ({error!r})")
+
 call = json.load(sys.stdin)
 given = call["tool_input"] or {}
 paths = [given.get("path"), given.get("file_path")]
 paths += re.findall(r"(?m)^\*\*\* (?:\w+ File|Move to): [^\S\n]*(.*\S)", given.get("patch") or "")
 
 if call["tool_name"] == "terminal":
+    command = given.get("command") or ""
     for pattern, what in PROTECTED_COMMANDS.items():
-        if re.search(pattern, given["command"]):
+        if re.search(pattern, command):
             deny(what)
-    paths += re.findall(r"[\w./~-]+", given["command"])
+    paths += re.findall(r"[\w./~-]+", command)
 
 for path in filter(None, paths):
     if matches_any(PROTECTED_PATHS, path) and not matches_any(ALLOWED_PATHS, path):
