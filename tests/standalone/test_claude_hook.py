@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from handrail.standalone import claude_hook
+from handrail.standalone import claude_hook, cursor_hook
 from tests.support.files import write
 
 PAYLOADS = Path(__file__).parents[1] / "cases/payloads"
@@ -114,3 +114,26 @@ def test_the_adapter_finds_scripts_under_a_path_with_spaces(tmp_path, command):
 def test_a_stop_hook_learns_that_it_has_already_denied(project):
     once = "grep -q '\"stop_hook_active\":true' || exit 2"
     assert [adapter(project, "stop", once)[0] for _ in range(4)] == [2, 0, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        (["kill -9 $$"], 137),
+        (["no-such-hook"], 127),
+        (["no-such-hook", "x"], 127),
+        (["/", "x"], 126),
+    ],
+)
+def test_a_hook_that_gives_no_verdict_keeps_a_status_that_says_so(tmp_path, command, status):
+    assert adapter(tmp_path, "pre_tool_use.terminal_ok", *command) == (status, {})
+
+
+def test_a_later_file_of_a_patch_does_not_hide_a_missing_verdict(tmp_path):
+    command = "grep -q old.txt || kill -9 $$"
+    assert adapter(tmp_path, "pre_tool_use.apply_patch_multi_file", command) == (137, {})
+
+
+def test_a_killed_cursor_hook_gives_no_verdict(tmp_path):
+    cursor = [sys.executable, cursor_hook.__file__, "beforeShellExecution", "kill -9 $$"]
+    assert adapter(tmp_path, "pre_tool_use.terminal_ok", *cursor) == (137, {})

@@ -218,9 +218,10 @@ def main() -> int:
     if denials:
         payload["stop_denials"] = denials
     runs = payloads(payload, options.matcher, servers=servers, stop_hook_active=denials > 0)
-    answer, status = {}, 0
+    answer, worst = {}, 0
     for sent in runs:
         status, stdout, stderr = _run(command, sent, variables)
+        worst = max(worst, status)
         sys.stderr.write(stderr)
         answer = reply(sent, status, stdout, stderr)
         if "decision" in answer:
@@ -232,18 +233,22 @@ def main() -> int:
         elif denying_command == command:
             os.unlink(_stop_marker(payload))
     print(json.dumps(answer))
-    return 2 if "decision" in answer else status
+    return 2 if "decision" in answer else worst
 
 
 def _run(command: list[str], sent: Json, variables: dict[str, str]) -> tuple[int, str, str]:
+    """Return the status, as a shell gives it, and the output. 126 or more means no verdict."""
     # Files, not pipes: a child left running would hold a pipe open until the hook timed out.
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         data = json.dumps(sent, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
-        done = subprocess.run(command, input=data, stdout=stdout, stderr=stderr, env=variables)
+        try:
+            done = subprocess.run(command, input=data, stdout=stdout, stderr=stderr, env=variables)
+        except OSError as error:
+            return 127 if isinstance(error, FileNotFoundError) else 126, "", f"{error}\n"
         stdout.seek(0)
         stderr.seek(0)
         out, err = (stream.read().decode(errors="replace") for stream in (stdout, stderr))
-    return done.returncode, out, err
+    return done.returncode if done.returncode >= 0 else 128 - done.returncode, out, err
 
 
 def _stop_marker(payload: Json) -> str:

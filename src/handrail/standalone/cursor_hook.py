@@ -94,7 +94,8 @@ def main() -> int:
         answer = json.loads(output)
     malformed = output and not isinstance(answer, dict)
     print(json.dumps(reply(sent, answer if isinstance(answer, dict) else {})))
-    return 2 if options.fail_closed and (done.returncode or malformed) else done.returncode
+    status = done.returncode if done.returncode >= 0 else 128 - done.returncode  # as a shell does
+    return 2 if options.fail_closed and (status or malformed) else status
 
 
 if __name__ == "__main__":
