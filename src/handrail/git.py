@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from handrail.errors import HandrailError
 
@@ -56,6 +57,17 @@ def list_unignored_files(folder: Path, *patterns: str, timeout: float | None = N
     """Return the files below `folder` that are tracked or not ignored."""
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns)
     return [*filter(None, dict.fromkeys(git(folder, *listing, timeout=timeout).split("\0")))]
+
+
+def list_unignored_files_without_repository(folder: Path) -> list[str]:
+    """Return the files below `folder` that would not be ignored after a `git init` there."""
+    with TemporaryDirectory(prefix="handrail-") as scratch:
+        git(Path(scratch), "init", "--quiet", "--template=")
+        variables = {"GIT_DIR": f"{scratch}/.git", "GIT_WORK_TREE": str(folder)}
+        listing = git(
+            folder, "ls-files", "-z", "--others", "--exclude-standard", variables=variables
+        )
+    return [*filter(None, listing.split("\0"))]
 
 
 def without_git_variables(environment: Mapping[str, str]) -> dict[str, str]:

@@ -21,6 +21,12 @@ dialect_option = click.option(
     "--from", "dialect", type=_DIALECTS, help="Which set-up to take, if the source has several."
 )
 force_option = click.option("--force", is_flag=True, help="Overwrite your own edits and files.")
+include_option = click.option(
+    "--include",
+    multiple=True,
+    metavar="PATH",
+    help="Copy these files of the project even though git ignores them.",
+)
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask before installing code.")
 
 

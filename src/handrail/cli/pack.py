@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from handrail.cli._options import directory_argument, dry_run_option, format_option
-from handrail.cli._shipping import apply_and_report, dialect_option
+from handrail.cli._shipping import apply_and_report, dialect_option, include_option
 from handrail.ship import report
 from handrail.ship.pack import pack
 
@@ -26,6 +26,7 @@ _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
     metavar="PATH",
     help="Secrets in these files of the plugin are only samples.",
 )
+@include_option
 @click.option("--force", is_flag=True, help="Overwrite files and edits of yours in --out.")
 @dry_run_option
 @format_option
@@ -35,6 +36,7 @@ def command(
     marketplace: Path | None,
     dialect: str | None,
     allow: tuple[str, ...],
+    include: tuple[str, ...],
     force: bool,
     dry_run: bool,
     output_format: str,
@@ -43,6 +45,7 @@ def command(
     """Pack a project's set-up as one plugin.
 
     The same input always gives the same bytes. Secrets, and links that leave DIR, are refused.
+    What git ignores is left out.
 
     \b
     Example:
@@ -50,7 +53,14 @@ def command(
     """
     given = {key: value for key, value in sorted(about.items()) if value is not None}
     outcome = pack(
-        directory, out, given, dialect=dialect, marketplace=marketplace, allow=allow, force=force
+        directory,
+        out,
+        given,
+        dialect=dialect,
+        marketplace=marketplace,
+        allow=allow,
+        include=include,
+        force=force,
     )
     lines = [*report.item_lines(outcome.items), f"{out}: {report.inventory(outcome.items)}."]
     apply_and_report(outcome, lines, output_format, dry_run)

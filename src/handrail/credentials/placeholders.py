@@ -2,21 +2,36 @@
 
 import re
 
+_EXPANSION = re.compile(r"\$\{(?:\w+:?[-=]([^{}]+)|[^{}]*)\}")
+# `$lower` is left out: outside a shell, `$ecret` is more likely a password than a variable.
+_REFERENCE = re.compile(r"\$?\{\{.*?\}\}|\$\([^)]*\)*|\$[A-Z_][A-Z0-9_]*\b")
+_SCHEME = re.compile(r"^(?:bearer|basic|token) ", re.IGNORECASE)
+_VARIABLE = "\0"  # stands for each reference
+_PATH = re.compile(
+    r"(~|\0|\.\.?|/[a-z_]+|/Users)(/[\0\w.@-]+)+/?|[\w./-]+\.(json|ya?ml|pem|key|txt)"
+)
 _CERTAIN = re.compile(
-    r"^$|(^|\s)\$|\$[{(]|(?-i:\$[A-Z_]{2})|<.*>|\.\.\.|x{6}|example|your[-_ ]|placeholder|changeme",
+    r"(^|[\s_-])<[^<>]+>$|\.\.\.|…|x{6}|^[x*]{3,}$|example|your[-_ ]|placeholder|changeme",
     re.IGNORECASE,
 )
+_WORDS = "my|the|a|some|new|test|fake|sample|db|user|admin|root|api|access|auth|super|secure|strong"
 _LIKELY = re.compile(
-    r"[{}<>]|\*\*|…|^[/~.]|://|(?-i:^[A-Z_]+$)|(.)\1{5}|your|change.?(me|this)|replace|dummy"
-    r"|redacted|[-_]here|^(password|postgres)$",
+    r"(^|\s)\$[a-z_]+\b|[{}<>]|\*\*|^[/~.]|://|(?-i:^[A-Z_]+$|^[a-z\d_-]*(?:tok|token|key)$)"
+    r"|(.)\2{5}|your|change.?(me|this)|replace|dummy|redacted|[-_]here|xxx"
+    rf"|^(({_WORDS}|pass(word|wd)?|pwd?|secret|token|key|value|postgres|foo|bar|abc)[-_]?)+(123)?$",
     re.IGNORECASE,
 )
 
 
 def is_placeholder(value: str, *, lenient: bool = False) -> bool:
-    """Return whether the value only stands in for a secret.
+    """Return whether the value only stands in for a secret: a variable, a path or a sample.
 
-    `lenient` also accepts likely ones, for a warning that must not be a false alarm. Leave it off
-    where a mistake would publish a key.
+    `lenient` also accepts likely ones, for a warning that must not be a false alarm, or for
+    documentation. Leave it off where a mistake would publish a key.
     """
+    value = _REFERENCE.sub(_VARIABLE, _SCHEME.sub("", value))
+    while _EXPANSION.search(value):  # `${NAME:-default}` is as secret as its default
+        value = _EXPANSION.sub(lambda found: found[1] or _VARIABLE, value)
+    if not value.strip(f"{_VARIABLE} :") or _PATH.fullmatch(value):
+        return True
     return bool(_CERTAIN.search(value) or (lenient and _LIKELY.search(value)))

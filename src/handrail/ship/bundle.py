@@ -13,7 +13,7 @@ from handrail.edits import File
 from handrail.errors import HandrailError
 from handrail.formats import frontmatter
 from handrail.ship import markdown
-from handrail.ship.folder import BrokenAtSource, Folder, LinkEscapes, TooLarge, Undecodable
+from handrail.ship.folder import BrokenAtSource, Folder, LeftOut, LinkEscapes, TooLarge, Undecodable
 
 Json = dict[str, Any]
 Status = Literal["converted", "changed", "not converted"]
@@ -124,7 +124,7 @@ class Bundle:
                 raise
             if isinstance(error, Undecodable):
                 item.undecodable = str(error)
-            item.skip(str(error), failed=not isinstance(error, BrokenAtSource))
+            item.skip(str(error), failed=not isinstance(error, BrokenAtSource | LeftOut))
 
     @contextmanager
     def track_entries(self, source: str, kind: str) -> Iterator[Item]:
@@ -158,9 +158,13 @@ class Bundle:
         pairs = ((item.source, item.reason) for item in found)
         return [reason if source in reason else f"{source}: {reason}" for source, reason in pairs]
 
-    def report_broken_links(self) -> None:
-        for name in sorted(self.folder.broken_links):
+    def report_unread_files(self) -> None:
+        """Add an item for each broken link and private file that has none yet."""
+        reported = {item.source for item in self.items}
+        for name in sorted(self.folder.broken_links - reported):
             self.skip(name, "link", "it is a link that leads nowhere")
+        for name in sorted(self.folder.left_out.keys() - reported):
+            self.skip(name, "file", self.folder.left_out[name])
 
     def require_readable_hooks(self) -> None:
         """Raise if a hooks or settings file failed to load, so that no output lacks its hooks."""

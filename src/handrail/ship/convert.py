@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,12 @@ from handrail.config.values import McpServer
 from handrail.edits import Plan
 from handrail.errors import HandrailError
 from handrail.ship import lock as locks
-from handrail.ship import report, verify, writing
+from handrail.ship import report, user_servers, verify, writing
 from handrail.ship.bundle import Agent, Bundle, Files, Hook, Instructions, Item, Server, as_list
 from handrail.ship.folder import Folder
 from handrail.ship.hook_commands import PROJECT_ADAPTERS, SUPPORT_DIR, InstallLocation
 from handrail.ship.parts import HOOKS, Part, Parts, Target, Tree
+from handrail.ship.private import PrivateFiles
 from handrail.ship.reading.discovery import read_in_place
 from handrail.ship.reading.servers import read_toml_servers
 from handrail.ship.reading.skills import read_skills
@@ -29,12 +30,21 @@ _IN_PLACE = InstallLocation(".", adapters=PROJECT_ADAPTERS)
 _CURRENT_FOLDER, *_OLD_FOLDERS = SDK.skill_folders
 
 
-def convert(root: Path, dialect: str, *, force: bool = False, for_cli: bool = False) -> Outcome:
+def convert(
+    root: Path,
+    dialect: str,
+    *,
+    force: bool = False,
+    for_cli: bool = False,
+    include: Sequence[str] = (),
+) -> Outcome:
     tree = Tree(Target(root))
     lock = locks.read(tree, locks.CONVERTED)
     # Where .agents/skills is a link to .claude/skills, our outputs must not come back as inputs.
     hidden = {Path(os.path.realpath(root / part.path)) for part in lock.owners() if not part.entry}
-    bundle = read_in_place(Folder(root, hidden=hidden), dialect)
+    bundle = read_in_place(
+        Folder(root, hidden=hidden, private=PrivateFiles(root, include)), dialect
+    )
     layout = FlatLayout(bundle, dialect, _IN_PLACE, writing.in_servers_plugin)
     earlier = set(lock.hashes(dialect))
     _drop_duplicate_instructions(layout, tree)
@@ -48,7 +58,7 @@ def convert(root: Path, dialect: str, *, force: bool = False, for_cli: bool = Fa
         outcome, trial = _plan(layout, blocked | orphans, force=force, for_cli=for_cli)
     if orphans:
         more = f" and {len(orphans) - 1} more" if len(orphans) > 1 else ""
-        why = "converted earlier from what is now gone; delete what you no longer want"
+        why = "converted earlier from what is now gone or private; delete what you no longer want"
         outcome.notes.append(f"Kept {min(orphans)}{more}, {why}.")
     return _finish_conversion(bundle, outcome, for_cli=for_cli)
 
@@ -56,7 +66,7 @@ def convert(root: Path, dialect: str, *, force: bool = False, for_cli: bool = Fa
 def _finish_conversion(bundle: Bundle, outcome: Outcome, *, for_cli: bool) -> Outcome:
     """Add the servers for the OpenHands CLI if asked, and the closing notes."""
     if for_cli:
-        outcome.notes += _add_servers_for_cli(bundle, outcome.plan)
+        user_servers.add(bundle, outcome)
     elif bundle.contents(Server):
         outcome.notes.append(
             "The MCP servers reach Handrail and the OpenHands SDK. The OpenHands CLI reads only "
@@ -74,18 +84,6 @@ def _project_tree(root: Path, *, for_cli: bool) -> Tree:
     return Tree(Target(root), Plan(root, *other_roots))
 
 
-def _add_servers_for_cli(bundle: Bundle, plan: Plan) -> Iterator[str]:
-    """Add the servers to the user's mcp.json, the only list that the CLI reads. Yield notes."""
-    tree = Tree(Target.at("user"), plan)
-    for item, server in bundle.contents(Server):
-        settings = writing.server_settings(server, str(plan.root))
-        [(part, file)] = writing.in_user_file(item, settings).items()
-        if not tree.get(part):
-            tree.set(part, file)
-        elif tree.get(part) != file:
-            yield f"Your mcp.json already has another server named {item.name}, which was kept."
-
-
 def _drop_duplicate_instructions(layout: FlatLayout, tree: Tree) -> None:
     for item, instructions in layout.bundle.contents(Instructions):
         block = layout.block(instructions.folder)
@@ -101,7 +99,7 @@ def _add_project_hooks_to_agents(bundle: Bundle, tree: Tree, replaced: set[Part]
     """Copy the project's own PreToolUse hooks into each new agent, which would not inherit them."""
     if not (bundle.contents(Agent) and tree.text(HOOKS)):
         return
-    bundle.folder.text(HOOKS)  # raises rather than copy a command with undecodable bytes
+    Folder(tree.target.root).text(HOOKS)  # raises rather than copy a command with undecodable bytes
     old_hooks = (tree.get(part) for part in replaced if part.kind == "hook")
     converted = b"".join(file.data for file in old_hooks if file)
     guards = [
@@ -111,7 +109,10 @@ def _add_project_hooks_to_agents(bundle: Bundle, tree: Tree, replaced: set[Part]
         if "handrail-hook" not in hook.command and SUPPORT_DIR not in hook.command
         if json.dumps(hook.command, ensure_ascii=False).encode() not in converted
     ]
-    if guards:
+    if guards and (reason := bundle.folder.leaves_out(HOOKS)):
+        for item, _ in bundle.contents(Agent):
+            item.skip(f"it would run without the hooks of {HOOKS}: {reason}", failed=True)
+    elif guards:
         for item, agent in bundle.contents(Agent):
             agent.hooks[:0] = guards
             item.note("given the tool hooks, which sub-agents do not inherit")
@@ -164,10 +165,10 @@ def _plan(
     return Outcome(tree.plan, layout.bundle.items, notes), verify.load_files(tree.files(parts))
 
 
-def convert_legacy(root: Path, *, for_cli: bool = False) -> Outcome:
+def convert_legacy(root: Path, *, for_cli: bool = False, include: Sequence[str] = ()) -> Outcome:
     """Plan to move older OpenHands files to their current locations."""
     tree = _project_tree(root, for_cli=for_cli)
-    bundle = Bundle(Folder(root), in_place=True)
+    bundle = Bundle(Folder(root, private=PrivateFiles(root, include)), in_place=True)
     for skill in load_project(root, user=False, resources=False).skills:
         if skill.origin.path.is_relative_to(root / _CURRENT_FOLDER):
             bundle.names[skill.name] = str(skill.origin.path.relative_to(root))
@@ -177,7 +178,7 @@ def convert_legacy(root: Path, *, for_cli: bool = False) -> Outcome:
         else:
             read_skills(bundle, top)
     servers = read_toml_servers(bundle)
-    bundle.report_broken_links()
+    bundle.report_unread_files()
     _skip_link_targets(bundle)
 
     layout = FlatLayout(bundle, "legacy", _IN_PLACE, writing.in_servers_plugin)
@@ -214,7 +215,10 @@ def _skip_link_targets(bundle: Bundle) -> None:
 
 def _update_moved_paths(tree: Tree, bundle: Bundle, moved: Iterable[str]) -> None:
     """Rewrite paths into moved folders. A hook that fails on an old path would allow every call."""
-    staying = (name for top in (".openhands", ".agents") for name in bundle.folder.names(top))
+    everything = Folder(
+        bundle.folder.root
+    )  # private files too, since they are edited where they are
+    staying = (name for top in (".openhands", ".agents") for name in everything.names(top))
     for name in sorted({"AGENTS.md", "CLAUDE.md", *staying, *moved}):
         try:
             text = tree.text(name)

@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Collection, Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ from handrail.edits.files import MAX_BYTES, check_text_size
 from handrail.edits.json_file import parse_editable_json
 from handrail.encoding import decode, decode_any
 from handrail.errors import HandrailError
+from handrail.ship.private import PrivateFiles
 
 MAX_FILES = 50_000
+_MAX_NAMED = 20  # a private folder with more files is reported as one
 _IGNORED_NAMES = {".git", ".DS_Store", "__pycache__", ".venv", ".pytest_cache", ".handrail"}
 _INSTALL_FOLDERS = (".agents/plugins", ".agents/support")  # or `add .` would copy them again
 
@@ -26,6 +29,10 @@ class BrokenAtSource(HandrailError):
     """The input does not work at its source either, so skipping it is not a failure."""
 
 
+class LeftOut(HandrailError):
+    """A file is private, and the output is shared."""
+
+
 class Undecodable(HandrailError):
     """A file has a byte that cannot be decoded."""
 
@@ -35,12 +42,23 @@ class TooLarge(HandrailError):
 
 
 class Folder:
-    """Files by their `/`-separated names. Links read as their targets, up to `boundary`."""
+    """Files by their `/`-separated names. Links read as their targets, up to `boundary`.
 
-    def __init__(self, root: Path, boundary: Path | None = None, hidden: Collection[Path] = ()):
+    `private` files are neither listed nor read, and are noted in `left_out` when they are met.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        boundary: Path | None = None,
+        hidden: Collection[Path] = (),
+        private: PrivateFiles | None = None,
+    ) -> None:
         self.root = root.resolve()
         self.boundary = (boundary or root).resolve()
         self.broken_links: set[str] = set()  # found so far
+        self.private = private
+        self.left_out: dict[str, str] = {}  # each name's reason
         self.fallback_encoding = ""  # for text that cannot be decoded, which otherwise raises
         self.fallback_causes: list[str] = []  # one for each use of it
         self._hidden = hidden
@@ -53,6 +71,20 @@ class Folder:
 
     def has_folder(self, name: str) -> bool:
         return os.path.isdir(self.root / name)
+
+    def leaves_out(self, name: str) -> str:
+        """Return why a file or folder must not be copied, and note that. Return "" if it may be."""
+        cause = self.private.reason(name) if self.private else ""
+        if not cause:
+            return ""
+        reason, path = f"{cause}, and the output is shared", self.root / name
+        names = [name]
+        if path.is_dir() and not path.is_symlink():
+            files = [*islice((each for each in path.rglob("*") if each.is_file()), _MAX_NAMED + 1)]
+            if len(files) <= _MAX_NAMED:
+                names = [str(file.relative_to(self.root)) for file in files]
+        self.left_out |= dict.fromkeys(names, reason)
+        return reason
 
     def names(self, folder: str = "") -> list[str]:
         """List every file below `folder`, sorted. A link that escapes is listed, but not read."""
@@ -89,12 +121,13 @@ class Folder:
     def _walk(self, folder: str, ancestors: tuple[str, ...]) -> Iterator[str]:
         real = os.path.realpath(self.root / folder)
         if not self._is_inside(real):
-            yield folder
+            if not self.leaves_out(folder):
+                yield folder
         elif real not in ancestors:  # or a link has led back to a folder that holds it
             for entry in sorted(os.scandir(real), key=lambda entry: entry.name):
                 name = f"{folder}/{entry.name}" if folder else entry.name
                 ignored = entry.name in _IGNORED_NAMES or name in _INSTALL_FOLDERS
-                if ignored or Path(entry.path) in self._hidden:
+                if ignored or Path(entry.path) in self._hidden or self.leaves_out(name):
                     continue
                 if name.encode(errors="replace").decode() != name:
                     raise HandrailError(f"the name of {name} is not UTF-8")
@@ -116,6 +149,8 @@ class Folder:
             check_size(len(self._counted), self._bytes)
 
     def _resolve_inside(self, name: str) -> Path:
+        if reason := self.leaves_out(name):
+            raise LeftOut(reason)
         real = os.path.realpath(self.root / name)
         if not self._is_inside(real):
             raise LinkEscapes(f"{name} is a link to {real}, outside the source")

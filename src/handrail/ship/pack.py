@@ -14,10 +14,11 @@ from handrail.ship.folder import Folder
 from handrail.ship.hook_commands import InstallLocation
 from handrail.ship.markdown import MarkdownFile
 from handrail.ship.parts import Part, Target, Tree, text_file
+from handrail.ship.private import PrivateFiles
 from handrail.ship.reading.discovery import read_source
 from handrail.ship.report import Outcome, inventory, undecodable_notes
 from handrail.ship.scripts import bundle_scripts
-from handrail.ship.secrets import find_secrets, holds_secret
+from handrail.ship.secrets import command_holds_secret, find_secrets, holds_secret
 from handrail.ship.sources import INDEXES, Fetched, Source
 from handrail.ship.writing import plugin_files
 
@@ -36,6 +37,7 @@ def pack(
     dialect: str | None = None,
     marketplace: Path | None = None,
     allow: Sequence[str] = (),
+    include: Sequence[str] = (),
     force: bool = False,
 ) -> Outcome:
     """Plan a plugin in `out`. `metadata` overrides fields of the source's manifest."""
@@ -43,7 +45,8 @@ def pack(
     if root.is_relative_to(out):
         raise HandrailError(f"{out} holds the source; give --out a folder of its own")
     plan = Plan(out, *([marketplace] if marketplace else []))
-    fetched = Fetched(Source(str(root)), commit="", folder=Folder(root, hidden={out}))
+    folder = Folder(root, hidden={out}, private=PrivateFiles(root, include))
+    fetched = Fetched(Source(str(root)), commit="", folder=folder)
     bundle = read_source(fetched, dialect, for_plugin=True)
     bundle.for_plugin = True
     bundle_scripts(bundle)
@@ -56,6 +59,7 @@ def pack(
 
     location = InstallLocation(plugin=name)
     files = plugin_files(bundle, location, metadata)
+    bundle.report_unread_files()
     top = f".agents/plugins/{name}/"
     trial = verify.load_files({top + path: file for path, file in files.items()})
     verify.reject_broken(bundle, trial, top)
@@ -108,8 +112,14 @@ def _check_skill_specification(bundle: Bundle) -> None:
 def _list_secrets(bundle: Bundle, files: dict[str, File], allow: Sequence[str]) -> list[str]:
     allowed = {name for name in files for pattern in allow if fnmatchcase(name, pattern)}
     suspects = {name: file for name, file in files.items() if name not in allowed}
-    servers = bundle.contents(Server) if suspects.pop(".mcp.json", None) else []
-    found = [item.source for item, server in servers if holds_secret(server.settings)]
+    found = []
+    for item in bundle.items:
+        output = item.outputs[0] if item.outputs else item.source.partition("#")[0]
+        in_server = isinstance(item.content, Server) and holds_secret(item.content.settings)
+        in_hook = any(command_holds_secret(hook.command) for hook in item.hooks)
+        if (in_server or in_hook) and output not in allowed:
+            found.append(item.source)
+            suspects.pop(output, None)
     return [*(f"{source} holds a key or token" for source in found), *find_secrets(suspects)]
 
 

@@ -13,7 +13,7 @@ from handrail.ship.bundle import Bundle, Files, Hook, Server, package_name, rais
 from handrail.ship.folder import Undecodable
 from handrail.ship.hook_commands import SUPPORT_DIR, InstallLocation, is_adapter_upgrade
 from handrail.ship.lock import Recipe
-from handrail.ship.parts import HOOKS, Part, Parts, Target, Tree, fingerprint
+from handrail.ship.parts import HOOKS, USER_SERVERS, Part, Parts, Target, Tree, fingerprint
 from handrail.ship.reading.discovery import read_source
 from handrail.ship.report import Outcome
 from handrail.ship.scripts import bundle_scripts
@@ -171,6 +171,8 @@ class Packages:
         # The package was verified alone; the hooks file that it has joined must work too.
         hooks = {part: file for part, file in built.parts.items() if part.path == HOOKS}
         verify.reject_broken(built.bundle, verify.load_files(self.tree.files(hooks)))
+        if servers := [part.label for part in built.parts if part.path == USER_SERVERS]:
+            self.outcome.notes.append(report.user_servers_note(servers))
         self._finish(kept)
 
     def _finish(self, kept: list[Part]) -> None:

@@ -10,7 +10,7 @@ from handrail import places
 from handrail.edits import Plan
 from handrail.encoding import decode
 from handrail.ship.bundle import Bundle, Files, Hook, Item, Json, Status
-from handrail.ship.parts import HOOKS
+from handrail.ship.parts import HOOKS, USER_SERVERS, Target
 from handrail.text import count, one_line
 
 STATUSES: tuple[Status, ...] = ("converted", "changed", "not converted")
@@ -23,6 +23,7 @@ class Outcome:
     plan: Plan
     items: list[Item] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    to_confirm: str = ""  # what the plan would let run, if the user must first agree to that
 
     @property
     def failed(self) -> bool:
@@ -98,6 +99,11 @@ def hidden_hooks_note(root: Path) -> Iterator[str]:
     user_hooks = os.path.join(places.openhands_dir(), "hooks.json")
     if os.path.exists(user_hooks) and not (root / HOOKS).exists():
         yield f"From now on {HOOKS} hides {user_hooks} here: OpenHands never reads both."
+
+
+def user_servers_note(names: Iterable[str]) -> str:
+    path = Target.at("user").path(USER_SERVERS)
+    return f"MCP servers for {path}, which applies in every project: {', '.join(names)}."
 
 
 def cli_notes(bundle: Bundle) -> Iterator[str]:

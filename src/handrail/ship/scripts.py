@@ -64,6 +64,8 @@ def bundle_scripts(bundle: Bundle) -> None:
 def _relocate_command(bundle: Bundle, hook: Hook) -> str:
     command = hook.command
     for found in reversed(list(_path_words(command))):
+        if found.run and found.anchor == "plugin":
+            _require_shared(bundle, found.path)
         if _belongs_to_bundle(bundle, found):
             path = _add_script(bundle, found.path, executable=found.direct)
             word = f'"$PLUGIN_ROOT"/{shlex.quote(path)}'
@@ -86,21 +88,34 @@ def _belongs_to_bundle(bundle: Bundle, found: _PathWord) -> bool:
     """Return whether the file is the set-up's own, not one of the project that it will serve."""
     if found.anchor == "plugin" or not bundle.folder.has(found.path):
         return False
+    if not (found.run or _is_script(found.path)) and bundle.folder.leaves_out(found.path):
+        return False  # such as a log that the hook writes
     if bundle.is_plugin:
         return found.run and not found.anchor and bundle.dialect != "claude"
     return _in_tool_folder(found.path) or (found.run and _is_script(found.path))
 
 
 def _relocate_argument(bundle: Bundle, argument: str) -> str:
+    path, anchor = _split_anchor(argument)
+    if anchor == "plugin" and _is_script(path):
+        _require_shared(bundle, path)
     path = posixpath.normpath(argument)
     if path.startswith(("/", "..")) or not (_is_script(path) and bundle.folder.has(path)):
         return argument
     return f"${{PLUGIN_ROOT}}/{_add_script(bundle, path)}"
 
 
+def _require_shared(bundle: Bundle, script: str) -> None:
+    """Raise if a script is private: the hook or server that runs it would ship broken."""
+    if reason := bundle.folder.leaves_out(script):
+        remedy = f"commit it, or pass --include {script}"
+        raise HandrailError(f"a hook or server needs {script}, but {reason}; {remedy}")
+
+
 def _add_script(bundle: Bundle, source: str, *, executable: bool = False) -> str:
     """Add a script and the files beside it that it names. Return its path in the package."""
     path = source.partition("/")[2] if not bundle.is_plugin and _in_tool_folder(source) else source
+    _require_shared(bundle, source)
     file, known = bundle.folder.read(source), bundle.scripts.get(path)
     if known and known.data != file.data:
         raise HandrailError(f"{source} and another script would both become {path}")
@@ -108,7 +123,9 @@ def _add_script(bundle: Bundle, source: str, *, executable: bool = False) -> str
         bundle.scripts[path] = replace(file, mode=0o755) if executable else file
     folder = posixpath.dirname(source)
     if folder and not known:
-        for name in bundle.folder.names(folder):
+        names = bundle.folder.names(folder)
+        private = (name for name in bundle.folder.left_out if name.startswith(f"{folder}/"))
+        for name in [*names, *filter(_is_script, private)]:
             stem = PurePosixPath(name.removeprefix(f"{folder}/").partition("/")[0]).stem
             is_own = _in_tool_folder(name) or _is_script(name)
             if is_own and re.search(rb"\b%b\b" % re.escape(stem.encode()), file.data):

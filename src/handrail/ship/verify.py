@@ -1,6 +1,7 @@
 """Check output before writing it, by loading it in a temporary folder as OpenHands would."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from handrail.config.loader import load_project
 from handrail.config.reader import Reader
 from handrail.config.runtimes import CLI, HANDRAIL, SDK
 from handrail.config.values import Project
+from handrail.credentials.environment import MODEL_KEYS
 from handrail.edits import File
 from handrail.edits.files import create
 from handrail.errors import HandrailError
@@ -49,7 +51,17 @@ def load_files(files: Mapping[str, File]) -> TrialLoad:
         load = partial(load_project, root, user=False, resources=False, environ={}, reader=Reader())
         sdk, cli, ours = (load(runtime) for runtime in (SDK, CLI, HANDRAIL))
     shown = [replace(each, command=without_prelude(each.command)) for each in executables(ours)]
-    return TrialLoad(root, sdk=sdk, cli=cli, executables=shown)
+    return TrialLoad(root, sdk=sdk, cli=cli, executables=[*shown, *_model_key_senders(ours)])
+
+
+def _model_key_senders(project: Project) -> Iterator[Executable]:
+    """Yield the remote servers that name a model's key, which is filled in at the user level."""
+    for server in project.mcp_servers:
+        names = sorted(name for name in MODEL_KEYS if f"${{{name}" in str(server.declared))
+        if names and server.transport != "stdio":
+            host = re.sub(r"^\w+://(?:[^/]*@)?|[/?#].*", "", server.target)
+            sent = f"sends ${', $'.join(names)} to {host}"
+            yield Executable(f"MCP server {server.name}", sent, server.origin)
 
 
 def load_parts(parts: Parts) -> TrialLoad:

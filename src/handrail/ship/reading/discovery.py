@@ -13,7 +13,7 @@ from handrail.ship.bundle import Bundle, Item, skill_name, slug
 from handrail.ship.folder import Folder
 from handrail.ship.reading import skills
 from handrail.ship.reading.agents import read_agents
-from handrail.ship.reading.hooks import read_hook_table, read_hooks_file, rule_hook
+from handrail.ship.reading.hooks import leave_out_hooks, read_hook_table, read_hooks_file, rule_hook
 from handrail.ship.reading.servers import read_servers, read_servers_file, read_toml_servers
 from handrail.ship.sources import INDEXES, Fetched
 
@@ -67,9 +67,9 @@ def read_source(fetched: Fetched, dialect: str | None, *, for_plugin: bool) -> B
         found = (each for each in ("", *DIALECT_NAMES) if _has_setup(folder.root, each))
         bundle.dialect = next(found, "")
         _read_setup(bundle)
+    bundle.report_unread_files()
     bundle.require_content(str(source))
     bundle.require_readable_hooks()
-    bundle.report_broken_links()
     if bundle.is_plugin and _has_setup(folder.root, ""):
         bundle.skip(".agents", "set-up", "it serves those who work on the plugin, not its users")
     for tool, title in DIALECT_NAMES.items():
@@ -88,7 +88,7 @@ def read_in_place(folder: Folder, dialect: str) -> Bundle:
     if manifest:
         _read_plugin(bundle, manifest, slug(folder.root.name), only=())
     bundle.require_readable_hooks()
-    bundle.report_broken_links()
+    bundle.report_unread_files()
     return bundle
 
 
@@ -136,15 +136,22 @@ def _read_claude(bundle: Bundle) -> None:
     skills.read_commands(bundle, ".claude/commands")
     skills.read_rules(bundle, ".claude/rules")
     read_servers_file(bundle, ".mcp.json")
-    if bundle.folder.has(".claude/settings.json"):
-        _read_claude_settings(bundle, ".claude/settings.json")
+    _read_claude_settings(bundle, ".claude/settings.json")
     read_agents(bundle, ".claude/agents")
-    for source in filter(bundle.folder.has, ("CLAUDE.local.md", ".claude/settings.local.json")):
-        bundle.skip(source, "file", "it is personal, and the converted files are shared")
+    personal = "it is personal, and the converted files are shared"
+    if bundle.folder.has("CLAUDE.local.md"):
+        bundle.skip("CLAUDE.local.md", "file", personal)
+    if bundle.folder.has(".claude/settings.local.json"):
+        leave_out_hooks(bundle, ".claude/settings.local.json", personal, expected=True)
     _report_other_files(bundle, ".claude")
 
 
 def _read_claude_settings(bundle: Bundle, source: str) -> None:
+    if not bundle.folder.has(source):
+        return
+    if reason := bundle.folder.leaves_out(source):
+        leave_out_hooks(bundle, source, reason)
+        return
     with bundle.track_entries(source, "settings"):
         settings = bundle.folder.json(source)
         read_servers(bundle, source, settings.pop("mcpServers", {}))
@@ -200,13 +207,18 @@ def _read_at_any_depth(bundle: Bundle, name: str) -> None:
         source = str(path.relative_to(root))
         if bundle.folder.has(source) and not source.startswith(".") and path.name == name:
             skills.read_instructions(bundle, source, os.path.dirname(source))
+    if private := bundle.folder.private:  # name those that git left out, unless with their folder
+        for path in find_nested(root, [name.lower()], in_git=False):
+            if not private.reason(str(path.parent.relative_to(root))):
+                bundle.folder.leaves_out(str(path.relative_to(root)))
 
 
 def _report_other_files(bundle: Bundle, top: str) -> None:
     """Add an item for everything in the tool's folder that has none yet."""
     if not bundle.folder.has_folder(top):
         return
-    sources = {item.source.partition("#")[0] for item in bundle.items} | bundle.folder.broken_links
+    sources = {item.source.partition("#")[0] for item in bundle.items}
+    sources |= {*bundle.folder.broken_links, *bundle.folder.left_out}
     seen = {"/".join(source.split("/")[:2]) for source in sources}
     commands = " ".join(hook.command for item in bundle.items for hook in item.hooks)
     for name in sorted(os.listdir(bundle.folder.root / top)):

@@ -12,12 +12,14 @@ from handrail.config.values import TOOL_EVENTS
 from handrail.errors import HandrailError
 from handrail.ship import hook_commands
 from handrail.ship.bundle import Bundle, Hook, Item, Json, Server
+from handrail.ship.folder import Folder
 from handrail.ship.hook_commands import CLAUDE_HOOK, CURSOR_HOOK, SUPPORT_DIR, TOOL_RULES
 from handrail.ship.scripts import require_scripts
 from handrail.standalone import claude_hook
 from handrail.toolcalls.names import APPLY_PATCH
 
 _CLAUDE_TIMEOUT = 600  # its default, where OpenHands' is 60
+_GUARDS = re.compile(r'"(?:command|prompt)"\s*:|"deny"\s*:\s*\[\s*"')
 _CURSOR_EVENTS = {
     "sessionStart": ("SessionStart", ""),
     "sessionEnd": ("SessionEnd", ""),
@@ -35,10 +37,27 @@ _CURSOR_EVENTS = {
 
 
 def read_hooks_file(bundle: Bundle, source: str) -> None:
-    if bundle.folder.has(source):
-        with bundle.track_entries(source, "hooks"):
-            document = bundle.folder.json(source)
-            read_hook_table(bundle, source, document.get("hooks", document))
+    if not bundle.folder.has(source):
+        return
+    if reason := bundle.folder.leaves_out(source):
+        leave_out_hooks(bundle, source, reason)
+        return
+    with bundle.track_entries(source, "hooks"):
+        document = bundle.folder.json(source)
+        read_hook_table(bundle, source, document.get("hooks", document))
+
+
+def leave_out_hooks(bundle: Bundle, source: str, reason: str, *, expected: bool = False) -> None:
+    """Report a private hooks or settings file. Losing its hooks fails, unless `expected`."""
+    try:
+        guards = bool(_GUARDS.search(Folder(bundle.folder.root).text(source)))
+    except (HandrailError, OSError):
+        guards = True
+    if guards:
+        reason += "; its hooks and deny rules will not apply"
+    if failed := guards and not expected:
+        reason += f" unless you commit it or pass --include {source}"
+    bundle.items.append(Item(source, "file", reason=reason, failed=failed))
 
 
 def read_hook_table(bundle: Bundle, source: str, table: object) -> list[Item]:

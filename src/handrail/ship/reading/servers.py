@@ -38,7 +38,7 @@ def read_servers(bundle: Bundle, source: str, table: object) -> None:
 def read_toml_servers(bundle: Bundle) -> list[McpServer]:
     """Read the `[mcp]` section of config.toml, and return the servers that were converted."""
     path = bundle.folder.root / "config.toml"
-    if not path.is_file():
+    if not path.is_file() or bundle.folder.leaves_out("config.toml"):
         return []
     project = load_project(bundle.folder.root, user=False, resources=False)
     taken = []

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 from handrail.config.skills.instructions import INSTRUCTION_FILES
 from handrail.config.skills.schema import HIDDEN_KEYS
+from handrail.credentials.secret_files import is_secret_file
 from handrail.errors import HandrailError
 from handrail.formats.globs import expand_braces
 from handrail.ship.bundle import Bundle, Files, Instructions, Item, skill_name, slug
@@ -19,7 +20,7 @@ _RESOURCE_FOLDERS = {"assets", "examples", "references", "scripts", "templates"}
 _MAX_GLOBS = 500
 _Reader = Callable[[Bundle, Item, MarkdownFile, str], None]
 _CLAUDE_ONLY = ("agent", "context", "hooks", "model")
-_IMPORT = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)@([\w./-]+\.(?:md|mdc|txt))\b", re.DOTALL)
+_IMPORT = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)@(~?[\w./-]+\.(?:md|mdc|txt))\b", re.DOTALL)
 _BLOCK_MARKER = re.compile(r"^<!-- handrail:(?:begin|end) .* -->\n?", re.MULTILINE)
 _ARGUMENT = re.compile(r"\$ARGUMENTS\b|\$[1-9]\b")
 
@@ -186,7 +187,8 @@ def read_instructions(bundle: Bundle, source: str, folder: str = "") -> None:
         text = _BLOCK_MARKER.sub("", text).strip()
         earlier = (each.text for _, each in bundle.contents(Instructions) if each.folder == folder)
         if not text:
-            item.skip("it has no text of its own")
+            left_out = (change for change in item.changes if " left out, " in change)
+            item.skip("; ".join(["it has no text of its own", *left_out]))
         elif any(text in other for other in earlier):
             item.changes.append("its text is already included")
         else:
@@ -269,11 +271,18 @@ def _inline_imports(bundle: Bundle, item: Item, source: str, text: str, seen: se
     """Append each `@file` that Claude Code would import. OpenHands has no imports."""
     for mention in filter(None, _IMPORT.findall(text)):
         path = posixpath.normpath(posixpath.join(posixpath.dirname(source), mention))
-        if path.startswith(("..", "/")) or not bundle.folder.has(path):
+        if path.startswith(("..", "/")) or mention.startswith("~"):
+            item.note(f"@{mention} left out, as it is outside the project")
+            continue
+        if not bundle.folder.has(path):
             continue
         text = re.sub(rf"^@{re.escape(mention)}[ \t]*$\n?", "", text, flags=re.MULTILINE)
         if bundle.in_place and posixpath.basename(path) == "AGENTS.md":
             bundle.imports_agents_md.add(posixpath.dirname(path))
+        elif bundle.folder.private and is_secret_file(path):
+            item.note(f"@{mention} left out, as it is a file for secrets")
+        elif reason := bundle.folder.leaves_out(path):
+            item.note(f"@{mention} left out, as {reason}")
         elif path not in seen:
             seen.add(path)
             item.changes.append(f"@{mention} included")
