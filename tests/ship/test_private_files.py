@@ -125,6 +125,11 @@ def test_an_ignored_legacy_file_stays_where_it_is(project):
     assert [path.name for path in (project / ".agents/skills").iterdir()] == ["a.md"]
 
 
+def test_a_legacy_skill_stays_with_its_ignored_script(project):
+    files = {".openhands/skills/a/SKILL.md": page(name="a"), ".openhands/skills/a/mine.sh": GUARD}
+    assert not convert_legacy(write(project, {**files, ".gitignore": "mine.sh"})).plan
+
+
 def test_nothing_is_copied_if_git_cannot_say_what_it_ignores(project, ship):
     write(project, {"CLAUDE.md": "Shared.", ".git": "gitdir: nowhere"})
     with pytest.raises(HandrailError, match="cannot tell which files git ignores"):

@@ -46,6 +46,12 @@ def test_init_enables_the_guard_for_openhands_too(handrail, project):
     assert "Nothing to change" in handrail("init").stdout
 
 
+def test_the_guard_of_init_outlasts_its_file(handrail, project):
+    handrail("init")
+    (project / ".handrail/policy.yaml").unlink()
+    assert fire(project, command="rm -rf ~").denied
+
+
 def test_the_guard_template_denies_a_call_that_it_cannot_judge(project):
     apply(new(project, "hook", "guard").plan)
     assert "cannot judge" in fire(project, tool="file_editor", path=["a"]).reason

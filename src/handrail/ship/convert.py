@@ -180,6 +180,7 @@ def convert_legacy(root: Path, *, for_cli: bool = False, include: Sequence[str] 
     servers = read_toml_servers(bundle)
     bundle.report_unread_files()
     _skip_link_targets(bundle)
+    _skip_partly_private(bundle)
 
     layout = FlatLayout(bundle, "legacy", _IN_PLACE, writing.in_servers_plugin)
     placed = _place_items(layout, tree)
@@ -211,6 +212,14 @@ def _skip_link_targets(bundle: Bundle) -> None:
             if inside_target or target.is_relative_to(source):
                 item.skip(f"the link {name} leads to it, and would break")
                 break
+
+
+def _skip_partly_private(bundle: Bundle) -> None:
+    """Skip each skill that holds a private file: moving the rest would part them."""
+    for item, _ in bundle.contents(Files):
+        inside = [name for name in bundle.folder.left_out if name.startswith(f"{item.source}/")]
+        if inside:
+            item.skip(f"{inside[0]} is private and cannot move, so the skill stays with it")
 
 
 def _update_moved_paths(tree: Tree, bundle: Bundle, moved: Iterable[str]) -> None:

@@ -46,7 +46,7 @@ def init(root: Path, plan: Plan | None = None) -> Outcome:
     notes: list[str] = []
     if not tree.get(Part("AGENTS.md")):
         tree.set(Part("AGENTS.md"), text_file(_INSTRUCTIONS))
-    if not _has_policy(root):
+    if not set(policy_files(str(root))) - {user_policy()}:
         tree.set(Part(PROJECT_POLICY), text_file(_POLICY))
     guard = _hook_parts("guard", "guard")
     if not (root / HOOKS).exists() and not any(map(tree.get, guard)):
@@ -59,12 +59,6 @@ def init(root: Path, plan: Plan | None = None) -> Outcome:
             notes.append(f"`handrail convert --from {dialect}` brings over the {title} set-up.")
     notes.append("Next: fill in AGENTS.md, then try `handrail check` and `handrail test`.")
     return Outcome(tree.plan, notes=notes)
-
-
-def _has_policy(root: Path) -> bool:
-    """Return whether the project has a policy, here or in a folder above that covers this one."""
-    above = set(policy_files(str(root))) - {user_policy()}
-    return bool(above) or any(root.glob(".handrail/policy.y*ml"))
 
 
 def new(
