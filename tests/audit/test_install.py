@@ -1,4 +1,5 @@
 import json
+import re
 import resource
 import subprocess
 from pathlib import Path
@@ -51,7 +52,7 @@ def test_all_six_events_are_registered_fit_to_commit(handrail, project):
     assert list(hooks) == list(EVENTS)
     assert [each["timeout"] for each in hooks.values()] == [10, 30, 10, 10, 45, 45]
     assert not any("async" in each for each in hooks.values())
-    assert "/" not in (project / FILE).read_text().replace("/dev/null", "")
+    assert not re.search(r"""[ ='"]/\w""", (project / FILE).read_text())  # no absolute path
     assert logged() == []
     assert run(project, "pre_tool_use") == {}
     assert actions(logged()) == ["tool.invoked"]

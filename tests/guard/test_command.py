@@ -7,7 +7,7 @@ import pytest
 
 from handrail.edits import apply
 from handrail.errors import HandrailError
-from handrail.guard import is_on, switch
+from handrail.guard import switch
 from handrail.guard.explain import explain
 from tests.support.files import write
 from tests.support.recording import command, hook, logged
@@ -28,7 +28,8 @@ def test_enabling_stops_calls_in_the_hook_until_it_is_disabled(handrail, project
     assert hook(call)["decision"] == "deny"
 
     assert handrail("guard", "disable").stdout == "The guard is off.\n"
-    assert list(project.iterdir()) == []
+    assert hook(call) == {}
+    assert handrail("guard", "try", "git reset --hard").returncode == 0
 
 
 def test_switching_keeps_the_users_rules_and_comments(handrail, home):
@@ -37,7 +38,7 @@ def test_switching_keeps_the_users_rules_and_comments(handrail, home):
     handrail("guard", "enable", "--level", "user")
     assert path.read_bytes() == text + b"preset: standard\r\n"
     assert "Still in force" in handrail("guard", "disable", "--level", "user").stdout
-    assert path.read_bytes() == text
+    assert path.read_bytes() == text + b"preset: none\r\n"
 
 
 def test_the_users_first_policy_gets_a_private_folder(handrail, home):
@@ -57,7 +58,7 @@ def test_a_broken_policy_is_named_and_left_alone(handrail, project):
 def test_switching_in_a_subfolder_changes_the_policy_in_force(workspace, monkeypatch):
     monkeypatch.chdir(workspace / "src")
     apply(switch.disable("project"))
-    assert not is_on(str(workspace))
+    assert (workspace / ".handrail/policy.yaml").read_text() == "preset: none\n"
 
 
 @pytest.mark.parametrize("text", ['"preset": standard', "{preset: standard}"])
@@ -69,7 +70,23 @@ def test_a_switch_that_would_not_take_effect_is_refused(project, monkeypatch, te
 
 def test_try_names_the_rule_that_a_policy_waives(project):
     write(project, {".handrail/policy.yaml": "preset: standard\nallow: [{rule: git-discard}]"})
-    assert explain("git clean -f", str(project)).as_text().startswith("allow: rule git-discard")
+    trusted = explain("git clean -f", str(project), trusted=True)
+    assert trusted.as_text().startswith("allow: rule git-discard")
+
+
+def test_try_gives_the_verdict_of_each_agent(project):
+    write(project, {".handrail/policy.yaml": "preset: none\nenv: [GH_TOKEN]"})
+    found = explain("git clean -f", str(project))
+    report = found.as_json()
+    assert (report["decision"], report["openhands"]["decision"]) == ("deny", "allow")
+    assert all(said in found.as_text() for said in ("handrail trust", "OpenHands", "`env` list"))
+    assert "hooks install" in explain("ls", str(project), is_hooked=False).as_text()
+
+
+def test_switching_does_not_trust_a_strangers_policy(handrail, project):
+    write(project, {".handrail/policy.yaml": "allow: [{rule: credentials}]\n"})
+    assert "handrail trust" in handrail("guard", "enable").stderr
+    assert handrail("guard", "try", "cat .env").returncode == 1
 
 
 def test_try_explains_a_verdict(handrail, workspace):

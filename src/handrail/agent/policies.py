@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from handrail.guard import user_policy
-from handrail.guard.default import with_default
+from handrail.guard.default import UNTRUSTED, awaits_trust, with_default
 from handrail.guard.in_force import policies_in_force, warnings
 from handrail.guard.policy import InvalidFile, Policy
 from handrail.hooks.trust import policy_is_trusted
@@ -21,16 +21,21 @@ class GuardPolicies:
         self._told: set[str] = set()
 
     def with_default(self, policies: Sequence[Policy]) -> list[Policy]:
-        unchanged = all(each in self._trusted or each.path == user_policy() for each in policies)
-        return with_default(policies, trusted=unchanged or policy_is_trusted(self._root))
+        return with_default(policies, trusted=self._trusts(policies))
 
     def new_notices(self) -> list[str]:
         """Return what the user should know about the policies, and has not been told yet."""
         texts = [f"{each.path}: {each.message}" for each in warnings(str(self._root))]
-        texts += [p.note for p in self.with_default(self._in_force()) if p.note and not p.path]
+        policies = self._in_force()
+        if awaits_trust(policies) and not self._trusts(policies):
+            texts.append(UNTRUSTED)
         new = [text for text in texts if text not in self._told]
         self._told.update(new)
         return new
+
+    def _trusts(self, policies: Sequence[Policy]) -> bool:
+        unchanged = all(each in self._trusted or each.path == user_policy() for each in policies)
+        return unchanged or policy_is_trusted(self._root)
 
     def _in_force(self) -> list[Policy]:
         with suppress(InvalidFile):  # Each call is then denied with the cause.

@@ -10,9 +10,10 @@ from handrail.audit.install.status import asks_guard
 from handrail.cli import _options
 from handrail.edits import Plan
 from handrail.guard import policy_files, switch, user_policy
-from handrail.guard.default import with_default
+from handrail.guard.default import awaits_trust
 from handrail.guard.explain import explain
 from handrail.guard.in_force import policies_in_force
+from handrail.guard.policy import InvalidFile, Policy
 from handrail.hooks.trust import policy_is_trusted, trust_policy
 from handrail.places import make_state_dir
 from handrail.text import one_line
@@ -46,13 +47,14 @@ def enable(level: str, observe: bool, dry_run: bool) -> None:
     Example:
       handrail guard enable --level user
     """
-    if _write(switch.enable(level, observe=observe), level, dry_run):
-        state = "observing" if observe else "on"
-        click.echo(one_line(f"The guard is {state}: {switch.policy_path(level)}"))
-        if _needs_trust():
-            click.echo(_NEEDS_TRUST, err=True)
-        if not asks_guard(Path.cwd()):
-            click.echo("OpenHands obeys it once you have run `handrail hooks install`.", err=True)
+    if not _write(switch.enable(level, observe=observe), level, dry_run):
+        return
+    state = "observing" if observe else "on"
+    click.echo(one_line(f"The guard is {state}: {switch.policy_path(level)}"))
+    if _needs_trust(_remember_policies()):
+        click.echo(_NEEDS_TRUST, err=True)
+    if not asks_guard(Path.cwd()):
+        click.echo("OpenHands obeys it once you have run `handrail hooks install`.", err=True)
 
 
 @command.command()
@@ -67,12 +69,15 @@ def disable(level: str, dry_run: bool) -> None:
     """
     if not _write(switch.disable(level), level, dry_run):
         return
-    if remaining := [policy.path for policy in policies_in_force(os.getcwd()) if policy.has_rules]:
-        click.echo(one_line(f"The {level} preset is off. Still in force: {', '.join(remaining)}"))
-    elif not _needs_trust():
+    policies = _remember_policies()
+    remaining = [policy.path for policy in policies if policy.has_rules]
+    if _needs_trust(policies):
+        click.echo(f"The {level} preset is off under OpenHands. {_NEEDS_TRUST}")
+    elif remaining or not policies:
+        still = f" Still in force: {', '.join(remaining)}" if remaining else ""
+        click.echo(one_line(f"The {level} preset is off.{still}"))
+    else:
         click.echo("The guard is off.")
-    if _needs_trust():
-        click.echo(_NEEDS_TRUST)
 
 
 @command.command("try")
@@ -102,7 +107,6 @@ def _write(plan: Plan, level: str, dry_run: bool) -> bool:
         return False
     for root in own:
         trust_policy(root)
-    policies_in_force(os.getcwd(), remember=True)
     return True
 
 
@@ -110,6 +114,14 @@ def _project_files(root: Path) -> list[str]:
     return [path for path in policy_files(str(root)) if path != user_policy()]
 
 
-def _needs_trust() -> bool:
-    policies = with_default(policies_in_force(os.getcwd()), trusted=policy_is_trusted(Path.cwd()))
-    return any(policy.note for policy in policies if not policy.path)
+def _remember_policies() -> list[Policy]:
+    """Return the policies in force, and update the guard's copies. Empty if one is broken."""
+    try:
+        return policies_in_force(os.getcwd(), remember=True)
+    except InvalidFile as broken:
+        click.echo(one_line(f"Every call is denied until this is fixed: {broken}"), err=True)
+        return []
+
+
+def _needs_trust(policies: list[Policy]) -> bool:
+    return awaits_trust(policies) and not policy_is_trusted(Path.cwd())

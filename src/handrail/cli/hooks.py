@@ -39,7 +39,7 @@ def command() -> None:
 @_options.level_option(help=_LEVEL_HELP)
 @_harness_option
 @click.option("--log", metavar="FILE", help="Record here instead of in the usual log.")
-@click.option("--required", is_flag=True, help="Deny prompts and calls where Handrail is missing.")
+@click.option("--required", is_flag=True, help="Deny calls that Handrail cannot log or judge.")
 @click.option(
     "--skip-event",
     "skipped",

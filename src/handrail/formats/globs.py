@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 _TOKEN = re.compile(r"\*\*/|\*\*|.", re.DOTALL)
-_TOKEN_OR_CLASS = r"(?s)\*\*/|\*\*|\[[^]/]+\]|."
+_TOKEN_OR_CLASS = re.compile(r"\*\*/|\*\*|\[[^]/]+\]|.", re.DOTALL)
 # Braces with no comma are part of a name, as in `{{project}}/`, except around an extension.
 _BRACES = re.compile(r"\{(?P<options>[^{}]*,[^{}]*|(?<=\.\{)[^{}]+)\}")
 # `[slug]` is a folder's name, so a class is ranges or at most three characters.
@@ -19,9 +19,8 @@ def glob_matches(glob: str, path: str, *, classes: bool = False) -> bool:
     backtrack forever on `*a*a*a*a*b`. With `classes`, `[a-z]` and `[!a-z]` match one character.
     """
     reached = {0} if glob else set()
-    for token in re.findall(
-        _TOKEN_OR_CLASS if classes else _TOKEN, glob if "/" in glob else f"**/{glob}"
-    ):
+    tokens = _TOKEN_OR_CLASS if classes else _TOKEN
+    for token in tokens.findall(glob if "/" in glob else f"**/{glob}"):
         if not reached:
             return False
         reached = _advance(token, reached, path)

@@ -6,7 +6,8 @@ from handrail.guard import user_policy
 from handrail.guard.policy import Policy
 
 UNTRUSTED = (
-    "The project's policy may loosen the standard preset once the user runs `handrail trust`."
+    "The project's policy is not trusted, so it only adds denials. It may loosen the standard"
+    " preset once the user has run `handrail trust`."
 )
 
 
@@ -15,8 +16,7 @@ def with_default(policies: Sequence[Policy], *, trusted: bool) -> list[Policy]:
 
     A `preset` replaces the default. Without one, a policy's `mode` and `allow` apply to it.
     """
-    files = [policy for policy in policies if not policy.note]  # A stand-in only adds denials.
-    deciding = [policy for policy in files if trusted or policy.path == user_policy()]
+    deciding = _deciding(policies, trusted)
     if any(policy.preset for policy in deciding):
         return list(policies)
     observes = any(policy.mode == "observe" for policy in deciding)
@@ -25,6 +25,18 @@ def with_default(policies: Sequence[Policy], *, trusted: bool) -> list[Policy]:
         preset="standard",
         mode="observe" if observes else "enforce",
         allow=[{**entry, "policy": each.path} for each in deciding for entry in each.allow],
-        note=UNTRUSTED if any(each.loosens for each in files if each not in deciding) else "",
+        note=UNTRUSTED if not trusted and awaits_trust(policies) else "",
     )
     return [*policies, default]
+
+
+def awaits_trust(policies: Sequence[Policy]) -> bool:
+    """Whether trusting the project's policies would loosen the default."""
+    users = _deciding(policies, False)
+    projects = (policy for policy in _deciding(policies, True) if policy not in users)
+    return not any(policy.preset for policy in users) and any(each.loosens for each in projects)
+
+
+def _deciding(policies: Sequence[Policy], trusted: bool) -> list[Policy]:
+    """Return those that may change the default. The stand-in for a lost file only adds denials."""
+    return [each for each in policies if not each.note and (trusted or each.path == user_policy())]

@@ -45,10 +45,9 @@ def ask_provider(
             denial = _denial(payload, answer)
             break
     causes = dict.fromkeys(failures)
+    effect = _EFFECTS[on_failure]
     for cause in causes:
-        report_error(
-            "provider", f"The policy provider failed, which {_EFFECTS[on_failure]}: {cause}"
-        )
+        report_error("provider", f"The policy provider failed, which {effect}: {cause}")
     if failures and on_failure == "deny" and not denial:
         reason = f"Handrail is required here, and its policy provider failed: {failures[0]}"
         denial = _denial(payload, {"reason": reason})

@@ -34,7 +34,7 @@ _GUARD_DENIAL = {
 # It uses only the shell's builtins, and leaves Handrail's agent, which has its own guard, alone.
 _DENY_IF_GUARDED = (
     '{ has() { for f in "$1"/[Pp]olic*.y*ml; do [ -e "$f" ] || [ -L "$f" ] && return; done;'
-    ' [ -d "$1" ] && ! [ -r "$1" -a -x "$1" ]; };'
+    ' [ -d "$1" -o -L "$1" ] && ! [ -r "$1" -a -x "$1" ]; };'
     f" h=${{HANDRAIL_HOME:-~/.handrail}}; s=$h/{LAST_SEEN}; d=$(pwd -P);"
     ' until has "$d/.handrail" || has "$s$d/.handrail" || has "$h" || has "$s";'
     ' do [ -e "$d/.git" ] || [ -z "$d" ] && echo {} && exit; d=${d%/*}; done;'

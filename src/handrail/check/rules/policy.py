@@ -27,13 +27,9 @@ def check_policy(project: Project, runtime: Runtime) -> Iterator[Finding]:
         yield warning("policy-not-as-written", Place(Path(path), line), message, fix)
     for hook in project.hooks if runtime.sdk and is_on(str(project.root)) else ():
         if hook.event == "PreToolUse" and fails_open(hook.command):
-            message = (
-                "Where handrail-hook cannot run, this hook allows calls that the policy denies."
-            )
-            at = Place(hook.origin.path, hook.origin.line)
-            yield warning(
-                "policy-hook-outdated", at, message, "Run `handrail hooks install` again."
-            )
+            message = "Where handrail-hook cannot run, this hook allows every call."
+            fix = "Run `handrail hooks install` again."
+            yield warning("policy-hook-outdated", hook.origin, message, fix)
     own = project.root / ".handrail/policy.yaml"
     is_applied = any(is_handrail_hook(one) and one.event == "PreToolUse" for one in project.hooks)
     if runtime.sdk and own.exists() and not is_applied:
