@@ -1,6 +1,6 @@
 """Building one agent's tools, and limiting them to what its role allows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -15,8 +15,9 @@ from handrail.agent.tools.patch import ApplyPatch
 from handrail.agent.tools.planning import Finish, TaskTracker, Think
 from handrail.agent.tools.search import Glob, Grep
 from handrail.agent.tools.skills import InvokeSkill
-from handrail.agent.tools.terminal import Terminal
+from handrail.agent.tools.terminal import Terminal, TerminalArguments
 from handrail.agent.workspace import Workspace
+from handrail.guard.judge import Verdict, judge
 from handrail.toolcalls import names
 
 _READERS = (names.READ_FILE, names.LIST_DIRECTORY)  # a `file_editor` that can only view
@@ -41,7 +42,7 @@ class Toolbox:
             FileEditor(workspace, read_only=not writes),
             ApplyPatch(workspace),
             Glob(workspace),
-            Grep(workspace),
+            Grep(workspace, self._judge),
             TaskTracker(state.history.plan),
             *delegation,
             Think(),
@@ -66,6 +67,13 @@ class Toolbox:
             raise ToolError(f"You have no tool named {name}. You have: {', '.join(tools)}.")
         return tool
 
+    def shell_for(self, arguments: object) -> tuple[str, Mapping[str, str]]:
+        """Return the folder and the variables with which the guard is to judge a call."""
+        if isinstance(arguments, TerminalArguments):
+            return self.terminal.context(arguments)
+        services = self._state.services
+        return str(services.project.root), services.shell_environment
+
     def specs(self) -> list[ToolSpec]:
         asks_risk = self._state.approval_mode == "risky"
         specs = []
@@ -83,6 +91,9 @@ class Toolbox:
         known = [name for tool in self.tools.values() for name in _names(tool)]
         wanted = map(names.openhands_name, self._state.role.tools or ())
         return [name for name in wanted if not any(fnmatchcase(each, name) for each in known)]
+
+    def _judge(self, tool: str, arguments: dict[str, Any]) -> Verdict | None:
+        return judge(self._state.hook_payload("PreToolUse", tool_name=tool, tool_input=arguments))
 
     def _emit_progress(self, line: str) -> None:
         if call := self._state.history.running:

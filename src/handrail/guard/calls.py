@@ -1,12 +1,13 @@
 """Breaks a tool call into the steps that rules judge, whichever tool it uses."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from handrail.guard.file_access import file_accesses
 from handrail.guard.paths import Access, Kind, accesses
 from handrail.guard.shell.state import Command
+from handrail.guard.watchlist import Watchlist
 from handrail.record import text_at
 from handrail.shell.limits import MAX_PATHS, Budget
 from handrail.toolcalls import classify
@@ -33,15 +34,22 @@ class Step(NamedTuple):
 
 
 def steps(
-    payload: Mapping[str, Any], workspace: str, cwd: str, environment: Mapping[str, str]
+    payload: Mapping[str, Any],
+    workspace: str,
+    cwd: str,
+    environment: Mapping[str, str],
+    watched: Sequence[str] = (),
 ) -> Iterator[Step]:
-    """Yield a call's steps. A command starts in `cwd`, and a file tool in the workspace."""
+    """Yield a call's steps. A command starts in `cwd`, and a file tool in the workspace.
+
+    `watched` holds the paths of users' rules, to look out for where a command takes many files.
+    """
     call = classify(payload)
     if call.kind == "mcp":
         server = text_at(payload.get("metadata"), "mcp_server")
         yield Step(call.name, mcp=(call.name, f"{server}/{call.name}") if server else (call.name,))
     elif call.kind == "command":
-        yield from _shell_steps(_sanitise(call.command), cwd, environment)
+        yield from _shell_steps(_sanitise(call.command), cwd, environment, watched)
     for operation, given in call.files:
         path = _sanitise(given)
         for kind in _ACCESS_KINDS[operation]:
@@ -49,13 +57,16 @@ def steps(
                 yield Step(f"{call.name} {path}", access=access, names_only=operation == "list")
 
 
-def _shell_steps(script: str, cwd: str, environment: Mapping[str, str]) -> Iterator[Step]:
+def _shell_steps(
+    script: str, cwd: str, environment: Mapping[str, str], watched: Sequence[str]
+) -> Iterator[Step]:
     from handrail.guard.shell.walker import commands  # File tools do without the parser.
 
     budget = Budget(MAX_PATHS, "paths")
+    watchlist = Watchlist(watched)
     for command in commands(script, cwd, environment):
         yield Step(command.source, command)
-        for access in file_accesses(command):
+        for access in file_accesses(command, watchlist):
             budget.spend()
             yield Step(command.source, command, access)
 

@@ -6,12 +6,13 @@ pattern or a commit message that mentions `.env` from being an access to it.
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import dropwhile, pairwise, takewhile
+from itertools import dropwhile, islice, pairwise, takewhile
 
 from handrail.guard.getopt import GIT_OPTIONS, Options
-from handrail.guard.paths import Access, Kind, accesses, base_names
+from handrail.guard.paths import MAX_MATCHES, Access, Kind, accesses, base_names
 from handrail.guard.shell import find
 from handrail.guard.shell.state import Command
+from handrail.guard.watchlist import Watchlist
 
 _Effects = Iterator[tuple[Kind, Sequence[str], bool]]  # Kind, words, and whether it recurses.
 
@@ -38,10 +39,17 @@ _CURL_BODIES = "-d -H --data --data-binary --data-ascii --json --header"  # `@fi
 _CURL_FIELDS = "-F --form --data-urlencode"  # `name=@file`
 
 
-def file_accesses(command: Command) -> Iterator[Access]:
+def file_accesses(command: Command, watchlist: Watchlist) -> Iterator[Access]:
     for kind, words, recursive in _path_arguments(command):
         for word in words:
-            yield from accesses(kind, word, command.cwd, recursive=recursive)
+            yield from accesses(kind, word, command.cwd, recursive, watchlist)
+    if command.program in _SEARCHERS:
+        yield from _search(command, command.arguments, watchlist)
+    elif command.program == "git":
+        outer = Options(command.arguments, GIT_OPTIONS, ordered=True)
+        if outer.operands[:1] == ["grep"]:
+            moved = command._replace(cwd=os.path.join(command.cwd, *outer.values("-C")))
+            yield from _search(moved, outer.operands[1:], watchlist)
 
 
 def _path_arguments(command: Command) -> _Effects:
@@ -63,11 +71,9 @@ def _path_arguments(command: Command) -> _Effects:
         yield "read", options.operands, False
         yield "write", options.operands, False
     elif program in _WRITERS:
-        yield "write", options.operands, False
+        yield "write", options.operands, program == "chmod" and _restricts_tree(options)
         if program == "shred" and options.has("-u --remove"):
             yield "delete", options.operands, False
-    elif program in _SEARCHERS:
-        yield from _search(program, arguments)
     elif program in _SCRIPT_FILTERS:
         yield from _script_filter(program, arguments)
     elif program in ("cp", "mv", "ln", "install", "rsync", "scp"):
@@ -91,15 +97,32 @@ def _path_arguments(command: Command) -> _Effects:
         yield from _upload(Options(arguments, "-n --profile --region --namespace").operands)
 
 
-def _search(program: str, arguments: Sequence[str]) -> _Effects:
-    patterns = "-e -f --regexp --file"
-    valued = "-A -B -C -m --max-count --context --include --exclude --exclude-dir"
-    if program == "rg":
-        valued += " -g -j -M -r -t -T --glob --iglob --type --type-not --max-depth --color --sort"
-    options = Options(arguments, f"{patterns} {valued}")
-    if not options.has("-q -c -l -L --quiet --count --files-with-matches --files"):
-        yield "read", options.operands[0 if options.values(patterns) else 1 :], False
-        yield "read", [g for g in options.values("--include -g --glob") if "!" not in g], False
+def _restricts_tree(chmod: Options) -> bool:
+    """Whether a recursive `chmod` may take a permission from the owner, as `u+w` and 755 do not."""
+    mode = next(iter(chmod.operands), "")
+    only_adds = "+" in mode and "-" not in mode and "=" not in mode
+    return chmod.has("-R --recursive") and not (only_adds or mode[-3:].startswith("7"))
+
+
+def _search(command: Command, arguments: Sequence[str], watchlist: Watchlist) -> Iterator[Access]:
+    """Yield the files that a search singles out, and the watched ones that it would print from."""
+    from handrail.guard.search import Search
+
+    search = Search(command.program, arguments, command.has_input)
+    if not search.prints_lines:
+        return
+    for word in (*search.paths, *search.included):
+        is_sweep = os.path.basename(word) == "*" or find.ANY_DEPTH in word
+        for index, access in enumerate(accesses("read", word, command.cwd, watchlist=watchlist)):
+            path = access.unresolved
+            if not (is_sweep and index):  # The first is the word itself.
+                yield access
+            elif (watchlist.includes(path) or path != access.path) and search.shows(path):
+                yield access._replace(found=True)
+            if search.is_recursive and word in search.paths and os.path.isdir(path):
+                shown = (file for file in watchlist.below(path) if search.shows(file, path))
+                for file in islice(shown, MAX_MATCHES):
+                    yield Access("read", os.path.realpath(file), file, recursive=False, found=True)
 
 
 def _script_filter(program: str, arguments: Sequence[str]) -> _Effects:
@@ -126,7 +149,8 @@ def _copy(command: Command) -> _Effects:
     if len(words := options.operands + named[-1:]) < 2 or options.has("--dry-run"):
         return
     *sources, destination = words
-    yield "move" if program == "mv" else "read", sources, True
+    recursive = program not in ("cp", "scp") or options.has("-r -R -a --recursive --archive")
+    yield "move" if program == "mv" else "read", sources, recursive
     if ":" in destination and program in ("rsync", "scp"):
         return
     targets = [destination]

@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from handrail.guard import PROJECT_POLICY, project_folders, user_policy
 from handrail.guard.shell.find import ANY_DEPTH
 from handrail.guard.shell.state import UNKNOWN, UNSET
+from handrail.guard.watchlist import MAX_ENTRIES, Watchlist
 from handrail.places import openhands_dir, state_dir
 
 MAX_NAME = 4096  # The system refuses a longer path.
-MAX_MATCHES = 200
+MAX_MATCHES = 200  # Past these, only the matches that are watched count.
 MAX_WILD_LEVELS = 3  # Past that, one pattern could walk a whole disk.
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")
 _HOOKS = os.path.join(".openhands", "hooks.json")
@@ -23,6 +25,8 @@ class Access(NamedTuple):
     path: str  # With symlinks resolved.
     unresolved: str  # Absolute, but with its symlinks.
     recursive: bool
+    any_depth: bool = False  # Its name is a pattern for the subfolders too, as with `find`.
+    found: bool = False  # A search through a folder came upon it.
 
 
 class ProtectedPaths:
@@ -48,27 +52,51 @@ class ProtectedPaths:
             for folder, name in map(os.path.split, files)
         ]
 
+    @cached_property
+    def hook_files(self) -> set[str]:
+        """Where each file that hooks depend on is, and what it links to."""
+        from handrail.guard.hook_files import hook_files  # Only a write pays for it.
 
-def accesses(kind: Kind, word: str, cwd: str, recursive: bool = False) -> Iterator[Access]:
+        real = os.path.realpath
+        return {
+            path
+            for folder, name in map(os.path.split, hook_files(self.workspace))
+            for path in (os.path.join(real(folder), name), real(os.path.join(folder, name)))
+        }
+
+
+def accesses(
+    kind: Kind, word: str, cwd: str, recursive: bool = False, watchlist: Watchlist | None = None
+) -> Iterator[Access]:
     """Yield an access for the word itself, wildcards and all, and for each file that it matches."""
     if not 0 < len(word) <= MAX_NAME:
         return
-    recursive = recursive or ANY_DEPTH in word
+    deep = ANY_DEPTH in word
     word = word.replace("\0", "")
     literal = _literal_paths(kind, word.replace(ANY_DEPTH, "/"), cwd)
-    for path in (*literal, *_glob_matches(kind, word, cwd)):
+    # `cp -r *` and `tar c *` take a whole folder, and single out no file.
+    takes_all = (kind == "read" and recursive) or (kind == "write" and deep)
+    matches = _glob_matches(kind, word, cwd, watchlist or Watchlist())
+    for path in (*literal, *(() if takes_all and os.path.basename(word) == "*" else matches)):
         folder, name = os.path.split(path)
         # Removing a link leaves its target alone, unless the path ends in a slash.
         stays_on_link = kind in ("move", "delete") and name not in ("", ".", "..")
         real = os.path.join(_resolve(folder), name) if stays_on_link else _resolve(path)
-        yield Access(kind, path=real, unresolved=os.path.normpath(path), recursive=recursive)
+        yield Access(
+            kind,
+            path=real,
+            unresolved=os.path.normpath(path),
+            recursive=recursive or deep,
+            any_depth=deep,
+        )
 
 
 def base_names(word: str, cwd: str) -> list[str]:
     """Return the names that the matching files would have in a folder that they are copied to."""
     if not _has_wildcard(name := os.path.basename(word)):
         return [name]
-    return [os.path.basename(path) for path in _glob_matches("move", word, cwd)] or [UNKNOWN]
+    matches = _glob_matches("move", word, cwd, Watchlist())
+    return [os.path.basename(path) for path in matches] or [UNKNOWN]
 
 
 def is_inside(path: str, folder: str) -> bool:
@@ -86,13 +114,10 @@ def _literal_paths(kind: Kind, word: str, cwd: str) -> Iterator[str]:
             yield emptied
 
 
-def _glob_matches(kind: Kind, word: str, cwd: str) -> Iterator[str]:
-    """Yield the matching files. A search at any depth tries only its top and hidden folders."""
+def _glob_matches(kind: Kind, word: str, cwd: str, watchlist: Watchlist) -> Iterator[str]:
+    """Yield the matching files. To change at any depth, only the top and hidden folders count."""
     root, deep, name = word.rpartition(ANY_DEPTH)
-    # `grep word *` goes through a folder as `grep -r` does, and singles out no file.
-    visits_all = kind == "read" or (kind == "write" and deep)
-    is_whole_folder = visits_all and os.path.basename(word) == "*"
-    if is_whole_folder or not 0 < sum(map(_has_wildcard, word.split("/"))) <= MAX_WILD_LEVELS:
+    if not 0 < sum(map(_has_wildcard, word.split("/"))) <= MAX_WILD_LEVELS:
         return
     from glob import iglob
 
@@ -100,8 +125,14 @@ def _glob_matches(kind: Kind, word: str, cwd: str) -> Iterator[str]:
     if deep and (not _has_wildcard(name) or (kind == "delete" and name != "*")):
         patterns.append(f"{root}/.*/{name}")
     for pattern in patterns:
-        for match in islice(iglob(pattern, root_dir=cwd), MAX_MATCHES):
-            yield os.path.join(cwd, match)
+        matches = (os.path.join(cwd, match) for match in iglob(pattern, root_dir=cwd))
+        yield from islice(matches, MAX_MATCHES)
+        yield from islice(filter(watchlist.includes, islice(matches, MAX_ENTRIES)), MAX_MATCHES)
+    if deep and kind == "read":
+        from fnmatch import fnmatchcase
+
+        below = watchlist.below(os.path.join(cwd, root or "/"))
+        yield from islice((p for p in below if fnmatchcase(p, f"*/{name}")), MAX_MATCHES)
 
 
 def _has_wildcard(word: str) -> bool:

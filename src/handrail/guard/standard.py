@@ -9,7 +9,7 @@ from handrail.guard import project_folders
 from handrail.guard.calls import Step
 from handrail.guard.file_access import ATTRIBUTE_SETTERS
 from handrail.guard.getopt import GIT_OPTIONS, Options
-from handrail.guard.paths import ProtectedPaths, is_inside
+from handrail.guard.paths import Access, ProtectedPaths, is_inside
 
 _EVERYTHING = ("*", "**", "?*", ".*", ".[!.]*", ".[^.]*", ".??*")
 _HARMLESS_DEVICES = (
@@ -94,15 +94,39 @@ def guard_files(step: Step, protected: ProtectedPaths) -> str | None:
     for file, target, folder in protected.guarded:
         if path in (file, target, folder) or (takes_contents and is_inside(file, path)):
             return f"would change {file}, which keeps the guard in place. {advice}"
+    for file in () if path.startswith("/dev/") else sorted(protected.hook_files):
+        if _reaches(step, step.access, file, workspace):
+            return f"would change {file}, which a hook depends on. {advice}"
     return None
 
 
-def _reconfigures_guard(step: Step) -> bool:
-    if not (step.command and step.command.program == "handrail"):
+def _reaches(step: Step, access: Access, file: str, workspace: str) -> bool:
+    """Whether a change to a path may change `file`: itself, its folder, or a pattern for it."""
+    path = access.path
+    if path == file or (path == os.path.dirname(file) and not is_inside(workspace, path)):
+        return True
+    is_chmod = step.command is not None and step.command.program == "chmod"
+    if not access.recursive or (access.kind == "write" and not is_chmod):
         return False
-    options = Options(step.command.arguments, "-C")
+    if access.any_depth and is_inside(file, os.path.dirname(path)):
+        from fnmatch import fnmatchcase
+
+        name = os.path.basename(path)
+        if name != "*" and fnmatchcase(os.path.basename(file), name):
+            return True
+    return is_inside(file, path)
+
+
+def _reconfigures_guard(step: Step) -> bool:
+    argv = (step.command.program, *step.command.arguments) if step.command else ()
+    if argv[1:3] == ("-m", "handrail"):
+        argv = argv[2:]
+    if argv[:1] != ("handrail",):
+        return False
+    options = Options(argv[1:], "-C")
     changes = ("guard enable", "guard disable", "hooks install", "hooks uninstall")
-    return " ".join(options.operands[:2]) in changes and not options.has("--dry-run --help -h")
+    is_change = " ".join(options.operands[:2]) in changes or options.operands[:1] == ["trust"]
+    return is_change and not options.has("--dry-run --help -h")
 
 
 def _in_git_folder(path: str, folder: str) -> bool:
@@ -215,6 +239,11 @@ def credentials(step: Step, protected: ProtectedPaths) -> str | None:
     elif access.kind == "read":
         reads_home = access.recursive and access.path == protected.home
         secret = reads_home or any(_is_secret(path, protected) for path in paths)
+        if secret and access.found:
+            return (
+                f"would print secrets from {access.unresolved}. Search a subfolder, or leave that "
+                f"file out, as with `grep --exclude={os.path.basename(access.unresolved)}`."
+            )
         if secret and not _copies_to_secret_file(step, protected):
             return (
                 f"would expose the secrets in {access.path}. Read a template such as .env.example, "

@@ -3,7 +3,8 @@
 Bash reads our commands from a pipe, and each command gets the terminal as its stdin. So programs
 behave as they do for a person, Ctrl-C works, and input that a program never read cannot be taken
 for the next command. At each prompt bash writes a marker, with the status and the directory, to the
-terminal: being in the same stream, it arrives after all of the command's output.
+terminal: being in the same stream, it arrives after all of the command's output. Just before, it
+lists its variables for the guard, on a pipe of their own, so that they never mix with that output.
 """
 
 import asyncio
@@ -26,9 +27,9 @@ from handrail.process.runner import wait_for_event
 _NO_PAGER = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true"}
 _NO_PROMPT = {"PS1": "", "PS2": "", "PROMPT_COMMAND": "", "HISTFILE": ""}
 _SETUP = """\
-exec 199<&1; set +H +o history; shopt -s huponexit; unset TMOUT PROMPT_COMMAND
-__handrail_done() { builtin printf '\\036%s %d %s\\0' \\
-  TOKEN "$?" "$PWD" >/dev/tty; set +ex; PS1= PS2=; }
+exec 199<&1 198>&LISTING; set +H +o history; shopt -s huponexit; unset TMOUT PROMPT_COMMAND
+__handrail_done() { set -- "$?"; { builtin declare -p; builtin alias -p; } 2>/dev/null >&198 || :
+  builtin printf '\\036%s %d %s\\0' TOKEN "$1" "$PWD" >/dev/tty; set +ex; PS1= PS2=; }
 __handrail_arm() { set -- "$?"; set +ex; PROMPT_COMMAND=__handrail_done; return "$1"; }
 __handrail_arm
 """
@@ -40,6 +41,7 @@ class Shell:
     def __init__(self, workspace: Workspace, cwd: Path, on_output: Callable[[bytes], None]) -> None:
         self.cwd = cwd
         self.exit_code = 0
+        self.listing = b""  # its variables and aliases at the last prompt
         self.idle = asyncio.Event()
         self.alive = False
         self._workspace = workspace
@@ -48,9 +50,11 @@ class Shell:
         self._marker_start = f"\x1e{self._token} ".encode()
         self._marker = re.compile(self._marker_start + rb"(\d+) ([^\0]*)\0")
         self._partial_marker = b""
+        self._next_listing = bytearray()
 
     async def start(self) -> None:
         self._terminal, self._program_side = _open_terminal()
+        self._listings, listings_in = _open_pipe()
         try:
             self._process = await self._workspace.spawn(
                 ["bash", "--noprofile", "--norc", "--noediting", "-i"],
@@ -59,6 +63,7 @@ class Shell:
                 stdin=asyncio.subprocess.PIPE,
                 stdout=self._program_side,
                 stderr=self._program_side,
+                pass_fds=[listings_in],
                 preexec_fn=_take_terminal,
             )
             self.alive = True
@@ -67,13 +72,15 @@ class Shell:
                 raise ToolError("The terminal needs bash, and there is none on PATH.") from None
             raise ToolError(f"bash cannot start in {self.cwd}: {error.strerror}.") from None
         finally:
+            os.close(listings_in)
             if not self.alive:
                 self._close_terminal()
         asyncio.get_running_loop().add_reader(self._terminal, self._read)
+        asyncio.get_running_loop().add_reader(self._listings, self._read_listing)
         self._watcher = asyncio.create_task(self._watch())
         on_output, startup_output = self._on_output, bytearray()
         self._on_output = startup_output.extend
-        self._send(_SETUP.replace("TOKEN", self._token))
+        self._send(_SETUP.replace("TOKEN", self._token).replace("LISTING", f"{listings_in}-"))
         await self.idle.wait()
         self._on_output = on_output
         if self._watcher.done():
@@ -110,6 +117,7 @@ class Shell:
     def _close_terminal(self) -> None:
         os.close(self._terminal)
         os.close(self._program_side)
+        os.close(self._listings)
 
     def _send(self, lines: str) -> None:
         assert self._process.stdin
@@ -126,6 +134,9 @@ class Shell:
         while marker := self._marker.search(data):
             self._on_output(data[: marker.start()])
             self.exit_code, self.cwd = int(marker[1]), Path(os.fsdecode(marker[2]))
+            self._read_listing()
+            self.listing = bytes(self._next_listing) or self.listing
+            self._next_listing.clear()
             self.idle.set()
             data = data[marker.end() :]
         # A read can end in the middle of a marker.
@@ -136,12 +147,19 @@ class Shell:
         self._on_output(data[: len(data) - len(self._partial_marker)])
         return bool(chunk)
 
+    def _read_listing(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            while chunk := os.read(self._listings, 65536):
+                self._next_listing += chunk
+            asyncio.get_running_loop().remove_reader(self._listings)  # bash has closed it
+
     async def _watch(self) -> None:
         status = await self._process.wait()
         for _ in range(64):  # bounded, since a job that outlived the shell may write for ever
             if not self._read():
                 break
         asyncio.get_running_loop().remove_reader(self._terminal)
+        asyncio.get_running_loop().remove_reader(self._listings)
         self._close_terminal()
         self.exit_code = status if status >= 0 else 128 - status
         self.alive = False
@@ -153,6 +171,14 @@ def _open_terminal() -> tuple[int, int]:
     os.set_blocking(ours, False)
     termios.tcsetwinsize(theirs, (50, 200))
     _configure(theirs)
+    return ours, theirs
+
+
+def _open_pipe() -> tuple[int, int]:
+    ours, low = os.pipe()
+    os.set_blocking(ours, False)
+    theirs = fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, 200)  # clear of those that the shell sets up
+    os.close(low)
     return ours, theirs
 
 

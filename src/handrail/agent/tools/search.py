@@ -1,9 +1,11 @@
 """The `glob` and `grep` tools. The search itself runs in a child process."""
 
+import asyncio
 import json
 import re
 import shlex
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,10 +13,12 @@ from handrail.agent.tools import search_worker
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.agent.workspace import Workspace
 from handrail.encoding import escape_bad_bytes
+from handrail.guard.judge import Verdict
 from handrail.text import clip
 from handrail.toolcalls.names import GLOB, GREP
 
 TIMEOUT = 30  # seconds
+Judge = Callable[[str, dict[str, Any]], Verdict | None]  # given a tool's name and arguments
 
 
 class GlobArguments(Arguments):
@@ -62,6 +66,9 @@ class _Search(Tool[A]):
     def _start(self, arguments: A) -> Path:
         return self._workspace.locate(arguments.path or "")
 
+    async def _withheld(self, arguments: A, files: list[str]) -> list[str]:
+        return []
+
     async def _search(self, arguments: A, glob: str | None, pattern: str | None) -> Output:
         start = self._start(arguments)
         if not self._workspace.exists(start):
@@ -75,12 +82,19 @@ class _Search(Tool[A]):
         found: dict[str, list[str]] = json.loads(done.stdout)
         files = list(found)[: search_worker.MAX_FILES]
         truncated = len(found) > len(files)
+        withheld = await self._withheld(arguments, files)
+        files = [file for file in files if file not in withheld]
         root, lines = f"{self._workspace.root}/", []
         for file in files:
             lines += [file.removeprefix(root), *(f"  {hit}" for hit in found[file])]
         listing = "\n".join(lines)
         shown = escape_bad_bytes(listing)
         notes = [f"[Only the first {len(files)} files. Narrow the search.]"] if truncated else []
+        if withheld:
+            names = escape_bad_bytes(", ".join(file.removeprefix(root) for file in withheld))
+            notes.append(
+                f"[Left out, because the guard does not let you read them: {clip(names, 1000)}]"
+            )
         if shown != listing:
             notes.append("[Bytes that are not valid UTF-8 are shown as escapes such as \\xe9.]")
         fields = self._fields(arguments, list(map(escape_bad_bytes, files)), truncated=truncated)
@@ -105,6 +119,23 @@ class Grep(_Search[GrepArguments]):
         "Skips what git ignores."
     )
     arguments = GrepArguments
+
+    def __init__(self, workspace: Workspace, judge: Judge) -> None:
+        super().__init__(workspace)
+        self._judge = judge
+
+    async def _withheld(self, arguments: GrepArguments, files: list[str]) -> list[str]:
+        """Return the files that the guard would stop the agent from reading."""
+        asked = self._judge(GREP, self.hook_input(arguments))  # this call runs, so the user agreed
+
+        def is_withheld(file: str) -> bool:
+            verdict = self._judge(GREP, {"path": file})
+            is_approved = (
+                verdict and asked and verdict.action == "ask" and verdict.rule == asked.rule
+            )
+            return bool(verdict and verdict.blocks and not is_approved)
+
+        return await asyncio.to_thread(list, filter(is_withheld, files))
 
     async def run(self, arguments: GrepArguments) -> Output:
         try:

@@ -4,7 +4,7 @@ import asyncio
 import re
 import socket
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from pydantic import Field
 
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.agent.tools.bash_session import Shell
+from handrail.agent.tools.shell_variables import ShellVariables
 from handrail.agent.tools.terminal_output import Capture
 from handrail.agent.workspace import Workspace
 from handrail.process.runner import uninterruptible, wait_for_event
@@ -57,6 +58,8 @@ class Terminal(Tool[TerminalArguments]):
         self._progress = progress
         self._capture = Capture(workspace, keys)
         self._shell: Shell | None = None
+        self._variables = ShellVariables(workspace.environment)
+        self._sent: list[str] = []  # the last command, and the lines typed into it
         self._unreported = False  # a command was left running, and its exit has not been reported
 
     @property
@@ -64,6 +67,15 @@ class Terminal(Tool[TerminalArguments]):
         if self._shell and self._workspace.is_folder(self._shell.cwd):
             return self._shell.cwd
         return self._workspace.root
+
+    def context(self, arguments: TerminalArguments) -> tuple[str, Mapping[str, str]]:
+        """Return the folder and the variables that a call will meet, for the guard."""
+        if arguments.reset:
+            return str(self._workspace.root), self._workspace.environment
+        if self._shell is None or not self._shell.alive:
+            return str(self.cwd), self._workspace.environment
+        running = () if self._shell.idle.is_set() else self._sent
+        return self._variables.current(self._shell.listing, str(self._shell.cwd), running)
 
     def title(self, arguments: TerminalArguments) -> str:
         action = "(input) " if arguments.is_input else "(new shell) " if arguments.reset else ""
@@ -119,11 +131,13 @@ class Terminal(Tool[TerminalArguments]):
             await uninterruptible(self._start())
         assert self._shell
         self._shell.submit(command)
+        self._sent = [command]
+        self._variables.note_functions(command, str(self.cwd))
 
     async def _start(self) -> None:
         shell = Shell(self._workspace, self.cwd, self._capture.add)
         await shell.start()
-        self._shell = shell
+        self._shell, self._variables = shell, ShellVariables(self._workspace.environment)
 
     def _type(self, text: str) -> None:
         if self._shell is None or self._shell.idle.is_set():
@@ -135,6 +149,7 @@ class Terminal(Tool[TerminalArguments]):
         if max(map(len, keys.split(b"\n"))) > MAX_INPUT:
             raise ToolError(f"A line of input may have {MAX_INPUT} bytes. Use a file for more.")
         self._shell.type(keys)
+        self._sent.append(text)
 
     async def _wait(self, timeout: float | None, silence: float) -> None:
         assert self._shell

@@ -14,8 +14,16 @@ IN_THIS_SHELL = ("eval", "source", ".", "command", "builtin", "time")
 class Launch:
     """Either a script for a shell, with `argv` as its `$0`, `$1`..., or a command."""
 
-    def __init__(self, argv: Sequence[str] = (), *, script: str | None = None, folder: str = ""):
+    def __init__(
+        self,
+        argv: Sequence[str] = (),
+        *,
+        script: str | None = None,
+        folder: str = "",
+        variables: dict[str, str] | None = None,
+    ):
         self.argv, self.script, self.folder = tuple(argv), script, folder
+        self.variables = variables or {}  # As in `env NAME=value`.
 
 
 def launches(command: Command, stdin: str, read_file: Callable[[str], str]) -> Iterator[Launch]:
@@ -72,7 +80,8 @@ def _wrapped(program: str, arguments: Sequence[str], stdin: str) -> Iterator[Lau
     elif program == "sudo" and not argv and options.has("-s -i --shell --login"):
         yield Launch(script=stdin)
     elif argv:
-        yield Launch(argv, folder=folder)
+        assigned = [word.partition("=") for word in options.operands[skipped : -len(argv)]]
+        yield Launch(argv, folder=folder, variables={name: value for name, _, value in assigned})
 
 
 def _shell(arguments: Sequence[str], stdin: str, read_file: Callable[[str], str]) -> Launch:

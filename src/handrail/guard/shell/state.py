@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from handrail.guard.getopt import Options
@@ -18,6 +18,8 @@ OPEN, COMMA, CLOSE = "\ue010", "\ue011", "\ue012"
 MARK = str.maketrans({"{": OPEN, ",": COMMA, "}": CLOSE})
 UNMARK = str.maketrans({OPEN: "{", COMMA: ",", CLOSE: "}"})
 MAX_FOLDERS = 16
+# A scope's variables also hold these, each under its prefix and its name.
+FUNCTION, ALIAS, UNEXPORTED = "function ", "alias ", "unexported "
 
 
 class Command(NamedTuple):
@@ -27,6 +29,7 @@ class Command(NamedTuple):
     reads: tuple[str, ...] = ()  # Through redirections.
     writes: tuple[str, ...] = ()
     is_executed: bool = False  # It downloads something, which a shell or an interpreter then runs.
+    has_input: bool = False  # Something is piped or redirected into it.
 
     @property
     def program(self) -> str:
@@ -45,6 +48,21 @@ class Scope:
         self.variables = variables
         self.elsewhere: tuple[str, ...] = ()  # Where it is if a `cd` failed or was not reached.
         self.pushed: tuple[str, ...] = ()
+
+    @classmethod
+    def resume(cls, cwd: str, variables: Mapping[str, str]) -> "Scope":
+        """Start from an environment, or from what an earlier call left in the shell."""
+        scope = cls(cwd, {**variables, "PWD": cwd})
+        if "DIRSTACK" in variables:  # Only a shell has it.
+            scope.pushed = tuple(variables["DIRSTACK"].split(BREAK)[:0:-1])
+        else:
+            scope.variables.pop("OLDPWD", None)
+        return scope
+
+    def carried(self) -> dict[str, str]:
+        """Return the variables to `resume` from."""
+        named = {k: v for k, v in self.variables.items() if not (k.isdigit() or k in ("@", "*"))}
+        return named | {"DIRSTACK": BREAK.join((self.cwd, *reversed(self.pushed)))}
 
     def fork(self) -> "Scope":
         child = Scope(self.cwd, dict(self.variables))
@@ -73,7 +91,20 @@ class Scope:
     def assign(self, name: str, value: str) -> None:
         if name.endswith("+"):  # `name+=value`
             value = self.variables.get(name[:-1], "") + value
-        self.variables[name.removesuffix("+")] = value
+        name = name.removesuffix("+")
+        if name not in self.variables:
+            self.variables[UNEXPORTED + name] = ""
+        self.variables[name] = value
+
+    def export(self, name: str) -> None:
+        self.variables.pop(UNEXPORTED + name, None)
+
+    def enter_new_shell(self) -> None:
+        """Allow for a new shell not inheriting the variables that were never exported."""
+        for key in [key for key in self.variables if key.startswith(UNEXPORTED)]:
+            if value := self.variables.get(name := key.removeprefix(UNEXPORTED)):
+                self.variables[name] = OPEN + UNSET + COMMA + value + CLOSE
+            del self.variables[key]
 
     def set_arguments(self, arguments: Sequence[str]) -> None:
         self.variables |= {str(number): word for number, word in enumerate(arguments, 1)}
@@ -93,6 +124,12 @@ class Scope:
                 self.pushed = self.pushed[:-1]
             case "set" if "--" in command.arguments:
                 self.set_arguments(Options(command.arguments).after_dashes)
+            case "alias":
+                definitions = (word.partition("=") for word in command.arguments if "=" in word)
+                self.variables |= {ALIAS + name: value for name, _, value in definitions}
+            case "unalias":
+                for name in command.arguments:
+                    self.variables.pop(ALIAS + name, None)
             case "read" | "mapfile" | "readarray":
                 for name in Options(command.arguments, "-d -n -N -p -u").operands:
                     self.variables[name] = BREAK.join(stdin.splitlines()) or UNKNOWN

@@ -5,29 +5,48 @@ that use it: `echo 'rm -r x' | sh` runs `rm`, and `git commit -m 'rm -r x'` does
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from tree_sitter import Node
 
 from handrail.guard.shell.expansion import Expander
 from handrail.guard.shell.launchers import IN_THIS_SHELL, launches
 from handrail.guard.shell.output import DOWNLOADERS, output
-from handrail.guard.shell.state import BREAK, DOWNLOADED, UNKNOWN, Command, Scope
+from handrail.guard.shell.state import (
+    ALIAS,
+    BREAK,
+    DOWNLOADED,
+    FUNCTION,
+    UNKNOWN,
+    Command,
+    Scope,
+    alternatives,
+)
 from handrail.shell.limits import MAX_CHARACTERS, MAX_STEPS, Budget, TooComplex
 from handrail.shell.parser import double_quoted, parse, text
+from handrail.shell.programs import SHELLS
 
 
 def commands(script: str, cwd: str, environment: Mapping[str, str]) -> list[Command]:
     """Return every command that a script may run. Raises TooComplex past a limit."""
+    return _walk(script, Scope.resume(cwd, environment)).commands
+
+
+def scope_after(script: str, cwd: str, environment: Mapping[str, str], *, running: bool) -> Scope:
+    """Return the scope after a script. While it runs, that of a shell in it which awaits input."""
+    walker = _walk(script, scope := Scope.resume(cwd, environment))
+    return (running and walker.interactive) or scope
+
+
+def _walk(script: str, scope: Scope) -> "_Walker":
     if len(script) > MAX_CHARACTERS:
         raise TooComplex(f"it is longer than {MAX_CHARACTERS:,} characters")
-    inherited = {name: value for name, value in environment.items() if name != "OLDPWD"}
     walker = _Walker()
     try:
-        walker.visit(parse(script), Scope(cwd, {**inherited, "PWD": cwd}), "")
+        walker.visit(parse(script), scope, "")
     except RecursionError:
         raise TooComplex("it is nested too deeply") from None
-    return walker.commands
+    return walker
 
 
 class _Redirections:
@@ -95,8 +114,9 @@ class _Redirections:
 class _Walker:
     def __init__(self) -> None:
         self.commands: list[Command] = []
+        self.interactive: Scope | None = None  # That of the last shell started without a script.
         self._files: dict[str, str] = {}  # What this line has written so far.
-        self._functions: dict[str, Node] = {}
+        self._expanding: set[str] = set()  # The functions and aliases that are being followed.
         self._budget = Budget(MAX_STEPS, "steps")
 
     def visit(self, node: Node, scope: Scope, stdin: str, redirects: Sequence[Node] = ()) -> str:
@@ -131,7 +151,9 @@ class _Walker:
                 return ""
             case "unset_command":
                 for child in children:
-                    scope.variables.pop(text(child), None)
+                    scope.variables.pop(FUNCTION * ("-f" in text(node).split()) + text(child), None)
+            case "declaration_command":
+                return self._declare(node, scope, stdin)
             case "if_statement" | "case_statement":
                 return self._branches(node, scope, stdin)
             case "for_statement":
@@ -140,7 +162,7 @@ class _Walker:
                 # The shell outlives this line, so the body is judged even if it is not called here.
                 stdin = self._redirections(children[2:], scope, "", node).stdin
                 self._call(children[1], [UNKNOWN] * 10, scope.fork(), stdin)
-                self._functions[text(children[0])] = children[1]
+                scope.variables[FUNCTION + text(children[0])] = text(children[1])
                 return ""
             case "file_redirect":  # Without a command, as in `$(< file)`.
                 return self._redirections([node], scope, stdin, node).stdin
@@ -156,6 +178,13 @@ class _Walker:
         printed = self.visit(node, scope, stdin)
         scope.allow_for_failed_cd(before, self.commands)
         return printed
+
+    def _declare(self, node: Node, scope: Scope, stdin: str) -> str:
+        for child in node.named_children:
+            self.visit(child, scope, stdin)
+            if node.children[0].type == "export" or "-x" in map(text, node.children):
+                scope.export(text(child).partition("=")[0])
+        return ""
 
     def _redirected(self, node: Node, scope: Scope, stdin: str, outer: Sequence[Node]) -> str:
         body = node.child_by_field_name("body")
@@ -199,29 +228,46 @@ class _Walker:
         for child in node.named_children:
             if child.type in ("variable_assignment", "subshell"):  # `NAME=value cmd`, `time (cmd)`
                 self.visit(child, inner, stdin)
+                inner.export(text(child).partition("=")[0])
         source = text(node.parent if node.parent and node.parent.type == "pipeline" else node)
         command = Command((*argv, *streams.arguments), scope.cwd, source)
-        return streams.deliver(self._run(command, inner, streams.stdin))
+        printed = self._alias(words, inner, streams.stdin)
+        return streams.deliver(printed + self._run(command, inner, streams.stdin))
+
+    def _alias(self, words: Sequence[Node], scope: Scope, stdin: str) -> str:
+        """Follow a command whose first word is an alias."""
+        name, *arguments = [text(word) for word in words] or [""]
+        bodies = self._definitions(ALIAS + name, scope)
+        lines = (parse(" ".join([body, *arguments])) for body in bodies)
+        return "".join(self.visit(line, scope, stdin) for line in lines)
+
+    def _definitions(self, key: str, scope: Scope) -> Iterator[str]:
+        """Yield each text that a function or an alias may have, but none from inside itself."""
+        if key in scope.variables and key not in self._expanding:
+            self._expanding.add(key)
+            yield from alternatives(scope.variables[key])
+            self._expanding.remove(key)
 
     def _run(self, command: Command, scope: Scope, stdin: str) -> str:
         self._step(sum(map(len, command.argv)))
         if command.program.startswith(DOWNLOADED):
             return self._run_download(command.source)
-        self._add(command, scope)
+        self._add(command._replace(has_input=bool(stdin)), scope)
         scope.apply_builtin(command, stdin)
-        if body := self._functions.pop(command.program, None):  # Popped, so recursion ends.
-            printed = self._call(body, command.argv, scope, stdin)
-            self._functions[command.program] = body
-            return printed
+        bodies = self._definitions(FUNCTION + command.program, scope)
+        if results := [self._call(parse(body), command.argv, scope, stdin) for body in bodies]:
+            return "".join(results)
 
         def content(name: str) -> str:
             if name in ("-", "/dev/stdin", "/dev/fd/0"):
                 return stdin
             return self._files.get(os.path.normpath(os.path.join(command.cwd, name)), UNKNOWN)
 
-        results = []
         for launch in launches(command, stdin, content):
             inner = scope if command.program in IN_THIS_SHELL else scope.fork()
+            for name, value in launch.variables.items():
+                inner.variables[name] = value
+                inner.export(name)
             if launch.folder:
                 inner.move(launch.folder)
             if launch.script is None:
@@ -231,6 +277,9 @@ class _Walker:
                 self._run_download(command.source)
             else:
                 script = parse(launch.script.replace(BREAK, " "))
+                if command.program in SHELLS:
+                    inner.enter_new_shell()
+                    self.interactive = self.interactive if launch.script else inner
                 given = "" if launch.script == stdin else stdin
                 results.append(self._call(script, launch.argv, inner, given))
         return "".join(results) if results else output(command, stdin, content)
