@@ -93,7 +93,8 @@ class Toolbox:
         return [name for name in wanted if not any(fnmatchcase(each, name) for each in known)]
 
     def _judge(self, tool: str, arguments: dict[str, Any]) -> Verdict | None:
-        return judge(self._state.hook_payload("PreToolUse", tool_name=tool, tool_input=arguments))
+        payload = self._state.hook_payload("PreToolUse", tool_name=tool, tool_input=arguments)
+        return judge(payload, default=self._state.services.guard.with_default)
 
     def _emit_progress(self, line: str) -> None:
         if call := self._state.history.running:
