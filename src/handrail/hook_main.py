@@ -76,12 +76,23 @@ def _answer(event: str, log: str, required: bool) -> Json:
 
         decision = check_call(recorder, payload, required=required)
         return _deny(decision.reason) if decision else {}
+    if event in ("SessionStart", "SessionEnd") or payload.get("tool_name") == "terminal":
+        _follow_shell(payload, recorder.workspace)
     if event in LIFECYCLE and not recorder.session_id:
         return {}
     if event in ("Stop", "SessionEnd"):
         recorder = _recorder(payload, log, _catch_up(recorder))
     recorder.record(payload)
     return {}
+
+
+def _follow_shell(payload: Json, workspace: str) -> None:
+    from handrail.guard import is_on
+
+    if is_on(workspace):
+        from handrail.guard.shell_memory import remember
+
+        remember(payload)
 
 
 def _answer_oversize(event: str, log: str, required: bool) -> Json:

@@ -58,7 +58,7 @@ async def run_call(state: AgentState, toolbox: Toolbox, call: Call) -> ToolFinis
         tool = parsed.tool
         request = {"tool_name": tool.name, "tool_input": tool.hook_input(parsed.arguments)}
         before = state.hook_payload("PreToolUse", **request)
-        await _authorize(state, parsed, before, str(toolbox.terminal.cwd))
+        await _authorize(state, parsed, before, *toolbox.shell_for(parsed.arguments))
         await state.services.task.raise_if_interrupted()
     except asyncio.CancelledError:
         _emit_unfinished(state, call, "interrupted", _NOT_STARTED)
@@ -122,7 +122,9 @@ def _parse_arguments(call: Call, properties: Mapping[str, Any]) -> dict[str, Any
     return given
 
 
-async def _authorize(state: AgentState, call: _ParsedCall, sent: Payload, cwd: str) -> None:
+async def _authorize(
+    state: AgentState, call: _ParsedCall, sent: Payload, cwd: str, variables: Mapping[str, str]
+) -> None:
     """Raise `_Refused` unless the guard, the hooks and the user all let the call run."""
     services, tool = state.services, call.tool
     for text in services.guard.new_notices():
@@ -130,6 +132,7 @@ async def _authorize(state: AgentState, call: _ParsedCall, sent: Payload, cwd: s
     check = partial(
         check_call,
         cwd=cwd,
+        variables=variables,
         environment=services.shell_environment,
         default=services.guard.with_default,
         can_ask=True,

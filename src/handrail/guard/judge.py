@@ -68,8 +68,9 @@ def judge_with(
     if not policies:
         return None
     workspace = os.path.realpath(_workspace(payload))
+    watched = [rule["path"] for policy in policies for rule in policy.rules if "path" in rule]
     try:
-        call = list(steps(payload, workspace, cwd or workspace, environment))
+        call = list(steps(payload, workspace, cwd or workspace, environment, watched))
         verdicts = [found for policy in policies for found in _verdicts(policy, call, workspace)]
     except TooComplex as limit:
         reason = f"the command cannot be judged: {limit}. Split it into simpler commands."

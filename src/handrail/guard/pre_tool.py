@@ -30,18 +30,21 @@ def check_call(
     mcp_server: str = "",
     cwd: str | None = None,
     environment: "Mapping[str, str]" = os.environ,
+    variables: "Mapping[str, str] | None" = None,
     default: "AddDefault | None" = None,
     can_ask: bool = False,
     required: bool = False,
 ) -> PreToolDecision | None:
-    """Return None if the call may run. `cwd` and `environment` are those of the agent's shell.
+    """Return None if the call may run. The agent's shell began with `environment`.
 
+    It is now in `cwd`, and holds `variables`. Without `cwd`, it is known by its earlier calls.
     If Handrail is `required`, a call is denied when the log or the policy provider fails.
     """
     denial = question = None
     notices = []
     is_guarded = default or is_on(recorder.workspace)
-    if is_guarded and (policy := _ask_guard(payload, mcp_server, cwd, environment, default)):
+    variables = environment if variables is None else variables
+    if is_guarded and (policy := _ask_guard(payload, mcp_server, cwd, variables, default)):
         from handrail.record import events
 
         enforced = policy["enforcement"] == "enforce"
@@ -86,6 +89,10 @@ def _ask_guard(
     try:
         from handrail.guard.judge import judge
 
+        if cwd is None:
+            from handrail.guard.shell_memory import recall
+
+            cwd, environment = recall(payload)
         call = {**payload, "metadata": {"mcp_server": mcp_server}}
         verdict = judge(call, cwd, environment, default=default, remember=True)
     except Exception as error:  # noqa: BLE001 (a guard that fails must deny)
