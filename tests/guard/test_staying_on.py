@@ -77,6 +77,11 @@ def test_a_misnamed_policy_denies_with_the_cause(project, home, name, level):
     assert f"{name}:1: only policy.yaml is read" in denial(project, "ls")
 
 
+@pytest.mark.parametrize("folder", ["/a\0b", "/a\ud800"])
+def test_an_impossible_folder_has_no_policy(folder):
+    assert not is_on(folder)
+
+
 def test_a_backup_is_no_policy(project):
     write(project, {f"{POLICY}.bak": "", f"{POLICY}~": ""})
     assert (is_on(str(project)), without_handrail(project)) == (False, None)

@@ -37,7 +37,9 @@ def last_seen_path(path: str) -> str:
     """Return where the copy of a policy is kept. The installed shell command looks there too."""
     if path == user_policy():
         return os.path.join(state_dir(), LAST_SEEN, POLICY_NAME)
-    project = os.path.realpath(path.removesuffix(PROJECT_POLICY))
+    project = path.removesuffix(PROJECT_POLICY)
+    if os.path.exists(project):  # A payload may name what no system call accepts.
+        project = os.path.realpath(project)
     return os.path.join(state_dir(), LAST_SEEN, project.lstrip("/"), PROJECT_POLICY)
 
 
