@@ -1,4 +1,5 @@
 import fcntl
+import gzip
 import json
 import subprocess
 import sys
@@ -6,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from handrail.errors import HandrailError
 from handrail.record.log import append, log_path, retention
-from handrail.record.reading import Checkpoint, file_sizes, read_events
+from handrail.record.reading import Checkpoint, file_sizes, read_events, read_lines
 from tests.support.files import write
 
 WRITER = """
@@ -69,12 +71,45 @@ def test_a_checkpoint_survives_rotation_and_shows_when_it_was_overtaken(home):
     assert checkpoint.file not in file_sizes(log_path())
 
 
-def test_a_rotation_killed_halfway_loses_nothing(home):
-    keep(home, max_bytes=1024, archives=3)
-    add(*range(6))
-    Path(log_path() + ".2").rename(log_path() + ".3")
-    add(6)
-    assert numbers() == list(range(7))
+def test_everything_is_kept_by_default_and_closed_segments_are_compressed(home):
+    keep(home, max_bytes=1024)
+    add(*range(420))
+    assert numbers() == list(range(420))
+    closed = sorted(home.glob(".handrail/logs/*.gz"))
+    assert len(closed) == 209
+    assert json.loads(gzip.decompress(closed[0].read_bytes()).splitlines()[0])["n"] == 0
+    assert {path.stat().st_mode & 0o777 for path in closed} == {0o600}
+
+
+@pytest.mark.parametrize("leftover", ["runtime.jsonl.tmp", "{name}"])
+def test_a_compression_that_was_killed_is_finished_by_the_next(home, leftover):
+    keep(home, max_bytes=1024)
+    add(0, 1, 2)
+    [packed] = home.glob(".handrail/logs/*.gz")
+    packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+    packed.rename(packed.with_name(leftover.format(name=packed.name)))
+    assert numbers() == [0, 1, 2]
+    add(3, 4)
+    assert numbers() == [0, 1, 2, 3, 4]
+    assert {path.suffix for path in packed.parent.iterdir()} == {".jsonl", ".gz", ".lock"}
+
+
+def test_a_reader_follows_the_segments_that_are_closed_under_it(home):
+    keep(home, max_bytes=1024)
+    add(0, 1, 2)
+    reader = read_events(log_path())
+    next(reader)
+    add(3, 4, 5)
+    assert [event["n"] for event, _ in reader] == [1, 2]  # what there was when it began
+
+
+def test_a_damaged_segment_is_named(home):
+    keep(home, max_bytes=1024)
+    add(0, 1, 2)
+    [packed] = home.glob(".handrail/logs/*.gz")
+    packed.write_bytes(packed.read_bytes()[:30])
+    with pytest.raises(HandrailError, match=f"{packed.name} is damaged"):
+        numbers()
 
 
 def test_a_torn_line_is_never_read_and_the_next_writer_removes_it():
@@ -105,7 +140,7 @@ def test_a_stalled_writer_costs_the_next_no_event():
 
 
 def test_fifty_writers_some_killed_lose_and_tear_nothing(home):
-    keep(home, max_bytes=25_000, archives=200)  # every fourth line rotates the log
+    keep(home, max_bytes=25_000)  # every fourth line rotates the log
     writers = {f"writer{number}": writer(f"writer{number}", 8) for number in range(50)}
     for process in writers.values():
         process.stdout.readline()
@@ -120,9 +155,8 @@ def test_fifty_writers_some_killed_lose_and_tear_nothing(home):
             confirmed[name] += len(process.stdout.readlines())
     assert confirmed["writer1"] == 8
     add(0)
-    files = [path for path in home.glob(".handrail/logs/*") if path.suffix != ".lock"]
-    assert len(files) > 5
-    assert all(json.loads(line) for path in files for line in path.read_text().splitlines())
+    assert len(file_sizes(log_path())) > 5
+    assert all(json.loads(line) for line, _ in read_lines(log_path()))
     events = [event for event, _ in read_events(log_path())]
     for name, count in confirmed.items():
         stored = [event["n"] for event in events if event["timestamp"] == name]

@@ -10,6 +10,7 @@ from handrail.record.log import log_path
 from handrail.record.reading import read_events
 
 CASES = Path(__file__).parent.parent / "cases"
+RELEASED = CASES / "version-1/record"  # a state directory that the first release wrote
 SESSION = "9a6dbc0e-aef2-4667-9c82-0a25f80def79"
 SAVED = CASES / "conversation" / SESSION.replace("-", "")
 SUBCOMMANDS = {event: name for name, event in EVENTS.items()}

@@ -7,7 +7,10 @@ import shutil
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from urllib.parse import unquote
 
+from handrail.record import events
+from handrail.record.recorder import Recorder
 from handrail.web.activity import MAX_SCANNED
 from tests.support import recording
 from tests.support.files import write
@@ -157,3 +160,19 @@ def test_odd_events_and_odd_filters_do_no_harm(serve, project):
         assert server.client.get("/overview", params={"since": since}).status_code in (200, 400)
     assert "is not a time" in server.client.get("/activity?since=soon").text
     assert "matches no conversation" in server.client.get("/activity/unknown").text
+
+
+def test_the_pages_show_whole_text_and_say_where_the_record_begins(serve, home):
+    write(home, {".handrail/recorder.json": {"max_bytes": 1024, "archives": 1}})
+    recorder = Recorder("one", "/srv/demo")
+    for _ in range(4):
+        recorder.write(events.usage("m", input_tokens=1, output_tokens=1, cost_usd=75))
+    recorder.write(events.prompt("word " * 5000 + "middle " + "word " * 5000))
+    server = serve()
+    overview = server.text("/overview")
+    assert "$300.00" in overview
+    assert "The record begins at" in overview
+    timeline = server.text("/activity/one")
+    assert "middle" not in timeline
+    at = re.search(r'href="\?at=([^"]+)#found">Show all', timeline)[1]
+    assert "middle" in server.text("/activity/one", at=unquote(at))

@@ -35,16 +35,18 @@ def event_line(hit: Hit) -> str:
     return f"{head}  {style(action, _COLOURS.get(step.label))}  {one_line(step.summary, 120)}"
 
 
-def step_lines(step: Step) -> str:
+def step_lines(step: Step, *, full: bool = False) -> str:
+    """Format a step, with only the start of its output unless `full`."""
     who = f"[{one_line(step.subagent, 30)}] " if step.subagent else ""
     first, *rest = printable(step.summary).rstrip().split("\n")
     detail = printable(step.detail).rstrip("\n").split("\n") if step.detail else []
     if step.is_diff:
         rest += [style(line, _DIFF_COLOURS.get(line[:1])) for line in detail[2:]]
     else:
-        more = len(detail) - _OUTPUT_LINES
-        ending = [f"… {count(more, 'more line')}"] if more > 0 else []
-        rest += [style(f"│ {line}", dim=True) for line in detail[:_OUTPUT_LINES] + ending]
+        shown = detail if full else detail[:_OUTPUT_LINES]
+        more = len(detail) - len(shown)
+        ending = [f"… {count(more, 'more line')} (--full shows all)"] if more else []
+        rest += [style(f"│ {line}", dim=True) for line in shown + ending]
     label = style(f"{step.label:9}", _COLOURS.get(step.label), bold=True)
     head = f"{step.time.astimezone():%H:%M:%S}  {label}  {who}{first}"
     return f"\n{' ' * 21}".join([head, *rest])
@@ -53,6 +55,13 @@ def step_lines(step: Step) -> str:
 def heading(hit: Hit) -> str:
     parts = [hit.conversation, text_at(hit.event, "repository"), _local_time(hit.time)]
     return style(one_line("Conversation " + "  ".join(parts)), bold=True)
+
+
+def record_start_note(start: datetime) -> str:
+    return (
+        f"The record begins at {_local_time(start)}: the retention in recorder.json deletes"
+        " older events. Their usage still counts."
+    )
 
 
 def conversation_table(conversations: Iterable[Conversation]) -> str:

@@ -1,7 +1,7 @@
 """Turn log events into the steps of a readable timeline, for the terminal and the web page."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -38,19 +38,21 @@ class Step:
     subagent: str  # its name, if one took this step
 
 
-def timeline(hits: Iterable[Hit]) -> list[Step]:
-    """Return a step for each event, but none for the start of a call that ended or was denied."""
-    shown: list[Hit | None] = []
-    pending: dict[str, list[int]] = {}
-    for hit in hits:
-        call, phase = _call_key(hit.event), hit.event.get("phase")
+def timeline(read: Callable[[], Iterable[Hit]]) -> Iterator[Step]:
+    """Yield a step for each event, but none for the start of a call that ended or was denied.
+
+    The events are read twice, so that they need not fit in memory.
+    """
+    ended = set()
+    pending: dict[int, list[int]] = {}
+    for hit in read():
+        call, phase = hash(_call_key(hit.event)), hit.event.get("phase")
         action = text_at(hit.event, "event", "action")
         if (phase == "post-tool" or action in DENIALS) and pending.get(call):
-            shown[pending[call].pop()] = None
+            ended.add(pending[call].pop())
         elif phase == "pre-tool" and action == "tool.invoked":
-            pending.setdefault(call, []).append(len(shown))
-        shown.append(hit)
-    return [to_step(hit) for hit in shown if hit]
+            pending.setdefault(call, []).append(hit.seq)
+    return (to_step(hit) for hit in read() if hit.seq not in ended)
 
 
 def to_step(hit: Hit) -> Step:

@@ -11,6 +11,8 @@ import click
 
 from handrail.audit.index.search import conversation_id
 from handrail.audit.index.store import open_index
+from handrail.audit.index.totals import record_start
+from handrail.audit.render import record_start_note
 from handrail.audit.times import parse_time
 from handrail.errors import HandrailError
 from handrail.record.log import log_path
@@ -55,8 +57,13 @@ def show_progress(activity: str, events: int) -> None:
 
 @contextmanager
 def open_log_index(log: str, criteria: dict[str, Any]) -> Iterator[sqlite3.Connection]:
-    """Open the log's index, and expand `criteria["conversation"]` in place to a full id."""
+    """Open the log's index, and expand `criteria["conversation"]` in place to a full id.
+
+    Under a retention, say where the record begins.
+    """
     with open_index(log, partial(show_progress, "Indexing")) as db:
+        if start := record_start(db):
+            click.echo(record_start_note(start), err=True)
         if criteria["conversation"]:
             criteria["conversation"] = conversation_id(db, criteria["conversation"])
         yield db

@@ -1,18 +1,21 @@
 """`handrail log`: search the audit log."""
 
 import json
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import click
 
 from handrail.audit import render
-from handrail.audit.index.search import Filter, Hit, search
+from handrail.audit.index.search import Filter, Hit, stream
 from handrail.audit.index.search import follow as follow_log
 from handrail.audit.index.totals import conversations
-from handrail.audit.timeline import timeline
+from handrail.audit.timeline import timeline, to_step
 from handrail.cli._log_options import log_option, open_log_index, scope_options
-from handrail.cli._options import echo_json, format_option
+from handrail.cli._options import format_option
 from handrail.record.tool_events import SEVERITIES
 
 _DEFAULT_LIMIT = 50
@@ -34,10 +37,17 @@ _DEFAULT_LIMIT = 50
 )
 @click.option("-f", "--follow", is_flag=True, is_eager=True, help="Keep showing what arrives.")
 @click.option("--list", "as_list", is_flag=True, help="List conversations instead of events.")
+@click.option("--full", is_flag=True, help="Show the whole of each command, output and diff.")
 @log_option
 @format_option
 def command(
-    limit: int | None, follow: bool, as_list: bool, log: str, output_format: str, **criteria: Any
+    limit: int | None,
+    follow: bool,
+    as_list: bool,
+    full: bool,
+    log: str,
+    output_format: str,
+    **criteria: Any,
 ) -> None:
     """Search the recorded events, or read one conversation as a timeline.
 
@@ -58,26 +68,54 @@ def command(
                 return click.echo(json.dumps([*map(asdict, found)], indent=2, default=str))
             return click.echo(render.conversation_table(found))
         if follow:
-            for hits in follow_log(db, log, wanted, limit):
-                _show(hits, wanted, output_format)
-        hits = search(db, wanted, limit)
-    if output_format == "json":
-        return echo_json([hit.event for hit in hits])
-    if not hits:
-        return click.echo("No events. `handrail hooks status` tells if any are recorded.", err=True)
-    if wanted.conversation:
-        click.echo(render.heading(hits[0]))
-    _show(hits, wanted, output_format)
-    if len(hits) == limit:
+            for batch in follow_log(db, log, wanted, limit):
+                for text in _format(batch, wanted, output_format, full=full):
+                    click.echo(text)
+        hits = _Hits(partial(stream, db, wanted, limit))
+        if output_format == "json":
+            return _echo_array(hit.event for hit in hits())
+        texts = _format(hits, wanted, output_format, full=full)
+        first = next(texts, None)
+        if first is None or hits.first is None:
+            message = "No events. `handrail hooks status` tells if any are recorded."
+            return click.echo(message, err=True)
+        heading = [render.heading(hits.first)] if wanted.conversation else []
+        for text in chain(heading, [first], texts):
+            click.echo(text)
+    if hits.count == limit:
         click.echo(f"These are the last {limit}; -n 0 shows all.", err=True)
 
 
-def _show(hits: list[Hit], wanted: Filter, output_format: str) -> None:
+@dataclass
+class _Hits:
+    """Streams hits, and remembers the first and their number."""
+
+    read: Callable[[], Iterator[Hit]]
+    first: Hit | None = None
+    count: int = 0
+
+    def __call__(self) -> Iterator[Hit]:
+        for number, hit in enumerate(self.read(), 1):
+            self.first, self.count = self.first or hit, number
+            yield hit
+
+
+def _format(
+    read: Callable[[], Iterator[Hit]], wanted: Filter, output_format: str, *, full: bool
+) -> Iterator[str]:
     if output_format == "json":
-        lines = [json.dumps(hit.event) for hit in hits]
-    elif wanted.conversation:
-        lines = [render.step_lines(step) for step in timeline(hits)]
-    else:
-        lines = [render.event_line(hit) for hit in hits]
-    for line in lines:
-        click.echo(line)
+        return (json.dumps(hit.event) for hit in read())
+    if wanted.conversation:
+        return (render.step_lines(step, full=full) for step in timeline(read))
+    if full:
+        return (render.step_lines(to_step(hit), full=True) for hit in read())
+    return map(render.event_line, read())
+
+
+def _echo_array(values: Iterator[object]) -> None:
+    """Print what `json.dumps(list(values), indent=2)` would, one value at a time."""
+    opening = "["
+    for value in values:
+        click.echo(opening + json.dumps([value], indent=2)[1:-2], nl=False)
+        opening = ","
+    click.echo("[]" if opening == "[" else "\n]")

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from handrail.audit.index.totals import GROUPINGS, Scope, usage_report
+from handrail.audit.index.totals import GROUPINGS, Scope, record_start, usage_report
 from handrail.audit.render import usage_tables
 from handrail.cli._log_options import log_option, open_log_index, scope_options
 from handrail.cli._options import echo_json, format_option
@@ -41,8 +41,9 @@ def command(
         top = 10
     with open_log_index(log, criteria) as db:
         report = usage_report(db, groupings, Scope(**criteria), top or None)
+        start = record_start(db)
     if output_format == "json":
-        echo_json(report)
+        echo_json({**report, "record_begins": start.isoformat()} if start else report)
     elif report["total"]["total_tokens"]:
         click.echo(usage_tables(report))
     else:

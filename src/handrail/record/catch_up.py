@@ -8,16 +8,18 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from handrail.places import make_private_folder
 from handrail.record import Json, dig, events, fast_json, merged, text_at, tool_events, transcript
 from handrail.record.log_line import scrub
-from handrail.record.reading import Checkpoint, parse_event, read_lines
+from handrail.record.reading import Checkpoint, list_segments, parse_event, read_lines
 from handrail.record.recorder import Recorder
 from handrail.record.transcript import Transcript, stamp
 
 _RESULTS = ("ObservationEvent", "UserRejectObservation", "AgentErrorEvent")
+_CLOCK_MARGIN = 15 * 3600  # seconds: a transcript's times have no zone
 
 
 @dataclass(frozen=True)
@@ -48,18 +50,28 @@ def catch_up(recorder: Recorder) -> str | None:
         bookmark = _Bookmark(**json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):
         bookmark = _Bookmark()
+    # The log may hold years, so a new conversation is first looked for at its end.
+    older = [] if bookmark.log else list_segments(recorder.log)[:-1]
+    if older:
+        bookmark.log = (older.pop().name, 0)
     logged = _logged_since(recorder, bookmark)
-    own = [event for event in logged if dig(event, "session", "id") == recorder.session_id]
+    own = _own_events(recorder, logged)
     named = dict.fromkeys(text_at(event, "session", "transcript_path") for event in reversed(own))
     candidates = [*named, bookmark.folder, *transcript.default_folders(recorder.session_id)]
     folder = next((Path(p) for p in candidates if p and Path(p, "events").is_dir()), None)
     if folder is None or folder.parent.name == "subagents":  # its parent's hooks read that
         return None
     bookmark.folder = str(folder)
+    saved = transcript.load(folder)
+    began = _start_of(saved) - _CLOCK_MARGIN if older else 0
+    if first := next((segment for segment in older if segment.modified >= began), None):
+        bookmark.log = (first.name, 0)
+        logged = _logged_since(recorder, bookmark)
+        own = _own_events(recorder, logged)
     known = {_identity(event) for event in logged}
     source = {"harness": {"collection_method": "transcript"}}
     source["session"] = {"transcript_path": bookmark.folder}
-    found = _conversation_events(transcript.load(folder), recorder, bookmark, own)
+    found = _conversation_events(saved, recorder, bookmark, own)
     fresh = [merged(source, event) for event in found if _identity(event) not in known]
     if recorder.write(*fresh):
         _count_usage(bookmark, fresh)
@@ -67,6 +79,19 @@ def catch_up(recorder: Recorder) -> str | None:
         path.with_suffix(".new").write_text(json.dumps(asdict(bookmark)))
         path.with_suffix(".new").replace(path)
     return bookmark.folder
+
+
+def _own_events(recorder: Recorder, logged: list[Json]) -> list[Json]:
+    return [event for event in logged if dig(event, "session", "id") == recorder.session_id]
+
+
+def _start_of(saved: Transcript) -> float:
+    """Return the time of a conversation's first entry, or 0 if it does not say."""
+    try:
+        _, first = next(iter(saved.entries(0)))
+        return datetime.fromisoformat(text_at(first, "timestamp")).timestamp()
+    except (StopIteration, ValueError, OverflowError):
+        return 0
 
 
 def _conversation_events(

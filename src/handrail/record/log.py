@@ -7,9 +7,8 @@ import time
 from handrail.places import make_private_folder, state_dir
 from handrail.record import fast_json
 
-_DEFAULTS = {"max_bytes": 10 * 1024 * 1024, "archives": 5}
-_MAX_ARCHIVES = 200  # a reader holds them all open
-_RANGES = {"max_bytes": (1024, 2**40), "archives": (1, _MAX_ARCHIVES)}
+_MAX_BYTES = 10 * 1024 * 1024
+_RANGES = {"max_bytes": (1024, 2**40), "archives": (1, 10**9)}
 _LOCK_TIMEOUT = 3.0
 
 
@@ -20,22 +19,35 @@ def log_path(chosen: str | None = None) -> str:
     return os.path.join(state_dir(), "logs", "runtime.jsonl")
 
 
-def append(path: str, lines: list[str]) -> None:
-    """Append each line whole or not at all. Raise OSError if one cannot be written."""
+def append(path: str, lines: list[str], rests: dict[str, str] | None = None) -> None:
+    """Append each line whole or not at all. Raise OSError if one cannot be written.
+
+    `rests` has, for each line that was cut, what to keep beside the log.
+    """
     if os.path.exists(path) and not os.path.isfile(path):
         raise OSError(f"{path} is not a regular file")
     make_private_folder(os.path.dirname(path))
     lock = os.open(path + ".lock", os.O_RDWR | os.O_CREAT, 0o600)
+    rotated = False
     try:
         # A writer that was stopped with the lock held must not stall the agent or cost an event.
         locked = acquire_lock(lock, fcntl.LOCK_EX)
         for line in lines:
-            data = line.encode() + b"\n"
             if locked:
-                _rotate_if_full(path, len(data))
-            _write(path, data, locked=locked)
+                rotated |= _rotate_if_full(path, len(line.encode()) + 1)
+            try:
+                if rests and line in rests:  # first, so that whoever reads the line finds it
+                    from handrail.record.segments import live_number, rest_path
+
+                    write_line(rest_path(path, live_number(path)), rests[line], locked=locked)
+            finally:
+                write_line(path, line, locked=locked)
     finally:
         os.close(lock)
+    if rotated:
+        from handrail.record.archiving import archive_soon
+
+        archive_soon(path)
 
 
 def acquire_lock(lock: int, kind: int) -> bool:
@@ -50,14 +62,14 @@ def acquire_lock(lock: int, kind: int) -> bool:
     return False
 
 
-def retention() -> tuple[int, int]:
-    """Return the size at which the log rotates, and how many archives are kept."""
+def retention() -> tuple[int, int | None]:
+    """Return the size at which the log rotates, and how many archives are kept if not all."""
     path = os.path.join(state_dir(), "recorder.json")
     try:
         with open(path, "rb") as file:
-            settings = {**_DEFAULTS, **fast_json.loads(file.read())}
+            settings = {**fast_json.loads(file.read())}
     except (FileNotFoundError, NotADirectoryError):
-        settings = dict(_DEFAULTS)
+        settings = {}
     except (OSError, ValueError, TypeError) as error:
         raise ValueError(f"{path} is not a JSON object: {error}") from error
     if (version := settings.pop("version", 1)) != 1:
@@ -68,27 +80,23 @@ def retention() -> tuple[int, int]:
         least, most = _RANGES[key]
         if not isinstance(value, int) or not least <= value <= most:
             raise ValueError(f"{path}: {key} must be a whole number from {least} to {most}")
-    return settings["max_bytes"], settings["archives"]
+    return settings.get("max_bytes", _MAX_BYTES), settings.get("archives")
 
 
-def _rotate_if_full(path: str, needed: int) -> None:
+def _rotate_if_full(path: str, needed: int) -> bool:
     try:
         size = _drop_partial_line(path)
-        max_bytes, archives = retention()
-    except FileNotFoundError:
-        return
-    except ValueError:  # `hooks status` names the mistake; until it is fixed, delete nothing
-        return
+        max_bytes, _ = retention()
+    except (FileNotFoundError, ValueError):  # `hooks status` names a mistake in the settings
+        return False
     if not size or size + needed <= max_bytes:
-        return
-    # Shifting only as far as the first gap also completes a rotation that was killed halfway.
-    free = next((n for n in range(1, archives) if not os.path.exists(f"{path}.{n}")), archives)
-    for number in range(free, 1, -1):
-        os.replace(f"{path}.{number - 1}", f"{path}.{number}")
-    os.replace(path, f"{path}.1")
-    for number in range(archives + 1, _MAX_ARCHIVES + 1):
-        if os.path.exists(f"{path}.{number}"):
-            os.remove(f"{path}.{number}")
+        return False
+    from handrail.record import segments
+
+    with open(path, "rb") as file:
+        name = segments.name_of(file.readline())
+    os.replace(path, segments.closed_path(path, segments.live_number(path), name))
+    return True
 
 
 def _drop_partial_line(path: str) -> int:
@@ -104,7 +112,9 @@ def _drop_partial_line(path: str) -> int:
         return file.truncate(end) if is_ours else size
 
 
-def _write(path: str, data: bytes, *, locked: bool) -> None:
+def write_line(path: str, line: str, *, locked: bool) -> None:
+    """Append a line to a private file. With no other writer, undo a write that was cut short."""
+    data = line.encode() + b"\n"
     file = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
     try:
         before = os.fstat(file)

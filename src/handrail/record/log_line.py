@@ -4,10 +4,14 @@ from handrail.credentials.redaction import REDACTED, redact_json
 from handrail.record import Json, dig, fast_json, text_at
 from handrail.record.tool_events import redactor
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 STRING_BYTES = 4096
 LINE_BYTES = 65536
 _LONG_LINE = 240
-_TRUNCATED = "...[truncated]"
+TRUNCATED = "...[truncated]"
 _ID_BYTES = len(',"id":""') + 36
 _LARGE_FIELDS = (
     ("file", "diff"),
@@ -29,11 +33,31 @@ _ENVELOPE = (
 )
 
 
+def encode(event: Json, known: tuple[str, ...] = ()) -> tuple[str, str]:
+    """Return an event's redacted line and, if that was cut, the rest to keep beside the log."""
+    redact_once = redactor(event, known)
+    stored = _scrub(event, redact_once)
+    line = serialise(stored)
+    if "truncated" not in line:
+        return line, ""
+    from handrail.record import rest
+
+    whole = redact_json(_foreign(event), lambda text: rest.limited(redact_once(text)))
+    whole.pop("content", None)
+    return line, rest.split(line, stored, whole)
+
+
 def scrub(event: Json, known: tuple[str, ...] = ()) -> Json:
     """Return a copy fit to store. Hashes cover redacted text, or they would confirm guesses."""
-    redact_once = redactor(event, known)
-    foreign = {key: value for key, value in event.items() if key not in _OWN_FIELDS}
-    clean: Json = event | redact_json(foreign, lambda text: _truncate(redact_once(text)))
+    return _scrub(event, redactor(event, known))
+
+
+def _foreign(event: Json) -> Json:
+    return {key: value for key, value in event.items() if key not in _OWN_FIELDS}
+
+
+def _scrub(event: Json, redact_once: "Callable[[str], str]") -> Json:
+    clean: Json = event | redact_json(_foreign(event), lambda text: _truncate(redact_once(text)))
     if content := content_of(event):
         text = redact_once(content)
         data = text.encode(errors="replace")
@@ -80,7 +104,7 @@ def _truncate(text: str, limit: int = STRING_BYTES) -> str:
     data = text[: limit + 1].encode(errors="replace")  # half a surrogate pair breaks most readers
     if len(data) <= limit:
         return data.decode()
-    return data[: limit - len(_TRUNCATED) - 1].decode(errors="ignore") + _TRUNCATED
+    return data[: limit - len(TRUNCATED) - 1].decode(errors="ignore") + TRUNCATED
 
 
 def _shorten_long_lines(diff: str) -> str:

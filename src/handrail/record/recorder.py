@@ -53,15 +53,19 @@ class Recorder:
         """Log events from `record.events`, and return whether they were stored."""
         call = {"gen_ai": {"tool": {"call": {"id": call_id}}}, "mcp": {"server": mcp_server}}
         try:
-            base = {"timestamp": timestamp(time.time_ns()), **self.envelope()}
+            now, base = time.time_ns(), self.envelope()
             keys = _keys_in_environment()
-            lines = []
-            for event in batch:
+            lines, rests = [], {}
+            for number, event in enumerate(batch):
                 self._sequence += 1
-                whole = merged(base, {"sequence": self._sequence}, event, call)
-                lines.append(log_line.serialise(log_line.scrub(whole, keys)))
+                when = {"timestamp": timestamp(now + 1000 * number)}  # links name an event by it
+                whole = merged(when, base, {"sequence": self._sequence}, event, call)
+                line, rest = log_line.encode(whole, keys)
+                lines.append(line)
+                if rest:
+                    rests[line] = rest
             if lines:
-                append(self.log, lines)
+                append(self.log, lines, rests)
         except Exception as error:  # noqa: BLE001 (the hook boundary)
             self._report(error)
             return False

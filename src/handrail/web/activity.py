@@ -68,7 +68,7 @@ def _timeline(request: Request, db: sqlite3.Connection) -> dict[str, Any]:
     at = parse_time(request.query_params["at"]) if "at" in request.query_params else None
     if at and len(hits) > TIMELINE_PAGE and at < hits[1].time:
         hits = search(db, replace(wanted, until=at + _INSTANT), TIMELINE_PAGE + 1)
-    steps = timeline(hits[-TIMELINE_PAGE:])
+    steps = list(timeline(lambda: hits[-TIMELINE_PAGE:]))
     found = conversations(db, Scope(conversation=wanted.conversation), 1)
     return {
         "conversation": found[0] if found else None,

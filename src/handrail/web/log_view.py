@@ -11,10 +11,11 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from handrail.audit.index.store import open_index
-from handrail.audit.index.totals import Scope, repositories
+from handrail.audit.index.totals import Scope, record_start, repositories
+from handrail.audit.progress import digest
 from handrail.audit.times import parse_time
 from handrail.errors import HandrailError
-from handrail.record.reading import file_sizes
+from handrail.record.reading import list_segments
 from handrail.web.pages import page
 from handrail.web.site import get_site
 
@@ -31,21 +32,24 @@ def log_page(path: str, template: str, view: View) -> Route:
     def respond(request: Request) -> Response:
         log = get_site(request).log
         stamp = log_stamp(log)  # first, so that what arrives meanwhile is fetched again
+        values: dict[str, Any] = {"stamp": stamp, "repositories": [], "start": None}
         try:
             with open_index(log, _stop_after_batch) as db:
-                values = {**view(request, db), "repositories": repositories(db)}
+                values |= {"repositories": repositories(db), "start": record_start(db)}
+                values |= view(request, db)
         except _StillIndexing:
             return page(request, "indexing.html")
         except HandrailError as error:
-            return page(request, template, 400, stamp=stamp, repositories=[], problem=str(error))
-        return page(request, template, stamp=stamp, problem="", **values)
+            return page(request, template, 400, problem=str(error), **values)
+        return page(request, template, problem="", **values)
 
     return Route(path, respond)
 
 
 def log_stamp(log: str) -> str:
     """Return a string that changes whenever the log does."""
-    return " ".join(map(str, file_sizes(log).values()))
+    stamps = [segment.stamp for segment in list_segments(log) if segment.size]
+    return digest(stamps) if stamps else "0"
 
 
 def parse_scope(query: QueryParams) -> Scope:

@@ -1,20 +1,24 @@
 """Forwarding, to loopback receivers only."""
 
 import json
+import os
+import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes as gen_ai
 
 from handrail.audit.forward.sender import Sender, choose_destination
+from handrail.audit.progress import progress_file
 from handrail.record import events
 from handrail.record.log import append, log_path
 from handrail.record.recorder import Recorder
 from tests.support.extras import run_without
 from tests.support.files import write
-from tests.support.recording import logged, payload
+from tests.support.recording import RELEASED, logged, payload
 
 
 def record(number):
@@ -79,7 +83,7 @@ def test_each_event_goes_once_across_runs_and_rotation(receiver, home, kind):
         record(number)
         outcome = send(receiver, kind)
         assert (outcome.sent, outcome.complete) == (number, True)
-    assert (home / ".handrail/logs/runtime.jsonl.3").exists()
+    assert len(list(home.glob(".handrail/logs/*.gz"))) >= 3
     assert receiver.ids == logged_ids()
 
 
@@ -184,6 +188,26 @@ def test_a_refusal_is_reported_in_the_receivers_words(receiver, kind, body):
     record(1)
     receiver.script = [(400, {}, body)]
     assert send(receiver, kind).error.endswith(": HTTP 400 No index")
+
+
+def test_a_log_edited_by_hand_is_not_sent_again(receiver):
+    record(3)
+    send(receiver)
+    log = Path(log_path())
+    log.write_text(log.read_text().replace("Prompt submitted", "Gone"))
+    record(2)
+    assert send(receiver).complete
+    assert receiver.ids == logged_ids()
+
+
+def test_the_checkpoint_of_the_first_release_holds(receiver, home):
+    shutil.copytree(RELEASED, home / ".handrail")
+    url = choose_destination(otlp=receiver.url, splunk=None, headers=[]).url
+    progress = progress_file("forward", os.path.realpath(log_path()), url)
+    write(home, {progress: (RELEASED / "forward.json").read_text()})
+    record(9)
+    assert send(receiver).complete
+    assert receiver.ids == logged_ids()[-10:]
 
 
 def test_events_that_rotation_dropped_are_reported_once(receiver, home):

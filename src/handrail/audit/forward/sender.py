@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, islice
 from urllib.parse import urlsplit
 
 from handrail.audit.forward.client import Destination, Receipt, Refused, TooLarge, Unavailable, post
@@ -22,14 +23,14 @@ BATCH_EVENTS = 500
 BATCH_BYTES = 512 * 1024
 POLL_SECONDS = 1
 _FIRST_BACKOFF, _MAX_BACKOFF, _MAX_RETRY_AFTER = 0.25, 30, 3600
-Batch = Sequence[tuple[Json, Checkpoint]]
+Batch = Sequence[tuple[Json, Checkpoint, int]]  # Each event, where its line ends, and its length.
 
 
 @dataclass
 class Outcome:
     sent: int = 0
     rejected: int = 0
-    gap: bool = False  # Rotation dropped the file that we were reading.
+    gap: bool = False  # Retention deleted the file that we were reading.
     error: str | None = None
 
     @property
@@ -86,33 +87,47 @@ class Sender:
         return self._outcome
 
     def _batches(self) -> Iterator[Batch]:
-        batch: list[tuple[Json, Checkpoint]] = []
+        batch: list[tuple[Json, Checkpoint, int]] = []
         size = 0
-        for line, checkpoint in read_lines(self._log, self._checkpoint()):
+        for line, checkpoint in read_lines(self._log, self._checkpoint(), self._report_gap):
             if (event := parse_event(line)) is None:
                 continue
             if batch and (len(batch) == BATCH_EVENTS or size + len(line) > BATCH_BYTES):
                 yield batch
                 batch, size = [], 0
-            batch.append((_with_id(event, line), checkpoint))
+            batch.append((_with_id(event, line), checkpoint, len(line)))
             size += len(line)
         if batch:
             yield batch
 
     def _checkpoint(self) -> Checkpoint | None:
-        match load_progress(self._progress).get("checkpoint"):
-            case [str(file), int(offset)]:
-                sizes = file_sizes(self._log)
-                if 0 <= offset <= sizes.get(file, -1):
-                    return Checkpoint(file, offset)
-                if sizes:
-                    self._outcome.gap = True
-                    self._warn("The log has rotated past the checkpoint: events may be missing.")
-        return None
+        """Return where to go on: just past the last event sent, even if an edit has moved it."""
+        progress = load_progress(self._progress)
+        match progress.get("checkpoint"), progress.get("last"):
+            case [str(file), int(offset)], [str(event_id), int(length)] if 0 <= length <= offset:
+                lines = read_lines(self._log, Checkpoint(file, offset - length))
+                for line, end in chain(islice(lines, 1), read_lines(self._log)):
+                    if _id_of(line) == event_id:
+                        return end
+            case [str(file), int(offset)], _ if offset > 0:
+                pass
+            case _:
+                return None
+        # The event is gone, or was not noted. Its place still holds if a line ends there.
+        for line, end in islice(read_lines(self._log, Checkpoint(file, offset - 1)), 1):
+            if line == b"\n" and end == (file, offset):
+                return end
+        if sizes := file_sizes(self._log):
+            self._report_gap()
+        return Checkpoint(file, 0) if file in sizes else None
+
+    def _report_gap(self) -> None:
+        self._outcome.gap = True
+        self._warn("The log has rotated past the checkpoint: events may be missing.")
 
     def _deliver(self, batch: Batch) -> None:
         try:
-            receipt = self._post(self._destination.encode([event for event, _ in batch]))
+            receipt = self._post(self._destination.encode([event for event, *_ in batch]))
         except TooLarge:
             if len(batch) == 1:
                 raise
@@ -126,8 +141,10 @@ class Sender:
             self._warn(f"The receiver warns: {receipt.message}")
         self._outcome.sent += len(batch) - receipt.rejected
         self._outcome.rejected += receipt.rejected
+        event, end, length = batch[-1]
+        last = [text_at(event, "event", "id"), length]
         try:
-            save_progress(self._progress, {"checkpoint": batch[-1][1]})
+            save_progress(self._progress, {"checkpoint": end, "last": last})
         except OSError as error:
             raise Refused(f"the checkpoint cannot be saved: {error.strerror}") from None
 
@@ -154,6 +171,10 @@ class Sender:
             except BlockingIOError:
                 raise HandrailError(f"This log is already being sent to {self.address}") from None
             yield
+
+
+def _id_of(line: bytes) -> str:
+    return text_at(_with_id(parse_event(line) or {}, line), "event", "id")
 
 
 def _with_id(event: Json, line: bytes) -> Json:

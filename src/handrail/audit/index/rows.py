@@ -86,7 +86,7 @@ def full_text(event: Json, conversation: str) -> tuple[str, str, str]:
         facet("severity", column_at(event, "severity")),
     ]
     texts = [text_at(event, *field.split(".")) for field in _SEARCHED]
-    texts += [content_of(event), str(dig(event, "gen_ai", "tool", "call", "arguments") or "")]
+    texts += [content_of(event), _words(dig(event, "gen_ai", "tool", "call", "arguments") or "")]
     text = without_surrogates("\n".join(texts))
     return " ".join(facets), split_characters(path_of(event) or ""), split_characters(text)
 
@@ -100,6 +100,19 @@ def split_characters(text: str) -> str:
 def facet(name: str, value: str) -> str:
     """Hash an exact value to one word, so that any mix of filters is a single full-text query."""
     return hashlib.blake2b(f"{name}={value}".encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def _words(value: object) -> str:
+    """Return the keys and values of JSON as text. Escaped, a newline would join two words."""
+    words, pending = [], [value]
+    while pending:
+        if isinstance(item := pending.pop(), dict):
+            pending += reversed([part for pair in item.items() for part in pair])
+        elif isinstance(item, list):
+            pending += reversed(item)
+        else:
+            words.append(str(item))
+    return "\n".join(words)
 
 
 def _number(value: object) -> float:

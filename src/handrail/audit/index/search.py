@@ -4,9 +4,10 @@ import json
 import re
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from handrail.audit import without_surrogates
 from handrail.audit.index.rows import facet, from_microseconds, split_characters
@@ -40,6 +41,13 @@ def search(
     db: sqlite3.Connection, wanted: Filter, limit: int | None = None, *, after: int | None = None
 ) -> list[Hit]:
     """Return the last `limit` matches, oldest first. With `after`, only those of a later `seq`."""
+    return list(stream(db, wanted, limit, after=after))
+
+
+def stream(
+    db: sqlite3.Connection, wanted: Filter, limit: int | None = None, *, after: int | None = None
+) -> Iterator[Hit]:
+    """Yield what `search` returns, holding one event in memory at a time."""
     start, end = wanted.period()
     if after is not None:
         [earliest] = db.execute("SELECT min(id) FROM lines WHERE seq > ?", (after,)).fetchone()
@@ -54,22 +62,25 @@ def search(
         conditions.append("events.path NOT NULL")
     conditions += [f"{key} >= :start", f"{key} < :end", "events.seq > :after"]
     query = (
-        f"SELECT events.id, events.seq, conversation, line FROM {source}"
+        f"SELECT events.id, events.seq, conversation FROM {source}"
         " CROSS JOIN lines ON lines.seq = events.seq"
-        f" WHERE {' AND '.join(conditions)} ORDER BY {key} DESC LIMIT :limit"
+        f" WHERE {' AND '.join(conditions)} ORDER BY {key} {'DESC LIMIT :limit' if limit else ''}"
     )
-    bounds = {"start": start, "end": end, "after": after or 0, "limit": limit or -1}
-    found = db.execute(query, {**values, **bounds, "terms": " AND ".join(terms)}).fetchall()
-    return [
-        Hit(from_microseconds(id_), seq, conversation, _with_call_id(db, json.loads(line)))
-        for id_, seq, conversation, line in reversed(found)
-    ]
+    bounds = {"start": start, "end": end, "after": after or 0, "limit": limit}
+    found = db.execute(query, {**values, **bounds, "terms": " AND ".join(terms)})
+    for id_, seq, conversation in reversed(found.fetchall()) if limit else found:
+        for [line] in db.execute("SELECT line FROM lines WHERE seq = ? AND id = ?", (seq, id_)):
+            event = _with_call_id(db, json.loads(line))
+            yield Hit(from_microseconds(id_), seq, conversation, event)
 
 
 def follow(
     db: sqlite3.Connection, log: str, wanted: Filter, limit: int | None
-) -> Iterator[list[Hit]]:
-    """Yield the last `limit` matches, then each batch of new ones as the log grows. Never ends."""
+) -> Iterator[Callable[[], Iterator[Hit]]]:
+    """Yield the last `limit` matches, then each batch of new ones as the log grows. Never ends.
+
+    A batch is a function that streams its hits, and holds until the next is asked for.
+    """
     seen = None
     while True:
         # Another reader may advance the index at any time, so take both from one snapshot.
@@ -77,10 +88,9 @@ def follow(
             db.execute("BEGIN")
             newest = latest_seq(db)
             if seen is None:
-                hits = search(db, wanted, limit)
+                yield partial(stream, db, wanted, limit)
             else:  # `seq` goes down only if the index was rebuilt
-                hits = search(db, wanted, after=seen if seen <= newest else 0)
-        yield hits
+                yield partial(stream, db, wanted, after=seen if seen <= newest else 0)
         seen = newest
         time.sleep(_POLL_SECONDS)
         refresh(db, log)
@@ -108,7 +118,8 @@ def conversation_id(db: sqlite3.Connection, name: str) -> str:
     if name == "last":
         ids = [conversation.id for conversation in conversations(db, Scope(), 1)]
     else:
-        query = "SELECT id FROM sessions WHERE instr(replace(id, '-', ''), ?) = 1"
+        known = "SELECT id FROM sessions UNION SELECT conversation FROM sessions"
+        query = f"SELECT id FROM ({known}) WHERE instr(replace(id, '-', ''), ?) = 1"
         ids = [id_ for [id_] in db.execute(query, (without_surrogates(name).replace("-", ""),))]
     if name in ids:
         return name

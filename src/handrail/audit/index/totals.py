@@ -2,13 +2,15 @@
 
 import sqlite3
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
 from handrail.audit import without_surrogates
 from handrail.audit.index.rows import DIMENSIONS, MEASURES, from_microseconds, to_microseconds
-from handrail.audit.index.store import SLOT, SUMS
+from handrail.audit.index.store import SLOT, SUMS, has_expired
 from handrail.record import Json
+from handrail.record.log import retention
 
 _LOCAL_TIME = "strftime('{}', first / 1000000, 'unixepoch', 'localtime')"
 GROUPINGS = {
@@ -115,7 +117,7 @@ def conversations(db: sqlite3.Connection, scope: Scope, limit: int | None) -> li
             SELECT conversation, max(repository), max(harness), min(first), max(last) AS ended,
                 {SUMS}
             FROM {source} AND conversation != ''
-            GROUP BY conversation ORDER BY ended DESC LIMIT :limit
+            GROUP BY conversation HAVING sum(events) ORDER BY ended DESC LIMIT :limit
         ) AS found LEFT JOIN sessions ON sessions.id = found.conversation ORDER BY ended DESC"""
     found = db.execute(query, {**values, "limit": limit or -1})
     return [
@@ -130,6 +132,15 @@ def conversations(db: sqlite3.Connection, scope: Scope, limit: int | None) -> li
         )
         for title, id_, repository, harness, start, end, *sums in found
     ]
+
+
+def record_start(db: sqlite3.Connection) -> datetime | None:
+    """Return the time of the first event that is kept, or None if no retention applies."""
+    applies = has_expired(db)
+    with suppress(ValueError):
+        applies = applies or retention()[1] is not None
+    first = db.execute("SELECT id FROM lines ORDER BY seq LIMIT 1").fetchone()
+    return from_microseconds(first[0]) if applies and first else None
 
 
 def repositories(db: sqlite3.Connection) -> list[str]:

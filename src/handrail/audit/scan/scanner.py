@@ -14,7 +14,8 @@ from handrail.audit.scan.conditions import Fields
 from handrail.audit.scan.matching import Matcher, StepHit
 from handrail.audit.scan.rule_files import Rule, load_rules
 from handrail.record import Json
-from handrail.record.reading import Checkpoint, file_sizes, parse_event, read_events, read_lines
+from handrail.record.cursor import Cursor, Extent, events_at
+from handrail.record.reading import Checkpoint
 from handrail.record.tool_events import SEVERITIES
 
 Hits = dict[str, list[StepHit]]  # By rule id.
@@ -59,7 +60,8 @@ def scan(
         if sessions is None or match[0].session in sessions
     ]
     matches.sort(key=lambda pair: (-SEVERITIES.index(pair[0].severity), pair[1][-1].time))
-    findings = [_finding(log, rule, match) for rule, match in matches]
+    events = events_at(log, (hit.position for _, match in matches for hit in match))
+    findings = [_finding(events, rule, match) for rule, match in matches]
     return ScanResult([each for each in findings if each.events], len(matchers), new_events)
 
 
@@ -69,50 +71,56 @@ def _collect_hits(
     path = progress_file("scan", os.path.realpath(log))
     conditions = digest([(m.rule.id, [step.condition for step in m.rule.steps]) for m in matchers])
     stored = load_progress(path)
-    reached, hits = _resume(stored if stored.get("conditions") == conditions else {}, log, matchers)
+    cursor, hits = _resume(stored if stored.get("conditions") == conditions else {}, log, matchers)
 
     def save() -> None:
         with suppress(OSError):  # The next scan is then slower, but still correct.
-            save_progress(path, {"conditions": conditions, "checkpoint": reached, "hits": hits})
+            save_progress(path, {"conditions": conditions, "read": cursor.read, "hits": hits})
 
     new_events = 0
-    for line, checkpoint in read_lines(log, reached):
-        reached = checkpoint
-        if (event := parse_event(line)) is None:
-            continue
+    for entry in cursor.entries():
         new_events += 1
-        fields, position = Fields(event), (checkpoint.file, checkpoint.offset - len(line))
+        fields = Fields(entry.event)
         for matcher in matchers:
-            if hit := matcher.hit(fields, position):
+            if hit := matcher.hit(fields, entry.start):
                 hits[matcher.rule.id].append(hit)
         if new_events % SAVE_EVERY == 0:
             save()
             if progress:
                 progress(new_events)
-    if new_events:
+    if new_events or stored.get("read") != {name: [*each] for name, each in cursor.read.items()}:
         save()
     return hits, new_events
 
 
-def _resume(stored: Json, log: str, matchers: Sequence[Matcher]) -> tuple[Checkpoint | None, Hits]:
-    """Return the saved checkpoint and the hits still in the log, or else a fresh start."""
+def _resume(stored: Json, log: str, matchers: Sequence[Matcher]) -> tuple[Cursor, Hits]:
+    """Return the saved cursor and the hits still in the log, or a fresh start if it was edited."""
     names = [matcher.rule.id for matcher in matchers]
-    sizes = file_sizes(log)
-    with suppress(LookupError, TypeError):
-        reached = Checkpoint(*stored["checkpoint"])
-        if reached.offset <= sizes[reached.file]:
+    with suppress(LookupError, TypeError, AttributeError):
+        if "read" in stored:
+            cursor = Cursor(log, {name: Extent(*each) for name, each in stored["read"].items()})
+        else:
+            cursor = _cursor_at(log, Checkpoint(*stored["checkpoint"]))
+        cursor.forget_deleted()
+        if cursor.is_intact():
             old = {name: [StepHit(*hit) for hit in stored["hits"][name]] for name in names}
-            kept = {name: [hit for hit in old[name] if hit.position[0] in sizes] for name in names}
-            return reached, kept
-    return None, {name: [] for name in names}
+            kept = {n: [hit for hit in old[n] if hit.position[0] in cursor.read] for n in names}
+            return cursor, kept
+    return Cursor(log, {}), {name: [] for name in names}
 
 
-def _finding(log: str, rule: Rule, match: Sequence[StepHit]) -> Finding:
-    events = []
-    for hit in match:
-        event, end = next(read_events(log, Checkpoint(*hit.position)), (None, None))
-        if event and end and end.file == hit.position[0]:  # Else rotation just dropped it.
-            events.append(event)
+def _cursor_at(log: str, reached: Checkpoint) -> Cursor:
+    """Return the cursor for progress that was saved as a checkpoint, or raise LookupError."""
+    cursor = Cursor(log, {})
+    for entry in cursor.entries():
+        if (entry.start.file, entry.start.offset + len(entry.line)) == reached:
+            return cursor
+    raise LookupError(reached)
+
+
+def _finding(found: dict[Checkpoint, Json], rule: Rule, match: Sequence[StepHit]) -> Finding:
+    starts = [Checkpoint(*hit.position) for hit in match]
+    events = [found[start] for start in starts if start in found]  # Else retention just took it.
     return Finding(
         rule_id=rule.id,
         title=rule.title,
