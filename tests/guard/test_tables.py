@@ -57,6 +57,8 @@ def test_the_lines_around_a_destructive_command_do_not_hide_it(rule_for):
         "(cat) <<< other; (bash) <<< 'SCRIPT'",
         "echo $( (bash) <<< 'SCRIPT' )",
         "(cat) <<< 'SCRIPT' | sh",
+        "(bash) <<< other <<< 'SCRIPT'",
+        "{ bash; } <<< 'a b' <<< c <<< 'SCRIPT'; ls",
         "for n in 1; do bash; done <<< 'SCRIPT'",
         "for ((n = 0; n < 1; n++)); do bash; done <<< 'SCRIPT'",
         "case a in a) bash;; esac <<< 'SCRIPT'",

@@ -15,6 +15,7 @@ _HEREDOC = (
     rb"(?ms)(?<!<)<<(?P<dash>-)?[ \t]*(?P<quote>['\"\\]?)(?P<name>[\w.\x80-\xff-]++)['\"]?"
     rb"(?P<rest>[^\n]*\n)(?P<body>.*?)^(?(dash)\t*)(?P=name)$\n?"
 )
+_HERESTRING = rb"""[ \t]*(<<<)[ \t]*(?:'[^']*'|"(?:[^"\\]|\\.)*+"|[^\s'"<>;&|()])++"""
 # A quote inside the first three alternatives needs no escape.
 _HEREDOC_TOKEN = r'(?s)\\.|\$\([^()]*\)|`[^`]*`|"'
 # The grammar's faults: text that must be present (which spares most commands from compiling a
@@ -51,6 +52,7 @@ class Script:
         if "<<" in source and (self.root.has_error or _misreads_heredocs(self.root, self._code)):
             self._rewrite_heredocs()
         if self.root.has_error and b"<<<" in self._code:
+            self._close_unread_herestrings()
             self._move_herestrings()
             self._wrap_groups()
         if "|" in source and "\n" in source:
@@ -98,6 +100,15 @@ class Script:
             done = sum(len(new) for _, _, new in head)
             after = (heredoc.end(), len(code), code[heredoc.end() :])
             self._rewrite([*head, (*heredoc.span("rest"), heredoc["rest"]), after])
+        self.root = _parse(self._code)
+
+    def _close_unread_herestrings(self) -> None:
+        """Turn `(a) <<< b <<< c` into `(a) <&- b <<< c`: the grammar allows only one."""
+        runs = re.finditer(rb"(?:[)}]|done|esac|fi)(?:%s)+(?=[ \t]*<<<)" % _HERESTRING, self._code)
+        unread = (
+            m for run in runs for m in re.compile(_HERESTRING).finditer(self._code, *run.span())
+        )
+        self._replace((*match.span(1), b"<&- ") for match in unread)
         self.root = _parse(self._code)
 
     def _move_herestrings(self) -> None:
