@@ -124,7 +124,10 @@ class Bundle:
                 raise
             if isinstance(error, Undecodable):
                 item.undecodable = str(error)
-            item.skip(str(error), failed=not isinstance(error, BrokenAtSource | LeftOut))
+            if isinstance(error, LeftOut):
+                item.skip(str(error).removeprefix(f"{source}: "))
+            else:
+                item.skip(str(error), failed=not isinstance(error, BrokenAtSource))
 
     @contextmanager
     def track_entries(self, source: str, kind: str) -> Iterator[Item]:

@@ -150,7 +150,7 @@ class Folder:
 
     def _resolve_inside(self, name: str) -> Path:
         if reason := self.leaves_out(name):
-            raise LeftOut(reason)
+            raise LeftOut(f"{name}: {reason}")
         real = os.path.realpath(self.root / name)
         if not self._is_inside(real):
             raise LinkEscapes(f"{name} is a link to {real}, outside the source")

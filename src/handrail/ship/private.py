@@ -16,7 +16,10 @@ PERSONAL_FILES = ("CLAUDE.local.md", "AGENTS.local.md", "settings.local.json")
 
 
 class PrivateFiles:
-    """What git ignores, personal files, and links to those or to a file for secrets."""
+    """What git ignores, personal files, and links to those or to a file for secrets.
+
+    `include` holds paths and globs that may be shared although git ignores them.
+    """
 
     def __init__(self, root: Path, include: Sequence[str] = ()) -> None:
         self._root = root.resolve()
@@ -28,11 +31,11 @@ class PrivateFiles:
     def reason(self, name: str) -> str:
         """Return why the file or folder is private, or "" if it may be shared."""
         path = self._root / name
-        if not os.path.lexists(path) or self._is_included(name):
+        if not os.path.lexists(path):
             return ""
         if path.name in PERSONAL_FILES:
             return "it is personal"
-        if self._is_ignored(path):
+        if self._is_ignored(path) and not self._is_included(name):
             return "git ignores it"
         real = Path(os.path.realpath(path))
         if real == path or not real.is_relative_to(self._root):

@@ -226,7 +226,7 @@ def _report_other_files(bundle: Bundle, top: str) -> None:
         if source in commands:
             changes = ["the hooks run them here, so keep them"] if bundle.in_place else []
             bundle.items.append(Item(source, "scripts", changes=changes))
-        elif source not in seen:
+        elif source not in seen and not bundle.folder.leaves_out(source):
             bundle.skip(source, "file", "it is no rule, skill, command, agent, hook or MCP server")
 
 
