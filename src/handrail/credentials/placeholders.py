@@ -3,8 +3,11 @@
 import re
 
 _EXPANSION = re.compile(r"\$\{(?:\w+:?[-=]([^{}]+)|[^{}]*)\}")
-# `$lower` is left out: outside a shell, `$ecret` is more likely a password than a variable.
-_REFERENCE = re.compile(r"\$?\{\{.*?\}\}|\$\([^)]*\)*|\$[A-Z_][A-Z0-9_]*\b")
+# Outside a shell, `$token` is a variable, but `$ecret` is more likely a password.
+_REFERENCE = re.compile(
+    r"\$?\{\{.*?\}\}|\$\([^)]*\)*|\$[A-Z_][A-Z0-9_]*\b"
+    r"|\$(?:[a-z]+_)*(?:token|key|secret|password)\b"
+)
 _SCHEME = re.compile(r"^(?:bearer|basic|token) ", re.IGNORECASE)
 _VARIABLE = "\0"  # stands for each reference
 _PATH = re.compile(
