@@ -36,3 +36,16 @@ def test_a_kill_at_any_step_loses_no_skill_and_a_second_run_finishes(project, tm
         apply(convert_legacy(root).plan)
         assert tree(root) == tree(project)
     assert step > 10
+
+
+def test_what_is_moved_keeps_its_mode_and_hard_links(project):
+    modes = {"microagents/db.md": 0o640, "skills/pdf/scripts/run.sh": 0o750, "skills/pdf": 0o700}
+    for name, mode in modes.items():
+        (write(project, LEGACY) / ".openhands" / name).chmod(mode)
+    (project / "twin").hardlink_to(project / ".openhands/microagents/repo.md")
+    apply(convert_legacy(project).plan)
+    moved = [
+        project / ".agents/skills" / name for name in ("db/SKILL.md", "pdf/scripts/run.sh", "pdf")
+    ]
+    assert [path.stat().st_mode & 0o777 for path in moved] == list(modes.values())
+    assert (project / "twin").samefile(project / ".agents/skills/repo.md")

@@ -260,6 +260,17 @@ def _delete_originals(plan: Plan, bundle: Bundle, item: Item) -> None:
             steps = [Path(name), *Path(name).parents]
             links = [step for step in steps if (plan.root / step).is_symlink()]
             plan.delete(links[-1] if links else name)
+            if not links:
+                _inherit_attributes(plan, item, Path(name))
+
+
+def _inherit_attributes(plan: Plan, item: Item, old: Path) -> None:
+    """Have a moved file, and its folders within a skill, keep their owner, mode and ACL."""
+    document, inside = Path(item.outputs[0]), old.relative_to(item.source)
+    is_document = str(inside).lower() in (".", "skill.md")
+    plan.inherit(document if is_document else document.parent / inside, old)
+    for folder in inside.parents:
+        plan.moved_folders[plan.root / document.parent / folder] = plan.root / item.source / folder
 
 
 def _remove_toml_servers(plan: Plan, moved: list[McpServer]) -> None:
