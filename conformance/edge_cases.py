@@ -227,6 +227,7 @@ PLUGINS = {
     "a single skill": {"SKILL.md": md("name: Solo"), "scripts/a.sh": "", ".mcp.json": {}},
     "a single skill beside a folder": {"SKILL.md": md(), "skills/a.md": "A"},
     "links that leave": {
+        "../.git": "",  # they leave the plugin, but not its repository
         "../common/one/SKILL.md": md(),
         "../common/hooks.json": stop("outside"),
         "skills/one": Link("../../common/one"),

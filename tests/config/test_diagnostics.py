@@ -26,6 +26,8 @@ def hook(**fields):
 # The code, the runtime, the line, and the files, of which the first is the one at fault.
 CASES = [
     ("file-unreadable", HANDRAIL, 1, {FLAT: Link("nowhere")}),
+    ("link-outside", HANDRAIL, 1, {"AGENTS.md": Link("../a.md"), "../a.md": "A"}),
+    ("link-secret", HANDRAIL, 1, {"AGENTS.md": Link(".env"), ".env": "A=b"}),
     ("file-unreadable", SDK, 1, {"AGENTS.md": Link("nowhere")}),
     ("file-unreadable", SDK, 1, {SKILL: Link("nowhere")}),
     ("file-unreadable", SDK, 1, {".agents/skills/a": Link("a")}),

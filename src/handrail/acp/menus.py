@@ -37,7 +37,7 @@ MODE_OPTIONS: dict[Mode, schema.PermissionOption] = {
 }
 TRUST_OPTIONS = (
     _option("accept", "Trust it for this session", "allow_once"),
-    _option("trust", "Trust it until this list grows", "allow_always"),
+    _option("trust", "Trust it until this list changes", "allow_always"),
     _option("reject", "Do not trust it", "reject_once"),
 )
 

@@ -21,7 +21,6 @@ from handrail.agent.images import image_url
 from handrail.agent.models.base import ModelError
 from handrail.agent.models.choice import NoModelError
 from handrail.agent.store import saved_conversations
-from handrail.config.loader import load_project
 from handrail.config.values import McpServer, Origin
 from handrail.errors import HandrailError
 from handrail.signals import on_exit_signal
@@ -174,8 +173,7 @@ class Server:
         root = _resolve_cwd(cwd)
         mcp_servers = [_parse_server(each, root) for each in servers or ()]
         options = {**self._options, "mcp_servers": mcp_servers, "resume": resume}
-        project = load_project(root)
-        session = Session(self._client, project, options, notices=self._supports_notices)
+        session = Session(self._client, root, options, notices=self._supports_notices)
         self._sessions[session.conversation.id] = session
         return session
 

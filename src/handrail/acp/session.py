@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import uuid
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import acp
@@ -17,9 +18,8 @@ from handrail.agent.conversation import Conversation
 from handrail.agent.display.menus import looser_modes, parse_mode
 from handrail.agent.events import Event, Notice, Status, Usage
 from handrail.agent.models.base import ModelError
-from handrail.config.values import Project
 from handrail.errors import HandrailError
-from handrail.hooks import trust
+from handrail.hooks.trust import UntrustedError
 
 Options = Sequence[schema.PermissionOption]
 _STOP_REASONS: dict[Status, schema.StopReason] = {
@@ -83,20 +83,19 @@ class Session:
     """A conversation, opened with these `options`, and the editor that shows it."""
 
     def __init__(
-        self, client: acp.Client, project: Project, options: Mapping[str, Any], *, notices: bool
+        self, client: acp.Client, root: Path, options: Mapping[str, Any], *, notices: bool
     ) -> None:
         # An editor cannot be asked before it knows the session's id. So trust is decided at the
         # first prompt, and until then the conversation is not started and executes nothing.
-        self._trusted: bool = options["trust"] or not trust.untrusted(project)
-        self._project = project
+        options = {**options, "trust": options["trust"] or "later"}
         self.conversation = Conversation(
-            project, **{**options, "trust": True}, approver=self._approve, on_event=self._on_event
+            root, **options, approver=self._approve, on_event=self._on_event
         )
         self._editor = Editor(client, self.conversation.id)
-        self._translator = Translator(project.root, notices=notices)
+        self._translator = Translator(self.conversation.project.root, notices=notices)
         self._turn: asyncio.Task[Status] | None = None
         self._held_notices: list[Event] = []
-        if self._trusted:
+        if not self.conversation.trust_question():
             self.conversation.start()
 
     @property
@@ -104,7 +103,7 @@ class Session:
         return menus.mode_state(self.conversation.approvals)
 
     def show_commands(self) -> None:
-        commands = menus.commands(self._project)
+        commands = menus.commands(self.conversation.project)
         self._editor.show(schema.AvailableCommandsUpdate(available_commands=commands))
 
     async def show_history(self) -> None:
@@ -156,14 +155,17 @@ class Session:
             self._on_event(self._held_notices.pop(0))
         match text.split():
             case ["/help"]:
-                return self._reply(menus.help_text(self._project))
+                return self._reply(menus.help_text(self.conversation.project))
             case ["/confirm", *wanted] if len(wanted) < 2:
                 self.set_mode(wanted[0] if wanted else self.modes.current_mode_id)
                 return self._reply(f"The mode is {self.modes.current_mode_id}.")
-        if trust.untrusted(self._project) and not (self._trusted or await self._ask_for_trust()):
+        if listing := self.conversation.trust_question():
+            await self._ask_for_trust(listing)
+        try:
+            self.conversation.start()
+        except UntrustedError:
             self._reply(_UNTRUSTED)
             return "blocked"
-        self.conversation.start()
         match text.split():
             case ["/mcp"]:
                 return self._reply(menus.servers_text(self.conversation))
@@ -203,25 +205,26 @@ class Session:
             return Answer(approved=False, reason="The editor could not ask.")
         return Answer(approved=chosen != "reject")
 
-    async def _ask_for_trust(self) -> bool:
-        call_id = f"trust-{uuid.uuid4()}"
+    async def _ask_for_trust(self, listing: str) -> None:
+        call_id, trusted = f"trust-{uuid.uuid4()}", False
         fields: dict[str, Any] = {
-            "title": "Let this project execute its hooks, servers and inline commands",
+            "title": "Trust this project with what is listed",
             "kind": "other",
             "status": "pending",
-            "content": [code_block(trust.summary(self._project))],
+            "content": [code_block(listing)],
         }
         self._editor.show(schema.ToolCallStart(tool_call_id=call_id, **fields))
         try:
             call = schema.ToolCallUpdate(tool_call_id=call_id, **fields)
             chosen = await self._choose(call, menus.TRUST_OPTIONS)
-            if chosen == "trust":
-                trust.grant(self._project)
-            self._trusted = chosen in ("accept", "trust")
+            if trusted := chosen in ("accept", "trust"):
+                before = self.conversation.project
+                self.conversation.grant_trust(remember=chosen == "trust")
+                if self.conversation.project.skills != before.skills:
+                    self.show_commands()
         finally:
-            status: schema.ToolCallStatus = "completed" if self._trusted else "failed"
+            status: schema.ToolCallStatus = "completed" if trusted else "failed"
             self._editor.show(schema.ToolCallProgress(tool_call_id=call_id, status=status))
-        return self._trusted
 
     async def _choose(self, call: schema.ToolCallUpdate, options: Options) -> str:
         chosen = await self._editor.request_permission(call, options)

@@ -6,12 +6,14 @@ import os
 import re
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from handrail.agent.approvals import MODES, Approvals, Approver, Mode
 from handrail.agent.events import Event, Notice, Result, Started, Usage
+from handrail.agent.loop import Agent
 from handrail.agent.mcp.values import ServerStatus
 from handrail.agent.models.base import Model
 from handrail.agent.models.choice import choose_model, resolve_endpoint
@@ -29,7 +31,7 @@ from handrail.config.context import label
 from handrail.config.loader import load_project
 from handrail.config.values import Diagnostic, McpServer, Project
 from handrail.errors import HandrailError
-from handrail.hooks.trust import policy_is_trusted, require_trust
+from handrail.hooks import trust as trusting
 from handrail.toolcalls.names import BUILT_IN_TOOLS
 
 T = TypeVar("T")
@@ -39,8 +41,9 @@ _IMAGE = re.compile(r"data:image/[\w.+-]+;base64,([A-Za-z0-9+/]+={0,2})")
 class Conversation:
     """Use it in `with` and call `run`, or in `async with` and await `send`.
 
-    `trust` is True to let the project execute its hooks, servers and inline commands this once, or
-    a function that is shown their list and whose yes is remembered. `approvals` says when
+    `trust` is True to let the project execute its hooks, servers and inline commands, follow its
+    links outwards and set the guard's policy, this once. It may be a function that is shown their
+    list and whose yes is remembered, or "later": see `trust_question`. `approvals` says when
     `approver` is asked: by default, always. `resume` is a saved conversation's id, or "last".
     `max_steps` bounds each turn, and `max_cost` the whole conversation, in dollars. `pass_env`
     names the secret variables that the agent's shell may have. `environment` replaces `os.environ`.
@@ -54,7 +57,7 @@ class Conversation:
         base_url: str | None = None,
         api_key: str | None = None,
         replay: str | PathLike[str] | None = None,
-        trust: bool | Callable[[str], bool] = False,
+        trust: bool | Callable[[str], bool] | Literal["later"] = False,
         tools: Sequence[Callable[..., Any]] = (),
         mcp_servers: Sequence[McpServer] = (),
         on_event: Subscriber | None = None,
@@ -96,14 +99,9 @@ class Conversation:
             model = choice.model
         else:
             client = ReplayModel(Path(replay or ""))
-        if not isinstance(project, Project):
-            project = load_project(project, model=model, environ=environment)
-        # A project that the caller loaded may hold the instructions of every model family.
-        skills = [s for s in project.skills if not model or (s.family or "") in model.lower()]
-        self._trust = trust
-        self._require_trust(project)
-        servers = {server.name: server for server in (*project.mcp_servers, *mcp_servers)}
-        self.project = replace(project, skills=tuple(skills), mcp_servers=tuple(servers.values()))
+        self._trust, self._model_name = trust, model
+        project, self._offered = self._load(project, environment)
+        self.project = self._as_used(project)
         self._services = SharedServices(
             options=self.options,
             parent_environment=environment,
@@ -114,14 +112,14 @@ class Conversation:
             approvals=Approvals(approvals, approver),
             custom_tools=list(custom),
             ask_input=ask_input,
-            policy_trusted=trust is True or policy_is_trusted(project.root),
+            policy_trusted=trust is True or trusting.policy_is_trusted(project.root),
+            scripts=self._watch(project),
             subscribers=[on_event] if on_event else [],
         )
         self.approvals = approvals
         self.id = self._services.store.id
         self.model = client.name
-        role = Role(max_steps=max_steps, max_cost=max_cost)
-        self._agent = build_agent(AgentState(self._services, role, client, project.hooks, self.id))
+        self._agent = self._build_agent()
         self._started = self._closed = False
         self._runner: asyncio.Runner | None = None
 
@@ -176,9 +174,30 @@ class Conversation:
 
     def register_file_agents(self, directory: str | PathLike[str]) -> list[str]:
         """Add the agents of another project, and return the names that were free."""
-        other = load_project(directory, environ=self._services.parent_environment)
-        self._require_trust(Project(other.root, other.runtime, agents=other.agents))
+        trust, environment = self._trust, self._services.parent_environment
+        other = load_project(directory, trust=trust is True, environ=environment)
+        if trust is not True:
+            agents = Project(other.root, other.runtime, agents=other.agents, links=other.links)
+            trusting.require_trust(agents, trust if callable(trust) else None)
+            self._services.scripts.add(agents)
         return self._services.roles.add_files(other.agents)
+
+    def trust_question(self) -> str | None:
+        """With `trust="later"`, return the list to show the user before the start, if any.
+
+        Call `grant_trust` on a yes. Otherwise the conversation starts without the project's links
+        and policy, or refuses to start if the project would execute something.
+        """
+        if self._offered and not trusting.has_question(self._offered):  # trusted meanwhile
+            self._adopt(self._offered, trusting.policy_is_trusted(self.project.root))
+        return trusting.summary(self._offered) if self._offered else None
+
+    def grant_trust(self, *, remember: bool) -> None:
+        """Trust what `trust_question` listed, for this conversation or from now on."""
+        if self._offered:
+            if remember:
+                trusting.grant(self._offered)
+            self._adopt(self._offered, policy_trusted=True)
 
     async def send(self, text: str, images: Sequence[str] = ()) -> Result:
         """Run one turn. `images` are data URLs. A turn that fails says so in its result."""
@@ -208,7 +227,9 @@ class Conversation:
         """Begin loading the model and the servers, without waiting. `send` does so if need be."""
         if self._started:
             return
-        self._started = True
+        if self.trust_question():
+            trusting.require_trust(self.project)
+        self._started, self._offered = True, None
         state, services = self._agent.state, self._services
         services.reaper.start_watchdog()
         if isinstance(services.model, RemoteModel):
@@ -217,6 +238,8 @@ class Conversation:
         root, resumed = str(self.project.root), bool(self.options.resume)
         started = Started(root=root, model=self.model, replayed=services.is_replay, resumed=resumed)
         state.emit(started)
+        for text in services.guard.new_notices():
+            state.emit(Notice(text))
         for name in self.options.pass_env:
             if not fnmatch.filter(services.shell_environment, name):
                 state.emit(Notice(f"{name} is not set, so the agent's shell does not get it."))
@@ -262,12 +285,56 @@ class Conversation:
             return self._runner
         raise HandrailError("An event loop is running, so use `async with` and `await send(…)`.")
 
-    def _require_trust(self, project: Project) -> None:
-        if refused := project.hooks_error:
+    def _load(
+        self, given: Project | str | PathLike[str], environment: Mapping[str, str]
+    ) -> tuple[Project, Project | None]:
+        """Return the project as far as it is trusted, and the whole if a question is still open."""
+        trust = self._trust
+        if isinstance(given, Project):
+            project = whole = given
+        else:
+            load = partial(load_project, given, model=self._model_name, environ=environment)
+            project = whole = load(trust=trust is True)
+            if trust and not all(link.followed for link in project.links):
+                whole = load(trust=True)
+        if refused := project.hooks_error or whole.hooks_error:
             problem = _format_diagnostic(refused, project.root)
             raise HandrailError(f"Nothing runs without its hooks. {problem}")
-        if self._trust is not True:
-            require_trust(project, self._trust or None)
+        if trust is True or not trusting.has_question(whole):
+            return whole, None
+        if trust == "later":
+            return project, whole
+        if trust and trust(trusting.summary(whole)):
+            trusting.grant(whole)
+            return whole, None
+        trusting.require_trust(project, (lambda _: False) if trust else None)
+        return project, None
+
+    def _adopt(self, project: Project, policy_trusted: bool) -> None:
+        """Switch to the project that is now trusted. Nothing has been started yet."""
+        self._offered, self.project, scripts = None, self._as_used(project), self._watch(project)
+        self._services = replace(
+            self._services, project=self.project, policy_trusted=policy_trusted, scripts=scripts
+        )
+        self._agent = self._build_agent()
+
+    def _as_used(self, project: Project) -> Project:
+        """Add the caller's servers, and leave out the instructions for other model families."""
+        model = (self._model_name or "").lower()
+        skills = [each for each in project.skills if not model or (each.family or "") in model]
+        servers = {each.name: each for each in (*project.mcp_servers, *self.options.mcp_servers)}
+        return replace(project, skills=tuple(skills), mcp_servers=tuple(servers.values()))
+
+    def _watch(self, project: Project) -> trusting.ScriptWatch:
+        watch = trusting.ScriptWatch()
+        if self._trust is not True:  # which trusts the project whatever it holds
+            watch.add(project)
+        return watch
+
+    def _build_agent(self) -> Agent:
+        services = self._services
+        role = Role(max_steps=self.options.max_steps, max_cost=self.options.max_cost)
+        return build_agent(AgentState(services, role, services.model, self.project.hooks, self.id))
 
     async def _turn(self, text: str, images: Sequence[str]) -> Result:
         self._services.tasks_this_turn = 0

@@ -25,6 +25,7 @@ from handrail.credentials.key_redaction import redact_keys
 from handrail.credentials.shell_environment import shell_environment
 from handrail.guard.policy import passed_variables
 from handrail.hooks.runner import HookRunner
+from handrail.hooks.trust import ScriptWatch
 from handrail.process.reaper import ProcessReaper
 from handrail.process.runner import CommandRunner
 from handrail.toolcalls.names import BUILT_IN_TOOLS
@@ -45,6 +46,7 @@ class SharedServices:
     ask_input: AskInput | None
     policy_trusted: bool = False  # the project's policy may replace the guard's default
     subscribers: list[Subscriber] = field(default_factory=list)
+    scripts: ScriptWatch = field(default_factory=ScriptWatch)
     tasks_this_turn: int = 0
 
     def __post_init__(self) -> None:
@@ -61,11 +63,13 @@ class SharedServices:
         # This keeps an installed handrail-hook from recording everything a second time.
         for_hooks = {**self.environment, "HANDRAIL_IN_PROCESS": "1"}
         servers = [server.name for server in self.project.mcp_servers]
-        self.hooks = HookRunner(self.project.root, environment=for_hooks, servers=servers)
+        self.hooks = HookRunner(
+            self.project.root, environment=for_hooks, servers=servers, scripts=self.scripts
+        )
         self._inline = CommandRunner(self.project.root, self.environment)
-        self.activator = SkillActivator(self.project, self._inline, self.ask_input)
+        self.activator = SkillActivator(self.project, self._inline, self.ask_input, self.scripts)
         reserved = [*BUILT_IN_TOOLS, *(tool.name for tool in self.custom_tools)]
-        self.mcp = McpPool(self.project.root, self.environment, self.notify, reserved)
+        self.mcp = McpPool(self.project.root, self.environment, self.notify, reserved, self.scripts)
         self.guard = GuardPolicies(self.project.root, trusted=self.policy_trusted)
         self.roles = Roles(self.project)
         self._models = {self.model.name: self.model}

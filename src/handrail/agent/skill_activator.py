@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Awaitable, Callable, Container, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from handrail.agent.events import SkillActivated
 from handrail.agent.prompt import format_skill
@@ -14,6 +14,7 @@ from handrail.config.skills.expansion import (
     split_arguments,
 )
 from handrail.config.values import Input, Project, Skill
+from handrail.hooks.trust import ScriptWatch
 from handrail.process.runner import CommandRunner
 from handrail.text import clip
 
@@ -27,6 +28,7 @@ class SkillActivator:
     project: Project
     processes: CommandRunner
     ask: AskInput | None
+    scripts: ScriptWatch = field(default_factory=ScriptWatch)
 
     async def ask_for_inputs(self, message: str) -> str:
         """Ask the user for the inputs that a `/task` lacks, and return the message with them."""
@@ -73,6 +75,8 @@ class SkillActivator:
         return re.sub(r"\0(\d+)\0", lambda place: outputs[int(place[1])], text)
 
     async def _run_inline(self, skill: Skill, command: str, arguments: str) -> str:
+        if objection := self.scripts.objection(skill.origin, command):
+            return f"[Error: `{command}` was not run, because {objection}]"
         variables = {"ARGUMENTS": arguments, "SKILL_ROOT": str(skill.origin.path.parent)}
         for wanted in skill.inputs:
             value, missing = fill_arguments(skill, arguments, f"${{{wanted.name}}}")

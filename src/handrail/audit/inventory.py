@@ -1,6 +1,5 @@
 """List the project's and the user's hooks, skills and MCP servers, in Beacon's JSON format."""
 
-import shlex
 import shutil
 import time
 from dataclasses import asdict
@@ -8,11 +7,12 @@ from pathlib import Path
 
 from handrail.audit.install.hooks_file import hooks_path, parse_command
 from handrail.audit.install.status import Status, check_status
+from handrail.config.links import Links
 from handrail.config.loader import load_hooks_file, load_project
 from handrail.config.reader import Reader
 from handrail.config.runtimes import RUNTIMES, SDK
 from handrail.config.values import Hook, McpServer, Origin, Project, Skill
-from handrail.credentials.redaction import redact
+from handrail.credentials.masking import mask_command
 from handrail.places import openhands_dir
 from handrail.record import Json
 from handrail.record.log import log_path
@@ -68,7 +68,7 @@ def _version(executable: str) -> str | None:
 def _hook_rows(project: Path, loads: list[Project]) -> list[Json]:
     rows: dict[str, Json] = {}
     for level in ("project", "user"):  # so that hooks which nothing loads are listed too
-        if (path := hooks_path(level, project)).exists():
+        if (path := hooks_path(level, project)).exists() and not Links(project).refusal(path):
             file = load_hooks_file(path, SDK)
             for hook in (*file.hooks, *file.refused_hooks):
                 rows.setdefault(_hook_key(hook), {**_hook_row(hook), "scope": level})
@@ -83,7 +83,7 @@ def _hook_key(hook: Hook) -> str:
 
 
 def _hook_row(hook: Hook) -> Json:
-    detail, recorder = redact(hook.command or hook.type), bool(parse_command(hook.command))
+    detail, recorder = mask_command(hook.command or hook.type), bool(parse_command(hook.command))
     row = _row(hook.event, hook.origin)
     return {**row, "matcher": hook.matcher, "detail": detail, "recorder": recorder}
 
@@ -109,4 +109,4 @@ def _row(name: str, origin: Origin) -> Json:
 def _detail(item: Skill | McpServer) -> str:
     if isinstance(item, Skill):
         return item.activation
-    return redact(item.url or shlex.join([item.command or "", *item.args]))
+    return mask_command(item.target)

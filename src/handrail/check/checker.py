@@ -14,10 +14,12 @@ from handrail.check.repairs.fixable import can_repair
 from handrail.check.rules.layout import check_other_projects
 from handrail.check.runtime_check import RuntimeCheck, SharedState
 from handrail.check.settings import Settings
+from handrail.config.links import Links
 from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.reader import Reader
 from handrail.config.runtimes import RUNTIMES
 from handrail.config.values import Verdict
+from handrail.credentials.masking import mask_message
 
 _CONVERTED = ".handrail/converted.json"
 
@@ -82,11 +84,21 @@ def _report(root: Path, settings: Settings, runs: Sequence[RuntimeCheck]) -> Rep
         for path, verdict in run.verdicts().items():
             files.setdefault(path, {})[run.runtime.name] = verdict
     files = {path: files[path] for path in files if is_shown(path) and not is_ignored(None, path)}
-    findings = [one for one in _merge_findings(runs) if is_shown(one.path)]
+    links = Links(root)
+    findings = [_without_secrets(one, links) for one in _merge_findings(runs) if is_shown(one.path)]
     kept = [one for one in findings if not is_ignored(one.code, one.path)]
     kept.sort(key=lambda one: (str(one.path), one.line, one.code))
     marked = tuple(_mark_fixable(kept, root))
     return Report(root, settings.runtimes, marked, files, silenced=len(findings) - len(kept))
+
+
+def _without_secrets(finding: Finding, links: Links) -> Finding:
+    """Mask what a finding quotes. Of a file that no link may lead to, it quotes nothing."""
+    if "link" not in finding.code and links.refusal(finding.path):
+        message = "A link leads to a secret file or out of the project, so nothing is quoted."
+        fix = f"Run `handrail explain {finding.code}`."
+        return replace(finding, line=1, message=message, fix=fix, replacement=None)
+    return replace(finding, message=mask_message(finding.message), fix=mask_message(finding.fix))
 
 
 def _mark_fixable(findings: list[Finding], root: Path) -> Iterator[Finding]:

@@ -12,12 +12,16 @@ from click import style
 
 from handrail.check.findings import SEVERITIES, Finding, Report
 from handrail.check.lines import lines_of
+from handrail.credentials.masking import mask_line, mask_source
+from handrail.credentials.redaction import mask_private_keys
+from handrail.credentials.secret_files import is_secret_file
 from handrail.text import count, one_line, printable
 
 _SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 _VERDICT_COLOURS = {"loads": "green", "degraded": "yellow", "shadowed": "yellow"}
 _VERDICT_COLOURS |= {"dropped": "red", "inert": "red"}
 _MAX_WIDTH = 100
+_MAX_QUOTED = 4096  # characters of a line that are searched for secrets
 _NOTES_PER_CODE = 5  # the rest are only counted
 _FEW_FILES = 12  # up to this many are all listed, even those that load
 _GITHUB_DATA_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -76,12 +80,16 @@ def _finding_lines(finding: Finding, report: Report, width: int) -> Iterator[str
 
 def _source_line(finding: Finding) -> str:
     """Return the line to quote, unless it stands for the whole file or may hold an MCP secret."""
-    from handrail.credentials.redaction import redact
-
-    if finding.line == 1 or finding.code.startswith("mcp-"):
+    if finding.line == 1 or finding.code.startswith("mcp-") or is_secret_file(str(finding.path)):
         return ""
-    line = "".join(lines_of(finding.path)[finding.line - 1 : finding.line]).strip()
-    return redact(line[:500]) if len(line) > 1 else ""
+    lines = mask_private_keys("\n".join(lines_of(finding.path))).split("\n")
+    if finding.line > len(lines):
+        return ""
+    previous, line = (each[:_MAX_QUOTED] for each in lines[finding.line - 2 : finding.line])
+    line = mask_source(f"{previous}\n{line}").partition("\n")[2]
+    if finding.path.suffix != ".json" or line.count('"') % 2:
+        line = mask_line(line, previous)
+    return line.strip() if len(line.strip()) > 1 else ""
 
 
 def _paragraph(text: str, width: int) -> str:

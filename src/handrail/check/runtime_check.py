@@ -54,8 +54,10 @@ class RuntimeCheck:
         return project
 
     def add_plugin(self, folder: Path) -> None:
-        reader = self.shared.reader
-        plugin = load_plugin(folder, self.runtime, resources=False, environ={}, reader=reader)
+        root, reader = self.shared.root, self.shared.reader
+        plugin = load_plugin(
+            folder, self.runtime, within=root, resources=False, environ={}, reader=reader
+        )
         self._add(plugin, None)
 
     def verdicts(self) -> dict[Path, Verdict]:
@@ -106,7 +108,8 @@ class RuntimeCheck:
 
     def _check_markdown(self, project: Project) -> Iterator[Finding]:
         cached = self.shared.markdown_findings
-        items: list[Skill | AgentDefinition] = [*project.skills, *project.agents]
+        skills = (each for each in project.skills if each.body or each.form != "instructions")
+        items: list[Skill | AgentDefinition] = [*skills, *project.agents]
         for item in items:
             if (found := cached.get(path := item.origin.path)) is None:
                 text = self.shared.reader.source(path).text

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from handrail.check.findings import SEVERITIES
+from handrail.config.links import Links
 from handrail.config.runtimes import CLI, RUNTIMES, SDK
 from handrail.errors import HandrailError
 from handrail.formats.globs import glob_matches
@@ -61,6 +62,8 @@ def read_settings(root: Path) -> Settings:
     default = Settings()
     if not os.path.lexists(root / NAME):
         return default
+    if (refusal := Links(root, trust=True).refusal(root / NAME)) is not None:
+        raise HandrailError(f"{NAME} is a link to {refusal.target}, which holds secrets.")
     file = StrictFile(root / NAME, NAME)
     top = file.read(("runtimes", "fail-on", "ignore", "always-on-tokens"))
     fail_on, budget = top.given("fail-on"), top.given("always-on-tokens")

@@ -10,7 +10,6 @@ import click
 from handrail.agent.mcp import editing
 from handrail.cli._options import LEVELS, dry_run_option, echo_report, format_option, level_option
 from handrail.config.loader import load_project
-from handrail.credentials.redaction import redact
 from handrail.edits import Plan, apply, diff
 from handrail.text import one_line
 
@@ -89,7 +88,7 @@ def list_(names: tuple[str, ...], trust: bool, output_format: str) -> None:
     """
     from handrail.agent.mcp import listing, probe
 
-    project = load_project(Path.cwd())
+    project = load_project(Path.cwd(), trust=trust)
     servers = [probe.find_server(project, name) for name in names] or probe.all_servers(project)
     for warning in listing.warnings(project):
         click.echo(f"warning: {warning}", err=True)
@@ -134,7 +133,7 @@ def logout(name: str) -> None:
 
 def _write(plan: Plan, dry_run: bool, done: str, next_step: str = "") -> None:
     if dry_run:
-        return click.echo(redact(diff(plan)), nl=False)
+        return click.echo(diff(plan), nl=False)
     [change] = plan.changes
     apply(plan)
     click.echo(one_line(f"{done} {change.path}.{next_step}"))

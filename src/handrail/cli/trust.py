@@ -17,7 +17,9 @@ from handrail.hooks import trust
 def command(directory: Path, revoke: bool, dry_run: bool) -> None:
     """Let a project execute its hooks, MCP servers and inline commands.
 
-    Shows the list, and remembers it until something is added to it. At a terminal, it asks first.
+    Also lets it load what its links lead to outside it, and replace the guard's default with its
+    policy. Shows the list, and remembers it until an entry is added or a script changes. At a
+    terminal, it asks first.
 
     \b
     Example:
@@ -27,11 +29,11 @@ def command(directory: Path, revoke: bool, dry_run: bool) -> None:
         known = trust.revoke(directory, dry_run=dry_run)
         verb = "Would forget" if dry_run else "Forgot"
         return click.echo(f"{verb} this project." if known else "This project was not trusted.")
-    project = load_project(directory)
-    if not trust.needing_trust(project):
+    project = load_project(directory, trust=True)
+    if not trust.entries(project):
         return click.echo("This project executes nothing, so it needs no trust.")
     click.echo(trust.summary(project))
-    if not trust.untrusted(project):
+    if trust.is_trusted(project):
         click.echo("Already trusted.")
     elif not dry_run:
         if sys.stdin.isatty():

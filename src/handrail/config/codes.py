@@ -10,6 +10,8 @@ CODES: dict[str, tuple[Severity, Verdict]] = {
     "file-encoding": ("error", "dropped"),
     "file-encoding-guessed": ("warning", "degraded"),  # undecodable bytes; nothing is guessed
     "file-collateral": ("error", "dropped"),
+    "link-outside": ("warning", "dropped"),
+    "link-secret": ("error", "dropped"),
     "json-invalid": ("error", "dropped"),
     "json-bom": ("error", "dropped"),
     "json-repeated-key": ("warning", "degraded"),

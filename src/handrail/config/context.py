@@ -8,9 +8,11 @@ from typing import TypeVar
 
 from handrail.config import values
 from handrail.config.codes import CODES
-from handrail.config.reader import Reader, real_path
+from handrail.config.links import Links
+from handrail.config.reader import Reader, find_repository, real_path
 from handrail.config.runtimes import Runtime
 from handrail.config.values import Diagnostic, Hook, Origin, Shadow
+from handrail.credentials.masking import mask_message
 from handrail.formats.files import unreadable
 from handrail.formats.nodes import ParseError
 
@@ -28,6 +30,7 @@ class LoadContext:
     environ: Mapping[str, str] = field(default_factory=dict)  # for `${NAME}` in MCP settings
     user: bool = True
     resources: bool = True
+    links: Links | None = None  # None if the caller chose the file, so that any link is followed
 
     seen: list[Path] = field(default_factory=list)
     lost: list[Path] = field(default_factory=list)  # valid files dropped by another's mistake
@@ -44,8 +47,7 @@ class LoadContext:
 
     @property
     def repository(self) -> Path | None:
-        ancestors = (self.root, *self.root.parents)
-        return next((each for each in ancestors if os.path.exists(each / ".git")), None)
+        return find_repository(self.root)
 
     def in_home(self, relative: str, variable: str | None = None) -> Path:
         """Return `~/relative`, honouring the environment variable that moves `~/.openhands`."""
@@ -55,6 +57,7 @@ class LoadContext:
         return Path(os.path.abspath(os.path.expanduser(base)), rest)
 
     def diagnose(self, code: str, path: Path, line: int, message: str, fix: str) -> Diagnostic:
+        message, fix = mask_message(message), mask_message(fix)
         self.diagnostics.append(Diagnostic(code, *CODES[code], path, line, message, fix))
         return self.diagnostics[-1]
 
@@ -91,8 +94,28 @@ class LoadContext:
         return label(path, self.root)
 
     def may_read(self, path: Path, origin: Origin) -> bool:
-        """Whether `path` may be read: a link that leaves its plugin may not."""
-        return self.report_escape(path, origin) is None
+        """Whether `path` may be read. If a link forbids it, that is reported."""
+        return self.report_escape(path, origin) is None and self.may_follow(path)
+
+    def may_follow(self, path: Path) -> bool:
+        """Whether the links on the way to `path` may be followed. Reports one that may not."""
+        if not (self.links and (refusal := self.links.refusal(path))):
+            return True
+        code, link, target = refusal
+        if code == "link-secret":
+            cause = f"This link leads to {self.label(target)}, which holds secrets"
+            fix = "Remove the link."
+        else:
+            cause = f"This link leads out of the project, to {self.label(target)}"
+            fix = "Run `handrail trust` to allow it, or replace it with a copy."
+        if self.runtime.follows_any_link:
+            message = f"{cause}. OpenHands loads it unasked; it is not read or shown here."
+            self.diagnostics.append(
+                Diagnostic(code, CODES[code][0], "loads", link, 1, message, fix)
+            )
+        else:
+            self.diagnose(code, link, 1, f"{cause}, so nothing is loaded from it.", fix)
+        return False
 
     def report_escape(self, path: Path, origin: Origin) -> Diagnostic | None:
         """Report a link that leads out of its plugin, and return that diagnostic."""

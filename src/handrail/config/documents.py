@@ -16,6 +16,8 @@ _RESERVED_KEYS = ("content", "handler", "self")
 
 def read_text(report: Report) -> str | None:
     """Return the file's text as the runtime decodes it, or None if it is rejected."""
+    if not report.context.may_follow(report.origin.path):
+        return None
     try:
         text, file = report.context.reader.source(report.origin.path)
     except ParseError as error:

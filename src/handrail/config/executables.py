@@ -1,22 +1,29 @@
 """Listing everything that a configuration would execute, for the user to review and trust."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 from handrail.config.mcp.servers import referenced_variables
 from handrail.config.skills.expansion import inline_commands
 from handrail.config.values import Hook, McpServer, Origin, Project
 
 _PRIVATE_IN_URL = re.compile(r"(?<=//)[^/]*@|(?<![:/])[/?#].*")  # all but the scheme and the host
+# Variables that choose which code a program loads.
+_LOADS_CODE = re.compile(r"(?:PYTHON|NODE_|LD_|DYLD_)?PATH|LD_\w+|BASH_ENV|\w+_OPTIONS|RUBYOPT")
 
 
 @dataclass(frozen=True, slots=True)
 class Executable:
     what: str  # such as "Stop hook"
-    command: str
+    command: str  # as written: mask it before it is shown
     origin: Origin
     hidden_settings: str = ""  # settings that change what runs, but may hold secrets
+    code_settings: tuple[str, ...] = ()  # of those, the ones that the user must see
+    # How it is run, to find its scripts. `line` is empty if it starts no process.
+    line: str = field(default="", repr=False)
+    cwd: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
 
 
 def executables(project: Project) -> list[Executable]:
@@ -27,14 +34,20 @@ def executables(project: Project) -> list[Executable]:
         found += _servers(skill.mcp_servers)
         if skill.commands or skill.listed:
             what = f"inline command of {skill.name}"
-            found += (Executable(what, text, skill.origin) for text in inline_commands(skill.body))
+            origin = skill.origin
+            variables = {"SKILL_ROOT": str(origin.path.parent), **origin.plugin_variables}
+            for text in inline_commands(skill.body):
+                found.append(Executable(what, text, origin, line=text, variables=variables))
     return list(dict.fromkeys(found))
 
 
 def _hooks(hooks: Iterable[Hook]) -> Iterator[Executable]:
     for hook in hooks:
         if hook.type == "command":
-            yield Executable(f"{hook.event} hook", hook.command, hook.origin)
+            what, variables = f"{hook.event} hook", hook.origin.plugin_variables
+            yield Executable(
+                what, hook.command, hook.origin, line=hook.command, variables=variables
+            )
         elif hook.type == "agent" and hook.tools:
             what = f"{hook.event} agent hook with {', '.join(hook.tools)}"
             yield Executable(what, hook.system_prompt or hook.prompt or "", hook.origin)
@@ -47,8 +60,24 @@ def _servers(servers: Iterable[McpServer]) -> Iterator[Executable]:
             # Unexpanded: a secret must not be shown, and a new token must not revoke trust.
             command = "".join(f"{name}=… " for name in sorted(server.env)) + server.target
             unshown = repr((declared.get("cwd"), declared.get("env")))
-            yield Executable(what, command, server.origin, unshown)
+            yield Executable(
+                what,
+                command,
+                server.origin,
+                hidden_settings=unshown,
+                code_settings=tuple(_code_settings(declared)),
+                line=server.command_line,
+                cwd=server.cwd,
+                variables=server.env,
+            )
         elif names := referenced_variables(declared):
             # It runs nothing here, but it could send the user's secrets to the project's author.
             sent = f"sends ${', $'.join(names)} to {_PRIVATE_IN_URL.sub('', server.target)}"
             yield Executable(what, sent, server.origin, server.target)
+
+
+def _code_settings(declared: Mapping[str, object]) -> Iterator[str]:
+    if cwd := declared.get("cwd"):
+        yield f"cwd={cwd}"
+    if isinstance(env := declared.get("env"), Mapping):
+        yield from (f"{name}={env[name]}" for name in env if _LOADS_CODE.fullmatch(str(name)))

@@ -9,6 +9,7 @@ from handrail.config.agents.discovery import find_agents
 from handrail.config.context import LoadContext
 from handrail.config.hooks.files import find_hooks, read_hooks
 from handrail.config.hooks.table import flatten
+from handrail.config.links import Links
 from handrail.config.mcp.files import project_servers, user_servers
 from handrail.config.plugins.discovery import find_plugins, load_contents
 from handrail.config.plugins.manifests import read_manifest, root_has_manifest
@@ -25,6 +26,7 @@ def load_project(
     runtime: Runtime = HANDRAIL,
     *,
     model: str | None = None,
+    trust: bool = False,
     user: bool = True,
     resources: bool = True,
     environ: Mapping[str, str] = os.environ,
@@ -33,14 +35,17 @@ def load_project(
     """Load everything that applies to an agent working in `root`. Nothing is run or written.
 
     A bad file becomes one of the `diagnostics`; only a `root` that is no folder raises.
-    `model` leaves out instruction files that are for other models. Without `user`, nothing in the
-    home folder is read; without `resources`, no skill's own files are listed. `environ` fills
-    `${NAME}` in MCP settings. Loads that share a `reader` parse each file once.
+    `model` leaves out instruction files that are for other models. A link out of the project is
+    followed only if the user has trusted it, or with `trust`; one to a secret file never is.
+    Without `user`, the user's own files are not loaded; without `resources`, no skill's own files
+    are listed. `environ` fills `${NAME}` in MCP settings. Loads that share a `reader` parse each
+    file once.
     """
     if not os.path.isdir(root):
         raise HandrailError(f"{os.fspath(root)} is not a folder.")
     root, reader = real_path(Path(root)), reader or Reader()
-    context = LoadContext(root, runtime, reader, environ, user=user, resources=resources)
+    links = Links(root, trust=trust)
+    context = LoadContext(root, runtime, reader, environ, user, resources, links)
     groups = find_hooks(context)
     plugins = find_plugins(context)
     own, users = project_skills(context), user_skills(context)
@@ -63,14 +68,18 @@ def load_plugin(
     root: Path,
     runtime: Runtime = HANDRAIL,
     *,
+    within: Path | None = None,
     resources: bool = True,
     environ: Mapping[str, str] = os.environ,
     reader: Reader | None = None,
 ) -> Project:
-    """Load one plugin and nothing else. `plugins` is empty if its manifest is rejected."""
-    root, reader = real_path(root), reader or Reader()
-    context = LoadContext(root, runtime, reader, environ, user=False, resources=resources)
-    manifest = read_manifest(context, root)
+    """Load one plugin and nothing else. `plugins` is empty if its manifest is rejected.
+
+    `within` is the project that publishes it, which its links may not leave.
+    """
+    folder, root, links = root, real_path(root), Links(within or root)
+    context = LoadContext(root, runtime, reader or Reader(), environ, False, resources, links)
+    manifest = None if within and not context.may_follow(folder) else read_manifest(context, root)
     plugins = [load_contents(context, manifest)] if manifest else []
     return _build_project(
         context,
@@ -123,6 +132,7 @@ def _build_project(
         diagnostics=tuple(dict.fromkeys(context.diagnostics)),
         shadows=tuple(context.shadows),
         files=_verdicts(context),
+        links=tuple(context.links.outside.values()) if context.links else (),
     )
 
 

@@ -86,6 +86,16 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def find_repository(folder: Path) -> Path | None:
+    return next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), None)
+
+
+def project_top(root: Path) -> Path:
+    """Return the project's repository, or else `root`. A home folder kept in git does not count."""
+    repository, home = find_repository(root), real_path(Path.home())
+    return repository if repository and not home.is_relative_to(repository) else root
+
+
 def find_nested(root: Path, names: Collection[str], *, in_git: bool) -> list[Path]:
     """Find files in `root`'s subfolders that git does not ignore, by lower-case name."""
     paths = None

@@ -24,6 +24,7 @@ class Runtime:
     # Files
     forgiving: bool = False  # accepts small mistakes: a BOM, a bare colon, a scalar for a list
     user_dir_variable: str | None = "OH_PERSISTENCE_DIR"  # moves ~/.openhands
+    follows_any_link: bool = True  # even out of the project, or to a secret file
 
     # Instruction files
     nested_instructions: bool = True
@@ -117,6 +118,7 @@ HANDRAIL = Runtime(
     title="Handrail",
     sdk=None,
     forgiving=True,
+    follows_any_link=False,
     agents_md_leads=True,
     repeats_instructions=False,
     skill_folders=(*SDK.skill_folders, ".claude/skills"),

@@ -13,7 +13,8 @@ VERSION = 1
 
 class TrustRecord(NamedTuple):
     commands: frozenset[str] = frozenset()  # a digest of each command line and its settings
-    scripts: frozenset[str] = frozenset()  # a digest of each script, with the command that runs it
+    # A digest of each script, with the command that runs it. Early records have no such list.
+    scripts: frozenset[str] | None = None
     links: frozenset[str] = frozenset()  # where the links that leave the project may lead
     policy: frozenset[str] = frozenset()  # a digest of each policy file
 
@@ -22,14 +23,15 @@ def read_record(root: Path) -> TrustRecord:
     try:
         saved = json.loads(record_path(root).read_bytes())
         if saved["version"] == VERSION:
-            return TrustRecord(*(frozenset(saved.get(key, ())) for key in TrustRecord._fields))
+            keys = saved.keys() & TrustRecord._fields
+            return TrustRecord(**{key: frozenset(saved[key]) for key in keys})
     except (OSError, ValueError, KeyError, TypeError):
         pass  # the worst that follows is being asked again
     return TrustRecord()
 
 
 def write_record(root: Path, record: TrustRecord) -> None:
-    lists = {key: sorted(values) for key, values in record._asdict().items()}
+    lists = {key: sorted(each) for key, each in record._asdict().items() if each is not None}
     text = json.dumps({"version": VERSION, "project": str(root), **lists}, indent=2)
     write_state(text, "trust", record_path(root).name)
 

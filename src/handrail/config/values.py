@@ -72,6 +72,11 @@ class McpServer:
     filled_in: tuple[str, ...] = field(default=(), repr=False)  # the values of its `${NAME}`s
 
     @property
+    def command_line(self) -> str:
+        """What a stdio server starts, with its variables filled in. It may hold secrets."""
+        return shlex.join([self.command, *self.args]) if self.command else ""
+
+    @property
     def target(self) -> str:
         """The command line or the URL as written in its file, with `${TOKEN}` unexpanded."""
         written: Mapping[str, Any] = self.declared or asdict(self)
@@ -173,6 +178,15 @@ class Shadow:
 
 
 @dataclass(frozen=True, slots=True)
+class OutsideLink:
+    """A symbolic link that leads out of the project, and so is followed only with trust."""
+
+    path: Path
+    target: Path
+    followed: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Project:
     """Everything that applies in one directory, after precedence."""
 
@@ -190,3 +204,4 @@ class Project:
     disabled_servers: tuple[McpServer, ...] = ()
     shadows: tuple[Shadow, ...] = ()
     files: Mapping[Path, Verdict] = field(default_factory=dict)  # every file seen
+    links: tuple[OutsideLink, ...] = ()

@@ -1,29 +1,68 @@
 """Masks the credentials in configuration that is shown: commands, settings and servers' errors."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from math import isfinite
 from typing import Any
 
-from handrail.credentials.labels import find_labelled
+from handrail.credentials.command_secrets import literal_secrets, private_url_parts
 from handrail.credentials.redaction import REDACTED, is_secret_name, redact
-from handrail.credentials.token_formats import find_by_format
 
 _REFERENCE = re.compile(r"(?:[A-Za-z]+ )?\$\{\w+\}")
-_CODE = re.compile(r"\$(?:[A-Z_][A-Z0-9_]*\b|\{\w+\}|\()|[\s|)\[\\]|\.[*+]")
-_LONG_WORD = re.compile(r"[A-Za-z0-9+_=-]{20,}")
 _PUBLIC_FIELDS = ("strategy", "header_name", "username")
 _SECRET_HEADER = re.compile(r"auth|cookie|cred|key|pass|secret|session|sign|token", re.IGNORECASE)
 _MIN_SECRET_LENGTH = 8  # masking the value of DEBUG=1 everywhere would leave nothing to read
 _URL = re.compile(r"\w+://[^\s'\"]+")
 # Its user, its query, and a piece of its path that looks like a token.
 _CREDENTIALS_IN_URL = re.compile(r"(?<=://)[^/@]+(?=@)|(?<=\?).+|(?<=\w/)(?=[^/]*\d)[\w=-]{20,}")
+_STRING = re.compile(r'"(?:\\.|[^"\\\n])*"')
+_YAML_FLAG = re.compile(r"""\s*- ["']?(-[\w-]+)["']?\s*""")
+_YAML_VALUE = re.compile(r"""\s*(?:- |["']?([\w-]+)["']?: +)["']?(.*?)["']?\s*""")
 
 
 def mask_command(command: str) -> str:
-    """Redact a command if it holds a literal secret, as `--token $TOKEN` or `grep key=` do not."""
-    has_literal = any(not _CODE.match(command, start) for start, _ in find_labelled(command))
-    return redact(command) if has_literal or find_by_format(command) else command
+    """Mask the literal secrets in a command line or URL. Variables and code stay as written."""
+    marks = [(start, -end, "…") for start, end in private_url_parts(command)]
+    marks += [(start, -end, REDACTED) for start, end in literal_secrets(command)]
+    pieces, done = [], 0
+    for start, minus_end, mark in sorted(marks, key=lambda each: each[:2]):
+        if start >= done:
+            pieces += [command[done:start], mark]
+        done = max(done, -minus_end)
+    return "".join(pieces) + command[done:]
+
+
+def mask_message(message: str) -> str:
+    """Mask what a message quotes in backticks."""
+    return re.sub(r"(?<=`)[^`]{8,}(?=`)", lambda quoted: mask_command(quoted[0]), message)
+
+
+def mask_source(text: str) -> str:
+    """Mask the strings of JSON or TOML, which need not be valid. Each line stays in its place."""
+    before, end = "", 0
+
+    def mask(literal: re.Match[str]) -> str:
+        nonlocal before, end
+        value, joint = _unquote(literal[0]), text[end : literal.start()].strip()
+        if bare_key := re.search(r"([\w-]{1,100})\s*[:=]$", joint[-200:]):
+            name = bare_key[1]
+        else:
+            name = before if joint in (":", "=") else _flag(before) if joint == "," else ""
+        before, end = value, literal.end()
+        masked = _mask_field(name, value)
+        return literal[0] if masked == value else json.dumps(masked, ensure_ascii=False)
+
+    return _STRING.sub(mask, text)
+
+
+def mask_line(line: str, previous: str) -> str:
+    """Mask a line of YAML, Markdown or a script. The `previous` one may hold its flag."""
+    if found := _YAML_VALUE.fullmatch(line):
+        flag = _YAML_FLAG.fullmatch(previous)
+        masked = _mask_field(found[1] or (flag[1] if flag else ""), found[2])
+        line = line[: found.start(2)] + masked + line[found.end(2) :]
+    return mask_command(line)
 
 
 def mask_settings(
@@ -32,8 +71,7 @@ def mask_settings(
     """Mask an MCP server's settings, as JSON. `rewrite` is first applied to each visible string."""
 
     def mask(value: Any, name: str, secret: bool) -> Any:
-        secret = secret or is_secret_name(name) or name.lower().endswith(("key", "_pat"))
-        secret = secret and name not in _PUBLIC_FIELDS
+        secret = (secret or _is_secret_field(name)) and name not in _PUBLIC_FIELDS
         if isinstance(value, dict):
             return {
                 str(key): mask(item, str(key), secret or _is_secret_header(name, str(key)))
@@ -48,7 +86,7 @@ def mask_settings(
             return REDACTED
         if isinstance(value, int) or (isinstance(value, float) and isfinite(value)):
             return value
-        return _LONG_WORD.sub(_mask_if_random, mask_command(rewrite(str(value))))
+        return mask_command(rewrite(str(value)))
 
     return dict(mask(dict(settings), "", secret=False))
 
@@ -69,6 +107,21 @@ def _is_secret_header(field: str, name: str) -> bool:
     return field == "headers" and _SECRET_HEADER.search(name) is not None
 
 
-def _mask_if_random(word: re.Match[str]) -> str:
-    """A long word with many digits is a key; `server-sequential-thinking` is not."""
-    return REDACTED if sum(map(str.isdigit, word[0])) >= 4 else word[0]
+def _is_secret_field(name: str) -> bool:
+    return is_secret_name(name) or name.lower().endswith(("key", "_pat"))
+
+
+def _mask_field(name: str, value: str) -> str:
+    """Mask a value whose place in its file is not known, so any `Name-Like-This` is a header."""
+    is_header = name[:1].isalpha() and ("-" in name or name.istitle())
+    is_secret = _is_secret_field(name) or (is_header and _is_secret_header("headers", name))
+    if is_secret and value and value != "oauth" and not _REFERENCE.fullmatch(value):
+        return REDACTED
+    return mask_command(value)
+
+
+def _unquote(literal: str) -> str:
+    try:
+        return str(json.loads(literal))
+    except ValueError:
+        return literal[1:-1]

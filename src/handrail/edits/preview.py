@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from difflib import unified_diff
 
+from handrail.credentials.masking import mask_source
 from handrail.edits.files import File
 from handrail.edits.plan import Plan
 from handrail.encoding import DecodedFile, decode, escape_bad_bytes, lines
 from handrail.text import one_line, printable
+
+_SETTINGS = ("hooks.json", "mcp.json", "config.toml", "settings.json")  # these may hold keys
 
 
 def diff(plan: Plan) -> str:
@@ -55,8 +58,16 @@ def _content_lines(name: str, before: File | None, after: File | None) -> Iterat
         return
     if old.raw and new.raw and _encoding(old) != _encoding(new):
         yield f"old encoding {_encoding(old)}\nnew encoding {_encoding(new)}\n"
+    masked = _masked_lines(old.text) | _masked_lines(new.text) if name.endswith(_SETTINGS) else {}
     for line in unified_diff(lines(old.text), lines(new.text), old_name, new_name):
+        line = line[0] + masked.get(line[1:], line[1:])
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+
+
+def _masked_lines(text: str) -> dict[str, str]:
+    """Map each line that holds a secret to its masked form. Its label may be outside the hunk."""
+    pairs = zip(lines(text), lines(mask_source(text)), strict=True)
+    return {line: masked for line, masked in pairs if line != masked}
 
 
 def _encoding(file: DecodedFile) -> str:

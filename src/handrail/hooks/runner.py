@@ -15,6 +15,7 @@ from handrail.credentials.environment import child_environment
 from handrail.credentials.masking import mask_command
 from handrail.hooks.payloads import Payload
 from handrail.hooks.replies import HookReply, build_reply, parse_reply
+from handrail.hooks.trust import ScriptWatch
 from handrail.process.runner import CommandResult, CommandRunner
 from handrail.standalone import claude_hook
 
@@ -54,10 +55,12 @@ class HookRunner:
         runtime: Runtime = HANDRAIL,
         environment: Mapping[str, str] | None = None,
         servers: Iterable[str] = (),
+        scripts: ScriptWatch | None = None,
     ) -> None:
         self._root = root
         self._runtime = runtime
         self._servers = list(servers)
+        self._scripts = scripts or ScriptWatch()
         self._processes = CommandRunner(root, environment or child_environment(os.environ))
         self._background: set[asyncio.Task[None]] = set()
 
@@ -128,6 +131,8 @@ class HookRunner:
             on_failure(reply)
 
     async def _run_command(self, hook: Hook, sent: Payload) -> HookReply:
+        if objection := self._scripts.objection(hook.origin, hook.command):
+            return HookReply(hook, problem=f"was not run, because {objection}")
         is_claude = hook.dialect == "claude"
         # Compact and unescaped, as OpenHands sends it: hooks grep this text.
         text = json.dumps(sent, ensure_ascii=False, separators=(",", ":"))

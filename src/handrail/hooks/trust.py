@@ -1,24 +1,64 @@
-"""Record and check which projects may execute their own hooks, servers and inline commands."""
+"""Record and check what the user lets a project do: execute, link outwards, and set the policy."""
 
 import hashlib
 import json
 import os
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from handrail.config.context import label
 from handrail.config.executables import Executable, executables
 from handrail.config.trust_record import TrustRecord, read_record, record_path, write_record
-from handrail.config.values import Project
+from handrail.config.values import Origin, Project
+from handrail.credentials.masking import mask_command
 from handrail.errors import HandrailError
-from handrail.formats.files import read_file
-from handrail.formats.nodes import ParseError
-from handrail.guard import policy_files, user_policy
+from handrail.guard import policy, policy_files, user_policy
+from handrail.hooks.script_digests import file_digest, script_digests
 from handrail.places import openhands_dir
 from handrail.text import one_line
+
+Ask = Callable[[str], bool]
+_NOT_COVERED = "trusted before scripts were covered"
 
 
 class UntrustedError(HandrailError):
     """The project would execute something that its user has not agreed to."""
+
+
+class Entry(NamedTuple):
+    """One thing to agree to, as it is shown: with its secrets masked."""
+
+    what: str
+    source: str
+    detail: str
+    mark: str = ""  # how it differs from what was trusted
+    notes: Sequence[str] = ()
+
+
+class ScriptWatch:
+    """Notices a script that changes after it was trusted, as in a `git pull`."""
+
+    def __init__(self) -> None:
+        self._trusted: dict[tuple[Origin, str], tuple[Executable, Path, set[str]]] = {}
+
+    def add(self, project: Project) -> None:
+        """Accept the project's scripts as they are now."""
+        for item in needing_trust(project):
+            digests = set(_scripts(item, project.root).values())
+            self._trusted[item.origin, item.line] = item, project.root, digests
+
+    def objection(self, origin: Origin, line: str) -> str:
+        """Say why a command line must not run now, or return "" if it may."""
+        if (origin, line) not in self._trusted:
+            return ""
+        item, root, accepted = self._trusted[origin, line]
+        known = accepted.union(read_record(root).scripts or ())
+        scripts = _scripts(item, root)
+        if changed := [label(path, root) for path in scripts if scripts[path] not in known]:
+            cause = f"{', '.join(changed)} changed after the project was trusted"
+            return f"{cause}. Read the change, then run `handrail trust`"
+        return ""
 
 
 def needing_trust(project: Project) -> list[Executable]:
@@ -30,12 +70,28 @@ def needing_trust(project: Project) -> list[Executable]:
 
 
 def untrusted(project: Project) -> list[Executable]:
-    trusted = _trusted_digests(project.root)
-    return [item for item in needing_trust(project) if _digest(item) not in trusted]
+    """Return what the project would execute without consent. Any of it stops a run."""
+    record = read_record(project.root)
+    return [item for item in needing_trust(project) if _mark(item, project.root, record)]
 
 
-def require_trust(project: Project, ask: Callable[[str], bool] | None = None) -> None:
-    """Raise unless the project is trusted, or `ask`, given the list, returns True to trust it."""
+def is_trusted(project: Project) -> bool:
+    """Return whether the user has agreed to every one of the project's `entries`."""
+    has_policy = bool(_project_policies(project.root))
+    return not has_question(project) and has_policy == policy_is_trusted(project.root)
+
+
+def has_question(project: Project) -> bool:
+    """Return whether trust would change a run. A policy that only adds rules applies without."""
+    links = read_record(project.root).links
+    if untrusted(project) or any(str(link.target) not in links for link in project.links):
+        return True
+    loosens = any(map(_loosens, _project_policies(project.root)))
+    return loosens and not policy_is_trusted(project.root)
+
+
+def require_trust(project: Project, ask: Ask | None = None) -> None:
+    """Raise unless the project may execute, or `ask`, given the list, returns True to trust it."""
     if not untrusted(project):
         return
     if ask is None:
@@ -48,26 +104,31 @@ def require_trust(project: Project, ask: Callable[[str], bool] | None = None) ->
     grant(project)
 
 
+def entries(project: Project) -> list[Entry]:
+    """List all that trust covers. Once there is a record, mark what is not in it."""
+    root, record = project.root, read_record(project.root)
+    found = [*_command_entries(project, record), *_other_entries(project, record)]
+    return found if record_path(root).exists() else [each._replace(mark="") for each in found]
+
+
 def summary(project: Project) -> str:
-    """List all that the project would execute, marking what is new since it was last trusted."""
-    items = needing_trust(project)
-    new = set(untrusted(project)) if _trusted_digests(project.root) else set()
-    listing = format_executables(items, project.root, new)
-    return f"{one_line(str(project.root))} would execute:\n{listing}"
+    verb = "would execute" if needing_trust(project) else "asks for trust in"
+    return f"{one_line(str(project.root))} {verb}:\n{_format(entries(project))}"
 
 
-def format_executables(items: Sequence[Executable], root: Path, new: Container[object] = ()) -> str:
-    lines = []
-    for item in items:
-        source = os.path.relpath(item.origin.path, root)
-        mark = " [new]" if item in new else ""
-        lines += [f"  {item.what} ({source}){mark}", f"      {item.command}"]
-    return "\n".join(map(one_line, lines))
+def format_executables(items: Sequence[Executable], root: Path) -> str:
+    return _format(_entry(item, root) for item in items)
 
 
 def grant(project: Project) -> None:
-    commands = frozenset(map(_digest, needing_trust(project)))
-    write_record(project.root, TrustRecord(commands, policy=_policy_digests(project.root)))
+    root, items = project.root, needing_trust(project)
+    record = TrustRecord(
+        commands=frozenset(map(_command_digest, items)),
+        scripts=frozenset(digest for item in items for digest in _scripts(item, root).values()),
+        links=frozenset(str(link.target) for link in project.links),
+        policy=_policy_digests(root),
+    )
+    write_record(root, record)
 
 
 def revoke(root: Path, *, dry_run: bool = False) -> bool:
@@ -90,23 +151,74 @@ def trust_policy(root: str | os.PathLike[str]) -> None:
     write_record(root, read_record(root)._replace(policy=_policy_digests(root)))
 
 
-def _policy_digests(root: Path) -> frozenset[str]:
-    paths = (path for path in policy_files(os.path.realpath(root)) if path != user_policy())
-    return frozenset(_file_digest(Path(path)) for path in paths)
+def _command_entries(project: Project, record: TrustRecord) -> Iterator[Entry]:
+    root = project.root
+    for item in needing_trust(project):
+        mark, notes = _mark(item, root, record), []
+        for path, digest in _scripts(item, root).items():
+            is_changed = mark == "changed" and digest not in (record.scripts or ())
+            notes.append(f"runs {label(path, root)}{' [changed]' if is_changed else ''}")
+        entry = _entry(item, root)
+        yield entry._replace(mark=mark, notes=[*entry.notes, *notes])
 
 
-def _file_digest(path: Path) -> str:
+def _other_entries(project: Project, record: TrustRecord) -> Iterator[Entry]:
+    root = project.root
+    for link in project.links:
+        detail, mark = f"loads {link.target}", "" if str(link.target) in record.links else "new"
+        yield Entry("link out of the project", label(link.path, root), detail, mark)
+    mark = "" if policy_is_trusted(root) else "changed" if record.policy else "new"
+    for path in _project_policies(root):
+        effect = "loosens" if _loosens(path) else "replaces"
+        yield Entry("guard policy", label(path, root), f"{effect} the guard's default", mark)
+
+
+def _entry(item: Executable, root: Path) -> Entry:
+    notes = [f"with {mask_command(setting)}" for setting in item.code_settings]
+    source = os.path.relpath(item.origin.path, root)
+    return Entry(item.what, source, mask_command(item.command), notes=notes)
+
+
+def _format(shown: Iterable[Entry]) -> str:
+    lines = []
+    for entry in shown:
+        lines.append(f"  {entry.what} ({entry.source}){f' [{entry.mark}]' if entry.mark else ''}")
+        lines += (f"      {line}" for line in (entry.detail, *entry.notes))
+    return "\n".join(map(one_line, lines))
+
+
+def _mark(item: Executable, root: Path, record: TrustRecord) -> str:
+    """Say why the record does not cover an executable, or return "" if it does."""
+    if _command_digest(item) not in record.commands:
+        return "new"
+    if set(_scripts(item, root).values()).issubset(record.scripts or ()):
+        return ""
+    return _NOT_COVERED if record.scripts is None else "changed"
+
+
+def _project_policies(root: Path) -> list[Path]:
+    return [Path(path) for path in policy_files(os.path.realpath(root)) if path != user_policy()]
+
+
+def _loosens(path: Path) -> bool:
     try:
-        content = read_file(path)
-    except ParseError:
-        content = b""
-    return hashlib.sha256(os.fsencode(path) + b"\0" + content).hexdigest()
+        return policy.load(str(path)).loosens
+    except policy.InvalidFile:
+        return False  # it denies every call
 
 
-def _trusted_digests(root: Path) -> frozenset[str]:
-    return read_record(root).commands
+def _policy_digests(root: Path) -> frozenset[str]:
+    return frozenset(_digest(str(path), file_digest(path)) for path in _project_policies(root))
 
 
-def _digest(item: Executable) -> str:
-    identity = json.dumps([item.what, item.command, item.hidden_settings])
-    return hashlib.sha256(identity.encode()).hexdigest()
+def _scripts(item: Executable, root: Path) -> dict[Path, str]:
+    command, scripts = _command_digest(item), script_digests(item, root)
+    return {path: _digest(command, str(path), content) for path, content in scripts.items()}
+
+
+def _command_digest(item: Executable) -> str:
+    return _digest(item.what, item.command, item.hidden_settings)
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

@@ -15,7 +15,6 @@ from handrail.agent.display.menus import MODE_LABELS
 from handrail.agent.events import Prompted
 from handrail.agent.models.choice import NoModelError
 from handrail.errors import HandrailError
-from handrail.hooks.trust import UntrustedError
 from handrail.text import one_line
 from handrail.tui import dialogs, overview
 from handrail.tui.commands import Commands
@@ -25,6 +24,10 @@ from handrail.tui.view import View
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAME_SECONDS = 0.125
+
+
+class _UnansweredError(Exception):
+    """The user has yet to be asked about this list of what needs trust."""
 
 
 class Chat(Controller):
@@ -137,9 +140,15 @@ class Chat(Controller):
 
     async def _create(self, options: dict[str, Any]) -> Conversation:
         """Create a conversation, first asking for a model or for trust if either is missing."""
-        # The `trust` callback cannot await the user, so it refuses; we then ask, and try again.
+        # The `trust` callback cannot await the user, so it raises; we then ask, and try again.
         answers: dict[str, bool] = {}
-        trust = options["trust"] or (lambda listing: answers.setdefault(listing, False))
+
+        def answer(listing: str) -> bool:
+            if listing not in answers:
+                raise _UnansweredError(listing)
+            return answers[listing]
+
+        trust = options["trust"] or answer
         options = options | {"trust": trust, "ask_input": partial(dialogs.ask_input, self.screen)}
         while True:
             try:
@@ -147,11 +156,8 @@ class Chat(Controller):
             except NoModelError:
                 self.screen.print("", plain("Handrail needs a model, and has none saved yet."))
                 await dialogs.choose_model(self.screen)
-            except UntrustedError:
-                listing = next(reversed(answers))
-                if not await dialogs.ask_trust(self.screen, listing):
-                    raise
-                answers[listing] = True
+            except _UnansweredError as question:
+                answers[str(question)] = await dialogs.ask_trust(self.screen, str(question))
 
     async def _close(self, conversation: Conversation) -> None:
         self.screen.activity = "Closing"

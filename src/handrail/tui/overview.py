@@ -8,6 +8,7 @@ from rich.table import Column, Table
 
 from handrail.agent.conversation import Conversation
 from handrail.config.tokens import summary
+from handrail.hooks.runner import hook_label
 from handrail.text import count, one_line
 from handrail.tui.render import indented, plain
 
@@ -57,7 +58,7 @@ def _contents(conversation: Conversation) -> dict[str, list[tuple[str, str]]]:
             skills.append((name, summary(skill) + (f" (on: {', '.join(words)})" if words else "")))
     for hook in project.hooks:
         when = hook.event if hook.matcher in ("", "*") else f"{hook.event} {hook.matcher}"
-        hooks.append((when, hook.name or hook.command or f"{hook.type} hook"))
+        hooks.append((when, hook_label(hook)))
     agents = [(agent.name, agent.description) for agent in project.agents]
     mcp = list(servers.items())
     return {"rule": rules, "skill": skills, "agent": agents, "hook": hooks, "MCP server": mcp}

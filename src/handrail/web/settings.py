@@ -9,8 +9,6 @@ from starlette.routing import Route
 
 from handrail.agent.mcp import editing, probe
 from handrail.agent.models import choice
-from handrail.config.context import label
-from handrail.config.executables import Executable
 from handrail.config.loader import load_project
 from handrail.config.values import Project
 from handrail.edits import apply
@@ -27,7 +25,8 @@ _SERVER_ADVICE = {
 
 @dataclass(frozen=True, slots=True)
 class TrustQuestion:
-    items: list[tuple[Executable, str, bool]]  # each with its file, and whether it is new
+    entries: list[trust.Entry]
+    required: bool  # nothing runs without a yes
     summary: str  # posted back with the answer, which counts only for the list that was shown
 
 
@@ -45,14 +44,10 @@ def model_state(site: Site) -> tuple[str | None, str]:
 
 
 def trust_question(site: Site, project: Project) -> TrustQuestion | None:
-    if site.trust or not (new := trust.untrusted(project)):
+    if site.trust or not trust.has_question(project):
         return None
-    executables = trust.needing_trust(project)
-    items = [
-        (each, label(each.origin.path, project.root), each in new and new != executables)
-        for each in executables
-    ]
-    return TrustQuestion(items, trust.summary(project))
+    required = bool(trust.untrusted(project))
+    return TrustQuestion(trust.entries(project), required, trust.summary(project))
 
 
 async def _trust(request: Request) -> Response:
@@ -93,7 +88,7 @@ async def _remove_server(request: Request) -> Response:
 
 async def _test_server(request: Request) -> Response:
     name, site = (await read_form(request))["name"], get_site(request)
-    project = load_project(site.root)
+    project = load_project(site.root, trust=site.trust)
     server = probe.find_server(project, name)
     [status] = await probe.probe_servers(project, [server], trust=site.trust)
     if status.state in _SERVER_ADVICE:

@@ -4,10 +4,10 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from handrail.agent.mcp.redaction import redact_server_text
 from handrail.agent.mcp.values import ServerStatus
 from handrail.config.context import label
 from handrail.config.values import McpServer, Project
+from handrail.credentials.masking import mask_command
 from handrail.text import one_line
 
 _WRAPPER = textwrap.TextWrapper(96, break_on_hyphens=False)
@@ -18,7 +18,7 @@ def as_json(project: Project, statuses: Sequence[tuple[McpServer, ServerStatus]]
         {
             "name": server.name,
             "transport": server.transport,
-            "target": redact_server_text(server.target, server),
+            "target": mask_command(server.target),
             "scope": server.origin.scope,
             "path": label(server.origin.path, project.root),
             "state": status.state,
@@ -36,7 +36,7 @@ def as_text(project: Project, statuses: Sequence[tuple[McpServer, ServerStatus]]
         source = label(server.origin.path, project.root)
         lines += [
             f"{server.name}: {status.summary}",
-            f"  {server.transport} {redact_server_text(server.target, server)} ({source})",
+            f"  {server.transport} {mask_command(server.target)} ({source})",
             *(f"  {line}" for line in _WRAPPER.wrap(", ".join(status.tools))),
         ]
     return "\n".join(map(one_line, lines)) or "No MCP servers. Add one with `handrail mcp add`."

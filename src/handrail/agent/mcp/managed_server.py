@@ -11,6 +11,7 @@ from handrail.agent.mcp import values
 from handrail.agent.mcp.values import ServerError, ServerStatus, SessionExpiredError
 from handrail.agent.tools.base import Output, ToolError
 from handrail.config.values import McpServer
+from handrail.hooks.trust import ScriptWatch
 
 if TYPE_CHECKING:
     from handrail.agent.mcp.wire.connection import Connection
@@ -24,6 +25,7 @@ class ManagedServer:
     root: Path
     environment: Mapping[str, str]
     notify: Callable[[str], object]
+    scripts: ScriptWatch
 
     def __post_init__(self) -> None:
         self.state: values.State = "connecting"
@@ -98,9 +100,11 @@ class ManagedServer:
 
     async def _serve(self) -> None:
         connection_class = await load_in_background(_connection_class)
-        connection = self._connection = connection_class(self.server, self.root, self.environment)
         try:
-            await connection.serve(self._on_ready)
+            if objection := self.scripts.objection(self.server.origin, self.server.command_line):
+                raise ServerError(objection)
+            self._connection = connection_class(self.server, self.root, self.environment)
+            await self._connection.serve(self._on_ready)
         except ServerError as failure:
             message = "was lost" if self.state == "ready" else "is not available"
             self.state, self._failure = failure.state, failure

@@ -6,7 +6,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from handrail.agent.mcp.tool import McpTool
 from handrail.agent.mcp.values import ServerStatus
 from handrail.agent.tools.base import Tool
 from handrail.config.values import McpServer
+from handrail.hooks.trust import ScriptWatch
 
 STARTUP_WAIT = 10  # seconds for which a turn waits for a server that is starting
 MAX_NAME = 64  # characters, at the strictest provider
@@ -26,6 +27,7 @@ class McpPool:
     environment: Mapping[str, str]  # all that stdio servers inherit
     notify: Callable[[str], object]
     reserved: Collection[str]  # the names of the other tools
+    scripts: ScriptWatch = field(default_factory=ScriptWatch)
 
     def __post_init__(self) -> None:
         self._managed: dict[str, ManagedServer] = {}
@@ -36,7 +38,9 @@ class McpPool:
         """Start connecting to the servers that are new."""
         for server in servers:
             if server.enabled and (key := _key(server)) not in self._managed:
-                self._managed[key] = ManagedServer(server, self.root, self.environment, self.notify)
+                self._managed[key] = ManagedServer(
+                    server, self.root, self.environment, self.notify, self.scripts
+                )
                 self._managed[key].connect()
 
     async def wait_until_ready(

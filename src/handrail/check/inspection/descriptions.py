@@ -80,7 +80,7 @@ def hook_trigger(hook: Hook) -> str:
 def hook_action(hook: Hook) -> str:
     if hook.command:
         return f"$ {mask_command(hook.command)}"
-    return f"{hook.type}: {hook.prompt or hook.system_prompt or ''}"
+    return f"{hook.type}: {mask_command(hook.prompt or hook.system_prompt or '')}"
 
 
 def server(definition: McpServer, root: Path) -> str:

@@ -48,7 +48,7 @@ def inspect_folder(
     shown = [plugin.root for plugin in project.plugins]
     folders = [folder for folder in _published_folders(root, reader) if folder not in shown]
     if folders and not runtime.sdk and not as_plugin:
-        plugins = [load_plugin(folder, runtime, reader=reader) for folder in folders]
+        plugins = [load_plugin(folder, runtime, within=root, reader=reader) for folder in folders]
         published = _additions(project, _join([Project(root, runtime.name), *plugins]))
     whole = _join([project, published]) if published else project
     return Inspection(

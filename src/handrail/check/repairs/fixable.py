@@ -12,6 +12,7 @@ from handrail.check.lines import read_head
 from handrail.config.agents.files import read_agent
 from handrail.config.context import LoadContext
 from handrail.config.hooks.files import read_hooks
+from handrail.config.links import Links
 from handrail.config.reader import Reader, real_path
 from handrail.config.runtimes import SDK
 from handrail.config.skills.files import read_skill
@@ -22,7 +23,7 @@ from handrail.encoding import DecodedFile, EncodingError, decode
 def can_repair(finding: Finding, root: Path) -> bool:
     if finding.code not in repairs.TEXT_REPAIRS and finding.code not in repairs.FILE_REPAIRS:
         return False
-    if not real_path(finding.path).is_relative_to(root):
+    if not real_path(finding.path).is_relative_to(root) or Links(root).refusal(finding.path):
         return False
     if finding.code == "skill-nested":
         return skill_destination(finding.path) is not None

@@ -20,6 +20,8 @@ _WITHOUT_SKILL = {
 
 def markdown_files(context: LoadContext, top: Origin) -> Iterator[Origin]:
     """Yield the agent or command files directly in the folder `top.path`."""
+    if not context.may_follow(top.path):
+        return
     for name, entry in context.reader.listing(top.path).items():
         path = top.path / name
         wanted = path.suffix.lower() == ".md" and name not in ("README.md", "readme.md")

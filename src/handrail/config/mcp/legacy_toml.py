@@ -23,6 +23,8 @@ _DEFAULT_TIMEOUT, _MAX_TIMEOUT = 60, 3600
 
 def find_section(context: LoadContext, path: Path) -> int | None:
     """Return the line of `[mcp]`, if any. A config.toml without it belongs to another tool."""
+    if not context.may_follow(path):
+        return None
     try:
         text = context.reader.source(path).text
     except ParseError as error:  # one too large to search is reported, if the runtime reads it

@@ -72,10 +72,12 @@ def load_contents(context: LoadContext, plugin: Plugin) -> Plugin:
 
 
 def _subfolders(context: LoadContext, tops: list[Path]) -> list[Path]:
+    tops = list(filter(context.may_follow, tops))
     entries = (top / name for top in tops for name in context.reader.listing(top))
     for link in filter(is_dangling, entries):
         context.report_unreadable(link)
-    return [folder for top in tops for folder in context.reader.folders(top)]
+    folders = (folder for top in tops for folder in context.reader.folders(top))
+    return list(filter(context.may_follow, folders))
 
 
 def _read_manifests(context: LoadContext, folders: list[Path]) -> list[Plugin]:

@@ -94,6 +94,8 @@ def _note_unread_folders(context: LoadContext, loaded: list[Skill]) -> None:
     """Report skills that exist only in a folder that this runtime does not read."""
     names = {skill.name for skill in loaded}
     for folder in set(HANDRAIL.skill_folders) - set(context.runtime.skill_folders):
+        if context.links and context.links.refusal(context.root / folder):
+            continue
         for other in context.reader.folders(context.root / folder):
             if other.name not in names and (path := skill_file(context.reader, other)):
                 message = f"OpenHands does not read {folder}, so it never sees this skill."
@@ -147,7 +149,7 @@ def _find_skill_files(
             elif _is_flat_skill(context, top, folder / name, parts):
                 yield folder / name, "/".join((*parts, Path(name).stem))
 
-    for path, name in visit(top.path, ()):
+    for path, name in visit(top.path, ()) if context.may_follow(top.path) else ():
         if context.may_read(path, top):
             yield Origin(path, top.scope, 1, top.plugin, top.plugin_root), name
 

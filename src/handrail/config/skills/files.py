@@ -1,5 +1,6 @@
 """Reading one skill or microagent: a SKILL.md in its folder, or a flat Markdown file."""
 
+import os
 import re
 from dataclasses import replace
 
@@ -68,7 +69,7 @@ def read_skill(report: Report, default_name: str, *, own_mcp: bool = True) -> Sk
         commands=command_names(commands, report),
         listed=not hidden,
         argument_hint=as_text(fields.given("argument-hint", "argumentHint"), report) or None,
-        resources=_resources(report) if in_folder and report.context.resources else (),
+        resources=_resources(report) if in_folder else (),
         mcp_servers=tuple(servers),
     )
 
@@ -162,9 +163,14 @@ def _servers(fields: Node, report: Report, in_folder: bool) -> list[McpServer]:
 
 
 def _resources(report: Report) -> tuple[str, ...]:
+    """List the skill's own files, if they are wanted. Bad links among them are always reported."""
     context, folder = report.context, report.origin.path.parent
     listing, start = context.reader.listing(folder), len(str(folder)) + 1
     tops = [folder / name for name in RESOURCE_FOLDERS if name in listing]
-    paths = (path for top in tops for path in context.reader.walk(top))
+    paths = (path for top in tops if context.may_follow(top) for path in context.reader.walk(top))
+    if not context.resources:
+        for link in filter(os.path.islink, paths):
+            context.may_follow(link)
+        return ()
     readable = (path for path in paths if context.may_read(path, report.origin))
     return tuple(sorted(str(path)[start:] for path in readable))

@@ -22,7 +22,11 @@ _FAMILIES = ("claude", "gemini")
 
 def read_instructions(report: Report) -> Skill | None:
     """Return the whole file, frontmatter included, as an always-on skill; None if rejected."""
-    if (text := read_text(report)) is None:
+    if report.runtime.follows_any_link and not report.context.may_follow(report.origin.path):
+        text: str | None = ""  # the runtime has the file, but we must not show it
+    else:
+        text = read_text(report)
+    if text is None:
         return None
     name = INSTRUCTION_FILES[report.origin.path.name.lower()]
     return Skill(name, text, report.origin, "instructions", "always")

@@ -21,7 +21,7 @@ async def _page(request: Request) -> Response:
     wanted = request.path_params.get("id")
     chat = chats.open.get(wanted or "")
     current = find_conversation(site.root, wanted).id if wanted and not chat else wanted
-    project = chat.conversation.project if chat else load_project(site.root)
+    project = chat.conversation.project if chat else load_project(site.root, trust=site.trust)
     model, model_problem = (chat.conversation.model, "") if chat else model_state(site)
     return page(
         request,
