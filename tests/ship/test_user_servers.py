@@ -44,6 +44,12 @@ def test_a_remote_server_needs_a_yes_if_it_is_sent_variables(project, value):
     assert bool(convert(project, "claude", for_cli=True).to_confirm) == (value != "plain")
 
 
+def test_a_server_runs_its_own_projects_script_wherever_the_cli_starts(project, home):
+    with_server(write(project, {"server.js": ""}), command="node", args=["server.js"])
+    text = convert(project, "claude", for_cli=True).plan.read_text(home / ".openhands/mcp.json")
+    assert json.loads(text)["mcpServers"]["s"]["cwd"] == str(project)
+
+
 def test_a_link_does_not_lead_the_projects_hooks_into_the_users_folder(project, home):
     (home / ".openhands").mkdir()
     (claude_project(project) / ".openhands").symlink_to(home / ".openhands")

@@ -1,5 +1,6 @@
 """Add a project's MCP servers to the user's mcp.json, the one list that the OpenHands CLI reads."""
 
+import os
 from pathlib import Path
 
 from handrail.config.executables import Executable
@@ -7,7 +8,7 @@ from handrail.config.loader import load_project
 from handrail.errors import HandrailError
 from handrail.hooks import trust
 from handrail.ship import report, verify, writing
-from handrail.ship.bundle import Bundle, Server
+from handrail.ship.bundle import Bundle, Json, Server
 from handrail.ship.parts import USER_SERVERS, Parts, Target, Tree
 from handrail.ship.report import Outcome
 
@@ -23,10 +24,10 @@ def add(bundle: Bundle, outcome: Outcome) -> None:
     added: Parts = {}
     for item, server in bundle.contents(Server):
         settings = writing.server_settings(server, str(root))
-        [(part, file)] = writing.in_user_file(item, settings).items()
+        [(part, file)] = writing.in_user_file(item, _anchored(settings, root)).items()
         if not tree.get(part):
             tree.set(part, file)
-            added[part] = file
+            added |= writing.in_user_file(item, settings)
         if tree.get(part) == file:
             names.append(item.name)
         else:
@@ -38,6 +39,18 @@ def add(bundle: Bundle, outcome: Outcome) -> None:
         if new := [each for each in trial.executables if _identity(each) not in trusted]:
             listing = trust.format_executables(new, trial.root)
             outcome.to_confirm = f"{path} would execute, in every project:\n{listing}"
+
+
+def _anchored(settings: Json, root: Path) -> Json:
+    """Tie a server to the project whose files it names, or it would run another's `server.js`."""
+    words = [settings.get("command", ""), *settings.get("args", ())]
+    if "cwd" in settings or any(os.path.isfile(f"{root}/{word}") for word in words):
+        return settings | {"cwd": _under(root, settings.get("cwd", "."))}
+    return settings
+
+
+def _under(root: Path, folder: str) -> str:
+    return folder if folder.startswith(("$", "~")) else str(root / folder)
 
 
 def _trusted(root: Path) -> set[tuple[str, ...]]:
