@@ -61,6 +61,11 @@ def patch(root, move=""):
     return root / "a"
 
 
+def patch_and_move(root):
+    assert not patch(root, "*** Move to: new/b\n").exists()
+    return root / "new/b"
+
+
 def plan_with_a_mode(root):
     plan = Plan(root)
     plan.write("a", b"two\n", mode=0o644)
@@ -77,7 +82,7 @@ def shared(monkeypatch):
         yield Path(name).resolve()
 
 
-@pytest.mark.parametrize("edit", [edit_and_undo, patch, plan_with_a_mode])
+@pytest.mark.parametrize("edit", [edit_and_undo, patch, patch_and_move, plan_with_a_mode])
 @pytest.mark.parametrize("kind", ["own", "hard link", "dropped", "not theirs", "not their group"])
 def test_an_edit_keeps_every_attribute(shared, project, edit, kind):
     owners = {"dropped": (USER, GROUP), "not theirs": (OTHER, GROUP), "not their group": (USER, 0)}

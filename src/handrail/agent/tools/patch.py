@@ -122,5 +122,7 @@ Change several places or files of the project at once, all or nothing:
         text, fuzz = apply_hunks(section, old.text, old.decoded.newline)
         new = old.with_text(text)
         plan.write(self._workspace.resolve(target), new.data, mode=saved.mode if saved else None)
+        if section.move_to:
+            plan.inherit(target, source)
         before = old.shown if saved else None
         return _Change(section, old=before, new=new.shown, fuzz=fuzz, note=new.note)
