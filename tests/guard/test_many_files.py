@@ -27,6 +27,7 @@ def secrets(workspace):
         r"grep -r 'TODO\|^API_[[:upper:]]\+=' .",
         "grep -rE '(TODO|KEY)=' .",
         "grep -rv nothing conf",
+        r"grep -rE '^(\w+\s*)+=' .",
         "grep -r pw --include='*.yaml' .",
         "rg pw",
         "rg --hidden API_KEY",
@@ -76,6 +77,12 @@ def test_a_secret_is_found_among_many_files(rule_for, workspace):
     write(workspace, {f"many/{n}.txt": "" for n in range(1500)} | {"many/id_rsa": ""})
     assert rule_for("cat many/*") == "credentials"
     assert rule_for("cat many/*.txt") is None
+
+
+def test_a_long_line_is_searched_to_its_end(rule_for, workspace):
+    write(workspace, {"credentials.json": "x" * 3000 + "client_email"})
+    assert rule_for("grep -r client_email .") == "credentials"
+    assert rule_for(r"grep -rE '(x+x+)+y$' .") is not None  # And in time.
 
 
 def test_a_search_meets_the_users_rules_and_exceptions(rule_for, workspace):

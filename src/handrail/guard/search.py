@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 from handrail.guard.getopt import Options
 
 MAX_BYTES = 256 * 1024  # Of each file.
-MAX_LINE = 500  # Python's patterns can be slow on long lines.
+WINDOW = 500  # A longer line is searched in parts, since Python's patterns can be slow on it.
 _PATTERNS = "-e -f --regexp --file"
 _VALUED = "-A -B -C -d -m --max-count --context --include --exclude --exclude-dir"
 _RG_VALUED = "-g -j -M -r -t -T --glob --iglob --type --type-not --max-depth --color --sort"
@@ -105,6 +105,10 @@ def _translate(pattern: str, is_basic: bool) -> str:
     """Turn a POSIX regular expression into Python's."""
     if is_basic:  # There, a backslash is what makes these characters special.
         pattern = re.sub(r"(\\?)([(){}|+?])|\\.", _swap_escape, pattern)
+    # Repeating a group can take Python exponential time, so any text stands in for it.
+    pattern = re.sub(r"(?<!\\)\((?:\\.|[^()\\])*\)(?:[*+]|\{[\d,]*\})", ".*", pattern)
+    if re.search(r"(?<!\\)\)[*+{]", pattern):
+        return ""
     pattern = re.sub(r"\\[<>]", r"\\b", pattern)
     classes = _CLASSES | dict.fromkeys(("space", "blank"), r"\s")
     return re.sub(r"\[:(\w+):\]", lambda found: classes.get(found[1], "!-~"), pattern)
@@ -127,7 +131,9 @@ def _any_matches(globs: Sequence[str], names: Sequence[str]) -> bool:
 def _lines(path: str) -> list[str]:
     if os.path.isfile(path):  # Opening a named pipe would block.
         with suppress(OSError), open(path, errors="replace") as file:
-            return [line[:MAX_LINE] for line in file.read(MAX_BYTES).splitlines()]
+            lines = file.read(MAX_BYTES).splitlines()
+            starts = ((line, at) for line in lines for at in range(0, len(line), WINDOW // 2))
+            return [line[at : at + WINDOW] for line, at in starts]
     return []
 
 

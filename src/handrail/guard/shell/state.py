@@ -20,6 +20,7 @@ UNMARK = str.maketrans({OPEN: "{", COMMA: ",", CLOSE: "}"})
 MAX_FOLDERS = 16
 # A scope's variables also hold these, each under its prefix and its name.
 FUNCTION, ALIAS, UNEXPORTED = "function ", "alias ", "unexported "
+PENDING = "pending "  # With a number: the earlier commands that may run first, or never.
 
 
 class Command(NamedTuple):

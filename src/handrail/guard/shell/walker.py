@@ -6,6 +6,7 @@ that use it: `echo 'rm -r x' | sh` runs `rm`, and `git commit -m 'rm -r x'` does
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from tree_sitter import Node
 
@@ -17,6 +18,7 @@ from handrail.guard.shell.state import (
     BREAK,
     DOWNLOADED,
     FUNCTION,
+    PENDING,
     UNKNOWN,
     Command,
     Scope,
@@ -29,7 +31,13 @@ from handrail.shell.programs import SHELLS
 
 def commands(script: str, cwd: str, environment: Mapping[str, str]) -> list[Command]:
     """Return every command that a script may run. Raises TooComplex past a limit."""
-    return _walk(script, Scope.resume(cwd, environment)).commands
+    scope = Scope.resume(cwd, environment)
+    branch = scope.fork()
+    for key in [key for key in scope.variables if key.startswith(PENDING)]:
+        with suppress(TooComplex):  # It has been judged already.
+            _walk(environment[key], branch)
+        scope.merge(branch)
+    return _walk(script, scope).commands
 
 
 def scope_after(script: str, cwd: str, environment: Mapping[str, str], *, running: bool) -> Scope:
