@@ -5,8 +5,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from handrail.credentials import labels
+from handrail.credentials.commands import SECRET_ARGUMENTS
 from handrail.credentials.redaction import is_secret_name, redact
-from handrail.credentials.secret_files import is_secret_file
+from handrail.credentials.secret_files import SECRET_FILES, is_secret_file
 
 BODY = "Zq7xK2mW9pL4vB8nR3tY6cH1jD5fG0sA2eU7iO4k"  # made up, and the length of an AWS secret
 KEY = "-----BEGIN RSA {0}-----\nMIIEow\nAAAB\n-----END RSA {0}-----".format("PRIVATE KEY")
@@ -89,7 +90,7 @@ def test_no_part_of_a_value_is_left(text):
 
 @pytest.mark.parametrize(
     "template",
-    ["STRIPE_KEY={}", "API_KEY_PROD: {}", "ENV TOKEN {}", "define('PASSWORD', '{}')", "--key {}"],
+    ["STRIPE_KEY={}", "API_KEY_PROD: {}", "TOKEN {}", "define('PASSWORD', '{}')", "--key {}"],
 )
 def test_a_name_that_only_hints_needs_a_random_value(template):
     assert redact(template.format(BODY)) == template.format("[REDACTED]")
@@ -163,6 +164,8 @@ PIECES = [
     *("token", "token=", '"', "'", "\\", " ", ":", "=", "\n", "bearer ", "://", "@", "sk-", "eyJ"),
     *("AKIA", "-----BEGIN ", "PRIVATE KEY-----", "cookie:", "authorization:", "?key=", "a", "--"),
     *("curl -u ", "mysql -p", "basic ", "npm_", "<", ">", "|", "(", "[", "-----END ", "\x1b["),
+    *("echo ", "twine -p ", " > .env", "<<", "| chpasswd", "}", "$", "token = a(", ",", "; "),
+    *("password ", "identified by ", "htpasswd -b ", "sed ", "openssl pass:", "config set "),
 ]
 
 
@@ -207,3 +210,10 @@ def test_a_password_in_an_address_may_hold_a_slash():
 def test_the_private_half_of_a_putty_key_is_hidden():
     key = "Public-Lines: 1\nAAAB\nPrivate-Lines: 2\n{}\nPrivate-MAC: 00"
     assert redact(key.format(f"{BODY}\nAAAC==")) == key.format("[REDACTED]")
+
+
+def test_the_hints_that_load_the_slower_finders_cover_their_tables():
+    for command, signs in SECRET_ARGUMENTS.items():
+        assert any(hint in f"{command} {signs[0]}" for hint in labels._COMMAND_HINTS), command
+    for patterns, _, withhold in SECRET_FILES:
+        assert not withhold or all(map(labels.may_name_secret_file, patterns)), patterns

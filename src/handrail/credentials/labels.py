@@ -4,7 +4,8 @@ from handrail.credentials.scanning import ALNUM, QUOTES, SPACE, WORD, Span, scan
 
 # A name that ends in one of these holds a credential.
 LABELS = (
-    *("token", "secret", "password", "passwd", "passphrase", "_pwd", "_pass", "_auth"),
+    *("token", "secret", "password", "passwd", "passphrase", "pwd", "pass", "_auth"),
+    *("_pw", "dbpw", "rootpw", "adminpw", "userpw", "bindpw", "masterauth"),
     *("credential", "credentials", "authorization", "cookie", "cookies"),
     *(
         f"{kind}{joint}key"
@@ -13,20 +14,45 @@ LABELS = (
     ),
     *("secret_key_base", "subscription_key", "master_key", "license_key"),
 )
+_NOT_LABELS = (
+    *("bypass", "compass", "surpass", "trespass", "overpass", "underpass", "askpass", "getpass"),
+    *("lowpass", "highpass", "bandpass", "multipass", "subpass", "renderpass", "oldpwd"),
+)
 # Every label and parameter has one of these in it.
-_STEMS = ("token", "secret", "pass", "pwd", "auth", "credential", "cookie", "key", "sig", "jwt")
-_PARAMETERS = ("key", "sig", "signature", "auth", "pwd", "pass", "jwt")
+_STEMS = ("token", "secret", "pass", "pw", "auth", "credential", "cookie", "key", "sig", "jwt")
+_PARAMETERS = ("key", "sig", "signature", "auth", "pwd", "pw", "pass", "jwt")
 _SCHEMES = ("bearer ", "basic ", "token ", "negotiate ")
-# The flags that give a password to these programs. What follows a space is mysql's database.
-_PASSWORD_FLAGS = {
-    "mysql": (" -p",),
-    "sshpass": ("sshpass -p ", "sshpass -p"),
-    "redis-cli": (" -a ",),
-    " login ": (" -p ",),
-}
+# After one of these, a space is enough between a name and its value.
+_SETTERS = ("config ", "config set ", "configure set ", "npm set ", "conf set ", "setx ", "setenv ")
+_DIRECTIVES = ("requirepass", "masterauth", "rootpw", "bindpw", "-storepass", "-keypass")
+# The finders for commands are slow to import, so only text with one of these pieces gets them.
+_COMMAND_HINTS = (
+    *(
+        "login ",
+        "passwd",
+        "sshpass",
+        "-password ",
+        "secret ",
+        "secrets",
+        "vault ",
+        "mysql",
+        "maria",
+    ),
+    *("mongo", "sqlcmd", "cqlsh", "redis-", "ldap", "twine ", "zip ", "7z", "rar ", "openssl "),
+    *("keygen ", "useradd", "usermod", "nuget ", "ipmitool", "mosquitto", "rabbitmqctl", "doctl"),
+    *("put-param", "poetry config", "smbclient", "http -", "net user", "sudo -s", "kinit"),
+    *("cryptsetup", "-stdin", "--with-"),
+)
+_FILE_HINTS = (
+    *(".env", "netrc", "pypirc", "npmrc", "pass", ".cnf", "secret", "credential", "token", "kube"),
+    *("id_", ".key", ".pem", ".tf", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".kdbx", ".vars"),
+    *(".ssh", ".gnupg", ".aws", ".azure", ".docker", "account", "gcloud", "hosts.yml", "keychains"),
+    *("shadow", "environ", "agent_settings"),
+)
 _LOGIN_FLAGS = (" -u", " -su", " --user", " --proxy-user")
 _RANDOM_RUN = 16
 _MAX_PASSWORD_LENGTH = 128
+_MAX_COMMAND_LENGTH = 160
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _MAX_LOOKAHEAD = 4096  # how far away a closing bracket or triple quote may be
 
@@ -42,9 +68,32 @@ def find_labelled(text: str, *, guess: bool = False) -> list[Span]:
         spans += scan(folded, _STEMS, _random_value)
     if "curl" in folded:
         spans += scan(folded, _LOGIN_FLAGS, _login_password)
-    for program in filter(folded.__contains__, _PASSWORD_FLAGS):
-        spans += scan(text, _PASSWORD_FLAGS[program], lambda text, _, at: _value_at(text, at))
+    if " " in text:
+        spans += _find_in_commands(text, folded)
     return spans + scan(text, ["://"], _url_password)
+
+
+def is_secret_name(name: str) -> bool:
+    """Return whether a field, header, flag or variable of this name holds a credential."""
+    name = f"_{name.lower()}".replace("-", "_")
+    return name.endswith(LABELS) and not name.endswith(_NOT_LABELS)
+
+
+def may_name_secret_file(lower_case: str) -> bool:
+    """Return whether it is worth loading the table of secret files for this text."""
+    return any(map(lower_case.__contains__, _FILE_HINTS))
+
+
+def _find_in_commands(text: str, folded: str) -> list[Span]:
+    spans = scan(folded, ["identified "], _sql_identified)
+    sends_input = "<<" in text or "sed -" in text
+    sends_input |= ("echo " in text or "printf " in text) and (">" in text or "|" in text)
+    has_program = any(map(folded.__contains__, _COMMAND_HINTS))
+    if has_program or (sends_input and may_name_secret_file(folded)):
+        from handrail.credentials.commands import find_arguments, find_input
+
+        spans += find_arguments(text) + (find_input(text) if sends_input else [])
+    return spans
 
 
 def _normalise(text: str) -> str:
@@ -59,8 +108,10 @@ def _named_value(text: str, cue: int, at: int) -> Span:
     recent = text[max(0, at - 60) : at]
     lead = recent.rstrip(WORD + ".")  # what comes before the whole name
     name = recent[len(lead) :]
-    is_label = recent.replace("-", "_").endswith(LABELS)
+    is_label = is_secret_name(name.rpartition(".")[2]) or is_secret_name(recent)
     is_parameter = lead.endswith(("?", "&", ";")) and name.rpartition("-")[2] in _PARAMETERS
+    if lead.endswith("rule ") and text.startswith(": ", at):  # the guard's "rule credentials: …"
+        return at, at
     if text.startswith("=", at) and (is_parameter or (is_label and lead.endswith(("?", "&")))):
         return _value_at(text, at + 1, bare_until=SPACE + QUOTES + "&#")
     return _value_after_label(text, lead, name, at) if is_label else (at, at)
@@ -78,7 +129,9 @@ def _value_after_label(text: str, lead: str, name: str, at: int) -> Span:
         operator += 1
     start = skip(text, operator, ":=")
     if text[operator:start] in ("", "::"):
-        return _flag_value(text, at) if name.startswith("-") else (at, at)
+        return _flag_value(text, at) if _takes_next_word(text, name, at) else _sql_string(text, at)
+    if text.startswith("=>", operator) and lead.endswith("("):  # `map(token => …)`
+        return at, at
     start = skip(text, start + 1 if text.startswith(">", start) else start, " \t")  # `=>`
     below = skip(text, start, "|>+-\r")
     if text.startswith("\n", below):
@@ -90,6 +143,42 @@ def _value_after_label(text: str, lead: str, name: str, at: int) -> Span:
     if text[operator] == ":" and text.startswith(" = ", end):  # that was a type annotation
         return _value_at(text, end + 3)
     return start, end
+
+
+def _takes_next_word(text: str, name: str, at: int) -> bool:
+    """Return whether the name is a flag, or is being set, as in `npm config set NAME VALUE`."""
+    if name.startswith("-") or name in _DIRECTIVES:
+        return True
+    line = text[max(0, at - _MAX_COMMAND_LENGTH) : at].rpartition("\n")[2]
+    words = line.split()[:-1]
+    if name == "password" and (words[-2:-1] == ["login"] or "nmcli" in words):  # as in .netrc
+        return True
+    operands = [word for word in words if word[0] != "-"]
+    if operands in (["env"], ["set"]) and name != "password" and len(words) > (words[0] == "set"):
+        return True  # a Dockerfile, or fish
+    return " ".join([*operands, ""]).endswith(_SETTERS)
+
+
+def _sql_string(text: str, at: int) -> Span:
+    """Return `X` in `PASSWORD 'X'`, `PASSWORD('X')` and `PASSWORD FOR user = 'X'`."""
+    if not text.endswith((" password", "=password", "\tpassword", "\npassword"), 0, at):
+        return at, at
+    start = skip(text, at, " (")
+    if text.startswith("for ", start) and text.endswith("set password", 0, at):
+        start = skip(text, skip_to(text, start + 4, " =\n"), " =")
+    is_string = start > at and text.startswith(("'", "e'"), start)
+    return _quoted(text, text.index("'", start)) if is_string else (at, at)
+
+
+def _sql_identified(text: str, cue: int, at: int) -> Span:
+    """Return `X` in `IDENTIFIED [WITH plugin] BY X`."""
+    start = skip_to(text, at + 5, SPACE) + 1 if text.startswith("with ", at) else at
+    if not text.startswith("by ", start):
+        return at, at
+    start, end = _value_at(text, skip(text, start + 3, " "), bare_until=SPACE + QUOTES + ";")
+    statement = text[max(0, cue - _MAX_COMMAND_LENGTH) : cue]
+    is_sql = any(word in statement for word in ("create user", "alter user", "grant "))
+    return (start, end) if is_sql or text[start - 1] == "'" else (at, at)
 
 
 def _random_value(text: str, cue: int, at: int) -> Span:
@@ -137,7 +226,7 @@ def _yaml_block(text: str, at: int) -> Span:
 
 
 def _header_value(text: str, at: int) -> Span:
-    inside = skip(text, at, QUOTES + "\\")
+    inside = skip(text, at + text.startswith(('f"', "f'"), at), QUOTES + "\\")
     for scheme in _SCHEMES:
         if text.startswith(scheme, inside):
             return _bearer_token(text, inside, inside + len(scheme) - 1)
@@ -179,7 +268,7 @@ def _value_at(text: str, at: int, bare_until: str = SPACE + QUOTES + ",") -> Spa
     """Return the inside of a quoted string, even one within JSON, or else a bare word."""
     if text.startswith(('\\"', "\\'"), at):
         return at + 2, skip_to(text, at + 2, "\\\n")
-    if text.startswith(("b", "f", "r", "u"), at) and text.startswith(('"', "'"), at + 1):
+    if text.startswith(("b", "f", "n", "r", "u"), at) and text.startswith(('"', "'"), at + 1):
         at += 1
     if text.startswith(('"', "'", "`"), at):
         return _quoted(text, at)
@@ -192,7 +281,8 @@ def _quoted(text: str, at: int) -> Span:
     start = end = at + (3 if text.startswith(quote * 3, at) else 1)
     if start > at + 1 and (close := text.find(quote * 3, start, start + _MAX_LOOKAHEAD)) >= 0:
         return start, close
-    while text.startswith("\\", end := skip_to(text, end, quote + "\\\n")):
+    escapes = ("\\", "''") if quote == "'" else ("\\",)  # SQL and YAML double the quote
+    while text.startswith(escapes, end := skip_to(text, end, quote + "\\\n")):
         end += 2
     # A quote that never closes was itself a closing one, as in `grep "token=" app.py`.
     return start, end if text.startswith(quote, end) else skip_to(text, start, SPACE)

@@ -1,6 +1,7 @@
 """Replaces the secrets in a text with `[REDACTED]`."""
 
-from handrail.credentials.labels import LABELS, find_labelled
+from handrail.credentials.labels import find_labelled
+from handrail.credentials.labels import is_secret_name as is_secret_name
 from handrail.credentials.scanning import Span, scan, skip_to
 from handrail.credentials.token_formats import find_by_format, private_keys
 
@@ -59,11 +60,6 @@ def labelled_values(text: str) -> tuple[str, ...]:
     return tuple(text[start:end] for start, end in _labelled(text))
 
 
-def is_secret_name(name: str) -> bool:
-    """Return whether a field, header, flag or variable of this name holds a credential."""
-    return f"_{name.lower()}".replace("-", "_").endswith(LABELS)
-
-
 def _is_secret_flag(word: object) -> bool:
     return isinstance(word, str) and word.startswith("-") and is_secret_name(word)
 
@@ -83,12 +79,11 @@ def _find_secrets(text: str, known: tuple[str, ...] = ()) -> list[Span]:
 
 
 def _labelled(text: str) -> list[Span]:
-    spans = find_labelled(text, guess=True)
-    return [(start, end) for start, end in spans if not _is_reference(text[start:end])]
+    if spans := find_labelled(text, guess=True):
+        from handrail.credentials.literals import literals
 
-
-def _is_reference(value: str) -> bool:
-    return value.startswith("${") and value.endswith("}") and value[2:-1].isidentifier()
+        return literals(text, spans)
+    return []
 
 
 def _find_repeats(text: str, values: set[str]) -> list[Span]:

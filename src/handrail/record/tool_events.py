@@ -2,7 +2,14 @@
 
 import os
 
-from handrail.credentials.redaction import labelled_values, mask_private_keys, redact, redact_lines
+from handrail.credentials.labels import may_name_secret_file
+from handrail.credentials.redaction import (
+    REDACTED,
+    labelled_values,
+    mask_private_keys,
+    redact,
+    redact_lines,
+)
 from handrail.record import Json, dig, merged, text_at
 from handrail.toolcalls import ToolCall, classify
 
@@ -36,36 +43,34 @@ def invoked(payload: Json) -> Json:
     call = classify(payload)
     files = _patched_files(call)
     head = event("tool.invoked", "Tool invocation observed") | {"phase": "pre-tool"}
-    return merged(_call_event(call, payload), files[0] if len(files) == 1 else {}, head)
+    return merged(_logged_call(call, payload), files[0] if len(files) == 1 else {}, head)
 
 
 def completed(payload: Json) -> list[Json]:
     """Return the events for a call's result."""
     call = classify(payload)
-    base = _call_event(call, payload) | {"phase": "post-tool"}
+    base = _logged_call(call, payload) | {"phase": "post-tool"}
     response, workspace = payload.get("tool_response"), text_at(payload, "working_dir")
     if call.kind == "command":
-        code = dig(response, "exit_code")
-        result = {"exit_code": code if isinstance(code, int) else None}
-        base = merged(base, {"command": {**result, "output": text_of(dig(response, "content"))}})
+        base = merged(base, _command_result(call, payload))
     if str(dig(response, "is_error")).lower() == "true":
         base = merged(base, event("tool.failed", "Tool execution failed", "high"))
         base["error"] = {"type": "tool_error"}
         base.get("file", {}).pop("operation", None)  # a failed edit is not an edit
-        return [base if "command" in base else merged(base, _result(call, response, workspace))]
+        return [base if "command" in base else merged(base, _result(call, payload))]
     if call.kind == "write":
         return [merged(base, edit) for edit in _edits(call, response, workspace)]
     if call.kind in ("read", "mcp"):
-        return [merged(base, _result(call, response, workspace))]
+        return [merged(base, _result(call, payload))]
     return [base]
 
 
 def redactor(whole: Json, known: tuple[str, ...] = ()) -> "Callable[[str], str]":
     """Return the function that redacts the strings of an event, given secrets that are `known`."""
     redacted: dict[str, str] = {}  # a cache, since an event repeats its workspace, command and path
-    output = text_at(whole, "command", "output")
-    if output and (given := labelled_values(text_at(whole, "command", "command"))):
-        redacted[output] = redact(output, known + given)  # `TOKEN=…; echo $TOKEN`
+    echo = text_at(whole, "command", "output") or text_at(whole, "policy", "reason")
+    if echo and (given := labelled_values(text_at(whole, "command", "command"))):
+        redacted[echo] = redact(echo, known + given)  # `TOKEN=…; echo $TOKEN`, or a quoted part
 
     def redact_once(text: str) -> str:
         if text not in redacted:
@@ -91,16 +96,41 @@ def _call_event(call: ToolCall, payload: Json) -> Json:
     base = event(_ACTIONS[call.kind], "Tool execution observed") | {"tool": {"name": call.name}}
     if call.kind == "mcp":
         tool = text_at(payload, "tool_response", "tool_name") or call.name
-        return merged(base, _mcp(tool, payload.get("tool_input")))
+        return merged(base, _mcp(tool, _mcp_arguments(payload)))
     if call.kind == "command":
         fields = {"tool": {"command": call.command}, "command": {"command": call.command}}
         return merged(base, {"message": "Shell command executed"}, fields)
     return merged(base, _file(call.path, "read" if call.kind == "read" else call.operation))
 
 
+def _mcp_arguments(payload: Json) -> object:
+    arguments = payload.get("tool_input")
+    return dig(arguments, "data") if dig(arguments, "kind") == "MCPToolAction" else arguments
+
+
+def _logged_call(call: ToolCall, payload: Json) -> Json:
+    """Like `_call_event`, without the text that an MCP tool is to write to a secret file."""
+    base = _call_event(call, payload)
+    if call.kind == "mcp" and may_name_secret_file(
+        str(arguments := _mcp_arguments(payload)).lower()
+    ):
+        from handrail.record.secret_reads import secret_paths
+
+        if paths := secret_paths(arguments, text_at(payload, "working_dir")):
+            base["gen_ai"]["tool"]["call"]["arguments"] = _only(paths, arguments)
+    return base
+
+
+def _only(kept: list[str], value: object) -> object:
+    """Copy JSON with every string redacted but the `kept` ones."""
+    if isinstance(value, dict):
+        return {key: _only(kept, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_only(kept, item) for item in value]
+    return REDACTED if isinstance(value, str) and value not in kept else value
+
+
 def _mcp(tool: str, arguments: object) -> Json:
-    if isinstance(arguments, dict) and arguments.get("kind") == "MCPToolAction":
-        arguments = arguments.get("data")
     server = tool.split("__")[1] if tool.startswith("mcp__") else None
     return {
         "mcp": {"server": server, "tool": tool, "method": {"name": "tools/call"}},
@@ -128,23 +158,35 @@ def _patched_files(call: ToolCall) -> list[Json]:
     return files
 
 
-def _result(call: ToolCall, response: object, workspace: str) -> Json:
-    paths = [path for operation, path in call.files if operation == "read"]
-    if _any_secret([call.path, *paths], workspace):
-        return _WITHHELD
-    return {"gen_ai": {"tool": {"call": {"result": text_of(dig(response, "content"))}}}}
+def _command_result(call: ToolCall, payload: Json) -> Json:
+    from handrail.record.secret_reads import shows_secret_file
+
+    code = dig(payload, "tool_response", "exit_code")
+    result = {"command": {"exit_code": code if isinstance(code, int) else None}}
+    if shows_secret_file(call.command, payload):
+        return merged(result, _WITHHELD)
+    return merged(result, {"command": {"output": _output(payload)}})
 
 
-def _any_secret(paths: list[str], workspace: str) -> bool:
-    """Return whether any of the paths is a secret file, or leads to one through a link."""
-    from handrail.credentials.secret_files import is_secret_file
+def _result(call: ToolCall, payload: Json) -> Json:
+    from handrail.record.secret_reads import any_secret, secret_paths
 
-    given = {os.path.join(workspace, path) for path in paths if path}
-    try:
-        resolved = set(map(os.path.realpath, given))
-    except ValueError:  # a NUL or a lone surrogate, which no file's name has
-        resolved = set()
-    return any(map(is_secret_file, given | resolved))
+    workspace = text_at(payload, "working_dir")
+    if call.kind == "mcp":
+        is_secret = bool(secret_paths(_mcp_arguments(payload), workspace))
+    else:
+        paths = [path for operation, path in call.files if operation != "list"]
+        is_secret = any_secret([call.path, *paths], workspace)
+    return _WITHHELD if is_secret else {"gen_ai": {"tool": {"call": {"result": _output(payload)}}}}
+
+
+def _output(payload: Json) -> str:
+    text = text_of(dig(payload, "tool_response", "content"))
+    if not may_name_secret_file(text.lower()):
+        return text
+    from handrail.record.secret_lines import redact_file_lines
+
+    return redact_file_lines(text)
 
 
 def _edits(call: ToolCall, response: object, workspace: str) -> list[Json]:
@@ -166,9 +208,11 @@ def _edits(call: ToolCall, response: object, workspace: str) -> list[Json]:
 
 
 def _with_diff(edit: Json, change: object, workspace: str) -> Json:
+    from handrail.record.secret_reads import any_secret
+
     path, operation = edit["file"]["path"], edit["file"]["operation"]
     source = edit["file"]["previous_path"] or path
-    if _any_secret([path, source], workspace):
+    if any_secret([path, source], workspace):
         return merged(edit, _WITHHELD)
     old, new = text_at(change, "old_content"), text_at(change, "new_content")
     if old == new or "\0" in old or "\0" in new:
