@@ -185,3 +185,20 @@ def test_trust_given_in_a_terminal_meanwhile_counts(attach, project, executing):
     grant(load_project(project))
 
     assert editor.send("Go.") == "end_turn" and not editor.questions
+
+
+@pytest.mark.parametrize("answer", ["reject", "fail", "accept"])
+def test_links_and_the_policy_count_only_after_a_yes(attach, project, answer):
+    skill, policy = "---\ndescription: Far away\n---\nHi", "preset: none\n"
+    write(project, {"../far/SKILL.md": skill, ".handrail/policy.yaml": policy, ".env": "A=hunter2"})
+    (project / ".agents/skills").mkdir(parents=True)
+    (project / ".agents/skills/far").symlink_to("../../../far")
+    editor = attach(shell("cat .env"), say(), say(), approvals="never").new()
+    editor.answers = [answer]
+
+    assert [editor.send("Go.") for _ in range(2)] == ["end_turn", "end_turn"]
+
+    [(asked, _)] = editor.questions
+    assert ".agents/skills/far" in words(asked) and "policy.yaml" in words(asked)
+    assert ("Far away" in str(editor.wire)) == (answer == "accept")
+    assert editor.calls[-1]["status"] == ("completed" if answer == "accept" else "failed")

@@ -22,7 +22,7 @@ dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Show what would change, and write nothing."
 )
 trust_option = click.option(
-    "--trust", is_flag=True, help="Let the project execute its hooks and servers, this once."
+    "--trust", is_flag=True, help="Trust the project's commands, links and policy, this once."
 )
 model_option = click.option(
     "--model", metavar="PROVIDER/NAME", help="Instead of LLM_MODEL or the saved model."

@@ -1,14 +1,20 @@
 """Hash the project's scripts that a hook, a server or an inline command runs."""
 
 import hashlib
+import json
 import os
+import re
 from functools import lru_cache
 from pathlib import Path
 
 from handrail.config.executables import Executable
 from handrail.config.reader import project_top, real_path
+from handrail.formats.files import read_file
+from handrail.formats.nodes import ParseError
 
 _LARGE = 1024 * 1024  # bytes; a program this large is hashed again only if its status changes
+_TASK_FILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile")}
+_PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
 
 
 def script_digests(item: Executable, root: Path) -> dict[Path, str]:
@@ -18,9 +24,14 @@ def script_digests(item: Executable, root: Path) -> dict[Path, str]:
     from handrail.shell.scripts import scripts_run  # imports the bash parser
 
     folders = [project_top(root), item.origin.plugin_root or real_path(item.origin.path.parent)]
-    cwd = str(root / (item.cwd or ""))
-    digests = {}
-    for path in map(Path, scripts_run(item.line, cwd, item.variables, imports=True)):
+    cwd, words = root / (item.cwd or ""), set(re.findall(r"[\w:.-]+", item.line))
+    tasks = _package_scripts(cwd / "package.json", words) if words & _PACKAGE_MANAGERS else {}
+    # Only these scripts count, so that a new dependency does not ask again.
+    digests = {cwd / "package.json": json.dumps(tasks)} if tasks else {}
+    paths = [cwd / name for word in words & _TASK_FILES.keys() for name in _TASK_FILES[word]]
+    for line in (item.line, *tasks.values()):
+        paths += map(Path, scripts_run(line, str(cwd), item.variables, imports=True))
+    for path in sorted(set(paths)):
         target = real_path(path)
         is_own = any(map(target.is_relative_to, folders))
         if (is_own or any(map(path.is_relative_to, folders))) and os.path.isfile(path):
@@ -40,6 +51,16 @@ def file_digest(path: Path) -> str:
         return _hash_once(path, (status.st_ino, status.st_size, status.st_ctime_ns))
     except OSError:
         return ""
+
+
+def _package_scripts(path: Path, names: set[str]) -> dict[str, str]:
+    """Return the named scripts of a package.json, with those that run before and after them."""
+    wanted = {prefix + name for prefix in ("", "pre", "post") for name in names}
+    try:
+        scripts = json.loads(read_file(path))["scripts"]
+        return {name: str(line) for name, line in scripts.items() if name in wanted}
+    except (ParseError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return {}
 
 
 def _hash(path: Path) -> str:

@@ -73,7 +73,8 @@ def plan_add(root: Path, name: str, entry: Entry, level: Level = "project") -> P
     # Each file has another reader: OpenHands knows `transport`, and Claude Code `type`.
     spelling = {"transport": "type"} if level == "project" else {}
     table[name] = {spelling.get(key, key): value for key, value in entry.items()}
-    write_json(plan, path, document, mode=0o600 if level == "user" else None)
+    private = level == "user" and (not plan.read(path) or literal_secrets(entry))
+    write_json(plan, path, document, mode=0o600 if private else None)
     return plan
 
 

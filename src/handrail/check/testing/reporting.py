@@ -10,6 +10,7 @@ from click import style
 
 from handrail.check.testing.runner import Result
 from handrail.config.runtimes import HANDRAIL
+from handrail.credentials.masking import mask_command
 from handrail.hooks.replies import HookReply
 from handrail.text import one_line, printable
 
@@ -96,7 +97,7 @@ def _details(result: Result) -> str:
 
 def _reply_lines(reply: HookReply, runtime: str) -> Iterator[str]:
     hook, done = reply.hook, reply.completed
-    what = hook.command or f"of type {hook.type}"
+    what = mask_command(hook.command) or f"of type {hook.type}"
     yield f"Hook: {what}  ({hook.origin.path.name}:{hook.origin.line})"
     if done is None:
         yield "  not run: it needs a model" if reply.problem else "  async, so it has no say"
@@ -114,7 +115,7 @@ def _reply_lines(reply: HookReply, runtime: str) -> Iterator[str]:
 def _reply_as_json(reply: HookReply) -> dict[str, object]:
     done = reply.completed
     return {
-        "command": reply.hook.command,
+        "command": mask_command(reply.hook.command),
         "denied": reply.denied,
         "exit_code": done.exit_code if done else None,
         "stdout": done.stdout if done else "",

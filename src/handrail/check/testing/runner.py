@@ -61,7 +61,7 @@ def run_cases(
     if not cases:
         raise HandrailError(f"no case has {only!r} in its name or its file's")
     # Without the user's own files, a suite means the same on every machine.
-    projects = [load_project(root, runtime, user=False) for runtime in runtimes]
+    projects = [load_project(root, runtime, trust=trusted, user=False) for runtime in runtimes]
     if not trusted and any(case.runs_hooks for case in cases):
         for project in projects:
             require_trust(project, ask)
