@@ -1,6 +1,10 @@
-"""Handrail's and OpenHands' user-level directories, as strings: the hook cannot afford pathlib."""
+"""User-level directories, and private files in them. Paths are strings: pathlib is slow to load."""
 
+import fcntl
 import os
+import time
+
+_LOCK_TIMEOUT = 3.0
 
 
 def state_dir() -> str:
@@ -33,6 +37,36 @@ def write_state(text: str | bytes, *parts: str) -> None:
     finally:
         if os.path.exists(temporary):
             os.unlink(temporary)
+
+
+def append_line(path: str, line: str, *, locked: bool) -> None:
+    """Append a line to a private file. With no other writer, undo a write that was cut short."""
+    data = line.encode() + b"\n"
+    file = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+    try:
+        before = os.fstat(file)
+        if before.st_mode & 0o077 and before.st_uid == os.getuid():
+            os.fchmod(file, 0o600)
+        if before.st_size and os.pread(file, 1, before.st_size - 1) != b"\n":
+            data = b"\n" + data  # somebody else's text, or a fragment that was not ours to remove
+        if os.write(file, data) < len(data):
+            if locked:
+                os.ftruncate(file, before.st_size)
+            raise OSError("the disk is full")
+    finally:
+        os.close(file)
+
+
+def acquire_lock(lock: int, kind: int) -> bool:
+    """Take a file lock, and return False if that times out."""
+    deadline = time.monotonic() + _LOCK_TIMEOUT
+    while time.monotonic() < deadline:
+        try:
+            fcntl.flock(lock, kind | fcntl.LOCK_NB)
+            return True
+        except BlockingIOError:
+            time.sleep(0.002)
+    return False
 
 
 def openhands_dir() -> str:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 Json = dict[str, "Any"]
+TRUNCATED = "...[truncated]"  # marks where text was cut
 
 
 def dig(value: object, *keys: str) -> "Any":

@@ -14,44 +14,41 @@ import sys
 from contextlib import suppress
 
 from handrail.errors import HandrailError
+from handrail.places import acquire_lock, append_line
 from handrail.record import Json, dig, merged, segments
-from handrail.record.log import acquire_lock, retention, write_line
 from handrail.record.reading import Segment, list_segments, parse_event, segment_lines
 
 _INLINE_BYTES = 16 * 1024 * 1024  # about a fifth of a second
 _LEVEL = 3
 
 
-def archive_soon(log: str) -> None:
+def archive_soon(log: str, keep: int | None) -> None:
     """Archive now if that is quick, or else in a process that the hook does not wait for."""
-    with suppress(OSError):  # as on a full disk: the segments stay as they are
-        expiring = sum(segment.size for segment in _past_retention(log))
+    with suppress(OSError, HandrailError):  # as on a full disk: the segments stay as they are
+        expiring = sum(segment.size for segment in _past_retention(log, keep))
         if max(expiring, sum(map(os.path.getsize, _uncompressed(log)))) <= _INLINE_BYTES:
-            return archive(log)
+            return archive(log, keep)
         command = ["/bin/sh", "-c", '"$@" </dev/null >/dev/null 2>&1 &', "sh"]
-        command += [sys.executable, "-P", "-m", __name__, log]
+        command += [sys.executable, "-P", "-m", __name__, log, str(keep or 0)]
         subprocess.run(command, check=False, start_new_session=True)
 
 
-def archive(log: str) -> None:
-    """Expire and compress until nothing is left to do, unless another process is at it."""
+def archive(log: str, keep: int | None) -> None:
+    """Compress, and `keep` only so many closed segments, unless another process is at it."""
     lock_path = f"{log}.archiving.lock"
     with open(lock_path, "wb", opener=_open_private) as lock, suppress(BlockingIOError):
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        _expire(log)
+        _expire(log, keep)
         while (paths := _uncompressed(log)) and all(_compress(log, path) for path in paths):
-            _expire(log)
+            _expire(log, keep)
 
 
-def _past_retention(log: str) -> list[Segment]:
-    with suppress(ValueError, HandrailError):  # with bad settings, delete nothing
-        if archives := retention()[1]:
-            return [each for each in list_segments(log) if each.path != log][:-archives]
-    return []
+def _past_retention(log: str, keep: int | None) -> list[Segment]:
+    return [each for each in list_segments(log) if each.path != log][:-keep] if keep else []
 
 
-def _expire(log: str) -> None:
-    for segment in _past_retention(log):
+def _expire(log: str, keep: int | None) -> None:
+    for segment in _past_retention(log, keep):
         with suppress(HandrailError):  # a damaged one stays, since its usage cannot be kept
             _keep_usage(log, segment)
             for path in filter(None, (segment.rest, segment.path)):
@@ -64,7 +61,7 @@ def _keep_usage(log: str, segment: Segment) -> None:
     lines = (line for line, _ in segment_lines(log, segment) if b'"usage"' in line)
     events = [_usage_of(e) for e in map(parse_event, lines) if dig(e, "gen_ai", "usage")]
     line = json.dumps({"segment": segment.name, "events": events}, separators=(",", ":"))
-    write_line(segments.usage_path(log), line, locked=True)
+    append_line(segments.usage_path(log), line, locked=True)
     with open(segments.usage_path(log), "rb") as file:
         os.fsync(file.fileno())
 
@@ -112,4 +109,4 @@ def _open_private(path: str, flags: int) -> int:
 
 
 if __name__ == "__main__":
-    archive(sys.argv[1])
+    archive(sys.argv[1], int(sys.argv[2]))

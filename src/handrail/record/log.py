@@ -2,14 +2,12 @@
 
 import fcntl
 import os
-import time
 
-from handrail.places import make_private_folder, state_dir
+from handrail.places import acquire_lock, append_line, make_private_folder, state_dir
 from handrail.record import fast_json
 
 _MAX_BYTES = 10 * 1024 * 1024
 _RANGES = {"max_bytes": (1024, 2**40), "archives": (1, 10**9)}
-_LOCK_TIMEOUT = 3.0
 
 
 def log_path(chosen: str | None = None) -> str:
@@ -39,27 +37,15 @@ def append(path: str, lines: list[str], rests: dict[str, str] | None = None) -> 
                 if rests and line in rests:  # first, so that whoever reads the line finds it
                     from handrail.record.segments import live_number, rest_path
 
-                    write_line(rest_path(path, live_number(path)), rests[line], locked=locked)
+                    append_line(rest_path(path, live_number(path)), rests[line], locked=locked)
             finally:
-                write_line(path, line, locked=locked)
+                append_line(path, line, locked=locked)
     finally:
         os.close(lock)
     if rotated:
         from handrail.record.archiving import archive_soon
 
-        archive_soon(path)
-
-
-def acquire_lock(lock: int, kind: int) -> bool:
-    """Take a file lock, and return False if that times out."""
-    deadline = time.monotonic() + _LOCK_TIMEOUT
-    while time.monotonic() < deadline:
-        try:
-            fcntl.flock(lock, kind | fcntl.LOCK_NB)
-            return True
-        except BlockingIOError:
-            time.sleep(0.002)
-    return False
+        archive_soon(path, retention()[1])
 
 
 def retention() -> tuple[int, int | None]:
@@ -110,21 +96,3 @@ def _drop_partial_line(path: str) -> int:
                 break
         is_ours = end < size and b'{"timestamp":'.startswith(os.pread(file.fileno(), 13, end))
         return file.truncate(end) if is_ours else size
-
-
-def write_line(path: str, line: str, *, locked: bool) -> None:
-    """Append a line to a private file. With no other writer, undo a write that was cut short."""
-    data = line.encode() + b"\n"
-    file = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
-    try:
-        before = os.fstat(file)
-        if before.st_mode & 0o077 and before.st_uid == os.getuid():
-            os.fchmod(file, 0o600)
-        if before.st_size and os.pread(file, 1, before.st_size - 1) != b"\n":
-            data = b"\n" + data  # somebody else's text, or a fragment that was not ours to remove
-        if os.write(file, data) < len(data):
-            if locked:
-                os.ftruncate(file, before.st_size)
-            raise OSError("the disk is full")
-    finally:
-        os.close(file)

@@ -1,7 +1,7 @@
 """Turns an event into a log line: redacts it, hashes its content, and truncates it to fit."""
 
 from handrail.credentials.redaction import REDACTED, redact_json
-from handrail.record import Json, dig, fast_json, text_at
+from handrail.record import TRUNCATED, Json, dig, fast_json, text_at
 from handrail.record.tool_events import redactor
 
 TYPE_CHECKING = False
@@ -11,7 +11,6 @@ if TYPE_CHECKING:
 STRING_BYTES = 4096
 LINE_BYTES = 65536
 _LONG_LINE = 240
-TRUNCATED = "...[truncated]"
 _ID_BYTES = len(',"id":""') + 36
 _LARGE_FIELDS = (
     ("file", "diff"),

@@ -11,8 +11,8 @@ from io import BufferedReader
 from typing import NamedTuple
 
 from handrail.errors import HandrailError
+from handrail.places import acquire_lock
 from handrail.record import Json, segments
-from handrail.record.log import acquire_lock
 from handrail.record.log_line import LINE_BYTES
 
 

@@ -4,8 +4,7 @@ The rest of an event is one JSON line in a file beside the log. It continues a c
 not repeat its start, so what is scrubbed from the log by hand has no second copy there.
 """
 
-from handrail.record import Json, dig, fast_json
-from handrail.record.log_line import TRUNCATED
+from handrail.record import TRUNCATED, Json, dig, fast_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
