@@ -154,3 +154,15 @@ def test_damaged_files_cost_only_themselves(saved):
     hook(STOP)
     assert len(logged("agent.response")) == 2
     assert len(logged("tool.completed")) == 1
+
+
+def test_a_secret_file_that_a_sub_agent_read_is_withheld(saved):
+    for path in saved.glob("subagents/*/events/*.json"):
+        value = json.loads(path.read_text())
+        if value.get("tool_name") == "terminal":
+            call = value.get("action") or value["observation"]
+            call |= {"command": "cat .env", "content": [{"type": "text", "text": "plainvalue"}]}
+            path.write_text(json.dumps(value))
+    hook(STOP)
+    assert logged("command.executed")[0]["command"] == {"command": "cat .env", "exit_code": 0}
+    assert "plainvalue" not in Path(log_path()).read_text()

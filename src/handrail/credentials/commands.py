@@ -10,6 +10,7 @@ _PAIRS = "each NAME=VALUE"
 # A command, and what announces its secret: a flag, a word, or a position among the operands.
 SECRET_ARGUMENTS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("mysql", "mysqldump", "mysqlimport", "mysqlsh"), (_ATTACHED_P,)),
+    **dict.fromkeys(("mysqlcheck", "mysqlshow", "mysqlpump", "mysqlbinlog"), (_ATTACHED_P,)),
     **dict.fromkeys(("mariadb", "mariadb-dump", "7z", "7za", "rar", "unrar"), (_ATTACHED_P,)),
     **dict.fromkeys(("mongo", "mongosh", "mongodump", "mongorestore"), ("-p",)),
     **dict.fromkeys(("mongoexport", "mongoimport", "cqlsh", "twine", "login"), ("-p",)),
@@ -90,9 +91,10 @@ def _commands(text: str, name: str) -> list[tuple[int, list[Span]]]:
     """Return where each call of the command starts, and its arguments."""
     calls = []
     end = 0
-    while (start := text.find(name + " ", end)) >= 0:
+    while (start := text.find(name, end)) >= 0:
         end = start + len(name)
-        if start == 0 or text[start - 1] not in WORD + ".":
+        end += len(".exe") * text.startswith(".exe", end)
+        if text.startswith((" ", "\t"), end) and (start == 0 or text[start - 1] not in WORD + "."):
             words = _words(text, end)
             calls.append((start, words))
             end = words[-1][1] if words else end
@@ -100,14 +102,17 @@ def _commands(text: str, name: str) -> list[tuple[int, list[Span]]]:
 
 
 def _words(text: str, at: int) -> list[Span]:
-    """Return the words from here to the end of the command, or to its first redirection."""
+    """Return the words from here to the end of the command, without its redirections."""
     words = []
     while True:
         start = skip(text, at, " \t")
         if text.startswith("\\\n", start):
             at = start + 2
             continue
-        if (at := _word_end(text, start)) > start:
+        operator = skip(text, start, "012")
+        if text.startswith(("<", ">"), operator) and not text.startswith("<<", operator):
+            at = _word_end(text, skip(text, skip(text, operator, "<>&"), " \t"))
+        elif (at := _word_end(text, start)) > start:
             words.append((start, at))
         if not text.startswith((" ", "\t", "\\\n"), at):
             return words
@@ -115,6 +120,9 @@ def _words(text: str, at: int) -> list[Span]:
 
 def _word_end(text: str, start: int) -> int:
     at = start
+    for opening, closing in (("$(", ")"), ("`", "`")):  # a substitution is one word
+        if text.startswith(opening, start):
+            at = text.find(closing, start + 1, start + _MAX_LINE) + 1 or start
     while (at := skip_to(text, at, SPACE + _ENDS_COMMAND + "<>\"'\\")) < len(text):
         quote = text[at : at + 2] if text.startswith('\\"', at) else text[at]  # `\"` within JSON
         if quote == "\\" and not text.startswith("\n", at + 1):
@@ -199,7 +207,7 @@ def _openssl_password(text: str, cue: int, at: int) -> Span:
 def _destination(rest: str) -> str:
     """Return the pipes and redirections at the start of what follows a command's last word."""
     rest = rest.replace("\\\n", " ").replace("|\n", "| ").lstrip(" \t")
-    if not rest.startswith(("|", ">", "1>")):
+    if not rest.startswith(("|", ">", "1>", "2>")):
         return ""
     return rest[: skip_to(rest, 0, "\n;`")].partition("&&")[0].partition("||")[0]
 

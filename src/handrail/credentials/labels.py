@@ -5,7 +5,7 @@ from handrail.credentials.scanning import ALNUM, QUOTES, SPACE, WORD, Span, scan
 # A name that ends in one of these holds a credential.
 LABELS = (
     *("token", "secret", "password", "passwd", "passphrase", "pwd", "pass", "_auth"),
-    *("_pw", "dbpw", "rootpw", "adminpw", "userpw", "bindpw", "masterauth"),
+    *("_pw", "dbpw", "rootpw", "adminpw", "userpw", "bindpw", "smtppw", "mailpw", "masterauth"),
     *("credential", "credentials", "authorization", "cookie", "cookies"),
     *(
         f"{kind}{joint}key"
@@ -24,6 +24,7 @@ _PARAMETERS = ("key", "sig", "signature", "auth", "pwd", "pw", "pass", "jwt")
 _SCHEMES = ("bearer ", "basic ", "token ", "negotiate ")
 # After one of these, a space is enough between a name and its value.
 _SETTERS = ("config ", "config set ", "configure set ", "npm set ", "conf set ", "setx ", "setenv ")
+_SQL_STATEMENTS = ("create user", "alter user", "create role", "alter role", "grant ")
 _DIRECTIVES = ("requirepass", "masterauth", "rootpw", "bindpw", "-storepass", "-keypass")
 # The finders for commands are slow to import, so only text with one of these pieces gets them.
 _COMMAND_HINTS = (
@@ -38,7 +39,7 @@ _COMMAND_HINTS = (
         "mysql",
         "maria",
     ),
-    *("mongo", "sqlcmd", "cqlsh", "redis-", "ldap", "twine ", "zip ", "7z", "rar ", "openssl "),
+    *("mongo", "sqlcmd", "cqlsh", "redis-", "ldap", "twine", "zip ", "7z", "rar ", "openssl "),
     *("keygen ", "useradd", "usermod", "nuget ", "ipmitool", "mosquitto", "rabbitmqctl", "doctl"),
     *("put-param", "poetry config", "smbclient", "http -", "net user", "sudo -s", "kinit"),
     *("cryptsetup", "-stdin", "--with-"),
@@ -161,13 +162,25 @@ def _takes_next_word(text: str, name: str, at: int) -> bool:
 
 def _sql_string(text: str, at: int) -> Span:
     """Return `X` in `PASSWORD 'X'`, `PASSWORD('X')` and `PASSWORD FOR user = 'X'`."""
-    if not text.endswith((" password", "=password", "\tpassword", "\npassword"), 0, at):
+    name = at - len("password")
+    if not text.endswith("password", 0, at) or text[max(0, name - 1) : name] == "'":
         return at, at
-    start = skip(text, at, " (")
+    start = skip(text, at, SPACE + "(")
     if text.startswith("for ", start) and text.endswith("set password", 0, at):
         start = skip(text, skip_to(text, start + 4, " =\n"), " =")
-    is_string = start > at and text.startswith(("'", "e'"), start)
-    return _quoted(text, text.index("'", start)) if is_string else (at, at)
+    if text.startswith(("'\\''", "'\"'\"'"), start):  # quoted once more, for the shell
+        start = skip(text, start, "'\"\\") - 1
+    start += text.startswith("e'", start)
+    is_double = text.startswith(('"', '\\"'), start) and _in_sql_statement(text, at)
+    is_string = text.startswith("'", start) and text[start + 1 : start + 2] not in SPACE + ",)"
+    if start == at or not (is_string or is_double):
+        return at, at
+    return _value_at(text, start)
+
+
+def _in_sql_statement(text: str, at: int) -> bool:
+    statement = text[max(0, at - _MAX_COMMAND_LENGTH) : at]
+    return any(words in statement for words in _SQL_STATEMENTS)
 
 
 def _sql_identified(text: str, cue: int, at: int) -> Span:
@@ -176,9 +189,7 @@ def _sql_identified(text: str, cue: int, at: int) -> Span:
     if not text.startswith("by ", start):
         return at, at
     start, end = _value_at(text, skip(text, start + 3, " "), bare_until=SPACE + QUOTES + ";")
-    statement = text[max(0, cue - _MAX_COMMAND_LENGTH) : cue]
-    is_sql = any(word in statement for word in ("create user", "alter user", "grant "))
-    return (start, end) if is_sql or text[start - 1] == "'" else (at, at)
+    return (start, end) if text[start - 1] == "'" or _in_sql_statement(text, cue) else (at, at)
 
 
 def _random_value(text: str, cue: int, at: int) -> Span:

@@ -16,7 +16,10 @@ _TYPES = (
 )
 _KEYWORDS = ("await ", "new ", "yield ", "not ", "lambda ", "async ", "typeof ", "function ")
 _DECLARATIONS = ("self.", "this.", "this->", "cls.", "let ", "mut ", "const ", "var ", "val ", "$")
-_OBJECTS = ("self", "this", "cls", "os", "process", "args", "config", "settings", "options", "req")
+_OBJECTS = (
+    *("self", "this", "cls", "os", "process", "args", "config", "cfg", "settings", "options"),
+    *("opts", "req", "request", "response", "form", "ctx", "env"),
+)
 _SECRET_WORDS = ("token", "secret", "password", "passwd", "key", "credential", "cookie", "auth")
 _NUMBERED_WORDS = ("64", "32", "256", "512", "utf8", "auth2", "md5", "sha1", "uuid4", "boto3")
 # The first string that such a function takes is a name or a prompt.
