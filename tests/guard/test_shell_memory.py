@@ -80,6 +80,19 @@ def test_an_earlier_command_counts(project, earlier, folder, command, denied):
     assert is_denied(project, command) == denied
 
 
+def test_the_calls_of_one_reply_are_judged_before_any_has_run(project):
+    assert not is_denied(project, "cd migrations")
+    assert not is_denied(project, "F=b")
+    assert is_denied(project, "touch $F")
+    remember(result(project, "ls"))  # The user had rejected them.
+    assert not is_denied(project, "touch b")
+
+
+def test_a_denied_call_moves_nothing(project):
+    assert is_denied(project, "cd migrations && touch a")
+    assert not is_denied(project, "touch b")
+
+
 def test_a_reset_starts_at_the_top_with_nothing_defined(project):
     remember(result(project, "D=migrations; cd src", "src"))
     assert is_denied(project, "touch migrations/b", reset=True)

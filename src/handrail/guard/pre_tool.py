@@ -75,6 +75,10 @@ def check_call(
             f"Handrail is required here, and could not write this call to its log, {recorder.log}."
             " Stop and tell the user: `handrail hooks status` shows the cause."
         )
+    if is_guarded and cwd is None:
+        from handrail.guard.shell_memory import remember
+
+        remember(payload)
     return question
 
 
