@@ -144,6 +144,16 @@ def test_activation_failures_say_why(failures):
     ]
 
 
+def test_under_handrail_the_preset_applies_until_a_trusted_policy_replaces_it(project, failures):
+    files = suite(
+        "- {view: .env, expect: deny}", "- {create: ~/.handrail/policy.yaml, expect: deny}"
+    )
+    assert failures(files, HANDRAIL) == ["", ""]
+    assert all(failures(files, SDK))
+    assert all(failures({".handrail/policy.yaml": "version: 1\npreset: none\n"}, HANDRAIL))
+    assert not any(result.failures for result in run_cases(project, [HANDRAIL]))
+
+
 def test_the_guard_counts_wherever_it_is_applied(project, home, handrail, failures):
     handrail("guard", "enable")
     files = suite("- {view: .env, expect: deny}", "- {command: ls, expect: allow}")

@@ -1,5 +1,6 @@
 """Building the hook payload that OpenHands would send for a test case."""
 
+import os
 import uuid
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,8 @@ def payload_for(case: Case, root: Path, runtime: Runtime) -> Payload:
     else:
         kind, arguments = "MCPTool", {"data": dict(case.arguments)}
     if case.tool == names.FILE_EDITOR and isinstance(arguments["path"], str):
-        arguments["path"] = str(root / arguments["path"])  # the tool takes only absolute paths
+        # The tool takes only absolute paths.
+        arguments["path"] = str(root / os.path.expanduser(arguments["path"]))
     response = None
     if case.event == "PostToolUse":
         response = tool_response(kind, case.output, **_response_fields(case.tool, kind, arguments))

@@ -1,23 +1,20 @@
 """Running test cases, with the project shielded. Hooks run for real; tool calls never do."""
 
 import asyncio
-import glob
 import json
 import os
 import shlex
-import shutil
-import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-from handrail import guard
 from handrail.check.rules.policy import is_handrail_hook
 from handrail.check.testing.cases import Case, read_cases
 from handrail.check.testing.payloads import payload_for
+from handrail.check.testing.scratch import scratch_copy
 from handrail.check.testing.shield import Shield, shield
 from handrail.config.hooks.matchers import matches
 from handrail.config.loader import load_project
@@ -26,17 +23,15 @@ from handrail.config.scalars import did_you_mean
 from handrail.config.skills.activation import by_message, by_path
 from handrail.config.values import Hook, Project
 from handrail.credentials.environment import child_environment
-from handrail.edits import Plan, apply
 from handrail.errors import HandrailError
-from handrail.git import git, list_unignored_files, without_git_variables
-from handrail.guard.judge import judge
+from handrail.git import without_git_variables
+from handrail.guard.default import with_default
+from handrail.guard.judge import AddDefault, judge
 from handrail.hooks.payloads import Payload
 from handrail.hooks.replies import HookReply
 from handrail.hooks.runner import HookOutcome, HookRunner
-from handrail.hooks.trust import require_trust
+from handrail.hooks.trust import policy_is_trusted, require_trust
 from handrail.standalone import claude_hook
-
-_AUTHOR = ("user.name=handrail", "user.email=handrail@localhost")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,17 +60,22 @@ def run_cases(
     if not trusted and any(case.runs_hooks for case in cases):
         for project in projects:
             require_trust(project, ask)
+    default = partial(with_default, trusted=trusted or policy_is_trusted(root))
     with ExitStack() as stack:
         get_shield = cache(lambda: stack.enter_context(shield(projects[0].root)))
         for runtime, project in zip(runtimes, projects, strict=True):
             for case in cases:
                 started = time.monotonic()
-                result = _run(case, project, runtime, get_shield)
+                result = _run(case, project, runtime, default, get_shield)
                 yield replace(result, seconds=time.monotonic() - started)
 
 
 def _run(
-    case: Case, project: Project, runtime: Runtime, get_shield: Callable[[], Shield]
+    case: Case,
+    project: Project,
+    runtime: Runtime,
+    default: AddDefault,
+    get_shield: Callable[[], Shield],
 ) -> Result:
     if project.hooks_error and case.runs_hooks:
         cause = project.hooks_error
@@ -86,25 +86,29 @@ def _run(
         return Result(case, runtime.name, tuple(failures))
     # The hooks stay those that were trusted, whatever the case writes into its copy.
     root = project.root
-    copy = nullcontext(root) if case.tree is None else _scratch_copy(root, case.tree, get_shield())
+    copy = nullcontext(root) if case.tree is None else scratch_copy(root, case.tree, get_shield())
     with copy as folder:
         payload = payload_for(case, folder, runtime)
-        outcome, notes = _decide(project, runtime, payload, get_shield)
+        outcome, notes = _decide(project, runtime, payload, default, get_shield)
     failures += _hook_failures(case, outcome)
     return Result(case, runtime.name, tuple(failures), outcome.replies, tuple(notes))
 
 
 def _decide(
-    project: Project, runtime: Runtime, payload: Payload, get_shield: Callable[[], Shield]
+    project: Project,
+    runtime: Runtime,
+    payload: Payload,
+    default: AddDefault,
+    get_shield: Callable[[], Shield],
 ) -> tuple[HookOutcome, list[str]]:
     """Return what the guard and the hooks make of an event, and notes on why."""
     hooks = [hook for hook in project.hooks if hook.event == payload["event_type"]]
     is_call, is_ours = payload["event_type"] == "PreToolUse", runtime.sdk is None
     notes = []
-    if is_call and guard.is_on(payload["working_dir"]):
+    if is_call:
         tool = payload["tool_name"]
         calls_guard = any(is_handrail_hook(one) and matches(one.matcher, tool) for one in hooks)
-        verdict = judge(payload)
+        verdict = judge(payload, default=default if is_ours else None)
         if verdict and verdict.blocks and (calls_guard or is_ours):
             notes.append(f"The guard said: {verdict.reason}")
             return HookOutcome(denied=True, reason=verdict.reason), notes
@@ -193,54 +197,3 @@ def _activation_failures(case: Case, project: Project) -> Iterator[str]:
             yield f"`{name}` was activated, by `{triggers[name]}`."
         elif name in case.not_activates and skills[name].activation == "always":
             yield f"`{name}` is always on."
-
-
-@contextmanager
-def _scratch_copy(root: Path, changes: Mapping[str, str], cover: Shield) -> Iterator[Path]:
-    """Yield a copy with the files that git does not ignore committed, and `changes` on top."""
-    with tempfile.TemporaryDirectory(prefix="handrail-test-") as scratch:
-        copy = Path(scratch).resolve() / root.name
-        if any(os.path.exists(folder / ".git") for folder in (root, *root.parents)):
-            _copy_repository(root, copy, cover)
-        else:
-            _copy_files(root, copy, cover, os.listdir(root))
-        plan = Plan(copy)
-        for name, text in changes.items():
-            plan.write_text(name, text)
-        apply(plan)
-        yield copy
-
-
-def _copy_files(root: Path, copy: Path, cover: Shield, names: Iterable[str]) -> None:
-    """Copy files and folders. Installed tools are only linked, to where the shield has them."""
-    copy.mkdir(parents=True, exist_ok=True)
-    for name in names:
-        source, target = root / name, copy / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if source in cover.footprint.tools:
-            target.symlink_to(cover.translate(str(source)))
-        elif source.is_symlink():
-            real = Path(os.path.realpath(source))
-            inside = not os.path.isabs(os.readlink(source)) and real.is_relative_to(root)
-            target.symlink_to(os.readlink(source) if inside else cover.translate(str(real)))
-        elif source.is_dir():
-            target.mkdir()
-            _copy_files(root, copy, cover, (f"{name}/{each}" for each in os.listdir(source)))
-        elif source.is_file():
-            shutil.copy2(source, target)
-
-
-def _copy_repository(root: Path, copy: Path, cover: Shield) -> None:
-    names = list_unignored_files(root)
-    files = (name for name in names if os.path.islink(root / name) or os.path.isfile(root / name))
-    _copy_files(root, copy, cover, files)
-    tools = (path.relative_to(root) for path in cover.footprint.tools if root in path.parents)
-    ignored = [str(name) for name in tools if not os.path.lexists(copy / name)]
-    git(copy, "init", "--quiet")
-    git(copy, "add", "--all", "--force")
-    settings = (*_AUTHOR, "commit.gpgSign=false", "gc.auto=0")
-    git(copy, "commit", "--quiet", "--allow-empty", "-m", "The project as it is", settings=settings)
-    _copy_files(root, copy, cover, ignored)
-    (copy / ".git/info").mkdir(exist_ok=True)  # a pattern such as `.venv/` does not match a link
-    patterns = "".join(f"/{glob.escape(name)}\n" for name in ignored)
-    (copy / ".git/info/exclude").write_bytes(os.fsencode(patterns))
