@@ -297,7 +297,8 @@ class Conversation:
             project = whole = load(trust=trust is True)
             if trust and not all(link.followed for link in project.links):
                 whole = load(trust=True)
-        if refused := project.hooks_error or whole.hooks_error:
+                whole = project if whole.hooks_error else whole  # a broken file is not offered
+        if refused := project.hooks_error:
             problem = _format_diagnostic(refused, project.root)
             raise HandrailError(f"Nothing runs without its hooks. {problem}")
         if trust is True or not trusting.has_question(whole):

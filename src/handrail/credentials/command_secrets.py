@@ -1,6 +1,8 @@
 """Finds the literal secrets in a command line, and none of the code around or inside them."""
 
 import re
+from bisect import bisect_left
+from functools import lru_cache
 
 from handrail.credentials.labels import find_labelled
 from handrail.credentials.scanning import Span
@@ -10,7 +12,9 @@ _MIN_REPEAT_LENGTH = 8
 _MAX_NESTING = 8
 
 # Names that the log leaves alone, because in source code they seldom hold a secret.
-_KEY = re.compile(r"""(?i)(?:(?<!\S)--[\w-]*(?:key|-pat)[ =]|\w[_-](?:key|pat)=)["']?([^\s"']+)""")
+_KEY = re.compile(
+    r"""(?i)(?:(?<!\S)--[\w-]*(?:key|-pat)[ =]|\w[_-](?:key|pat)=)["']?(?!-)([^\s"']+)"""
+)
 _HEADER = re.compile(
     r"""(?i)(?:-H|--header)[ =]["']?[\w-]*(?:auth|cred|key|pass|secret|session|sign|token)[\w-]*:"""
     r"""[ ]*+(?:(?:bearer|basic|token)[ ])?+([^\s"']+)"""
@@ -92,14 +96,21 @@ def _end_of_literal(command: str, start: int, end: int) -> int:
 
 def _is_quoted_text(command: str, start: int, end: int) -> bool:
     """Return whether quotes keep a shell from reading the value as code."""
-    for quoted in _QUOTED.finditer(command):
-        if quoted.start() < start and end < quoted.end():
-            inside, text = quoted.start() + 1, quoted[0][1:-1]
-            is_code = _TAKES_CODE.search(command[max(0, inside - 100) : inside - 1])
-            if not is_code and _ONLY_LABEL.fullmatch(text, 0, start - inside):
-                return True
-            return _is_quoted_text(text, start - inside, end - inside)
-    return False
+    strings = _quoted_strings(command)
+    index = bisect_left(strings, (start, 0))
+    opening, closing = strings[index - 1] if index else (0, 0)
+    if end >= closing:
+        return False
+    inside, text = opening + 1, command[opening + 1 : closing - 1]
+    is_code = _TAKES_CODE.search(command[max(0, opening - 100) : opening])
+    if not is_code and _ONLY_LABEL.fullmatch(text, 0, start - inside):
+        return True
+    return _is_quoted_text(text, start - inside, end - inside)
+
+
+@lru_cache(maxsize=4)
+def _quoted_strings(command: str) -> list[Span]:
+    return [quoted.span() for quoted in _QUOTED.finditer(command)]
 
 
 def _starts_command(command: str, at: int) -> bool:

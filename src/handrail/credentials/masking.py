@@ -16,7 +16,7 @@ _MIN_SECRET_LENGTH = 8  # masking the value of DEBUG=1 everywhere would leave no
 _URL = re.compile(r"\w+://[^\s'\"]+")
 # Its user, its query, and a piece of its path that looks like a token.
 _CREDENTIALS_IN_URL = re.compile(r"(?<=://)[^/@]+(?=@)|(?<=\?).+|(?<=\w/)(?=[^/]*\d)[\w=-]{20,}")
-_STRING = re.compile(r'"(?:\\.|[^"\\\n])*"')
+_STRING = re.compile(r'"(?:\\[^\r\n]|[^"\\\r\n])*+"?')
 _YAML_FLAG = re.compile(r"""\s*- ["']?(-[\w-]+)["']?\s*""")
 _YAML_VALUE = re.compile(r"""\s*(?:- |["']?([\w-]+)["']?: +)["']?(.*?)["']?\s*""")
 
@@ -124,4 +124,4 @@ def _unquote(literal: str) -> str:
     try:
         return str(json.loads(literal))
     except ValueError:
-        return literal[1:-1]
+        return literal[1:].removesuffix('"')

@@ -169,7 +169,7 @@ def _other_entries(project: Project, record: TrustRecord) -> Iterator[Entry]:
         yield Entry("link out of the project", label(link.path, root), detail, mark)
     mark = "" if policy_is_trusted(root) else "changed" if record.policy else "new"
     for path in _project_policies(root):
-        effect = "loosens" if _loosens(path) else "replaces"
+        effect = "loosens" if _loosens(path) else "adds to"
         yield Entry("guard policy", label(path, root), f"{effect} the guard's default", mark)
 
 
