@@ -1,8 +1,6 @@
 #!/bin/sh
-# Before the agent stops, the Python that it changed must pass ruff.
-changed=$(git ls-files --modified --others --exclude-standard -- '*.py')
-[ -n "$changed" ] || exit 0
+# Before the agent stops, the Python must pass ruff. All of it: a change may be committed by now.
 PATH=".venv/bin:$PATH"
-command -v ruff >/dev/null || exit 0
+command -v ruff >/dev/null || { echo "Nothing was linted: ruff is not installed." >&2; exit 1; }
 ruff check --quiet --output-format concise . >&2 && ruff format --check --quiet . >&2 && exit 0
 exit 2
