@@ -46,14 +46,16 @@ def test_git_makes_the_same_change_from_the_diff(project, tmp_path):
 def test_a_kill_at_any_step_leaves_all_or_nothing_after_the_next_plan(project, tmp_path):
     before = tree(write(tmp_path / "before", BEFORE))
     apply(planned(project))
-    undone = 0
+    after, undone, committed = tree(project), 0, False
     for step in count():
         root = tmp_path / str(step)
         if not killed_at(step, apply, planned(root)):
             break
         half_done = (root / "new").exists()
+        was_complete = after.items() <= tree(root).items() and not (root / "old/b.md").exists()
         Plan(root)
-        assert tree(root) in (before, tree(project))
+        committed = committed or (was_complete and tree(root) == after)
+        assert tree(root) == (after if committed else before)
         undone += half_done and tree(root) == before
     assert undone > 3
 
