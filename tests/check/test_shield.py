@@ -74,6 +74,19 @@ def test_a_scratch_tree_has_the_installed_tools_and_no_way_back(project, method)
     assert tree(project.parent) == before
 
 
+@pytest.mark.parametrize("case", ["", ", tree: clean"])
+def test_a_path_that_is_spelled_out_leads_behind_the_shield(home, monkeypatch, method, case):
+    root = home.resolve() / "work"
+    monkeypatch.setenv("PROJECT", str(root))
+    folders = f'{root} ~/work "$HOME/work" ${{HOME}}/work $PROJECT'
+    script = f"set -e; for each in {folders}; do cat $each/notes; echo new > $each/notes; done"
+    git(write(root, {"format.sh": script}), "init")
+    set_up(root, f"{script}; sh format.sh", "Stop", f"- {{event: Stop, expect: allow{case}}}")
+    before = tree(root)
+    assert failures(root) == [((), ())]
+    assert tree(root) == before
+
+
 def test_ctrl_c_leaves_nothing_behind(project, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("scratch")
     os.mkfifo(started := tmp_path_factory.mktemp("signals") / "started")

@@ -139,7 +139,8 @@ async def _run_hooks(
     shielded = [_shielded(hook, launcher, cover) for hook in hooks]
     payload = json.loads(cover.translate(json.dumps(payload, ensure_ascii=False)))
     servers = [server.name for server in project.mcp_servers]
-    environment = without_git_variables(child_environment(os.environ))
+    inherited = without_git_variables(child_environment(os.environ))
+    environment = {name: cover.translate(value) for name, value in inherited.items()}
     runner = HookRunner(Path(payload["working_dir"]), runtime, environment, servers)
     try:
         outcome = await runner.fire(shielded, payload)

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import shutil
 import tempfile
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -68,7 +67,7 @@ def _copy(
             target.mkdir()
             _copy(source.iterdir(), root, copy, tools, shield)
         elif source.is_file():
-            shutil.copy2(source, target)
+            shield.copy_file(str(source), str(target))
 
 
 def _commit(copy: Path) -> None:

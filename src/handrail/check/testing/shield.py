@@ -19,8 +19,11 @@ from handrail.check.testing import overlay
 from handrail.check.testing.footprint import Footprint, footprint
 from handrail.edits.attributes import copy_attributes
 from handrail.errors import HandrailError
+from handrail.shell.programs import SCRIPT_SUFFIXES
 
 _GIT_POINTERS = re.compile(r"/\.git(/(.*/)?(gitdir|commondir|config|config\.worktree))?$")
+_HOME = r"~|\$HOME|\$\{HOME\}"
+_MAX_SCRIPT = 2**20
 
 
 class Shield(Protocol):
@@ -31,6 +34,9 @@ class Shield(Protocol):
 
     def translate(self, text: str) -> str:
         """Return `text` with the project's paths as hooks are to see them."""
+
+    def copy_file(self, source: str, target: str) -> None:
+        """Copy a file of the project as hooks are to see it."""
 
 
 @contextmanager
@@ -82,6 +88,9 @@ class Overlay:
     def translate(self, text: str) -> str:
         return text
 
+    def copy_file(self, source: str, target: str) -> None:
+        shutil.copy2(source, target)
+
 
 class Copy:
     """Hooks see a copy. It is made once, and what they change in it is copied again."""
@@ -89,8 +98,14 @@ class Copy:
     def __init__(self, found: Footprint, scratch: Path) -> None:
         self.footprint, self._scratch = found, scratch
         self._prefix = str(scratch / "copy")
-        paths = "|".join(re.escape(str(path)) for path in found.paths)
-        self._paths = re.compile(rf"(?<![\w./}})-])(?:{paths})(?![\w.-])")
+        self._home = os.path.realpath(os.path.expanduser("~"))
+        spellings = [re.escape(str(path)) for path in found.paths]
+        for path in found.paths:
+            if Path(self._home) in path.parents:
+                below = re.escape(str(path.relative_to(self._home)))
+                spellings.append(f"(?:{_HOME})/{below}")
+        self._paths = re.compile(rf"(?<![\w./}})-])(?:{'|'.join(spellings)})(?![\w.-])")
+        self._tools = tuple(f"{path}/" for path in found.tools)
         self._copied: dict[str, tuple[int, ...]] = {}
 
     def reset(self) -> Sequence[str]:
@@ -104,7 +119,19 @@ class Copy:
         return ["/usr/bin/env", "PYTHONDONTWRITEBYTECODE=1"]
 
     def translate(self, text: str) -> str:
-        return self._paths.sub(lambda found: self._prefix + found[0], text)
+        return self._paths.sub(self._in_copy, text)
+
+    def copy_file(self, source: str, target: str) -> None:
+        text = self._text_with_paths(source)
+        if (translated := self.translate(text)) == text:
+            shutil.copy2(source, target)
+        else:
+            Path(target).write_bytes(os.fsencode(translated))
+            shutil.copymode(source, target)
+
+    def _in_copy(self, found: re.Match[str]) -> str:
+        start, _, rest = found[0].partition("/")
+        return f"{self._prefix}{self._home if start else ''}/{rest}"
 
     def _refresh(self, source: str) -> None:
         copy = self._prefix + source
@@ -133,11 +160,17 @@ class Copy:
             spelled = os.path.normpath(os.path.join(os.path.dirname(source), written))
             stays = not os.path.isabs(written) and self._paths.match(spelled)
             os.symlink(written if stays else self.translate(real), copy)
-        elif stat.S_ISREG(mode) and _GIT_POINTERS.search(source):
-            text = os.fsdecode(Path(source).read_bytes())
-            Path(copy).write_bytes(os.fsencode(self.translate(text)))
         elif stat.S_ISREG(mode):
-            shutil.copy2(source, copy)
+            self.copy_file(source, copy)
+
+    def _text_with_paths(self, path: str) -> str:
+        """Return the text of a script or a git pointer, as those could lead out of the copy."""
+        is_script = path.endswith((*SCRIPT_SUFFIXES, "Makefile")) or os.access(path, os.X_OK)
+        is_own = is_script and not path.startswith(self._tools)
+        if not (is_own or _GIT_POINTERS.search(path)) or os.path.getsize(path) > _MAX_SCRIPT:
+            return ""
+        data = Path(path).read_bytes()
+        return "" if b"\0" in data else os.fsdecode(data)
 
 
 def _stamp(path: str) -> tuple[int, ...]:
