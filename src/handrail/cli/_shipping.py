@@ -25,7 +25,7 @@ include_option = click.option(
     "--include",
     multiple=True,
     metavar="PATH",
-    help="Copy these files of the project even though git ignores them.",
+    help="Copy these files even though git ignores them.",
 )
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask before installing code.")
 

@@ -29,6 +29,7 @@ from handrail.ship.sources import DEFAULT_MARKETPLACE, Fetcher, resolve_source
     is_flag=True,
     help="With --flat: add MCP servers to config.toml, or the user's mcp.json.",
 )
+@_shipping.include_option
 @_shipping.yes_option
 @_shipping.force_option
 @dry_run_option
@@ -43,6 +44,7 @@ def command(
     target: Target,
     flat: bool,
     mcp: bool,
+    include: tuple[str, ...],
     yes: bool,
     force: bool,
     dry_run: bool,
@@ -64,7 +66,7 @@ def command(
     packages = Packages(target, force=force)
     with Fetcher(echo_stderr) as fetcher:
         found = resolve_source(source, ref, marketplace, fetcher).within(path)
-        built = packages.add(Recipe(found, "", dialect or "", flat, mcp), name, fetcher)
+        built = packages.add(Recipe(found, "", dialect or "", flat, mcp, include), name, fetcher)
     _shipping.confirm_install(packages.describe_executables(), yes=yes or dry_run)
     items = built.bundle.items
     lines = [*report.item_lines(item for item in items if item.status != "converted")]

@@ -224,9 +224,7 @@ def _skip_partly_private(bundle: Bundle) -> None:
 
 def _update_moved_paths(tree: Tree, bundle: Bundle, moved: Iterable[str]) -> None:
     """Rewrite paths into moved folders. A hook that fails on an old path would allow every call."""
-    everything = Folder(
-        bundle.folder.root
-    )  # private files too, since they are edited where they are
+    everything = Folder(bundle.folder.root)  # private files too: they are edited where they are
     staying = (name for top in (".openhands", ".agents") for name in everything.names(top))
     for name in sorted({"AGENTS.md", "CLAUDE.md", *staying, *moved}):
         try:

@@ -31,6 +31,7 @@ class Recipe:
     dialect: str = ""  # `claude` or `cursor`, if the source had to be read as one
     flat: bool = False
     mcp: bool = False
+    include: tuple[str, ...] = ()  # the git-ignored files to take from a local folder
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +111,8 @@ def _from_json(data: Json, target: Target) -> Package:
     source = Source(**{**fields["source"], "skills": tuple(fields["source"].get("skills", ()))})
     if not (source.git and ":" in source.location):
         source = replace(source, location=os.path.normpath(target.root / source.location))
-    return Package(Recipe(**{**fields, "source": source}), hashes)
+    fields |= {"source": source, "include": tuple(map(str, fields.get("include", ())))}
+    return Package(Recipe(**fields), hashes)
 
 
 def conflicts(tree: Tree, lock: Lock, name: str, wanted: Parts) -> dict[Part, str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from handrail.edits import File
@@ -14,6 +15,7 @@ from handrail.ship.folder import Undecodable
 from handrail.ship.hook_commands import SUPPORT_DIR, InstallLocation, is_adapter_upgrade
 from handrail.ship.lock import Recipe
 from handrail.ship.parts import HOOKS, USER_SERVERS, Part, Parts, Target, Tree, fingerprint
+from handrail.ship.private import PrivateFiles
 from handrail.ship.reading.discovery import read_source
 from handrail.ship.report import Outcome
 from handrail.ship.scripts import bundle_scripts
@@ -29,6 +31,10 @@ class BuiltPackage:
     bundle: Bundle
     parts: Parts
     trial: TrialLoad
+
+    def left_out_notes(self) -> Iterator[str]:
+        for name, reason in sorted(self.bundle.folder.left_out.items()):
+            yield f"{self.name}: {name} is left out, as {reason}."
 
     def notes(self, target: Target) -> Iterator[str]:
         files = (file for _, each in self.bundle.contents(Files) for file in each.files.values())
@@ -85,6 +91,7 @@ class Packages:
             raise HandrailError(f"cannot update {name}, so nothing was written: {error}") from None
         self._install(built)
         self.outcome.items += [item for item in built.bundle.items if item.failed]
+        self.outcome.notes += built.left_out_notes()
         if built.recipe.commit != old.commit:
             self.outcome.notes.append(f"{name}: {old.commit[:12]} -> {built.recipe.commit[:12]}")
 
@@ -149,14 +156,16 @@ class Packages:
         )
 
     def _rebuild(self, name: str, wanted: list[Part], fetcher: Fetcher) -> BuiltPackage:
-        """Build the locked package, transcoding as earlier releases did if the hashes agree."""
+        """Build the locked package, as earlier releases did if the hashes agree with that."""
         recipe, hashes = self._require_recipe(name), self.lock.hashes(name)
-        built = _build(recipe, name, self.target, fetcher, fallback_encoding="cp1252")
-        causes = dict.fromkeys(built.bundle.folder.fallback_causes)
-        if causes and not all(_is_locked(built.parts.get(part), hashes[part]) for part in wanted):
-            return _build(recipe, name, self.target, fetcher)
-        self.outcome.notes += (f"{cause}. Read as Windows-1252, as locked." for cause in causes)
-        return built
+        fetcher.fetch(recipe.source, recipe.commit)  # a failure here is not worth a second try
+        with suppress(HandrailError):  # it may fail on a file that is now left out
+            old = _build(recipe, name, self.target, fetcher, everything=True)
+            if all(_is_locked(old.parts.get(part), hashes[part]) for part in wanted):
+                causes = dict.fromkeys(old.bundle.folder.fallback_causes)
+                self.outcome.notes += (f"{one}. Read as Windows-1252, as locked." for one in causes)
+                return old
+        return _build(recipe, name, self.target, fetcher)
 
     def _install(self, built: BuiltPackage) -> None:
         self.outcome.notes += report.undecodable_notes(built.bundle)
@@ -194,13 +203,22 @@ def _is_locked(file: File | None, locked: str) -> bool:
 
 
 def _build(
-    recipe: Recipe, name: str | None, target: Target, fetcher: Fetcher, fallback_encoding: str = ""
+    recipe: Recipe, name: str | None, target: Target, fetcher: Fetcher, *, everything: bool = False
 ) -> BuiltPackage:
-    """Fetch, convert and verify a package. What the target holds does not affect the result."""
+    """Fetch, convert and verify a package. What the target holds does not affect the result.
+
+    `everything` also reads private files, and text that is not UTF-8, as older lock files expect.
+    """
     fetched = fetcher.fetch(recipe.source, recipe.commit)
-    fetched.folder.fallback_encoding = fallback_encoding
+    folder = fetched.folder
+    if everything:
+        folder.fallback_encoding = "cp1252"
+    elif not (recipe.source.git or fetched.file or target.user):  # a working folder, to be shared
+        folder.private = PrivateFiles(folder.root, recipe.include, folder.boundary)
     fetcher.progress(f"Reading {recipe.source}")
     bundle = read_source(fetched, recipe.dialect or None, for_plugin=not recipe.flat)
+    guards = (item for item in bundle.items if item.failed and item.source in folder.left_out)
+    raise_if_any("nothing was installed", [f"{item.source}: {item.reason}" for item in guards])
     first, *others = (item for item in bundle.items if item.content)
     single = first.name if isinstance(first.content, Files) and not others else None
     suggestions = (bundle.manifest.get("name"), recipe.source.entry, single, recipe.source.name)

@@ -18,11 +18,15 @@ PERSONAL_FILES = ("CLAUDE.local.md", "AGENTS.local.md", "settings.local.json")
 class PrivateFiles:
     """What git ignores, personal files, and links to those or to a file for secrets.
 
-    `include` holds paths and globs that may be shared although git ignores them.
+    `include` holds paths and globs that may be shared although git ignores them. Links are
+    judged by their targets as far as `boundary`, a folder around `root`.
     """
 
-    def __init__(self, root: Path, include: Sequence[str] = ()) -> None:
+    def __init__(
+        self, root: Path, include: Sequence[str] = (), boundary: Path | None = None
+    ) -> None:
         self._root = root.resolve()
+        self._around = PrivateFiles(boundary) if boundary and boundary != self._root else self
         self._include = [os.path.normpath(pattern) for pattern in include]
         self._unignored = cache(_unignored_paths)
         self._is_ignored = cache(self._ignores)
@@ -38,12 +42,13 @@ class PrivateFiles:
         if self._is_ignored(path) and not self._is_included(name):
             return "git ignores it"
         real = Path(os.path.realpath(path))
-        if real == path or not real.is_relative_to(self._root):
+        holder = self if real.is_relative_to(self._root) else self._around
+        if real == path or not real.is_relative_to(holder._root):
             return ""
-        target = str(real.relative_to(self._root))
+        target = str(real.relative_to(holder._root))
         if is_secret_file(target):
             return f"it is a link to {target}, a file for secrets"
-        return f"it is a link to {target}, which is private" if self.reason(target) else ""
+        return f"it is a link to {target}, which is private" if holder.reason(target) else ""
 
     def _is_included(self, name: str) -> bool:
         """Return whether a pattern names it or a folder above it, or may name a file inside it."""
@@ -79,9 +84,7 @@ def _unignored_paths(top: Path) -> set[str]:
         files = list_unignored_files(top) if in_repository else []
         if not (files or shutil.which("git") or (top / ".gitignore").exists()):
             files = [str(path.relative_to(top)) for path in top.rglob("*")]
-        elif (
-            not files
-        ):  # a repository around `top` that ignores all of it says nothing of its files
+        elif not files:  # a repository that ignores all of `top` says nothing of its files
             files = list_unignored_files_without_repository(top)
     except GitError as error:
         raise HandrailError(f"cannot tell which files git ignores in {top}: {error}") from None
