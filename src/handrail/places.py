@@ -39,6 +39,43 @@ def write_state(text: str | bytes, *parts: str) -> None:
             os.unlink(temporary)
 
 
+def keep_state(text: str | bytes, *parts: str) -> None:
+    """Write state that the guard relies on. With a read-only or full home, write it to $TMPDIR."""
+    earlier = kept_path(*parts)
+    try:
+        write_state(text, *parts)
+    except OSError:
+        make_private_folder(_spare_dir())
+        if not _is_private(_spare_dir()):
+            raise
+        write_state(text, _spare_dir() + state_dir(), *parts)
+    else:
+        if earlier != os.path.join(state_dir(), *parts):
+            os.unlink(earlier)
+
+
+def kept_path(*parts: str) -> str:
+    """Return where `keep_state` last wrote a file, or else where it would try first."""
+    if _is_private(_spare_dir()):
+        spare = os.path.join(_spare_dir() + state_dir(), *parts)
+        if os.path.lexists(spare):
+            return spare
+    return os.path.join(state_dir(), *parts)
+
+
+def _spare_dir() -> str:
+    return os.path.join(_from_environment("TMPDIR", "/tmp"), f"handrail-state-{os.getuid()}")
+
+
+def _is_private(folder: str) -> bool:
+    """Whether a folder is this user's alone. In /tmp, anyone could have made it first."""
+    try:
+        status = os.lstat(folder)
+    except OSError:
+        return False
+    return status.st_uid == os.getuid() and status.st_mode & 0o777 == 0o700
+
+
 def append_line(path: str, line: str, *, locked: bool) -> None:
     """Append a line to a private file. With no other writer, undo a write that was cut short."""
     data = line.encode() + b"\n"

@@ -63,6 +63,18 @@ def test_the_rules_outlive_their_file(project, home, level, damage):
     assert denial(project, "make") is None
 
 
+def test_the_guard_remembers_without_a_writable_home(project, home, tmp_path, monkeypatch):
+    write(project, {POLICY: "rules: [{path: db/**}]", "db/a": ""})
+    write(home, {".handrail/last-policy": "", ".handrail/shells": ""})  # These stop even root.
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    assert denial(project, "cd db") is None
+    (project / POLICY).unlink()
+    assert "last version" in denial(project, "touch x")
+    [spare] = tmp_path.glob("handrail-state-*")
+    spare.chmod(0o777)
+    assert not is_on(str(project))  # Anyone could have written it.
+
+
 @pytest.mark.parametrize("text", ["", "\n", "# preset: standard\n", "---\n", "{}"])
 def test_an_empty_policy_means_the_preset(project, text):
     write(project, {POLICY: text})

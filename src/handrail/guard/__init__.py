@@ -7,7 +7,7 @@ longer than the whole judgement, and import PyYAML only when a policy has change
 
 import os
 
-from handrail.places import state_dir
+from handrail.places import kept_path, state_dir
 
 POLICY_NAME = "policy.yaml"
 PROJECT_POLICY = os.path.join(".handrail", POLICY_NAME)
@@ -35,12 +35,17 @@ def policy_places(workspace: str) -> list[str]:
 
 def last_seen_path(path: str) -> str:
     """Return where the copy of a policy is kept. The installed shell command looks there too."""
+    return kept_path(*last_seen_name(path))
+
+
+def last_seen_name(path: str) -> tuple[str, ...]:
+    """Return the parts of the copy's path inside the state directory."""
     if path == user_policy():
-        return os.path.join(state_dir(), LAST_SEEN, POLICY_NAME)
+        return LAST_SEEN, POLICY_NAME
     project = path.removesuffix(PROJECT_POLICY)
     if os.path.exists(project):  # A payload may name what no system call accepts.
         project = os.path.realpath(project)
-    return os.path.join(state_dir(), LAST_SEEN, project.lstrip("/"), PROJECT_POLICY)
+    return LAST_SEEN, project.lstrip("/"), *os.path.split(PROJECT_POLICY)
 
 
 def user_policy() -> str:

@@ -7,9 +7,9 @@ the guard keeps a copy of each one that it enforces, until `handrail guard disab
 import os
 from contextlib import suppress
 
-from handrail.guard import last_seen_path, policy_files, policy_places, user_policy
+from handrail.guard import last_seen_name, last_seen_path, policy_files, policy_places, user_policy
 from handrail.guard.policy import InvalidFile, Policy, Problem, load, read_limited
-from handrail.places import state_dir, write_state
+from handrail.places import keep_state
 from handrail.record.recorder import report_error
 
 
@@ -67,6 +67,6 @@ def _remember(policy: Policy) -> None:
         with suppress(InvalidFile):
             if read_limited(copy) == data:
                 return
-        write_state(data, *os.path.relpath(copy, state_dir()).split(os.sep))
+        keep_state(data, *last_seen_name(policy.path))
     except OSError as error:
         report_error("hook", f"The guard could not keep a copy of {policy.path}: {error}")

@@ -6,7 +6,7 @@ All the calls of one reply are judged before any runs, so allowed ones are pendi
 
 import os
 
-from handrail.places import state_dir, write_state
+from handrail.places import keep_state, kept_path
 from handrail.record import Json, dig, fast_json, text_at
 from handrail.toolcalls.names import TERMINAL
 
@@ -92,7 +92,7 @@ def _load(payload: Json) -> tuple[str, dict[str, str], list[str]]:
     if payload.get("tool_name") != TERMINAL or dig(payload, "tool_input", "reset"):
         return "", {}, []
     try:
-        with open(os.path.join(state_dir(), _FOLDER, _name(payload)), "rb") as file:
+        with open(kept_path(_FOLDER, _name(payload)), "rb") as file:
             workspace, cwd, changed, pending = fast_json.loads(file.read())
         if workspace == payload.get("working_dir"):
             return str(cwd), dict(changed), list(pending)
@@ -103,14 +103,15 @@ def _load(payload: Json) -> tuple[str, dict[str, str], list[str]]:
 
 def _save(payload: Json, cwd: str, changed: dict[str, str], pending: list[str]) -> None:
     record = [payload.get("working_dir"), cwd, changed, pending]
-    write_state(fast_json.dumps(record), _FOLDER, _name(payload))
+    keep_state(fast_json.dumps(record), _FOLDER, _name(payload))
 
 
 def _forget(payload: Json) -> None:
     from contextlib import suppress
     from time import time
 
-    with suppress(FileNotFoundError), os.scandir(os.path.join(state_dir(), _FOLDER)) as entries:
+    folder = os.path.dirname(kept_path(_FOLDER, _name(payload)))
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         for entry in entries:
             with suppress(FileNotFoundError):
                 if entry.name == _name(payload) or entry.stat().st_mtime < time() - MAX_AGE:
