@@ -28,7 +28,9 @@ _PATH_MISTAKES = {
     r"[{\0]": "knows only the wildcards *, **, ? and [abc]: write one entry for each alternative",
     r"^!": "cannot be negated with `!`: name the paths that it should match",
     r"\n": "is one pattern: write one entry for each line",
-    r"^\^|\.[*+]\$$|\([^()]*\|[^()]*\)": "is a pattern as in .gitignore, not a regular expression",
+    r"\*[,;]|\*\* |\*\.\w+[,;]? \*": "is one pattern: write one entry for each path",
+    r"""^["'`“‘].*["'`”’]$""": "cannot have quotation marks of its own",  # noqa: RUF001
+    r"^\^|\.[*+]\$$|/\.\+$|\([^()]*\|[^()]*\)": "is as in .gitignore, not a regular expression",
     r"^(\$[A-Z_]+|%\w+%)(/|$)": "cannot hold a variable: start from the project, from / or from ~",
     r"^([A-Za-z]:|file:/)/": "must start from the project, from / or from ~",
     r"\[:\w+:\]": "has no named classes: write a range, such as [0-9]",
