@@ -6,6 +6,8 @@ from tests.support.recording import logged
 
 TOUCH = call("terminal", command="touch ran")
 NO_VERDICT = {
+    "no script for Python": "python3 gone.py",
+    "no script for node": "node() { echo Cannot find module $1 >&2; return 1; }; node gone.js",
     "timed out": {"command": "sleep 30", "timeout": 1},
     "killed": "kill -9 $$",
     "its child killed": "sh -c 'kill -TERM $$'; exit $?",

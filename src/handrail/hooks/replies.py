@@ -21,6 +21,7 @@ class HookReply:
     context: str = ""
     problem: str = ""  # how it failed, if it did
     completed: CommandResult | None = None  # None for background hooks and model hooks
+    lacks_script: bool = False  # its exit status is that of an interpreter with nothing to run
 
     @property
     def has_no_verdict(self) -> bool:
@@ -29,7 +30,7 @@ class HookReply:
         An exit status from 1 to 125 is the hook's own answer: an error that does not block.
         """
         status = self.completed.exit_code if self.completed else None
-        return bool(self.problem) and status not in range(1, 126)
+        return bool(self.problem) and (self.lacks_script or status not in range(1, 126))
 
 
 def parse_reply(hook: Hook, completed: CommandResult, *, forgiving: bool) -> HookReply:
@@ -87,5 +88,7 @@ def _describe_failure(hook: Hook, completed: CommandResult) -> str:
         return f"timed out after {hook.timeout} s"
     if completed.exit_code == 0:
         return ""
+    if completed.exit_code < 0:
+        return f"was killed by signal {-completed.exit_code}"
     stderr_tail = completed.stderr.strip().rpartition("\n")[2][:300]
     return f"exited with {completed.exit_code}" + (f": {stderr_tail}" if stderr_tail else "")

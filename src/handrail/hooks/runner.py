@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shlex
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,10 +18,12 @@ from handrail.hooks.payloads import Payload
 from handrail.hooks.replies import HookReply, build_reply, parse_reply
 from handrail.hooks.trust import ScriptWatch
 from handrail.process.runner import CommandResult, CommandRunner
+from handrail.shell.scripts import scripts_run
 from handrail.standalone import claude_hook
 
 BLOCKING_EVENTS = ("UserPromptSubmit", "PreToolUse", "Stop")
 BACKGROUND_GRACE = 2  # seconds that background hooks get to finish when the session ends
+_NOT_FOUND = re.compile(r"(?i)no such file|not found|not (find|open)")
 ModelHookRunner = Callable[[Hook, Payload], Awaitable[HookReply]]
 OnFailure = Callable[[HookReply], object]
 
@@ -142,8 +145,21 @@ class HookRunner:
             stdin=text.encode(errors="backslashreplace"),
             variables=self._variables(hook, sent),
         )
+        if script := self._missing_script(hook, completed):
+            problem = f"could not run {script}, which is missing"
+            return HookReply(hook, problem=problem, completed=completed, lacks_script=True)
         reply = parse_reply(hook, completed, forgiving=self._runtime.forgiving)
         return _from_claude(reply, completed, sent) if is_claude else reply
+
+    def _missing_script(self, hook: Hook, completed: CommandResult) -> str | None:
+        """Return the script that an interpreter did not find: node exits with 1, Python with 2."""
+        is_asked = hook.event == "PreToolUse" and self._runtime.forgiving
+        if not (is_asked and completed.exit_code in (1, 2) and _NOT_FOUND.search(completed.stderr)):
+            return None
+        scripts = scripts_run(hook.command, str(self._root), hook.origin.plugin_variables)
+        if any(map(os.path.exists, scripts)):  # It ran, so the status is its own.
+            return None
+        return next((each for each in scripts if os.path.basename(each) in completed.stderr), None)
 
     def _variables(self, hook: Hook, sent: Payload) -> dict[str, str]:
         variables = {
