@@ -13,6 +13,7 @@ from handrail.edits import apply
 from handrail.guard import is_on
 from handrail.guard.in_force import warnings
 from handrail.guard.pre_tool import check_call
+from handrail.hooks.trust import policy_is_trusted
 from handrail.record.recorder import Recorder
 from tests.support.files import write
 from tests.support.recording import CASES, command, hook, logged
@@ -120,6 +121,31 @@ def test_without_the_program_calls_are_denied_only_under_a_policy(project, home,
     assert without_handrail(project, OPENHANDS_TOOL_NAME="finish") is None
     (project / ".handrail").rename(home / "state")
     assert without_handrail(project, HANDRAIL_HOME=str(home / "state")) == "deny"
+
+
+@pytest.mark.parametrize(
+    ("text", "decision"),
+    [
+        ("version: 1\npreset: none\n", None),
+        ("env: [GH_TOKEN]\n", None),
+        ("env: [GH_TOKEN]\npreset: standard\n", "deny"),
+        ("preset: none\nrules: [{command: make}]\n", "deny"),
+        ("# preset: none\n", "deny"),
+    ],
+)
+def test_a_policy_without_rules_does_not_need_the_program(project, text, decision):
+    write(project, {POLICY: text})
+    assert without_handrail(project, PATH="/usr/bin:/bin") == decision
+
+
+@pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 0)])
+def test_enabling_restores_a_lost_policy_without_trusting_it(handrail, project, damage):
+    text = "preset: standard\nrules: [{command: make}]\nallow: [{rule: credentials}]\n"
+    write(project, {POLICY: text})
+    assert denial(project, "make")
+    damage(project / POLICY)
+    assert "restored" in handrail("guard", "enable").stdout
+    assert ((project / POLICY).read_text(), policy_is_trusted(project)) == (text, False)
 
 
 def test_a_required_hook_denies_a_call_that_it_cannot_log(project):

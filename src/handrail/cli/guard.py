@@ -47,8 +47,11 @@ def enable(level: str, observe: bool, dry_run: bool) -> None:
     Example:
       handrail guard enable --level user
     """
-    if not _write(switch.enable(level, observe=observe), level, dry_run):
+    restores = bool(switch.lost_version(level))
+    if not _write(switch.enable(level, observe=observe), level, dry_run, restores=restores):
         return
+    if restores:
+        click.echo("The policy was gone or empty, so its last version is restored.")
     state = "observing" if observe else "on"
     click.echo(one_line(f"The guard is {state}: {switch.policy_path(level)}"))
     if _needs_trust(_remember_policies()):
@@ -97,9 +100,9 @@ def try_(line: str, output_format: str) -> None:
     sys.exit(1 if explanation.verdict and explanation.verdict.blocks else 0)
 
 
-def _write(plan: Plan, level: str, dry_run: bool) -> bool:
+def _write(plan: Plan, level: str, dry_run: bool, *, restores: bool = False) -> bool:
     """Apply the plan. The user trusts what they typed, but not the rest of a stranger's policy."""
-    roots = {Path.cwd(), plan.root} if level == "project" else set()
+    roots = {Path.cwd(), plan.root} if level == "project" and not restores else set()
     own = [root for root in roots if not _project_files(root) or policy_is_trusted(root)]
     if not dry_run:
         make_state_dir()

@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 
 from handrail.edits import Plan
+from handrail.encoding import decode_any
 from handrail.errors import HandrailError
 from handrail.guard import PROJECT_POLICY, last_seen_path, policy_files, policy_places, user_policy
-from handrail.guard.policy import load
+from handrail.guard.policy import load, read_limited
 from handrail.guard.policy_yaml import parse
 
 
@@ -20,7 +21,9 @@ def policy_path(level: str) -> Path:
 
 
 def enable(level: str, *, observe: bool) -> Plan:
-    return _switch(level, {"preset": "standard", "mode": "observe" if observe else None})
+    """Plan `preset: standard`. A policy that has gone comes back, so that no rule is lost."""
+    changes = {"preset": "standard", "mode": "observe" if observe else None}
+    return _switch(level, changes, lost_version(level))
 
 
 def disable(level: str) -> Plan:
@@ -28,7 +31,15 @@ def disable(level: str) -> Plan:
     return _switch(level, {"preset": "none"})
 
 
-def _switch(level: str, changes: dict[str, str | None]) -> Plan:
+def lost_version(level: str) -> str:
+    """Return the text that is in force in place of a missing or empty policy, if there is any."""
+    path = user_policy() if level == "user" else str(policy_path(level))
+    copy = last_seen_path(path)
+    is_lost = os.path.lexists(copy) and (not os.path.lexists(path) or load(path).is_empty)
+    return decode_any(read_limited(copy)).text if is_lost else ""
+
+
+def _switch(level: str, changes: dict[str, str | None], restored: str = "") -> Plan:
     """Plan the changes, keeping the user's own rules."""
     path = policy_path(level)
     folder = os.path.dirname(user_policy() if level == "user" else path)
@@ -36,7 +47,7 @@ def _switch(level: str, changes: dict[str, str | None]) -> Plan:
         if os.path.dirname(file) == folder:
             load(file)  # Raises if it is broken or misnamed.
     plan = Plan(path.parent if level == "user" else path.parents[1])
-    text = plan.read_text(path) or "version: 1\n"
+    text = restored or plan.read_text(path) or "version: 1\n"
     for key, value in changes.items():
         text = _set_key(text, key, value)
     settings, mistakes = parse(text.encode(errors="surrogateescape"))

@@ -30,10 +30,12 @@ _GUARD_DENIAL = {
     "reason": "A Handrail policy guards this project, and handrail-hook could not be run. Stop and"
     " tell the user to install Handrail, or to put it on the PATH of OpenHands.",
 }
-# The answer to a tool call where the program cannot run: a denial if `guard.is_on` would say yes.
-# It uses only the shell's builtins, and leaves Handrail's agent, which has its own guard, alone.
+# The answer to a tool call where the program cannot run: a denial if a policy is in force, unless
+# grep shows that it has no rules. It leaves Handrail's agent, which has its own guard, alone.
 _DENY_IF_GUARDED = (
-    '{ has() { for f in "$1"/[Pp]olic*.y*ml; do [ -e "$f" ] || [ -L "$f" ] && return; done;'
+    '{ has() { for f in "$1"/[Pp]olic*.y*ml; do'
+    """ grep -Eqs '^(preset: none|env:)' "$f" && ! grep -Eq 'standard|rules' "$f" && continue;"""
+    ' [ -e "$f" ] || [ -L "$f" ] && return; done;'
     ' [ -d "$1" -o -L "$1" ] && ! [ -r "$1" -a -x "$1" ]; };'
     f" h=${{HANDRAIL_HOME:-~/.handrail}}; s=$h/{LAST_SEEN}; d=$(pwd -P);"
     ' until has "$d/.handrail" || has "$s$d/.handrail" || has "$h" || has "$s";'
