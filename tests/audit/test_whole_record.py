@@ -171,8 +171,10 @@ def test_a_scrubbed_secret_leaves_the_index(home, text, replacement, in_place, c
         assert holding(home, SECRET[2:]) == []
 
 
-def test_a_secret_scrubbed_from_the_line_alone_is_not_shown_from_its_rest(home):
-    put(events.prompt(f"{SECRET} {LONG}once"), events.prompt(f"{SECRET} {LONG}twice {SECRET}"))
+@pytest.mark.parametrize("attached", ["", "\r", "\x1b[31m", "-x", "é"])
+def test_a_secret_scrubbed_from_the_line_alone_is_not_shown_from_its_rest(home, attached):
+    twice = f"{attached}{SECRET} {LONG}twice {SECRET}"
+    put(events.prompt(f"{SECRET} {LONG}once"), events.prompt(twice))
     hits()
     scrub(Path(log_path()), "gone")
     assert (len(hits(text="once")), hits(text=SECRET)) == (1, [])

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 MAX_CHARACTERS = 8 * 1024 * 1024  # of one string
 _LONGEST_WORD = 512
-_WORDS_ONLY = bytes(byte if chr(byte).isalnum() else 32 for byte in range(256))
+_ENDING = 6
+_PUNCTUATION = b"""!"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"""
+_WORDS_ONLY = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 
 
 def split(line: str, stored: Json, whole: Json) -> str:
@@ -21,7 +23,8 @@ def split(line: str, stored: Json, whole: Json) -> str:
         return ""
     text = fast_json.dumps(parts).encode()
     seals = {"hash": fast_json.sha256(text), "shared": _shared_words(line.encode(), text)}
-    return fast_json.dumps({"id": stored["event"]["id"], **seals, "parts": parts})
+    head = fast_json.dumps({"id": stored["event"]["id"], **seals})
+    return f'{head[:-1]},"parts":{text.decode()}}}'  # to encode them again would slow the hook
 
 
 def id_of(rest: bytes) -> str:
@@ -81,8 +84,10 @@ def _stem(cut: str) -> str:
 
 def _shared_words(line: bytes, rest: bytes) -> str:
     """Return a digest of the words in both, which changes if one is scrubbed from `line` alone."""
-    ours, theirs = (
-        text.replace(b"\\n", b" ").replace(b"\\t", b" ").translate(_WORDS_ONLY).split()
-        for text in (line, rest)
-    )
-    return fast_json.sha256(b" ".join(sorted(set(ours).intersection(theirs))))
+    return fast_json.sha256(b" ".join(sorted(_words(line) & _words(rest))))
+
+
+def _words(text: bytes) -> set[bytes]:
+    """Return the words of JSON, and their endings, since a flag or colour code may be attached."""
+    words = set(text.replace(b"\\n", b" ").replace(b"\\t", b" ").translate(_WORDS_ONLY).split())
+    return words | {word[-_ENDING:] for word in words}
