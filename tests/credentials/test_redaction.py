@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from handrail.credentials import labels
 from handrail.credentials.commands import SECRET_ARGUMENTS
-from handrail.credentials.redaction import is_secret_name, redact
+from handrail.credentials.redaction import is_secret_name, redact, redact_json
 from handrail.credentials.secret_files import SECRET_FILES, is_secret_file
 
 BODY = "Zq7xK2mW9pL4vB8nR3tY6cH1jD5fG0sA2eU7iO4k"  # made up, and the length of an AWS secret
@@ -217,3 +217,11 @@ def test_the_hints_that_load_the_slower_finders_cover_their_tables():
         assert any(hint in f"{command} {signs[0]}" for hint in labels._COMMAND_HINTS), command
     for patterns, _, withhold in SECRET_FILES:
         assert not withhold or all(map(labels.may_name_secret_file, patterns)), patterns
+
+
+def test_a_password_in_a_list_of_arguments_is_redacted():
+    arguments = ["upload", "-p", "two words", "dist/*"]
+    redacted = ["upload", "-p", "[REDACTED]", "dist/*"]
+    assert redact_json(["twine", *arguments]) == ["twine", *redacted]
+    assert redact_json({"command": "twine", "args": arguments})["args"] == redacted
+    assert redact_json(["mkdir", *arguments]) == ["mkdir", *arguments]

@@ -14,7 +14,7 @@ SECRET_ARGUMENTS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("mariadb", "mariadb-dump", "7z", "7za", "rar", "unrar"), (_ATTACHED_P,)),
     **dict.fromkeys(("mongo", "mongosh", "mongodump", "mongorestore"), ("-p",)),
     **dict.fromkeys(("mongoexport", "mongoimport", "cqlsh", "twine", "login"), ("-p",)),
-    **dict.fromkeys(("sshpass", "useradd", "usermod"), ("-p",)),
+    **dict.fromkeys(("sshpass", "useradd", "usermod", "uv publish", "poetry publish"), ("-p",)),
     **dict.fromkeys(("zip", "unzip", "sqlcmd", "ipmitool", "mosquitto_pub"), ("-P",)),
     **dict.fromkeys(("ldapsearch", "ldapadd", "ldapmodify", "ldapdelete"), ("-w",)),
     **dict.fromkeys(("add-generic-password", "add-internet-password"), ("-w",)),
@@ -34,6 +34,7 @@ SECRET_ARGUMENTS: dict[str, tuple[str, ...]] = {
     "poetry config": (_LAST,),
     "smbclient": ("-U",),
     "http": ("-a",),
+    "hatch publish": ("-a",),
     "doctl": ("-t",),
     "net user": (_SECOND,),
 }

@@ -23,26 +23,16 @@ _STEMS = ("token", "secret", "pass", "pw", "auth", "credential", "cookie", "key"
 _PARAMETERS = ("key", "sig", "signature", "auth", "pwd", "pw", "pass", "jwt")
 _SCHEMES = ("bearer ", "basic ", "token ", "negotiate ")
 # After one of these, a space is enough between a name and its value.
-_SETTERS = ("config ", "config set ", "configure set ", "npm set ", "conf set ", "setx ", "setenv ")
+SETTERS = ("config ", "config set ", "configure set ", "npm set ", "conf set ", "setx ", "setenv ")
 _SQL_STATEMENTS = ("create user", "alter user", "create role", "alter role", "grant ")
 _DIRECTIVES = ("requirepass", "masterauth", "rootpw", "bindpw", "-storepass", "-keypass")
 # The finders for commands are slow to import, so only text with one of these pieces gets them.
 _COMMAND_HINTS = (
-    *(
-        "login ",
-        "passwd",
-        "sshpass",
-        "-password ",
-        "secret ",
-        "secrets",
-        "vault ",
-        "mysql",
-        "maria",
-    ),
+    *("login ", "passwd", "sshpass", "-password ", "secret ", "secrets", "vault ", "mysql"),
     *("mongo", "sqlcmd", "cqlsh", "redis-", "ldap", "twine", "zip ", "7z", "rar ", "openssl "),
     *("keygen ", "useradd", "usermod", "nuget ", "ipmitool", "mosquitto", "rabbitmqctl", "doctl"),
     *("put-param", "poetry config", "smbclient", "http -", "net user", "sudo -s", "kinit"),
-    *("cryptsetup", "-stdin", "--with-"),
+    *("cryptsetup", "-stdin", "--with-", "maria", " publish "),
 )
 _FILE_HINTS = (
     *(".env", "netrc", "pypirc", "npmrc", "pass", ".cnf", "secret", "credential", "token", "kube"),
@@ -83,6 +73,14 @@ def is_secret_name(name: str) -> bool:
 def may_name_secret_file(lower_case: str) -> bool:
     """Return whether it is worth loading the table of secret files for this text."""
     return any(map(lower_case.__contains__, _FILE_HINTS))
+
+
+def may_list_arguments(text: str) -> bool:
+    """Return whether it is worth loading the finders for a list such as `["twine", "-p", "X"]`."""
+    if '",' not in text and "'," not in text:
+        return False
+    plain = text.replace('"', " ").replace("'", " ")
+    return any(map(plain.__contains__, (*_COMMAND_HINTS, " set ,")))
 
 
 def _find_in_commands(text: str, folded: str) -> list[Span]:
@@ -157,7 +155,7 @@ def _takes_next_word(text: str, name: str, at: int) -> bool:
     operands = [word for word in words if word[0] != "-"]
     if operands in (["env"], ["set"]) and name != "password" and len(words) > (words[0] == "set"):
         return True  # a Dockerfile, or fish
-    return " ".join([*operands, ""]).endswith(_SETTERS)
+    return " ".join([*operands, ""]).endswith(SETTERS)
 
 
 def _sql_string(text: str, at: int) -> Span:

@@ -26,6 +26,7 @@ _NUMBERED_WORDS = ("64", "32", "256", "512", "utf8", "auth2", "md5", "sha1", "uu
 _LOOKUPS = ("get", "env", "input", "prompt", "read", "load", "open", "pop", "fetch", "find", "var")
 _CHOICES = {"credentials": ("include", "omit", "same-origin"), "id-token": ("read", "write")}
 _ENCODINGS = ("utf-8", "utf8", "ascii", "base64", "latin-1", "Bearer ")
+_LEXEME_TESTS = ("token == ", "token === ")
 _CONTEXT = 120
 
 
@@ -51,7 +52,8 @@ def _literals_at(text: str, start: int, end: int, limit: int) -> list[Span]:
         return []
     if before.endswith(tuple(QUOTES)):
         is_outside = before.count(before[-1]) % 2 == 0 and value.startswith((")", ", ", " +"))
-        return [] if is_outside else [(start, end)]  # as after `input("Password: "`
+        is_lexeme = before[:-1].endswith(_LEXEME_TESTS) and _is_lexeme(value)
+        return [] if is_outside or is_lexeme else [(start, end)]  # as after `input("Password: "`
     label = before.rstrip(" \t:=>+?")
     operator = before[len(label) :]
     if not operator.strip() and before.strip():  # an argument
@@ -76,6 +78,11 @@ def _is_reference(value: str, rest: str, quote: str) -> bool:
     if value.startswith("$("):
         return rest[2 : skip_to(rest, 2, " )")].replace("-", "").isalpha() and ")" in rest
     return value[1:].isidentifier() and value.isupper() and ("_" in value or _is_words(value[1:]))
+
+
+def _is_lexeme(value: str) -> bool:
+    """Return whether it is an operator or a short keyword, such as a parser compares a token to."""
+    return len(value) <= 3 or (len(value) <= 5 and value.isalpha())
 
 
 def _is_setting(label: str, operator: str, value: str) -> bool:

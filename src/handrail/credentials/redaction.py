@@ -1,6 +1,6 @@
 """Replaces the secrets in a text with `[REDACTED]`."""
 
-from handrail.credentials.labels import find_labelled
+from handrail.credentials.labels import find_labelled, may_list_arguments
 from handrail.credentials.labels import is_secret_name as is_secret_name
 from handrail.credentials.scanning import Span, scan, skip_to
 from handrail.credentials.token_formats import find_by_format, private_keys
@@ -36,16 +36,16 @@ def redact_json(value: object, change: "Callable[[str], str]" = redact, depth: i
     if isinstance(value, dict | list) and depth > _MAX_DEPTH:
         return "...[truncated]"
     if isinstance(value, list):
-        return [
-            REDACTED if _is_secret_flag(before) else redact_json(item, change, depth + 1)
-            for before, item in zip([None, *value], value, strict=False)
-        ]
+        return _redact_list(value, "", change, depth)
     if isinstance(value, dict):
-        fields = {}
+        fields: dict[str, object] = {}
         for key, item in value.items():
             name = key if key.isidentifier() and len(key) < 20 else change(key)
             is_secret = item and is_secret_name(_name_in_pair(value) if key == "value" else key)
-            fields[name] = REDACTED if is_secret else redact_json(item, change, depth + 1)
+            if key == "args" and isinstance(item, list):
+                fields[name] = _redact_list(item, str(value.get("command")), change, depth + 1)
+            else:
+                fields[name] = REDACTED if is_secret else redact_json(item, change, depth + 1)
         return fields
     return value
 
@@ -60,8 +60,20 @@ def labelled_values(text: str) -> tuple[str, ...]:
     return tuple(text[start:end] for start, end in _labelled(text))
 
 
-def _is_secret_flag(word: object) -> bool:
-    return isinstance(word, str) and word.startswith("-") and is_secret_name(word)
+def _redact_list(
+    items: list[object], program: str, change: "Callable[[str], str]", depth: int
+) -> list[object]:
+    """Redact a list, which may be a command, or the arguments of `program`."""
+    words = [item if isinstance(item, str) else "_" for item in (program, *items)]
+    hidden = {at + 1 for at, word in enumerate(words) if word[:1] == "-" and is_secret_name(word)}
+    if may_list_arguments(str(words)):
+        from handrail.credentials.argument_lists import secret_items
+
+        hidden |= secret_items(words)
+    return [
+        REDACTED if at in hidden else redact_json(item, change, depth + 1)
+        for at, item in enumerate(items, 1)
+    ]
 
 
 def _name_in_pair(pair: dict[str, object]) -> str:
@@ -79,7 +91,12 @@ def _find_secrets(text: str, known: tuple[str, ...] = ()) -> list[Span]:
 
 
 def _labelled(text: str) -> list[Span]:
-    if spans := find_labelled(text, guess=True):
+    spans = find_labelled(text, guess=True)
+    if may_list_arguments(text):
+        from handrail.credentials.argument_lists import find_in_lists
+
+        spans += find_in_lists(text)
+    if spans:
         from handrail.credentials.literals import literals
 
         return literals(text, spans)
