@@ -84,6 +84,7 @@ def test_a_blocked_prompt_never_reaches_the_model(converse, scripted, project):
 
 def test_the_key_reaches_no_shell_hook_log_or_saved_file(converse, scripted, project, home):
     write(project, {".env": f"K={KEY}\n", **hooks_file(post_tool_use="(cat; env) >> ../hook")})
+    write(home, {".handrail/policy.yaml": "preset: none"})  # or it could not read the file
     edit = call("file_editor", command="insert", path=".env", insert_line=0, new_str="A=1")
     model = scripted(shell("env > ../shell; cat .env; seq 20000; cat .env"), calls(edit), say())
     with converse() as conversation:

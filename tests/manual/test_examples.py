@@ -120,6 +120,8 @@ INSPECT = "inspect --format json"
 def test_a_file_shown_works(handrail, project, page, language, index, path, arguments, shows):
     shutil.copytree(CASES / "broken/00-control", project, dirs_exist_ok=True)
     git(write(project, {path: blocks(page, language)[index]}), "init", "-q")
+    if page == "guarding.md":  # a project's exceptions count once it is trusted
+        handrail("trust")
     done = handrail(*shlex.split(arguments))
     assert done.returncode == 0 and shows in done.stdout, done.stdout + done.stderr
 
