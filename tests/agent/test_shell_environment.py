@@ -10,6 +10,7 @@ SECRET = """
     AZURE_CLIENT_SECRET AZURE_STORAGE_CONNECTION_STRING HANDRAIL_SPLUNK_TOKEN PGPASSWORD MYSQL_PWD
     OTEL_EXPORTER_OTLP_LOGS_HEADERS STRIPE_KEY STRIPE_KEY_2 SENTRY_DSN SLACK_WEBHOOK_URL ADMIN_PW
     npm_config__authToken TF_VAR_db_password TF_TOKEN_app_terraform_io DEEPSEEK_API_KEY
+    DOCKER_AUTH_CONFIG AZURE_STORAGE_SAS BW_SESSION OP_SESSION_me KUBECONFIG_DATA API_KEYS DB_CREDS
 """
 ORDINARY = """
     PWD OLDPWD PATH SSH_AUTH_SOCK XAUTHORITY GIT_AUTHOR_NAME GIT_ASKPASS AWS_REGION AWS_PROFILE
@@ -37,6 +38,7 @@ def test_names_that_hold_secrets():
         ("DATABASE_URL", "postgres://app:hunter2@db/app", True),
         ("DATABASE_URL", "postgres://app@db:5432/app", False),
         ("MINE", "ghp_" + "a1B2" * 9, True),
+        ("PIP_INDEX_URL", "https://madeup0123456789abc@index.invalid/simple", True),
         ("SKIP_AUTH", "true", False),
     ],
 )
