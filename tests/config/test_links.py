@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import pytest
 
@@ -72,10 +73,10 @@ def test_a_link_out_of_the_project_loads_only_once_trusted(project, home, outsid
     assert "CANARY" not in everything_shown(project)
     assert "link-outside" in [each.code for each in check(project, EVERY_RUNTIME).findings]
     assert [each.code for each in load_project(project).diagnostics] == ["link-outside"]
-    trust.require_trust(load_project(project))  # it stops no run
+    assert trust.is_blocked(load_project(project)) == link.endswith("hooks.json")
 
     whole = load_project(project, trust=True)
-    assert f"loads {outside / target}" in trust.summary(whole)
+    assert f" {outside / target}" in trust.summary(whole)
     trust.grant(whole)
     assert "CANARY" in repr(load_project(project))
     assert not trust.has_question(load_project(project))
@@ -158,3 +159,40 @@ def test_a_conversation_goes_on_without_an_untrusted_link(project, home, outside
         assert chat.run("Hi").status == "finished"
     assert bool(chat.project.skills) == loaded
     assert any("handrail trust" in each.text for each in of_type(chat.events, "notice")) != loaded
+
+
+DENY = {"PreToolUse": [{"hooks": [{"command": "exit 2"}]}]}
+LINKED_HOOKS = {
+    ".openhands/hooks.json": "guards/hooks.json",
+    ".openhands": "guards",
+    ".agents/plugins": "all",
+    ".agents/plugins/p": "all/p",
+}
+
+
+@pytest.fixture(params=LINKED_HOOKS)
+def linked_hooks(request, project, home, outside):
+    plant(outside, home, {"guards/hooks.json": DENY, "all/p/hooks/hooks.json": DENY})
+    link = Link(str(outside / LINKED_HOOKS[request.param]))
+    plant(project, home, {request.param: link, "turns.json": [say()]})
+    return partial(handrail.Conversation, replay=project / "turns.json")
+
+
+def test_nothing_runs_without_hooks_that_are_linked_from_outside(project, linked_hooks):
+    for answer in (False, lambda _: False, "later"):
+        with pytest.raises(trust.UntrustedError), linked_hooks(project, trust=answer) as chat:
+            chat.run("Hi")
+    with pytest.raises(trust.UntrustedError, match="was not loaded"):
+        linked_hooks(load_project(project), trust=True)
+
+    for answer in (True, lambda listing: "exit 2" in listing, False):  # the yes is remembered
+        with linked_hooks(project, trust=answer) as chat:
+            assert [hook.command for hook in chat.project.hooks] == ["exit 2"]
+
+
+@pytest.mark.parametrize("target", ["broken.json", ".env"])
+def test_linked_hooks_that_cannot_be_loaded_stop_the_run(project, home, outside, target):
+    plant(outside, home, {target: "{"})
+    plant(project, home, {".openhands/hooks.json": Link(str(outside / target)), "t.json": [say()]})
+    with pytest.raises(handrail.HandrailError, match="Nothing runs without its hooks"):
+        handrail.Conversation(project, replay=project / "t.json", trust=bool)

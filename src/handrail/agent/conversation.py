@@ -177,7 +177,8 @@ class Conversation:
         trust, environment = self._trust, self._services.parent_environment
         other = load_project(directory, trust=trust is True, environ=environment)
         if trust is not True:
-            agents = Project(other.root, other.runtime, agents=other.agents, links=other.links)
+            links = tuple(replace(link, has_hooks=False) for link in other.links)  # none is used
+            agents = Project(other.root, other.runtime, agents=other.agents, links=links)
             trusting.require_trust(agents, trust if callable(trust) else None)
             self._services.scripts.add(agents)
         return self._services.roles.add_files(other.agents)
@@ -292,13 +293,17 @@ class Conversation:
         trust = self._trust
         if isinstance(given, Project):
             project = whole = given
+            if unread := trusting.unread_hooks(project):
+                raise trusting.UntrustedError(
+                    f"Nothing runs without its hooks. {label(unread[0].path, project.root)} leads "
+                    "out of the project, and was not loaded. Pass the project's folder instead."
+                )
         else:
             load = partial(load_project, given, model=self._model_name, environ=environment)
             project = whole = load(trust=trust is True)
             if trust and not all(link.followed for link in project.links):
                 whole = load(trust=True)
-                whole = project if whole.hooks_error else whole  # a broken file is not offered
-        if refused := project.hooks_error:
+        if refused := project.hooks_error or whole.hooks_error:
             problem = _format_diagnostic(refused, project.root)
             raise HandrailError(f"Nothing runs without its hooks. {problem}")
         if trust is True or not trusting.has_question(whole):
@@ -344,10 +349,13 @@ class Conversation:
 
     async def _run_exclusive(self, work: Coroutine[Any, Any, T]) -> T | None:
         """Run `work` as the task that `interrupt` cancels. Return None if it did."""
-        if self.busy or self._closed:
-            work.close()
-            raise HandrailError(f"The conversation is {'closed' if self._closed else 'busy'}.")
-        self.start()
+        try:
+            if self.busy or self._closed:
+                raise HandrailError(f"The conversation is {'closed' if self._closed else 'busy'}.")
+            self.start()
+        except HandrailError:
+            work.close()  # or Python warns that it was never awaited
+            raise
         return await self._services.task.run(work)
 
 

@@ -117,6 +117,15 @@ class LoadContext:
             self.diagnose(code, link, 1, f"{cause}, so nothing is loaded from it.", fix)
         return False
 
+    def may_follow_to_hooks(self, path: Path) -> bool:
+        """Like `may_follow`, for a file or folder with hooks, which no run may go without."""
+        allowed = self.may_follow(path)
+        if self.links:
+            self.links.mark_hooks(path)
+        if not allowed and (refusal := self.diagnostics[-1]).code == "link-secret":
+            self.hooks_error = self.hooks_error or refusal  # trust would not help
+        return allowed
+
     def report_escape(self, path: Path, origin: Origin) -> Diagnostic | None:
         """Report a link that leads out of its plugin, and return that diagnostic."""
         root = origin.plugin_root if self.runtime.confines_plugins else None

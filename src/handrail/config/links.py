@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -49,6 +50,11 @@ class Links:
                     return Refusal("link-outside", base, target)
                 allowed.append(target)
         return None
+
+    def mark_hooks(self, path: Path) -> None:
+        """Note that the links met on the way to `path` lead to hooks."""
+        for link in filter(path.is_relative_to, self.outside):
+            self.outside[link] = replace(self.outside[link], has_hooks=True)
 
     def _has_link(self, path: str) -> bool:
         """Return whether any part of a path is a link, looking at each folder only once."""

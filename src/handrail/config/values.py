@@ -184,6 +184,7 @@ class OutsideLink:
     path: Path
     target: Path
     followed: bool
+    has_hooks: bool = False  # which may be guards, so nothing runs without them
 
 
 @dataclass(frozen=True, slots=True)

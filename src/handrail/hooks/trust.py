@@ -10,7 +10,7 @@ from typing import NamedTuple
 from handrail.config.context import label
 from handrail.config.executables import Executable, executables
 from handrail.config.trust_record import TrustRecord, read_record, record_path, write_record
-from handrail.config.values import Origin, Project
+from handrail.config.values import Origin, OutsideLink, Project
 from handrail.credentials.masking import mask_command
 from handrail.errors import HandrailError
 from handrail.guard import policy, policy_files, user_policy
@@ -75,6 +75,18 @@ def untrusted(project: Project) -> list[Executable]:
     return [item for item in needing_trust(project) if _mark(item, project.root, record)]
 
 
+def unread_hooks(project: Project) -> list[OutsideLink]:
+    """Return the links to hooks that were not followed when the project was loaded."""
+    return [link for link in project.links if link.has_hooks and not link.followed]
+
+
+def is_blocked(project: Project) -> bool:
+    """Return whether nothing may run until the user agrees."""
+    known = read_record(project.root).links
+    has_new_link = any(link.has_hooks and str(link.target) not in known for link in project.links)
+    return has_new_link or bool(unread_hooks(project) or untrusted(project))
+
+
 def is_trusted(project: Project) -> bool:
     """Return whether the user has agreed to every one of the project's `entries`."""
     has_policy = bool(_project_policies(project.root))
@@ -84,7 +96,7 @@ def is_trusted(project: Project) -> bool:
 def has_question(project: Project) -> bool:
     """Return whether trust would change a run. A policy that only adds rules applies without."""
     links = read_record(project.root).links
-    if untrusted(project) or any(str(link.target) not in links for link in project.links):
+    if is_blocked(project) or any(str(link.target) not in links for link in project.links):
         return True
     loosens = any(map(_loosens, _project_policies(project.root)))
     return loosens and not policy_is_trusted(project.root)
@@ -92,7 +104,7 @@ def has_question(project: Project) -> bool:
 
 def require_trust(project: Project, ask: Ask | None = None) -> None:
     """Raise unless the project may execute, or `ask`, given the list, returns True to trust it."""
-    if not untrusted(project):
+    if not is_blocked(project):
         return
     if ask is None:
         raise UntrustedError(
@@ -165,7 +177,8 @@ def _command_entries(project: Project, record: TrustRecord) -> Iterator[Entry]:
 def _other_entries(project: Project, record: TrustRecord) -> Iterator[Entry]:
     root = project.root
     for link in project.links:
-        detail, mark = f"loads {link.target}", "" if str(link.target) in record.links else "new"
+        detail = f"loads {'hooks from ' if link.has_hooks else ''}{link.target}"
+        mark = "" if str(link.target) in record.links else "new"
         yield Entry("link out of the project", label(link.path, root), detail, mark)
     mark = "" if policy_is_trusted(root) else "changed" if record.policy else "new"
     for path in _project_policies(root):

@@ -46,8 +46,7 @@ def model_state(site: Site) -> tuple[str | None, str]:
 def trust_question(site: Site, project: Project) -> TrustQuestion | None:
     if site.trust or not trust.has_question(project):
         return None
-    required = bool(trust.untrusted(project))
-    return TrustQuestion(trust.entries(project), required, trust.summary(project))
+    return TrustQuestion(trust.entries(project), trust.is_blocked(project), trust.summary(project))
 
 
 async def _trust(request: Request) -> Response:

@@ -30,7 +30,7 @@ from handrail.guard.judge import AddDefault, judge
 from handrail.hooks.payloads import Payload
 from handrail.hooks.replies import HookReply
 from handrail.hooks.runner import HookOutcome, HookRunner
-from handrail.hooks.trust import policy_is_trusted, require_trust
+from handrail.hooks.trust import policy_is_trusted, require_trust, unread_hooks
 from handrail.standalone import claude_hook
 
 
@@ -56,10 +56,12 @@ def run_cases(
     if not cases:
         raise HandrailError(f"no case has {only!r} in its name or its file's")
     # Without the user's own files, a suite means the same on every machine.
-    projects = [load_project(root, runtime, trust=trusted, user=False) for runtime in runtimes]
+    load = partial(load_project, root, user=False)
     if not trusted and any(case.runs_hooks for case in cases):
-        for project in projects:
-            require_trust(project, ask)
+        for runtime in runtimes:
+            project = load(runtime)
+            require_trust(load(runtime, trust=True) if unread_hooks(project) else project, ask)
+    projects = [load(runtime, trust=trusted) for runtime in runtimes]
     default = partial(with_default, trusted=trusted or policy_is_trusted(root))
     with ExitStack() as stack:
         get_shield = cache(lambda: stack.enter_context(shield(projects[0].root)))

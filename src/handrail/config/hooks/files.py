@@ -15,7 +15,7 @@ def find_hooks(context: LoadContext) -> list[HookGroup]:
     project = Origin(context.root / ".openhands/hooks.json", "project")
     user = Origin(context.in_home(".openhands/hooks.json"), "user")
     has_user = context.user and _exists(user.path, context)
-    if not (_exists(project.path, context) and context.may_follow(project.path)):
+    if not (_exists(project.path, context) and context.may_follow_to_hooks(project.path)):
         return read_hooks(context, user) if has_user else []
     if has_user and real_path(user.path) != real_path(project.path):
         context.shadows.append(Shadow("hooks file", "hooks.json", project, user))

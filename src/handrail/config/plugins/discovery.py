@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from glob import glob
 from pathlib import Path
 
 from handrail.config.agents.discovery import folder_agents, markdown_files
@@ -72,12 +73,21 @@ def load_contents(context: LoadContext, plugin: Plugin) -> Plugin:
 
 
 def _subfolders(context: LoadContext, tops: list[Path]) -> list[Path]:
-    tops = list(filter(context.may_follow, tops))
+    tops = [top for top in tops if _may_enter(context, top, plugins="*")]
     entries = (top / name for top in tops for name in context.reader.listing(top))
     for link in filter(is_dangling, entries):
         context.report_unreadable(link)
     folders = (folder for top in tops for folder in context.reader.folders(top))
-    return list(filter(context.may_follow, folders))
+    return [folder for folder in folders if _may_enter(context, folder)]
+
+
+def _may_enter(context: LoadContext, folder: Path, plugins: str = ".") -> bool:
+    """Whether links may be followed to `folder`, in which `plugins` matches each plugin's root."""
+    patterns = (f"{plugins}/{own}hooks/hooks.json" for own in ("", "dev.openhands/"))
+    has_hooks = any(glob(each, root_dir=folder, include_hidden=True) for each in patterns)
+    if has_hooks and context.runtime.discovers_plugins:
+        return context.may_follow_to_hooks(folder)
+    return context.may_follow(folder)
 
 
 def _read_manifests(context: LoadContext, folders: list[Path]) -> list[Plugin]:
