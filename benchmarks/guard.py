@@ -75,7 +75,7 @@ def measure(folder):
 
 
 def import_seconds():
-    arguments = [sys.executable, "-X", "importtime", "-c", "import handrail.hook_main"]
+    arguments = [sys.executable, "-X", "importtime", "-c", "import handrail.guard"]
     reports = [subprocess.run(arguments, capture_output=True, text=True).stderr for _ in range(10)]
     rows = (line.split("|") for report in reports for line in report.splitlines())
     return (

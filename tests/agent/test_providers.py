@@ -193,3 +193,9 @@ def test_a_providers_base_url_variable_does_not_redirect_a_saved_key():
         ModelChoice("openai/a", None, KEY), {"OPENAI_BASE_URL": "http://proxy"}
     )
     assert found.url == "https://api.openai.com/v1"
+
+
+def test_another_model_with_another_key_does_not_go_to_the_saved_address():
+    save_choice(ModelChoice("openai/local", "http://localhost:1", "local"))
+    assert choose_model("openai/gpt-4o", None, KEY, environment={}).base_url is None
+    assert choose_model(None, None, KEY, environment={}).base_url == "http://localhost:1"

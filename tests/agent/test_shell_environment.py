@@ -14,7 +14,7 @@ SECRET = """
 """
 ORDINARY = """
     PWD OLDPWD PATH SSH_AUTH_SOCK XAUTHORITY GIT_AUTHOR_NAME GIT_ASKPASS AWS_REGION AWS_PROFILE
-    TOKENIZERS_PARALLELISM MAX_TOKENS KEYBOARD_LAYOUT TLS_KEY_FILE PASSWORD_STORE_DIR VIRTUAL_ENV
+    TOKENIZERS_PARALLELISM KEYBOARD_LAYOUT TLS_KEY_FILE PASSWORD_STORE_DIR VIRTUAL_ENV
 """
 SHOW = 'echo "[$GH_TOKEN|$AWS_SESSION_TOKEN|$OPENAI_API_KEY|$REGION]"'
 
@@ -39,6 +39,8 @@ def test_names_that_hold_secrets():
         ("DATABASE_URL", "postgres://app@db:5432/app", False),
         ("MINE", "ghp_" + "a1B2" * 9, True),
         ("PIP_INDEX_URL", "https://madeup0123456789abc@index.invalid/simple", True),
+        ("GH_TOKENS", "one,two", True),
+        ("MAX_TOKENS", "4096", False),
         ("SKIP_AUTH", "true", False),
     ],
 )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from handrail.config.reader import project_top, real_path
+from handrail.config.reader import Reader, project_top, real_path
 from handrail.config.trust_record import read_record
 from handrail.config.values import OutsideLink
 from handrail.credentials.secret_files import is_secret_file
@@ -22,10 +22,10 @@ class Refusal(NamedTuple):
 class Links:
     """A link may leave the project and its repository only with trust, and never for a secret."""
 
-    def __init__(self, root: Path, *, trust: bool = False) -> None:
+    def __init__(self, root: Path, reader: Reader | None = None, *, trust: bool = False) -> None:
         """`trust` allows every link that could be trusted, not only those that have been."""
         self.outside: dict[Path, OutsideLink] = {}  # those met so far
-        self._linked: dict[str, bool] = {}
+        self._reader = reader or Reader()
         self._root, self._trust = real_path(root), trust
         self._top, home = project_top(self._root), real_path(Path.home())
         own = (home / ".agents", home / ".claude", home / ".openhands", Path(openhands_dir()))
@@ -33,7 +33,7 @@ class Links:
 
     def refusal(self, path: Path) -> Refusal | None:
         """Return why `path` must not be read, if a link of the project leads to it."""
-        if not self._has_link(str(path)) or not os.path.exists(path):
+        if not self._reader.is_reached_by_link(str(path)) or not os.path.exists(path):
             return None
         if (base := self._base(path)) is None:
             return None
@@ -55,13 +55,6 @@ class Links:
         """Note that the links met on the way to `path` lead to hooks."""
         for link in filter(path.is_relative_to, self.outside):
             self.outside[link] = replace(self.outside[link], has_hooks=True)
-
-    def _has_link(self, path: str) -> bool:
-        """Return whether any part of a path is a link, looking at each folder only once."""
-        if path not in self._linked:
-            parent = os.path.dirname(path)
-            self._linked[path] = os.path.islink(path) or (parent != path and self._has_link(parent))
-        return self._linked[path]
 
     def _base(self, path: Path) -> Path | None:
         """Return the project's folder that holds `path`, or None for a file of the user's."""

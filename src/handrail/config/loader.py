@@ -44,7 +44,7 @@ def load_project(
     if not os.path.isdir(root):
         raise HandrailError(f"{os.fspath(root)} is not a folder.")
     root, reader = real_path(Path(root)), reader or Reader()
-    links = Links(root, trust=trust)
+    links = Links(root, reader, trust=trust)
     context = LoadContext(root, runtime, reader, environ, user, resources, links)
     groups = find_hooks(context)
     plugins = find_plugins(context)

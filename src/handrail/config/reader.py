@@ -29,6 +29,8 @@ class Reader:
         self._overlay = overlay
         self.unlistable: dict[Path, str | None] = {}
         self._listings: dict[Path, Listing] = {}
+        self._holds_link: dict[str, bool] = {}
+        self._reached_by_link: dict[str, bool] = {}
         self._sources: dict[Path, Source] = {}
         self.document = cache(frontmatter.split)
         self.nested = cache(find_nested)
@@ -59,6 +61,24 @@ class Reader:
                     pending.append(current / name)
                 elif is_file(entry):
                     yield current / name
+
+    def holds_link(self, entry: os.DirEntry[str]) -> bool:
+        """Return whether an entry is a link, or a folder with one somewhere below it."""
+        if (found := self._holds_link.get(entry.path)) is None:
+            pending = [entry]
+            while pending and not pending[-1].is_symlink():
+                if (last := pending.pop()).is_dir():
+                    pending += self.listing(Path(last)).values()
+            found = self._holds_link[entry.path] = bool(pending)
+        return found
+
+    def is_reached_by_link(self, path: str) -> bool:
+        """Return whether any part of a path is a link, looking at each folder only once."""
+        if (found := self._reached_by_link.get(path)) is None:
+            parent = os.path.dirname(path)
+            found = os.path.islink(path) or (parent != path and self.is_reached_by_link(parent))
+            self._reached_by_link[path] = found
+        return found
 
     def source(self, path: Path) -> Source:
         """Return a file's decoded text, or raise `ParseError`."""

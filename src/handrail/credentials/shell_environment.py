@@ -45,6 +45,8 @@ def holds_secret(name: str, value: str) -> bool:
     if _SECRET_NAMES.fullmatch(name) or _TOKEN_AS_USER.search(value):
         return True
     lower = name.lower()
+    if lower.endswith(("_tokens", "_keys")) and not value.isdecimal():  # unlike MAX_TOKENS=4096
+        return True
     has_word = not _SECRET_WORDS.isdisjoint(lower.split("_"))
     if has_word and not lower.endswith(_POINTER_ENDINGS) and not name.startswith("GIT_CONFIG_"):
         return True

@@ -14,7 +14,7 @@ from handrail.config.values import Origin, OutsideLink, Project
 from handrail.credentials.masking import mask_command
 from handrail.errors import HandrailError
 from handrail.guard import policy, policy_files, user_policy
-from handrail.hooks.script_digests import file_digest, script_digests
+from handrail.hooks.script_digests import script_digests
 from handrail.places import openhands_dir
 from handrail.text import one_line
 
@@ -221,7 +221,14 @@ def _loosens(path: Path) -> bool:
 
 
 def _policy_digests(root: Path) -> frozenset[str]:
-    return frozenset(_digest(str(path), file_digest(path)) for path in _project_policies(root))
+    return frozenset(_digest(str(path), _policy_digest(path)) for path in _project_policies(root))
+
+
+def _policy_digest(path: Path) -> str:
+    try:
+        return hashlib.sha256(policy.read_limited(str(path))).hexdigest()
+    except policy.InvalidFile:  # the guard names the cause, and denies every call
+        return ""
 
 
 def _scripts(item: Executable, root: Path) -> dict[Path, str]:

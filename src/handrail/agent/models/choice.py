@@ -115,6 +115,9 @@ def choose_model(
     base_url = base_url or _variable(environment, "LLM_BASE_URL")
     api_key = api_key or _variable(environment, "LLM_API_KEY")
     saved = load_choice()
+    if saved and saved.api_key and api_key not in (None, saved.api_key):
+        # Another model with another key is a whole new choice, not meant for the saved address.
+        saved = saved if model in (None, saved.model) else None
     if saved and (not model or _provider_of(model) == _provider_of(saved.model)):
         model = model or saved.model
         if base_url in (None, saved.base_url):  # a saved key goes only where it was saved for

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from handrail.config.context import Report
 from handrail.config.documents import read_markdown
@@ -166,8 +167,11 @@ def _resources(report: Report) -> tuple[str, ...]:
     """List the skill's own files, if they are wanted. Bad links among them are always reported."""
     context, folder = report.context, report.origin.path.parent
     listing, start = context.reader.listing(folder), len(str(folder)) + 1
-    tops = [folder / name for name in RESOURCE_FOLDERS if name in listing]
-    paths = (path for top in tops if context.may_follow(top) for path in context.reader.walk(top))
+    tops = [listing[name] for name in RESOURCE_FOLDERS if name in listing]
+    if not context.resources and not any(map(context.reader.holds_link, tops)):
+        return ()
+    allowed = filter(context.may_follow, map(Path, tops))
+    paths = (path for top in allowed for path in context.reader.walk(top))
     if not context.resources:
         for link in filter(os.path.islink, paths):
             context.may_follow(link)
