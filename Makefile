@@ -29,7 +29,7 @@ lint: $(READY)
 	PATH="$(BIN):$$PATH" handrail test --trust
 
 conformance: $(READY)
-	UV=$(UV) $(BIN)/pytest -q --timeout=900 conformance
+	UV=$(UV) $(BIN)/pytest -q -n 2 --dist loadfile --timeout=900 conformance
 
 wheel-test: $(READY)
 	UV=$(UV) $(BIN)/pytest -q --timeout=900 release

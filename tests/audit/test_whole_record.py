@@ -14,7 +14,7 @@ from handrail.audit.index.store import open_index
 from handrail.audit.index.totals import Scope, conversations, totals
 from handrail.audit.progress import progress_file
 from handrail.audit.scan.scanner import scan
-from handrail.cli.log import command as log_command
+from handrail.cli import handrail as cli
 from handrail.record import dig, events, merged, rest, tool_events
 from handrail.record.catch_up import catch_up
 from handrail.record.log import append, log_path
@@ -205,7 +205,7 @@ def test_the_whole_log_is_printed_in_little_memory(options):
     hits()
     tracemalloc.start()
     with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
-        log_command.main(["-n", "0", *options], standalone_mode=False)
+        cli.main(["log", "-n", "0", *options], standalone_mode=False)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < os.path.getsize(log_path()) / 2  # most of it awaits the garbage collector

@@ -4,7 +4,7 @@ import contextlib
 import pytest
 from click.testing import CliRunner
 
-from handrail.cli.mcp import command
+from handrail.cli import handrail as cli
 from tests.support.mcp import Held, shared_site
 
 
@@ -17,7 +17,7 @@ def site():
 def mcp(project, monkeypatch):
     """`handrail mcp` in this process, which has imported the library already."""
     monkeypatch.chdir(project)
-    return lambda *arguments: CliRunner().invoke(command, arguments, catch_exceptions=False)
+    return lambda *arguments: CliRunner().invoke(cli, ["mcp", *arguments], catch_exceptions=False)
 
 
 @pytest.fixture
