@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from handrail.config.reader import Reader, project_top, real_path
-from handrail.config.trust_record import read_record
 from handrail.config.values import OutsideLink
 from handrail.credentials.secret_files import is_secret_file
 from handrail.places import openhands_dir, state_dir
@@ -26,10 +26,22 @@ class Links:
         """`trust` allows every link that could be trusted, not only those that have been."""
         self.outside: dict[Path, OutsideLink] = {}  # those met so far
         self._reader = reader or Reader()
-        self._root, self._trust = real_path(root), trust
-        self._top, home = project_top(self._root), real_path(Path.home())
+        self._given_root, self._trust = root, trust
+
+    # Most projects have no link, so the rest is worked out when the first one is met.
+    @cached_property
+    def _root(self) -> Path:
+        return real_path(self._given_root)
+
+    @cached_property
+    def _top(self) -> Path:
+        return project_top(self._root)
+
+    @cached_property
+    def _users(self) -> list[Path]:
+        home = real_path(Path.home())
         own = (home / ".agents", home / ".claude", home / ".openhands", Path(openhands_dir()))
-        self._users = [folder for folder in own if not self._root.is_relative_to(folder)]
+        return [folder for folder in own if not self._root.is_relative_to(folder)]
 
     def refusal(self, path: Path) -> Refusal | None:
         """Return why `path` must not be read, if a link of the project leads to it."""
@@ -64,6 +76,8 @@ class Links:
         return next(filter(path.is_relative_to, (self._top, *followed)), None)
 
     def _meet(self, link: Path, target: Path) -> OutsideLink:
+        from handrail.config.trust_record import read_record  # loads OpenSSL, for its hashes
+
         if link not in self.outside:
             followed = self._trust or str(target) in read_record(self._root).links
             self.outside[link] = OutsideLink(link, target, followed)
