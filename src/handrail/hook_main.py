@@ -10,6 +10,7 @@ import sys
 from handrail.record import Json, fast_json, merged, text_at, tool_events
 from handrail.record.hook_protocol import EVENTS, PROBE, REQUIRED, is_openhands
 from handrail.record.recorder import LIFECYCLE, Recorder, report_error
+from handrail.toolcalls.names import TERMINAL
 
 PAYLOAD_BYTES = 64 * 1024 * 1024
 _USAGE = f"""\
@@ -76,7 +77,7 @@ def _answer(event: str, log: str, required: bool) -> Json:
 
         decision = check_call(recorder, payload, required=required)
         return _deny(decision.reason) if decision else {}
-    if event in ("SessionStart", "SessionEnd") or payload.get("tool_name") == "terminal":
+    if event in ("SessionStart", "SessionEnd") or payload.get("tool_name") == TERMINAL:
         _follow_shell(payload, recorder.workspace)
     if event in LIFECYCLE and not recorder.session_id:
         return {}

@@ -12,6 +12,7 @@ from click import style
 
 from handrail.check.findings import SEVERITIES, Finding, Report
 from handrail.check.lines import lines_of
+from handrail.config.reader import find_repository
 from handrail.credentials.masking import mask_line, mask_source
 from handrail.credentials.redaction import mask_private_keys
 from handrail.credentials.secret_files import is_secret_file
@@ -193,7 +194,7 @@ def _sarif_result(finding: Finding, codes: list[str], report: Report) -> dict[st
 def _repository_path(finding: Finding, report: Report) -> str:
     """Return the finding's path from the top of the repository, as code hosts expect it."""
     root = report.root
-    top = next((up for up in (root, *root.parents) if os.path.exists(up / ".git")), root)
+    top = find_repository(root) or root
     return os.path.relpath(finding.path, top)
 
 

@@ -36,11 +36,11 @@ def script_digests(item: Executable, root: Path) -> dict[Path, str]:
         is_own = any(map(target.is_relative_to, folders))
         if (is_own or any(map(path.is_relative_to, folders))) and os.path.isfile(path):
             # What a link leads to elsewhere, such as an interpreter, is the user's to update.
-            digests[path] = f"{target} {file_digest(target) if is_own else ''}"
+            digests[path] = f"{target} {_file_digest(target) if is_own else ''}"
     return digests
 
 
-def file_digest(path: Path) -> str:
+def _file_digest(path: Path) -> str:
     """Return the hash of a regular file's content, or "" if it cannot be read."""
     try:
         status = os.stat(path)

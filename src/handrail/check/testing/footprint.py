@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from handrail.config.reader import find_repository
+
 
 @dataclass(frozen=True, slots=True)
 class Footprint:
@@ -15,7 +17,7 @@ class Footprint:
 
 def footprint(root: Path, scratch: Path) -> Footprint:
     """Return the project's footprint, less the folders that hold `scratch`, such as /tmp."""
-    top = next((each for each in (root, *root.parents) if os.path.exists(each / ".git")), root)
+    top = find_repository(root) or root
     paths, pending, tools = {top}, [top], []
     while pending:
         for entry in _entries(pending.pop(), scratch):
