@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 from handrail.agent.events import Delta, Message, Notice, Replied, Retrying
 from handrail.errors import HandrailError
+
+Effort = Literal["none", "low", "medium", "high", "xhigh"]  # how much the model reasons
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
 
 
 class ModelError(HandrailError):
@@ -40,6 +43,7 @@ class Request:
     system: str
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
+    effort: Effort | None = None  # None: OpenHands' default for the model
 
 
 Progress = Callable[[Delta | Retrying | Notice], object]
@@ -48,6 +52,7 @@ Progress = Callable[[Delta | Retrying | Notice], object]
 class Model(Protocol):
     name: str
     context_window: int | None  # tokens; None while unknown
+    max_tools: int | None  # in one request; None if its API states no limit
 
     async def reply(self, request: Request, progress: Progress) -> Replied: ...
 

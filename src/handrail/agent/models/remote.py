@@ -18,12 +18,14 @@ if TYPE_CHECKING:
 
 RETRIES = 5
 MAX_RETRY_AFTER = 300  # seconds; a provider that asks for more is not waited for
+_MAX_TOOLS = {"chat": 128, "responses": 128, "google": 512}
 
 
 class RemoteModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self.name = endpoint.label
         self.context_window: int | None = None
+        self.max_tools = _MAX_TOOLS.get(endpoint.wire)
         self._endpoint = endpoint
         self._loading: asyncio.Task[Client] | None = None
         self._refused_images: set[str] = set()

@@ -33,6 +33,7 @@ class _Turn(BaseModel, extra="forbid"):
 class ReplayModel:
     name = "replay"
     context_window: int | None = None
+    max_tools: int | None = None
 
     def __init__(self, path: Path) -> None:
         self._path = path
