@@ -3,14 +3,16 @@
 import asyncio
 import contextlib
 import os
+import shlex
 import stat
 import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from handrail import edits
+from handrail.agent.sandboxing import Sandbox
 from handrail.errors import HandrailError
 from handrail.process.runner import CommandResult, CommandRunner
 
@@ -21,6 +23,16 @@ class WorkspaceError(HandrailError):
     """The workspace cannot do this. The message is for the model."""
 
 
+@dataclass(frozen=True, slots=True)
+class Escalation:
+    """What a call needs beyond the sandbox. Only the user can grant it."""
+
+    reason: str  # for the user
+    outside: bool = False  # a command runs with no sandbox
+    network: bool = False  # a command runs in the sandbox, with the network
+    paths: frozenset[Path] = frozenset()  # real paths that a file tool may write
+
+
 @dataclass(frozen=True)
 class Workspace:
     """Where an agent works. Paths are absolute, as `locate` returns them."""
@@ -28,6 +40,7 @@ class Workspace:
     root: Path
     environment: Mapping[str, str]  # all that a child process gets
     output_folder: Path  # for command output that is too long for the model
+    sandbox: Sandbox = field(default_factory=Sandbox)
 
     def locate(self, given: str) -> Path:
         """Return the absolute form of a path that the model gave."""
@@ -43,6 +56,19 @@ class Workspace:
     def contains(self, path: Path) -> bool:
         """Return whether `path` is in the project once links are followed."""
         return self.resolve(path).is_relative_to(self.root)
+
+    def is_own(self, path: Path) -> bool:
+        """Return whether reading `path` is harmless: it is in the project, or is saved output."""
+        return self.contains(path) or self.resolve(path).parent == self.resolve(self.output_folder)
+
+    def escalation(self, written: Iterable[str]) -> Escalation | None:
+        """Return what a file tool needs to write these paths, as the model gave them."""
+        return None
+
+    @contextlib.contextmanager
+    def granted(self, escalation: Escalation | None) -> Iterator[None]:
+        """Let the current task do what the user has agreed to."""
+        yield
 
     def exists(self, path: Path) -> bool:
         """Return whether the name is taken, even by a broken link."""
@@ -115,9 +141,19 @@ class Workspace:
             *argv, cwd=cwd, env=environment, start_new_session=True, **options
         )
 
-    async def run(self, command: str, *, timeout: float, stdin: bytes) -> CommandResult:
-        """Run a shell command in the root, and kill it at the timeout."""
-        with contextlib.closing(CommandRunner(self.root, self.environment)) as processes:
+    async def run(
+        self,
+        command: str | Sequence[str],
+        *,
+        timeout: float,
+        stdin: bytes = b"",
+        cwd: Path | None = None,
+        network: bool = False,
+    ) -> CommandResult:
+        """Run a shell command or an argv in the sandbox, and kill it at the timeout."""
+        if not isinstance(command, str):
+            command = shlex.join(["exec", *command])
+        with contextlib.closing(CommandRunner(cwd or self.root, self.environment)) as processes:
             return await processes.run(command, timeout=timeout, stdin=stdin)
 
 

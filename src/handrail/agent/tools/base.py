@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from handrail.agent.events import Diff
+from handrail.agent.workspace import Escalation
 
 
 class ToolError(Exception):
@@ -70,6 +71,14 @@ class Tool(ABC, Generic[A]):
     def is_harmless(self, arguments: A) -> bool:
         """Return True if the call changes nothing and stays in the project: no need to ask."""
         return self.always_harmless
+
+    def escalation(self, arguments: A) -> Escalation | None:
+        """Return what the call needs beyond the sandbox, for the user to grant."""
+        return None
+
+    def interrupted_output(self) -> str:
+        """Return, once, what the last `run` had produced when it was cancelled."""
+        return ""
 
     def preview(self, arguments: A) -> tuple[Diff, ...]:
         """Return the changes that the call would make. May raise `ToolError`."""

@@ -61,6 +61,7 @@ class Terminal(Tool[TerminalArguments]):
         self._variables = ShellVariables(workspace.environment)
         self._sent: list[str] = []  # the last command, and the lines typed into it
         self._unreported = False  # a command was left running, and its exit has not been reported
+        self._interrupted = ""
 
     @property
     def cwd(self) -> Path:
@@ -106,11 +107,20 @@ class Terminal(Tool[TerminalArguments]):
         try:
             await self._wait(arguments.timeout, silence)
         except asyncio.CancelledError:
-            await self._shell.interrupt()
-            self._capture.take()
-            self._unreported = False
+            self._interrupted = await self.stop()
             raise
         return self._report(arguments, self._shell)
+
+    async def stop(self) -> str:
+        """End the running command, if any, and return its output so far."""
+        if self._shell:
+            await self._shell.interrupt()
+        self._unreported = False
+        return self._capture.take()
+
+    def interrupted_output(self) -> str:
+        output, self._interrupted = self._interrupted, ""
+        return output
 
     async def close(self) -> None:
         shell, self._shell, self._unreported = self._shell, None, False
