@@ -15,6 +15,7 @@ from handrail.config.plugins.discovery import find_plugins, load_contents
 from handrail.config.plugins.manifests import read_manifest, root_has_manifest
 from handrail.config.reader import Reader, real_path
 from handrail.config.runtimes import HANDRAIL, Runtime
+from handrail.config.setup_scripts import PRE_COMMIT, SETUP, find_script
 from handrail.config.skills.discovery import project_skills, user_skills
 from handrail.config.skills.instructions import for_model
 from handrail.config.values import VERDICTS_BY_SEVERITY, Origin, Plugin, Project, Skill, Verdict
@@ -61,6 +62,8 @@ def load_project(
         groups=groups,
         servers=servers,
         plugins=plugins,
+        setup=find_script(context, SETUP),
+        pre_commit=find_script(context, PRE_COMMIT),
     )
 
 
@@ -110,6 +113,8 @@ def _build_project(
     groups: Sequence[values.HookGroup] = (),
     servers: Sequence[values.McpServer] = (),
     plugins: Sequence[Plugin] = (),
+    setup: Path | None = None,
+    pre_commit: Path | None = None,
 ) -> Project:
     groups = (*groups, *(group for plugin in plugins for group in plugin.hook_groups))
     if "skill" in context.runtime.mcp_sources:
@@ -133,6 +138,8 @@ def _build_project(
         shadows=tuple(context.shadows),
         files=_verdicts(context),
         links=tuple(context.links.outside.values()) if context.links else (),
+        setup_script=setup,
+        pre_commit_script=pre_commit,
     )
 
 

@@ -206,3 +206,6 @@ class Project:
     shadows: tuple[Shadow, ...] = ()
     files: Mapping[Path, Verdict] = field(default_factory=dict)  # every file seen
     links: tuple[OutsideLink, ...] = ()
+    # Each runs in the folder that holds its `.openhands`. None if the runtime does not run it.
+    setup_script: Path | None = None
+    pre_commit_script: Path | None = None
