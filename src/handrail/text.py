@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 MAX_RESULT_CHARACTERS = 30_000  # of one result, as the model sees it
+BYTES_PER_TOKEN = 4  # for estimates: exact counts depend on the model
 _CONTROLS = [*range(0x20), *range(0x7F, 0xA0)]
 _REORDERING = [*range(0x202A, 0x202F), *range(0x2066, 0x206A), 0x2028, 0x2029]
 _SURROGATES = range(0xD800, 0xE000)

@@ -1,5 +1,6 @@
 """Audit log entries for the events that no hook payload carries, such as replies and usage."""
 
+from collections.abc import Container, Sequence
 from dataclasses import asdict
 
 from handrail.agent.events import (
@@ -9,10 +10,13 @@ from handrail.agent.events import (
     Prompted,
     Replied,
     Result,
+    SkillActivated,
     Spent,
     ToolFinished,
 )
-from handrail.record import Json, events
+from handrail.config.tokens import summary
+from handrail.config.values import Skill
+from handrail.record import Json, events, skills
 from handrail.toolcalls import names
 
 
@@ -24,6 +28,8 @@ def log_entries(event: Event) -> list[Json]:
             return [_usage(event)]
         case ToolFinished(tool=names.FINISH, outcome="ok"):
             return [events.reply(event.text)]
+        case SkillActivated():
+            return [skills.activated({event.name: event.text})]
         case HookRan() if event.problem:
             return [events.hook_failed(event.event, event.hook, event.problem)]
         case Condensed():
@@ -37,7 +43,16 @@ def log_entries(event: Event) -> list[Json]:
     return []
 
 
+def skill_listing(available: Sequence[Skill], preloaded: Container[str]) -> list[Json]:
+    """Return the entry for the skills in an agent's system prompt, if it has any."""
+    entries = {each.name: f"- {each.name}: {summary(each)}" for each in available if each.listed}
+    whole = [each for each in available if each.activation == "always" or each.name in preloaded]
+    always_on = {each.name: each.body for each in whole}
+    return [skills.listed(entries, always_on)] if entries or always_on else []
+
+
 def _usage(event: Replied | Spent) -> Json:
     counts = asdict(event.usage)
     del counts["requests"]
-    return events.usage(event.model, **counts)
+    usage = events.usage(event.model, **counts)
+    return skills.carried_by(usage, 1) if isinstance(event, Replied) else usage
