@@ -27,7 +27,7 @@ class Reference:
         return (Path(ready) if ready else _build(self)) / "bin" / name
 
 
-SDK = Reference("sdk", ("openhands-sdk==1.58.2", "openhands-tools==1.58.2"))
+SDK = Reference("sdk", tuple(f"openhands-{p}==1.58.2" for p in ("sdk", "tools", "agent-server")))
 CLI = Reference("cli", ("openhands==1.16.0",))
 AGNIX = Reference("agnix", ("agnix",))
 CLI_SDK = CLI  # SDK 1.21.0 no longer imports without the pins that the CLI adds
@@ -54,7 +54,7 @@ def isolated(home):
 
 def _build(reference):
     folder = TOOLS / f"openhands-{reference.name}"
-    stamp, wanted = folder / "requirements.txt", "\n".join(reference.requirements) + "\n"
+    stamp, wanted = folder / "stamp.txt", "\n".join((*reference.requirements, AS_OF)) + "\n"
     TOOLS.mkdir(exist_ok=True)
     with open(f"{folder}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -9,6 +9,8 @@ from handrail.toolcalls.names import AGENT_TOOLS, CLI_TOOLS, OPTIONAL_TOOLS
 McpSchema = Literal["fastmcp", "sdk", "lenient"]
 McpSource = Literal["config.toml", "root", "user", "skill"]
 Names = tuple[str, ...]
+# The plugin that `handrail hooks install` writes, in a project or in the home folder.
+RECORDER_PLUGIN = ".agents/plugins/handrail-recorder"
 _COMMAND_HOOK = ("type", "command", "timeout", "async")
 _MODEL_HOOK = ("prompt", "system_prompt", "tools", "max_iterations")
 
@@ -24,6 +26,7 @@ class Runtime:
     # Files
     forgiving: bool = False  # accepts small mistakes: a BOM, a bare colon, a scalar for a list
     user_dir_variable: str | None = "OH_PERSISTENCE_DIR"  # moves ~/.openhands
+    setup_scripts: bool = False  # runs .openhands/setup.sh and pre-commit.sh
     follows_any_link: bool = True  # even out of the project, or to a secret file
 
     # Instruction files
@@ -34,13 +37,14 @@ class Runtime:
     # Skills. Folders are in order of precedence; the user's are the same ones, under `~`.
     skill_folders: Names = (".agents/skills", ".openhands/skills", ".openhands/microagents")
     # Of the fields that only some runtimes read, those that this one does.
-    skill_fields: frozenset[str] = frozenset({"paths", "disable-model-invocation"})
+    skill_fields: frozenset[str] = frozenset({"paths", "inputs", "disable-model-invocation"})
     crash_loses_folder: bool = False  # some mistakes in one skill cost all the skills beside it
     scans_installed: bool = False  # also walks skills/installed/ as if it held flat files
     keywords_match: Literal["word", "substring"] = "word"
     slash_commands: bool = False  # every skill answers `/name`, with its arguments filled in
 
     # Agents. `agent_fields` is like `skill_fields`.
+    agents_on: bool = True  # whether a conversation can call one, with the default settings
     agent_precedence: tuple[Scope, ...] = ("plugin", "project", "user")
     agent_fields: frozenset[str] = frozenset({"mcp_config", "max_budget_per_run", "condenser"})
     agents_inherit: bool = False  # the parent's tools if none are named, its model if unknown
@@ -53,6 +57,9 @@ class Runtime:
     tools: Names = (*CLI_TOOLS, *OPTIONAL_TOOLS, "workflow", "ask_oracle", "switch_llm")
     hook_types: Names = ("command", "prompt", "agent")
     hook_fields: Names = (*_COMMAND_HOOK, "name", *_MODEL_HOOK)
+    repository_hooks: bool = False  # in a subfolder, the hooks.json at the repository's top applies
+    user_hooks: bool = True  # the user's hooks.json stands in for a project's
+    hooks_required: bool = True  # a refused hooks.json stops the run, which else has no hooks
     plugin_hooks_required: bool = False  # a plugin's refused hooks file stops the run too
     claude_dialect: bool = False  # the hooks of a Claude Code plugin get its payloads and replies
     context_cancels_deny: bool = True  # on UserPromptSubmit
@@ -69,6 +76,7 @@ class Runtime:
 
     # Plugins. `root_skill` is when a SKILL.md at the top is read; "alone": if there is no skills/.
     discovers_plugins: bool = True
+    recorder_plugin: bool = True  # False: passed over, as the runtime is recorded in another way
     root_is_plugin: bool = False
     agent_plugins_format: bool = True
     author_needs_name: bool = False
@@ -89,7 +97,7 @@ CLI = Runtime(
     sdk="1.21.0",
     user_dir_variable=None,
     nested_instructions=False,
-    skill_fields=frozenset(),
+    skill_fields=frozenset({"inputs"}),
     crash_loses_folder=True,
     scans_installed=True,
     keywords_match="substring",
@@ -107,10 +115,32 @@ CLI = Runtime(
     mcp_skill_schemas=("fastmcp",),
     mcp_agent_schemas=(),
     discovers_plugins=False,
+    recorder_plugin=False,
     agent_plugins_format=False,
     author_needs_name=True,
     root_skill="never",
     confines_plugins=False,
+)
+
+CANVAS = Runtime(
+    name="openhands-canvas",
+    title="Agent Canvas on agent server 1.58.2",
+    sdk="1.58.2",
+    agents_on=False,
+    user_hooks=False,
+    hooks_required=False,
+)
+
+# No test runs Cloud. Where its source does not say otherwise, it is taken to be the SDK.
+CLOUD = Runtime(
+    name="openhands-cloud",
+    title="OpenHands Cloud (from its source; not run)",
+    sdk="1.58.2",
+    setup_scripts=True,
+    skill_fields=frozenset(),
+    repository_hooks=True,
+    user_hooks=False,
+    hooks_required=False,
 )
 
 HANDRAIL = Runtime(
@@ -118,6 +148,7 @@ HANDRAIL = Runtime(
     title="Handrail",
     sdk=None,
     forgiving=True,
+    setup_scripts=True,
     follows_any_link=False,
     agents_md_leads=True,
     repeats_instructions=False,
@@ -127,6 +158,7 @@ HANDRAIL = Runtime(
     agent_precedence=("project", "plugin", "user"),
     agents_inherit=True,
     missing_skill="skip",
+    repository_hooks=True,
     plugin_hooks_required=True,
     claude_dialect=True,
     context_cancels_deny=False,
@@ -136,8 +168,9 @@ HANDRAIL = Runtime(
     mcp_file_schemas=("lenient",),
     mcp_skill_schemas=("lenient",),
     mcp_agent_schemas=("lenient",),
+    recorder_plugin=False,
     root_is_plugin=True,
     root_skill="always",
 )
 
-RUNTIMES = {runtime.name: runtime for runtime in (HANDRAIL, SDK, CLI)}
+RUNTIMES = {runtime.name: runtime for runtime in (HANDRAIL, SDK, CLI, CANVAS, CLOUD)}
