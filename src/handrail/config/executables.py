@@ -44,9 +44,9 @@ def executables(project: Project) -> list[Executable]:
 def _hooks(hooks: Iterable[Hook]) -> Iterator[Executable]:
     for hook in hooks:
         if hook.type == "command":
-            what, variables = f"{hook.event} hook", hook.origin.plugin_variables
+            what, line, origin = f"{hook.event} hook", hook.command, hook.origin
             yield Executable(
-                what, hook.command, hook.origin, line=hook.command, variables=variables
+                what, line, origin, line=line, cwd=origin.cwd, variables=origin.plugin_variables
             )
         elif hook.type == "agent" and hook.tools:
             what = f"{hook.event} agent hook with {', '.join(hook.tools)}"

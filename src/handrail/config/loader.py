@@ -11,12 +11,13 @@ from handrail.config.hooks.files import find_hooks, read_hooks
 from handrail.config.hooks.table import flatten
 from handrail.config.links import Links
 from handrail.config.mcp.files import project_servers, user_servers
+from handrail.config.organisations import SKILL_FOLDERS
 from handrail.config.plugins.discovery import find_plugins, load_contents
 from handrail.config.plugins.manifests import read_manifest, root_has_manifest
 from handrail.config.reader import Reader, real_path
 from handrail.config.runtimes import HANDRAIL, Runtime
 from handrail.config.setup_scripts import PRE_COMMIT, SETUP, find_script
-from handrail.config.skills.discovery import project_skills, user_skills
+from handrail.config.skills.discovery import folder_skills, project_skills, user_skills
 from handrail.config.skills.instructions import for_model
 from handrail.config.values import VERDICTS_BY_SEVERITY, Origin, Plugin, Project, Skill, Verdict
 from handrail.errors import HandrailError
@@ -91,6 +92,17 @@ def load_plugin(
         servers=[server for each in plugins for server in each.mcp_servers],
         plugins=plugins,
     )
+
+
+def load_organisation(
+    root: Path, runtime: Runtime = HANDRAIL, *, resources: bool = True, reader: Reader | None = None
+) -> Project:
+    """Load the skills that an organisation's repository shares, and nothing else."""
+    root = real_path(root)
+    context = LoadContext(root, runtime, reader or Reader(), {}, False, resources, Links(root))
+    tops = (Origin(root / folder, "project") for folder in SKILL_FOLDERS)
+    skills = [skill for top in tops for skill in folder_skills(context, top)]
+    return _build_project(context, skills=context.first_by_name("skill", skills))
 
 
 def load_hooks_file(path: Path, runtime: Runtime = HANDRAIL) -> Project:

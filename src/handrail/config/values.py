@@ -28,6 +28,7 @@ class Origin:
     line: int = 1
     plugin: str | None = None
     plugin_root: Path | None = None
+    cwd: str = "."  # where its hooks run, from the project: `..` for those of a repository above
 
     @property
     def plugin_variables(self) -> dict[str, str]:

@@ -11,6 +11,8 @@ from handrail.process.runner import CommandResult
 
 _DENY = re.compile(r'"decision"\s*:\s*"(?i:deny)"|"continue"\s*:\s*false')
 _REASON = re.compile(r'"reason"\s*:\s*"([^"]{1,2000})')
+# Where hooks that were written for other agents put a denial's reason. OpenHands reads none.
+OTHER_REASON_KEYS = ("stopReason", "message", "systemMessage", "feedback", "error")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,10 @@ def parse_reply(hook: Hook, completed: CommandResult, *, forgiving: bool) -> Hoo
     if output is None and forgiving:
         output = _parse_leniently(completed)
     reply = build_reply(hook, completed, output or {})
+    if forgiving and reply.denied and not (reply.reason or reply.context):
+        others = (output[key] for key in OTHER_REASON_KEYS if output and output.get(key))
+        said = completed.stdout if output is None else next(others, "")
+        return replace(reply, reason=str(said).strip())
     if output is None and not (reply.denied or reply.problem) and _DENY.search(completed.stdout):
         return replace(reply, problem="printed a deny that does not count: print one JSON object")
     return reply
@@ -69,7 +75,7 @@ def _parse_object(text: str) -> dict[str, Any] | None:
 
 
 def _parse_leniently(completed: CommandResult) -> dict[str, Any] | None:
-    """Find a reply after a BOM, or a denial that is followed by more output or was truncated."""
+    """Find a reply after a BOM, or a denial that is among other output or was truncated."""
     text = completed.stdout.lstrip("\ufeff").lstrip()
     if (whole := _parse_object(text)) is not None:
         return whole
@@ -77,9 +83,21 @@ def _parse_leniently(completed: CommandResult) -> dict[str, Any] | None:
         first, end = json.JSONDecoder().raw_decode(text)
         if isinstance(first, dict) and _DENY.search(text, 0, end):
             return first
+    if completed.exit_code == 2 and (last := _last_reply(text)):
+        return last
     if completed.stdout_too_long and (deny := _DENY.search(text)):
         reason = _REASON.search(text, max(deny.start() - 2100, 0))
         return {"decision": "deny", "reason": reason[1] if reason else None}
+    return None
+
+
+def _last_reply(text: str) -> dict[str, Any] | None:
+    """Return the last reply that starts a line, as after the output of a test run."""
+    for start in [match.end() for match in re.finditer(r"(?m)^[ \t]*(?=\{)", text)][:-20:-1]:
+        with suppress(ValueError, RecursionError):
+            found: dict[str, Any] = json.JSONDecoder(strict=False).raw_decode(text, start)[0]
+            if found.keys() & {"reason", "additionalContext"}:
+                return found
     return None
 
 

@@ -64,7 +64,8 @@ class HookRunner:
         self._runtime = runtime
         self._servers = list(servers)
         self._scripts = scripts or ScriptWatch()
-        self._processes = CommandRunner(root, environment or child_environment(os.environ))
+        self._environment = environment or child_environment(os.environ)
+        self._processes: dict[Path, CommandRunner] = {}  # by folder
         self._background: set[asyncio.Task[None]] = set()
 
     async def fire(
@@ -98,7 +99,11 @@ class HookRunner:
             for task in overdue:
                 task.cancel()
             await asyncio.gather(*overdue, return_exceptions=True)
-        self._processes.close()
+        for processes in self._processes.values():
+            processes.close()
+
+    def _folder(self, hook: Hook) -> Path:
+        return Path(os.path.normpath(self._root / hook.origin.cwd))
 
     def _matching_payloads(
         self, hook: Hook, payload: Payload, aliases: Sequence[str], stop_denied: bool
@@ -139,7 +144,9 @@ class HookRunner:
         is_claude = hook.dialect == "claude"
         # Compact and unescaped, as OpenHands sends it: hooks grep this text.
         text = json.dumps(sent, ensure_ascii=False, separators=(",", ":"))
-        completed = await self._processes.run(
+        if (folder := self._folder(hook)) not in self._processes:
+            self._processes[folder] = CommandRunner(folder, self._environment)
+        completed = await self._processes[folder].run(
             f"exec {shlex.join(claude_hook.argv(hook.command))}" if is_claude else hook.command,
             timeout=hook.timeout,
             stdin=text.encode(errors="backslashreplace"),
@@ -156,7 +163,7 @@ class HookRunner:
         is_asked = hook.event == "PreToolUse" and self._runtime.forgiving
         if not (is_asked and completed.exit_code in (1, 2) and _NOT_FOUND.search(completed.stderr)):
             return None
-        scripts = scripts_run(hook.command, str(self._root), hook.origin.plugin_variables)
+        scripts = scripts_run(hook.command, str(self._folder(hook)), hook.origin.plugin_variables)
         if any(map(os.path.exists, scripts)):  # It ran, so the status is its own.
             return None
         return next((each for each in scripts if os.path.basename(each) in completed.stderr), None)
@@ -164,7 +171,7 @@ class HookRunner:
     def _variables(self, hook: Hook, sent: Payload) -> dict[str, str]:
         variables = {
             "OPENHANDS_EVENT_TYPE": hook.event,
-            "OPENHANDS_PROJECT_DIR": str(self._root),
+            "OPENHANDS_PROJECT_DIR": str(self._folder(hook)),
             "OPENHANDS_SESSION_ID": sent["session_id"],
         }
         if sent["tool_name"]:

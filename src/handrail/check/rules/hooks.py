@@ -19,6 +19,7 @@ from handrail.check.rules.hook_startup import check_startup
 from handrail.check.scripts.analyse import HookLocation, analyse_hook
 from handrail.check.scripts.facts import Language
 from handrail.config.hooks.matchers import matches
+from handrail.config.reader import real_path
 from handrail.config.runtimes import Runtime
 from handrail.config.values import Hook, Verdict
 from handrail.toolcalls.names import TASK, TERMINAL
@@ -60,7 +61,7 @@ def _analyse(
     hook: Hook, project: Path | None, runtime: Runtime, hooks_by_script: dict[Path, list[Hook]]
 ) -> HookAnalysis:
     place = line_with(hook.origin, "command", json.dumps(hook.command, ensure_ascii=False)[1:-1])
-    location = HookLocation(project, hook.origin.plugin_root)
+    location = HookLocation(project and real_path(project / hook.origin.cwd), hook.origin.plugin_root)
     if hook.origin.scope == "user" or str(hook.origin.path.parent) == places.openhands_dir():
         location = HookLocation(None, None, Path.home())  # it runs in every project
     if _NESTED_REPEAT.search(hook.matcher):

@@ -22,9 +22,7 @@ _NAMED = re.compile(  # "Run `scripts/x.py`". A path that is merely mentioned is
     r"((?:scripts|references|assets)/[\w./-]+\.\w+)[ `]"
 )
 _NOT_A_FILE = re.compile(r"^[/#~]|[:${}<>*]|\.\.\.|path/to|^[^./]*$")
-_FENCE = r"(?ms)^[ \t>]*(`{3,}|~{3,}).*?(?:^[ \t>]*\1[`~]*[ \t]*$|\Z)"
 _COMMENT = r"(?s)<!--.*?(?:-->|\Z)"
-_SPAN = r"(`+)[^`\n]+\1"
 _RESOURCE = r"(\./)?((scripts|references?|assets|examples|templates)/.*|[^/]+\.md)"
 
 _ALWAYS_HIDDEN = "\u202a-\u202e\u2066-\u2069\u200b\u2060-\u2064\u3164\uffa0\U000e0000-\U000e01ef"
@@ -46,8 +44,11 @@ def check_links(origin: Origin, body: str, root: Path) -> Iterator[Finding]:
     }
     if not dead:
         return
-    prose = re.sub(_COMMENT, "", re.sub(_FENCE, "", body))
-    linked, named = _links(re.sub(_SPAN, "", prose)), _NAMED.findall(prose)
+    from handrail.formats import markdown
+
+    prose = re.sub(_COMMENT, lambda comment: " " * len(comment[0]), markdown.prose(body))
+    linked = _links(prose)
+    named = [match[1] for match in _NAMED.finditer(body) if prose[match.start() - 2] != " "]
     for target, name in dead.items():
         if target in linked:
             # Other links may be samples of what the model should write.

@@ -6,14 +6,32 @@ from pathlib import Path
 from handrail.config.context import LoadContext
 from handrail.config.documents import read_json
 from handrail.config.hooks.table import Dialect, flatten, parse_table
-from handrail.config.reader import real_path
+from handrail.config.reader import project_top, real_path
 from handrail.config.values import HookGroup, Origin, Shadow
+
+HOOKS_FILE = ".openhands/hooks.json"
 
 
 def find_hooks(context: LoadContext) -> list[HookGroup]:
+    return [*_repository_hooks(context), *_own_hooks(context)]
+
+
+def _repository_hooks(context: LoadContext) -> list[HookGroup]:
+    """Read the hooks of the repository around the project, so that no subfolder escapes them."""
+    if context.runtime.sdk or (top := project_top(context.root)) == context.root:
+        return []
+    path = top / HOOKS_FILE
+    if real_path(path) == real_path(context.root / HOOKS_FILE):
+        return []
+    if not (_exists(path, context) and context.may_follow_to_hooks(path)):
+        return []
+    return read_hooks(context, Origin(path, "project", cwd=os.path.relpath(top, context.root)))
+
+
+def _own_hooks(context: LoadContext) -> list[HookGroup]:
     """Read the project's hooks file or else the user's, never both."""
-    project = Origin(context.root / ".openhands/hooks.json", "project")
-    user = Origin(context.in_home(".openhands/hooks.json"), "user")
+    project = Origin(context.root / HOOKS_FILE, "project")
+    user = Origin(context.in_home(HOOKS_FILE), "user")
     has_user = context.user and _exists(user.path, context)
     if not (_exists(project.path, context) and context.may_follow_to_hooks(project.path)):
         return read_hooks(context, user) if has_user else []

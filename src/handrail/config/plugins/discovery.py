@@ -31,8 +31,11 @@ def find_plugins(context: LoadContext) -> list[Plugin]:
     folders = _subfolders(context, tops)
     if not context.runtime.discovers_plugins:
         for folder in folders:
-            message = "Plugins are not discovered, so nothing in this one is loaded."
-            fix = "Copy its skills, agents and hooks into the project if they are needed there."
+            message = (
+                f"{context.runtime.title} discovers no plugins, so it loads nothing of this one. "
+                "That concerns only the CLI: the SDK, Agent Canvas and Handrail discover it."
+            )
+            fix = "Copy its skills, agents and hooks into the project if the CLI needs them."
             context.diagnose("plugin-not-discovered", folder, 1, message, fix)
         return []
     if context.runtime.root_is_plugin and os.path.lexists(context.root / MANIFESTS[0]):
