@@ -69,7 +69,7 @@ def _is_plugin(root: Path) -> bool:
 
 
 def _report(root: Path, settings: Settings, runs: Sequence[RuntimeCheck]) -> Report:
-    user_folders = _user_folders(root)
+    user_folders = () if settings.user_files else _user_folders(root)
 
     def is_shown(path: Path) -> bool:
         """Hide the user's own files, except hooks, which decide whether a project is guarded."""

@@ -38,6 +38,7 @@ class Settings:
     fail_on: str = "warning"
     ignores: tuple[Ignore, ...] = ()
     always_on_tokens: int | None = None
+    user_files: bool = False  # report on the user's own skills, agents and servers too
 
     def overridden(
         self,

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 
 from handrail.config.skills.schema import MAX_DESCRIPTION
 from handrail.config.values import Skill
-
-_BYTES_PER_TOKEN = 4
+from handrail.text import BYTES_PER_TOKEN
 
 
 def tokens(text: str) -> int:
-    return math.ceil(len(text.encode(errors="replace")) / _BYTES_PER_TOKEN)
+    return math.ceil(len(text.encode(errors="replace")) / BYTES_PER_TOKEN)
 
 
 def summary(skill: Skill) -> str:
