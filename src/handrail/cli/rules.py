@@ -6,7 +6,13 @@ from pathlib import Path
 import click
 
 from handrail.audit.scan import rule_files
-from handrail.cli._options import apply_or_show, dry_run_option, echo_report, format_option
+from handrail.cli._options import (
+    apply_or_show,
+    dry_run_option,
+    echo_report,
+    echo_stderr,
+    format_option,
+)
 from handrail.places import make_state_dir
 from handrail.text import count, one_line
 
@@ -32,7 +38,7 @@ def list_(output_format: str) -> None:
     Example:
       handrail rules list --format json
     """
-    rules = [rule_files.summary(rule) for rule in rule_files.load_rules()]
+    rules = [rule_files.summary(rule) for rule in rule_files.load_rules(warn=echo_stderr)]
     lines = []
     width = max(len(str(rule["id"])) for rule in rules)
     for rule in rules:
@@ -54,11 +60,14 @@ def add(paths: tuple[Path, ...], dry_run: bool) -> None:
     """
     from handrail.audit.scan.lint import plan_install  # needs the `rules` extra
 
-    plan, rules = plan_install(paths)
+    plan, found = plan_install(paths)
+    for each in found.set_aside:
+        echo_stderr(str(each))
     if not dry_run:
         make_state_dir()
     if apply_or_show(plan, dry_run=dry_run):
-        click.echo(one_line(f"Added {count(len(rules), 'rule')} to {rule_files.user_folder()}"))
+        added = count(len(found.rules), "rule")
+        click.echo(one_line(f"Added {added} to {rule_files.user_folder()}"))
 
 
 @command.command()
@@ -87,7 +96,8 @@ def lint_(paths: tuple[Path, ...], output_format: str) -> None:
     """
     from handrail.audit.scan.lint import lint  # needs the `rules` extra
 
-    rules, problems = lint(paths)
+    found = lint(paths)
+    rules, problems = found.rules, [*found.problems, *found.set_aside]
     tests = sum(len(rule.tests) for rule in rules)
     report = {"rules": len(rules), "tests": tests, "problems": [p._asdict() for p in problems]}
     counts = (count(len(rules), "rule"), count(tests, "test"), count(len(problems), "problem"))

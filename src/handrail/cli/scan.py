@@ -10,7 +10,7 @@ from handrail.audit.index.search import session_ids
 from handrail.audit.render import finding_text
 from handrail.audit.scan.rule_files import load_rules
 from handrail.cli._log_options import log_option, open_log_index, show_progress
-from handrail.cli._options import echo_report, format_option
+from handrail.cli._options import echo_report, echo_stderr, format_option
 from handrail.record.tool_events import SEVERITIES
 from handrail.text import count
 
@@ -52,7 +52,9 @@ def command(
         with open_log_index(log, criteria) as db:
             sessions = session_ids(db, criteria["conversation"])
     progress = partial(show_progress, "Scanning")
-    result = scan(log, load_rules(paths), sessions=sessions, progress=progress)
+    result = scan(log, load_rules(paths, echo_stderr), sessions=sessions, progress=progress)
+    for failure in result.failures:
+        echo_stderr(str(failure))
     shown = [finding for finding in result.findings if finding.reaches(min_severity)]
     counts = {"rules": result.rules, "new_events": result.new_events}
     work = f"{count(result.rules, 'rule')}, {count(result.new_events, 'new event')}"

@@ -3,7 +3,10 @@
 import json
 import os
 import shutil
+import socket
+import socketserver
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -13,6 +16,7 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes as ge
 
 from handrail.audit.forward.sender import Sender, choose_destination
 from handrail.audit.progress import progress_file
+from handrail.errors import HandrailError
 from handrail.record import events
 from handrail.record.log import append, log_path
 from handrail.record.recorder import Recorder
@@ -285,3 +289,28 @@ def test_only_otlp_needs_its_extra(receiver):
     result = run_without("opentelemetry", "forward", "--otlp", receiver.url)
     assert (result.returncode, "pip install '.[otlp]'" in result.stderr) == (2, True)
     assert run_without("opentelemetry", "forward", "--splunk", receiver.url).returncode == 0
+
+
+def test_being_told_to_use_grpc_is_named(monkeypatch):
+    with pytest.raises(HandrailError, match=r"asks for gRPC.*4318"):
+        choose_destination(otlp="grpc://127.0.0.1:1", splunk=None, headers=[])
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
+    with pytest.raises(HandrailError, match="OTEL_EXPORTER_OTLP_PROTOCOL asks for gRPC"):
+        choose_destination(otlp="http://127.0.0.1:1", splunk=None, headers=[])
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_LOGS_PROTOCOL", "http/protobuf")
+    assert choose_destination(otlp="http://127.0.0.1:1", splunk=None, headers=[])
+
+
+def test_a_port_that_speaks_grpc_is_named_at_once():
+    class Http2(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.sendall(bytes.fromhex("000006040000000000000500004000"))  # its settings
+            self.request.shutdown(socket.SHUT_WR)
+            while self.request.recv(65536):
+                pass
+
+    record(1)
+    with socketserver.TCPServer(("127.0.0.1", 0), Http2) as server:
+        server.url = f"http://127.0.0.1:{server.server_address[1]}"
+        threading.Thread(target=server.handle_request).start()
+        assert "speaks gRPC" in send(server, retry_for=600).error

@@ -4,11 +4,14 @@ import json
 
 import pytest
 
+from handrail.audit.scan.commands import read_command_line
 from handrail.audit.scan.conditions import Condition, Fields
 from handrail.audit.scan.lint import lint
-from handrail.audit.scan.rule_files import user_folder
+from handrail.audit.scan.rule_files import load_rules, user_folder
 from tests.support.extras import run_without
 
+RESULT_TEXT = "e.gen_ai.tool.call.result_text"
+PARSED = "e.command.parsed_commands"
 STEPS = [{"id": "a", "match": "true"}, {"id": "b", "match": "true"}]
 
 
@@ -75,6 +78,10 @@ def correlation(**changes):
         ({"title": None}, "`title` is missing"),
         ({"status": "stable"}, "both a `match` and a `no_match`"),
         ({"tests": None}, "at least one"),
+        ({"spec": "1.3"}, "`spec` must be"),
+        (correlation(order="any"), "needs `spec: threat-rules/v1.1`"),
+        ({"match": f"size({PARSED}) > 0"}, "needs `spec: threat-rules/v1.2`"),
+        ({"spec": "threat-rules/v1.2", "match": f"{PARSED}.all(c, c.nme)"}, "did you mean `name`"),
         ({"tset": 1}, "unknown key `tset`"),
         (correlation(window=120), "a duration"),
         (correlation(steps=STEPS[:1]), "2 or more"),
@@ -114,3 +121,147 @@ def test_a_missing_extra_says_what_to_install():
     assert result.returncode == 2
     assert "pip install '.[rules]'" in result.stderr
     assert "reverse-shell" in run_without("cel_expr_python", "rules", "list").stdout
+
+
+def event(command, second=0):
+    time = f"2026-01-01T00:{second // 60:02}:{second % 60:02}Z"
+    return {"timestamp": time, "command": {"command": command}}
+
+
+def cases(**verdicts):
+    return [
+        {"name": "t", "verdict": verdict, "events": events}
+        for verdict, lists in verdicts.items()
+        for events in lists
+    ]
+
+
+def test_a_newer_rule_is_set_aside_and_the_rest_load(handrail, rule, project):
+    newer = {"id": "newer", "spec": "threat-rules/v1.9", "novelty": 1}
+    rule(**newer).rename(project / "newer.rule.yaml")
+    reads = "e.command.parsed_commands.exists(c, c.file_reads.size() > 0)"
+    rule(id="reads", spec="threat-rules/v1.3", match=reads).rename(project / "reads.rule.yaml")
+    rule(spec="threat-rules/v1")
+    warnings = []
+
+    assert [each.id for each in load_rules([project], warnings.append)] == ["mine"]
+
+    assert "newer.rule.yaml:1: set aside: it needs threat-rules/v1.9" in warnings[0]
+    assert "`file_reads`" in warnings[1]
+    added = handrail("rules", "add", str(project))
+    assert (added.returncode, added.stderr.count("set aside")) == (0, 2)
+    assert [file.name for file in user_folder().iterdir()] == ["mine.rule.yaml"]
+
+
+def test_steps_in_any_order_need_distinct_events_in_one_window(rule):
+    steps = [{"id": x, "match": f'e.command.command.contains("{x}")'} for x in "ab"]
+    tests = cases(
+        match=[
+            [event("b"), event("a", 60)],
+            [event("ab"), event("a", 1)],
+            [event("b"), event("a", 100), event("b", 130)],
+        ],
+        no_match=[[event("ab")], [event("b"), event("a", 61)], [event("a"), event("a", 1)]],
+    )
+    path = rule(spec="threat-rules/v1.1", tests=tests, **correlation(steps=steps, order="any"))
+    assert lint([path]).problems == []
+
+
+def library(**bodies):
+    test = {"name": "t", "match": "true", "verdict": "match", "events": [{}]}
+    definitions = [
+        {"name": name, "params": params.split(), "description": "d", "body": body, "tests": [test]}
+        for name, (params, body) in bodies.items()
+    ]
+    return {"library": "shared", "version": 1, "definitions": definitions}
+
+
+PREDICATES = library(
+    runs=("e name", "e.command.parsed_commands.exists(c, c.name == name) // name"),
+    some_word=("c w cond", "c.argv.exists(w, cond)"),
+    has_flag=("c flag", 'some_word(c, w, w == "-" + flag && w != "flag")'),
+    loops=("e", "loops(e)"),
+)
+
+
+@pytest.mark.parametrize(
+    ("condition", "cause"),
+    [
+        ('runs(e, "rm") && !runs(e, "sudo")', None),
+        ('["rm"].exists(c, runs(e, c))', None),  # not the body's `c`
+        ('e.command.parsed_commands.exists(w, has_flag(w, true ? "rf" : "x"))', None),
+        ('e.command.parsed_commands.exists(c, some_word(c, x, x.startsWith("-r")))', None),
+        ("runs(e)", "`runs(e, name)`"),
+        ("loops(e)", "calls itself"),
+        ('e.command.parsed_commands.exists(c, some_word(c, "w", true))', "pass a name"),
+    ],
+)
+def test_predicates_are_written_out(rule, project, condition, cause):
+    (project / "shared.predicates.yaml").write_text(json.dumps(PREDICATES))
+    tests = cases(match=[[event("sudo rm -rf x")]], no_match=[[event("echo 'rm -rf x'")]])
+    rule(spec="threat-rules/v1.3", match=condition, tests=tests)
+
+    problems = [problem.message for problem in lint([project]).problems]
+
+    assert len(problems) == bool(cause)
+    assert not cause or cause in problems[0]
+
+
+def test_predicates_are_installed_with_their_rules(handrail, rule, project):
+    (project / "any-name.predicates.yaml").write_text(json.dumps(PREDICATES))
+    rule(spec="threat-rules/v1.3", match='runs(e, "deploy")')
+
+    assert handrail("rules", "add", str(project)).returncode == 0
+
+    assert lint().problems == []
+    (project / "any-name.predicates.yaml").write_text(json.dumps(PREDICATES | {"library": "b"}))
+    assert "defines `runs` too" in handrail("rules", "add", str(project)).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "field", "values"),
+    [
+        ("A=1 sudo -u x env B=2 timeout 5 /bin/rm x; ~/bin/a; $b", "name", ["rm", "a", ""]),
+        ("command -v nc; uv run pytest; export A=1; B=2", "name", ["", "pytest", "export", ""]),
+        ("""r\\m 'a b' "c"d {e,f} $g * ~""", "argv", [["rm", "a b", "cd", "e", "f", "", "", ""]]),
+        ("rm >log -rf 'x'", "argv_raw", [["rm", "-rf", "'x'"]]),
+        ("sudo gh auth token", "args", ["auth\ntoken"]),
+        ("A=1 B=$c make", "env", [["A=1", "B="]]),
+        ("a && { b; c; } | d > f", "stage", [0, 0, 0, 1]),
+        ("curl u | tee f | sh; ls", "later_stages", [[1, 2], [2], [], []]),
+        ("cat <<E | sh\nx\nE", "earlier_stages", [[], [0]]),
+        ("a $(b) > >(c); sh -ec 'd'", "nested", [False, True, True, False, True]),
+        ("sudo bash <<'E'\nid\nE\ncat <<E\nrm\nE", "name", ["bash", "id", "cat"]),
+        ("ssh -p 1 h 'a; b'; xargs -n 1 c", "name", ["ssh", "a", "b", "xargs", "c"]),
+        ("find -exec a {} \\; ; docker exec -it x b", "name", ["find", "a", "docker", "b"]),
+        ('sh -c "$x"; sh -c id', "runs_read", [False, True, False]),
+        ('cd r && for d in a; do rm "$d"', "name", ["cd"]),
+        ("tee -a ~/a b 2>&1 >/dev/null", "file_effects", [[{"path": "b", "op": "append"}]]),
+        ('a >> "$HOME/b"', "file_writes", [[{"path": "$HOME/b", "op": "append"}]]),
+        ("sed -i.bak s/a/b/ c", "file_effects", [[{"path": "c", "op": "edit"}]]),
+        ("cp -r a/b c/", "file_effects", [[{"path": "c/b", "op": "write"}]]),
+        ("curl -sLo f http://x/y", "file_effects", [[{"path": "f", "op": "write"}]]),
+        ("a;" * 300, "name", []),
+        ("a " + "{a,b}" * 40, "name", []),
+    ],
+)
+def test_parsed_commands(line, field, values):
+    assert [each[field] for each in read_command_line(line).commands] == values
+
+
+BLOCKS = [{"type": "text", "text": "one"}, {"type": "image", "data": "AAAA", "mimeType": "x"}]
+
+
+@pytest.mark.parametrize(
+    ("result", "more", "text"),
+    [
+        ({"b": BLOCKS, "a": "first", "n": 1}, {"mcp": {"server": "s"}}, "first\none"),
+        ("é" * 3000, {"tool": {"name": "WebFetch"}}, "é" * 2048),
+        ("password=made-up-value", {"event": {"action": "file.read"}}, "password=[REDACTED]"),
+        ("a", {"event": {"action": "file.modified"}}, ""),
+        ("a", {"event": {"action": "file.read"}, "content": {"included": False}}, ""),
+    ],
+)
+def test_result_text_is_derived(result, more, text):
+    call = {"result": result, "result_text": "claimed"}
+    assert Fields({"gen_ai": {"tool": {"call": call}}, **more})[RESULT_TEXT] == text

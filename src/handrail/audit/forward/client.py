@@ -4,7 +4,7 @@ import ssl
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from email.utils import mktime_tz, parsedate_tz
-from http.client import HTTPException
+from http.client import BadStatusLine, HTTPException
 from typing import NamedTuple, Protocol
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
@@ -15,6 +15,7 @@ from handrail.record import Json
 from handrail.text import one_line
 
 TIMEOUT = 30
+GRPC_ADVICE = "Handrail sends OTLP over HTTP: use the collector's HTTP port, which is usually 4318"
 _MAX_RESPONSE = 64 * 1024
 
 
@@ -101,7 +102,12 @@ def post(destination: Destination, body: bytes) -> Receipt:
         cause = getattr(error, "reason", error)
         if isinstance(cause, ssl.SSLCertVerificationError):
             raise Refused(f"{cause.verify_message}; SSL_CERT_FILE names a private CA") from None
-        raise Unavailable(one_line(str(cause), 200)) from None
+        # A server that speaks only HTTP/2 opens with its settings: a frame of type 4, on stream 0.
+        if isinstance(cause, BadStatusLine) and cause.line[3:9] == "\4\0\0\0\0\0":
+            raise Refused(f"the endpoint speaks gRPC. {GRPC_ADVICE}") from None
+        if urlsplit(destination.url).port == 4317:  # Some just hang up.
+            cause = f"{cause}. Port 4317 is for gRPC. {GRPC_ADVICE}"
+        raise Unavailable(one_line(str(cause), 300)) from None
     if is_page or (receipt := destination.parse_receipt(answer)) is None:
         raise Refused(f"the answer is not a collector's: {_excerpt(answer)}")
     return receipt
@@ -114,6 +120,8 @@ def _classify(destination: Destination, error: HTTPError) -> Exception:
         answer = b""
     detail = one_line(destination.error_message(answer), 200) or _excerpt(answer)
     cause = f"HTTP {error.code} {detail}".strip()
+    if "grpc-status" in error.headers or "grpc" in error.headers.get_content_type():
+        return Refused(f"the endpoint speaks gRPC. {GRPC_ADVICE}")
     if error.code in destination.retry_statuses:
         return Unavailable(cause, _parse_retry_after(error.headers.get("Retry-After", "")))
     return TooLarge(cause) if error.code == 413 else Refused(cause)

@@ -12,9 +12,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from urllib.parse import unquote
 
 from handrail.audit import without_surrogates
-from handrail.audit.forward.client import Receipt, endpoint_url, parse_headers
+from handrail.audit.forward.client import GRPC_ADVICE, Receipt, endpoint_url, parse_headers
 from handrail.audit.times import nanoseconds
-from handrail.errors import MissingExtraError
+from handrail.errors import HandrailError, MissingExtraError
 from handrail.record import Json, dig, text_at
 from handrail.record.reading import parse_event
 
@@ -53,6 +53,7 @@ class Otlp:
     retry_statuses: Collection[int] = (429, 502, 503, 504)  # All that the spec allows.
 
     def __init__(self, url: str, headers: Sequence[str]) -> None:
+        _refuse_grpc(url)
         self.url = endpoint_url(url, "/v1/logs")
         for_logs = _env_pairs("OTEL_EXPORTER_OTLP_LOGS_HEADERS")
         standard = for_logs or _env_pairs("OTEL_EXPORTER_OTLP_HEADERS")
@@ -151,6 +152,18 @@ def _any_value(value: object, depth: int = 0) -> AnyValue:
             pairs = _key_values(value.items(), depth + 1)
             return AnyValue(kvlist_value=common.KeyValueList(values=pairs))
     return AnyValue() if value is None else _any_value(json.dumps(value, ensure_ascii=False))
+
+
+def _refuse_grpc(url: str) -> None:
+    """Raise if the address or the standard variables ask for gRPC."""
+    variables = ("OTEL_EXPORTER_OTLP_LOGS_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL")
+    variable = next(filter(os.environ.get, variables), "")
+    if url.strip().lower().startswith("grpc"):
+        raise HandrailError(f"The endpoint asks for gRPC. {GRPC_ADVICE}.")
+    if os.environ.get(variable, "").strip().lower() == "grpc":
+        raise HandrailError(
+            f"{variable} asks for gRPC. {GRPC_ADVICE}, and set it to http/protobuf."
+        )
 
 
 def _env_pairs(variable: str) -> list[str]:

@@ -6,10 +6,14 @@ compile, an absent one can be bound to zero, and only those that a condition nam
 
 import json
 import re
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any
 
 from handrail.audit import without_surrogates
+from handrail.audit.scan import derived
+from handrail.audit.scan.commands import read_command_line
+from handrail.audit.scan.predicates import STRING
 from handrail.errors import MissingExtraError
 from handrail.record import Json, dig
 from handrail.text import closest
@@ -27,7 +31,8 @@ _GROUPS = {
     "": "branch field_truncated:bool message model origin phase product repository schema_version "
     "sequence:int severity timestamp vendor",
     "approval": "decision reason required:bool",
-    "command": "command duration_ms:int exit_code:int output",
+    "command": "command duration_ms:int exit_code:int output parsed_commands:maps "
+    "parsed_incomplete:bool",
     "content": "bytes:int hash included:bool redacted:bool retention truncated:bool",
     "destination": "mode status type",
     "endpoint": "agent_version hostname os",
@@ -35,7 +40,8 @@ _GROUPS = {
     "event": "action category fidelity id kind",
     "file": "diff diff_bytes:int diff_hash language operation path previous_path",
     "gen_ai": "conversation.id data_source.id embeddings.dimension_count:int operation.name "
-    "output.type prompt.name provider.name retrieval.query_text token.type workflow.name",
+    "output.type prompt.name provider.name retrieval.query_text system_instructions_text "
+    "token.type workflow.name",
     "gen_ai.agent": "description id name version",
     "gen_ai.evaluation": "explanation name score.label score.value:double",
     "gen_ai.request": "choice_count:int encoding_formats:list frequency_penalty:double "
@@ -57,6 +63,7 @@ _GROUPS = {
     "run_attempt run_id workflow",
     "server": "address port:int",
     "session": "id parent_id transcript_path working_directory",
+    "system_context": "kind skills:maps source",
     "tool": "command name path",
     "trace": "id parent_span_id span_id",
     "user": "name uid",
@@ -66,18 +73,26 @@ FIELDS = {
     for prefix, entries in _GROUPS.items()
     for name, _, kind in (entry.partition(":") for entry in entries.split())
 }
-_STRING = r"""(?:[rR](?:'''.*?'''|\"\"\".*?\"\"\"|'[^']*'|"[^"]*")
-    |'''.*?'''|\"\"\".*?\"\"\"|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
+_DERIVED = {
+    "e.gen_ai.tool.call.result_text": derived.result_text,
+    "e.gen_ai.system_instructions_text": derived.system_instructions_text,
+}
+# The fields of a list's entries. To CEL an entry is a map, so it cannot check their spelling.
+_ENTRY_FIELDS = (
+    "name argv argv_raw args env file_effects file_writes path op pipeline stage nested runs_read "
+    "earlier_stages later_stages skill_name skill_name_hash"
+)
 _TOKENS = re.compile(
-    rf"""{_STRING} | //[^\n]*
+    rf"""{STRING} | //[^\n]*
     | \bhas\(\s*(?P<tested>e(?:\.\w+)+)\s*\)
-    | (?P<matches>\.matches\() (?: (?=\s*(?P<pattern>{_STRING})\s*\)) | )""",
+    | (?P<matches>\.matches\() (?: (?=\s*(?P<pattern>{STRING})\s*\)) | )
+    | \be(?:\.\w+(?![\w(]))+ | \.(?P<selected>[A-Za-z_]\w*+)(?!\s*\()""",
     re.VERBOSE | re.DOTALL,
 )
 
 
 class ConditionError(Exception):
-    """A condition does not compile."""
+    """A condition does not compile, or its evaluation was stopped."""
 
 
 class Fields(dict[str, object]):
@@ -91,7 +106,19 @@ class Fields(dict[str, object]):
         return value
 
     def raw(self, field: str) -> object:
-        return dig(self.event, *field.replace(".result_text", ".result").split(".")[1:])
+        if field in _DERIVED:
+            return _DERIVED[field](self.event) or None
+        if field.startswith("e.command.parsed_"):
+            line = read_command_line(str(self["e.command.command"]))
+            return (line.commands if field.endswith("commands") else line.incomplete) or None
+        return dig(self.event, *field.split(".")[1:])
+
+
+class _Entries(list[object]):
+    """A list that can be a key of a cache."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(repr(self))
 
 
 class Condition:
@@ -102,7 +129,7 @@ class Condition:
             self._program = _environment().compile(_TOKENS.sub(self._rewrite, source))
         except RuntimeError as error:
             raise ConditionError(_format_compile_error(str(error))) from None
-        if self._program.return_type() != cel.Type.BOOL:
+        if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise ConditionError("it must be true or false, such as a comparison")
         # Most events look alike to a condition: the same action, and empty fields otherwise.
         self._evaluate = lru_cache(256)(self._run)
@@ -113,10 +140,13 @@ class Condition:
 
     def _run(self, present: tuple[str, ...], *values: object) -> bool:
         data = {
-            name: list(value) if isinstance(value, tuple) else value
+            name: list(value) if isinstance(value, tuple | list) else value
             for name, value in zip(["present_", *self._fields], [present, *values], strict=True)
         }
-        return self._program.eval(data=data).value() is True  # An error is a truthy string.
+        try:
+            return self._program.eval(data=data).value() is True  # An error is a truthy string.
+        except RuntimeError:  # The library allows 10,000 turns of a condition's loops.
+            raise ConditionError("`match` takes too much work on some events") from None
 
     def _rewrite(self, token: re.Match[str]) -> str:
         """Replace `has(e.x)` and `.matches(` with our own versions, checking their arguments."""
@@ -125,6 +155,8 @@ class Condition:
                 raise ConditionError(_unknown_field(field))
             self._tested.append(field)
             return f'("{field}" in present_)'
+        if (name := token["selected"]) and name not in _ENTRY_FIELDS.split():
+            raise ConditionError(_unknown_field(name, _ENTRY_FIELDS.split()))
         if pattern := token["pattern"]:
             try:
                 _regex(_environment().compile(pattern).eval().value())
@@ -140,6 +172,7 @@ def _environment() -> cel.Env:
     string = cel.Type.STRING
     types = {"int": cel.Type.INT, "double": cel.Type.DOUBLE, "bool": cel.Type.BOOL}
     types |= {"string": string, "list": cel.Type.List(string)}
+    types["maps"] = cel.Type.List(cel.Type.Map(string, cel.Type.DYN))
     variables = {name: types[kind] for name, kind in {**FIELDS, "present_": "list"}.items()}
     overload = cel.Overload("matches_", cel.Type.BOOL, [string, string], True, _matches)
     functions = [cel.FunctionDecl("matches_", [overload])]
@@ -165,8 +198,8 @@ def _format_compile_error(error: str) -> str:
     return re.sub(r"^.*?<input>:-?\d+:-?\d+: | \(in container ''\)", "", first)
 
 
-def _unknown_field(field: str) -> str:
-    guess = closest(field, FIELDS, cutoff=0.6)
+def _unknown_field(field: str, known: Iterable[str] = FIELDS) -> str:
+    guess = closest(field, known, cutoff=0.6)
     return f"`{field}` is not a field" + (f": did you mean `{guess}`?" if guess else "")
 
 
@@ -176,6 +209,8 @@ def _convert(value: object, kind: str) -> object:
         return _text(value)
     if kind == "list":
         return tuple(map(_text, value)) if isinstance(value, list) else ()
+    if kind == "maps":
+        return _Entries(value if isinstance(value, list) else ())
     if kind == "bool":
         return value is True
     number = value if isinstance(value, int | float) and abs(value) < 2**63 else 0

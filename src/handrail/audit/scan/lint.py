@@ -2,44 +2,70 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from handrail.audit.scan.conditions import Fields
+from handrail.audit.scan.conditions import Condition, ConditionError, Fields
 from handrail.audit.scan.matching import Matcher
-from handrail.audit.scan.rule_files import SUFFIX, Rule, read_rules, user_folder
+from handrail.audit.scan.predicates import Definitions, PredicateError
+from handrail.audit.scan.rule_files import SUFFIX, Rules, expand_condition, read_rules, user_folder
+from handrail.audit.scan.spec import RuleTest, Unsupported
 from handrail.edits import Plan
 from handrail.guard.policy import InvalidFile, Problem
 
 
-class LintResult(NamedTuple):
-    rules: list[Rule]
-    problems: list[Problem]
-
-
-def lint(paths: Sequence[Path] = ()) -> LintResult:
-    rules, problems = read_rules(paths)
-    for rule in rules:
+def lint(paths: Sequence[Path] = ()) -> Rules:
+    found = read_rules(paths)
+    for definitions in found.definitions:
+        found.problems += _test_predicates(definitions)
+    for rule in found.rules:
         try:
-            problems += _run_tests(Matcher(rule))
+            found.problems += _test_rule(Matcher(rule))
         except InvalidFile as broken:
-            problems += broken.problems
-    return LintResult(rules, sorted(problems))
+            found.problems += broken.problems
+    found.problems.sort()
+    return found
 
 
-def plan_install(paths: Sequence[Path]) -> tuple[Plan, list[Rule]]:
+def plan_install(paths: Sequence[Path]) -> tuple[Plan, Rules]:
     """Plan to install the rules, replacing any of the same id. Raise if one has a problem."""
-    rules, problems = lint(paths)
-    if problems:
-        raise InvalidFile(problems)
+    found = lint(paths)
+    if found.problems:
+        raise InvalidFile(found.problems)
     plan = Plan(user_folder())
-    for rule in rules:
+    for rule in found.rules:
         plan.write(rule.id + SUFFIX, rule.path.read_bytes())
-    return plan, rules
+    # The installed rules are one pack, in which a predicate can have only one definition.
+    files = read_rules().definitions[-1].files
+    for definitions in found.definitions:
+        files |= definitions.files
+    together = Definitions()
+    for name, file in files.items():
+        together.read(file)
+        plan.write(name, file.read_bytes())
+    return plan, found
 
 
-def _run_tests(matcher: Matcher) -> Iterator[Problem]:
+def _test_rule(matcher: Matcher) -> Iterator[Problem]:
     for test in matcher.rule.tests:
         hits = [hit for event in test.events if (hit := matcher.hit(Fields(event), None))]
-        if any(matcher.matches(hits)) != test.should_match:
-            how = "should match, and does not" if test.should_match else "matches, and should not"
-            yield Problem(str(matcher.rule.path), test.line, f"the test `{test.name}` {how}")
+        yield from _compare(matcher.rule.path, test, matched=any(matcher.matches(hits)))
+    if matcher.failure:
+        yield matcher.failure
+
+
+def _test_predicates(definitions: Definitions) -> Iterator[Problem]:
+    for predicate in definitions.predicates.values():
+        for source, test in predicate.tests:
+            try:
+                condition = Condition(expand_condition(source, definitions))
+                matched = any(condition.holds(Fields(event)) for event in test.events)
+                yield from _compare(predicate.path, test, matched=matched)
+            except (ConditionError, PredicateError) as error:
+                yield Problem(str(predicate.path), test.line, f"in the test `{test.name}`, {error}")
+            except Unsupported:
+                pass  # The rules that call it are set aside, each with the reason.
+
+
+def _compare(path: Path, test: RuleTest, *, matched: bool) -> Iterator[Problem]:
+    if matched != test.should_match:
+        how = "should match, and does not" if test.should_match else "matches, and should not"
+        yield Problem(str(path), test.line, f"the test `{test.name}` {how}")

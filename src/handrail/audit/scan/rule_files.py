@@ -1,23 +1,26 @@
 """Find, read and validate rule files: the built-in ones, and those that the user has added."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from handrail.audit.scan.predicates import SUFFIXES, Definitions, PredicateError, tokens
+from handrail.audit.scan.spec import RuleTest, SpecReader, Unsupported
 from handrail.edits import Plan
 from handrail.errors import HandrailError
 from handrail.formats.nodes import EMPTY, Node
-from handrail.formats.strict_yaml import StrictReader
-from handrail.guard.policy import InvalidFile, Problem, read_limited
+from handrail.guard.policy import InvalidFile, Problem
 from handrail.places import state_dir
-from handrail.record import Json
 from handrail.record.tool_events import SEVERITIES
 
 BUILTIN = Path(__file__).with_name("builtin")
 SUFFIX = ".rule.yaml"
 _REQUIRED = ("id", "version", "title", "severity", "status", "posture", "emit")
-_OPTIONAL = ("description", "taxonomy", "match", "correlation", "tests")
+_OPTIONAL = ("spec", "description", "taxonomy", "match", "correlation", "tests")
+_SINCE_1_3 = ".args .file_writes .runs_read .earlier_stages .later_stages .parsed_incomplete"
+_SINCE = {".parsed_commands": (1, 2), **dict.fromkeys(_SINCE_1_3.split(), (1, 3))}
+_NOT_DERIVED = (".cwd", ".file_reads", ".script_sends", ".socket_redirects", ".span")
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _DURATION_PART = rf"(\d{{1,12}}(?:\.\d+)?)({'|'.join(_SECONDS)})"
 
@@ -25,14 +28,6 @@ _DURATION_PART = rf"(\d{{1,12}}(?:\.\d+)?)({'|'.join(_SECONDS)})"
 @dataclass(frozen=True, slots=True)
 class Step:
     condition: str
-    line: int
-
-
-@dataclass(frozen=True, slots=True)
-class RuleTest:
-    name: str
-    should_match: bool
-    events: tuple[Json, ...]
     line: int
 
 
@@ -49,42 +44,56 @@ class Rule:
     reason: str
     steps: tuple[Step, ...]  # One, unless the rule is a correlation.
     window: float  # In seconds.
+    any_order: bool
     tests: tuple[RuleTest, ...]
+
+
+@dataclass
+class Rules:
+    """What reading some packs of rules gave."""
+
+    rules: list[Rule] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    set_aside: list[Problem] = field(default_factory=list)  # valid, but beyond Handrail
+    definitions: list[Definitions] = field(default_factory=list)  # of each pack
 
 
 def user_folder() -> Path:
     return Path(state_dir(), "rules")
 
 
-def load_rules(paths: Sequence[Path] = ()) -> list[Rule]:
+def load_rules(paths: Sequence[Path] = (), warn: Callable[[str], None] | None = None) -> list[Rule]:
     """Return the rules under `paths`, or else all installed rules. Raise if one is broken."""
-    rules, problems = read_rules(paths)
-    if problems:
-        raise InvalidFile(problems)
-    return rules
+    found = read_rules(paths)
+    if found.problems:
+        raise InvalidFile(found.problems)
+    if warn:
+        for each in found.set_aside:
+            warn(str(each))
+    return found.rules
 
 
-def read_rules(paths: Sequence[Path] = ()) -> tuple[list[Rule], list[Problem]]:
-    """Return the valid rules and the others' problems. An added rule overrides a built-in one."""
-    packs = [list(_expand(paths))] if paths else [_files_in(BUILTIN), _files_in(user_folder())]
+def read_rules(paths: Sequence[Path] = ()) -> Rules:
+    """Read each path as a pack, or else the built-in rules and the added ones, which override."""
+    found = Rules()
     rules: dict[str, Rule] = {}
-    problems = []
-    for files in packs:
-        pack: dict[str, Rule] = {}
-        for file in dict.fromkeys(files):
-            try:
-                rule = _read_rule(file)
-            except InvalidFile as broken:
-                problems += broken.problems
-                continue
-            if (first := pack.setdefault(rule.id, rule)) is not rule:
-                problems.append(Problem(str(file), 1, f"{first.path} has the id `{rule.id}` too"))
-        rules |= pack
-    return [rules[name] for name in sorted(rules)], problems
+    for pack in paths or (BUILTIN, user_folder()):
+        files = [pack] if pack in paths and not pack.is_dir() else _files_in(pack, SUFFIX)
+        if paths and not files:
+            raise HandrailError(f"{pack} holds no rules: their names end in {SUFFIX}")
+        for rule in _read_pack(pack, files, found):
+            first = rules.get(rule.id, rule)
+            if first.path != rule.path and (paths or first.path in files):
+                twice = f"{first.path} has the id `{rule.id}` too"
+                found.problems.append(Problem(str(rule.path), 1, twice))
+            else:
+                rules[rule.id] = rule
+    found.rules = [rules[name] for name in sorted(rules)]
+    return found
 
 
 def plan_removal(name: str) -> Plan:
-    files = [file for file in _files_in(user_folder()) if file.name == name + SUFFIX]
+    files = [file for file in _files_in(user_folder(), SUFFIX) if file.name == name + SUFFIX]
     if not files:
         raise HandrailError(f"`{name}` is not among the rules that you added to {user_folder()}")
     plan = Plan(user_folder())
@@ -93,59 +102,65 @@ def plan_removal(name: str) -> Plan:
 
 
 def summary(rule: Rule) -> dict[str, object]:
-    fields = ("id", "version", "title", "description", "severity", "status", "posture")
+    keys = ("id", "version", "title", "description", "severity", "status", "posture")
     return {
-        **{field: getattr(rule, field) for field in fields},
+        **{key: getattr(rule, key) for key in keys},
         "kind": "match" if len(rule.steps) == 1 else "correlation",
         "source": "built-in" if rule.path.parent == BUILTIN else str(rule.path),
     }
 
 
-def _expand(paths: Sequence[Path]) -> Iterator[Path]:
-    for path in paths:
-        files = _files_in(path) if path.is_dir() else [path]
-        if not files:
-            raise HandrailError(f"{path} holds no rules: their names end in {SUFFIX}")
-        yield from files
+def expand_condition(condition: str, definitions: Definitions) -> str:
+    """Write out the predicates. Raise `Unsupported` if the result is beyond Handrail."""
+    expanded = definitions.expand(condition)
+    if lacking := next((each for each in tokens(expanded) if each in _NOT_DERIVED), None):
+        raise Unsupported(f"`{lacking[1:]}` of `parsed_commands`, which Handrail does not derive")
+    return expanded
 
 
-def _files_in(folder: Path) -> list[Path]:
+def _files_in(folder: Path, *suffixes: str) -> list[Path]:
     # macOS leaves `._name` beside each file in an archive.
-    return sorted(folder.rglob(f"[!.]*{SUFFIX}"))
+    return sorted(file for suffix in suffixes for file in folder.rglob(f"[!.]*{suffix}"))
 
 
-def _read_rule(path: Path) -> Rule:
-    """Return the rule, or raise `InvalidFile` with every error. Conditions are not compiled."""
-    reader = StrictReader()
-    root = reader.load(read_limited(str(path)))
-    rule = _build_rule(reader, root, path) if root else None
-    if reader.mistakes or not rule:
-        raise InvalidFile([Problem(str(path), *mistake) for mistake in sorted(reader.mistakes)])
-    return rule
+def _read_pack(folder: Path, files: Sequence[Path], found: Rules) -> list[Rule]:
+    """Return a pack's valid rules, and note the rest in `found`. Nothing is compiled."""
+    definitions, rules = Definitions(), []
+    found.definitions.append(definitions)
+    for file in (*_files_in(folder, *SUFFIXES), *files):
+        try:
+            if file in files:
+                rules.append(_read_rule(SpecReader(file), definitions))
+            else:
+                definitions.read(file)
+        except InvalidFile as broken:
+            found.problems += broken.problems
+        except Unsupported as needs:
+            found.set_aside.append(Problem(str(file), 1, f"set aside: it needs {needs}"))
+    return rules
 
 
-def _build_rule(reader: StrictReader, root: Node, path: Path) -> Rule | None:
+def _read_rule(reader: SpecReader, definitions: Definitions) -> Rule:
+    if reader.unsupported:
+        raise Unsupported(reader.unsupported)
+    root = reader.root
     if not (fields := reader.fields(root, _OPTIONAL, _REQUIRED)):
-        return None
+        reader.raise_mistakes()
 
     def text(key: str, *choices: str) -> str:
         return reader.text(key, fields.get(key), choices)
 
-    name, status = text("id"), text("status", "experimental", "stable", "deprecated")
-    if name and not re.fullmatch("[a-z0-9][a-z0-9-]{0,199}", name):
-        reader.report(fields["id"], "`id` may hold only lowercase letters, digits and hyphens")
-    version = fields["version"].value if "version" in fields else 1
-    if type(version) is not int or version < 1:
-        reader.report(fields["version"], "`version` must be a whole number, 1 or more")
+    name, version = reader.identity("id", fields)
+    status = text("status", "experimental", "stable", "deprecated")
     emit = reader.fields(fields["emit"], (), ("reason",)) if "emit" in fields else {}
-    steps, window = _read_steps(reader, root, fields)
-    tests = tuple(_read_test(reader, node) for node in reader.items("tests", fields.get("tests")))
+    conditions, window, order = _read_steps(reader, fields)
+    tests = tuple(map(reader.test, reader.items("tests", fields.get("tests"))))
     if status == "stable" and len({test.should_match for test in tests}) < 2:
         reader.report(root, "a stable rule needs both a `match` and a `no_match` test")
     elif status == "experimental" and not tests:
         reader.report(root, "a rule needs at least one entry under `tests`")
-    return Rule(
-        path=path,
+    rule = Rule(
+        path=reader.path,
         id=name,
         version=version,
         title=text("title"),
@@ -154,39 +169,43 @@ def _build_rule(reader: StrictReader, root: Node, path: Path) -> Rule | None:
         status=status,
         posture=text("posture", "detect", "enforce-capable"),
         reason=reader.text("reason", emit.get("reason")),
-        steps=steps,
+        steps=tuple(_read_condition(reader, node, definitions) for node in conditions),
         window=window,
+        any_order=order == "any",
         tests=tests,
     )
+    reader.raise_mistakes()
+    return rule
 
 
-def _read_steps(
-    reader: StrictReader, root: Node, fields: dict[str, Node]
-) -> tuple[tuple[Step, ...], float]:
+def _read_steps(reader: SpecReader, fields: dict[str, Node]) -> tuple[list[Node], float, str]:
+    """Return the nodes of the conditions, the window and the order."""
     if ("match" in fields) == ("correlation" in fields):
-        reader.report(root, "a rule needs exactly one of `match` and `correlation`")
-        return (), 0
+        reader.report(reader.root, "a rule needs exactly one of `match` and `correlation`")
+        return [], 0, ""
     if match := fields.get("match"):
-        return (Step(reader.text("match", match), match.line),), 0
-    correlation = reader.fields(fields["correlation"], (), ("scope", "window", "steps"))
+        return [match], 0, ""
+    correlation = reader.fields(fields["correlation"], ("order",), ("scope", "window", "steps"))
     reader.text("scope", correlation.get("scope"), ("session",))
+    if order := reader.text("order", correlation.get("order"), ("sequence", "any")):
+        reader.require((1, 1), correlation["order"], "`order`")
     window = reader.text("window", correlation.get("window"))
     seconds = sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_DURATION_PART, window))
     if window and not (seconds and re.fullmatch(f"(?:{_DURATION_PART})+", window)):
         reader.report(correlation["window"], "`window` must be a duration such as 90s or 1h30m")
-    steps = []
-    for node in reader.items("steps", correlation.get("steps"), least=2):
-        match = reader.fields(node, (), ("id", "match")).get("match")
-        steps.append(Step(reader.text("match", match), (match or node).line))
-    return tuple(steps), seconds
+    nodes = reader.items("steps", correlation.get("steps"), least=2)
+    steps = [reader.fields(node, (), ("id", "match")) for node in nodes]
+    return [step["match"] for step in steps if "match" in step], seconds, order
 
 
-def _read_test(reader: StrictReader, node: Node) -> RuleTest:
-    fields = reader.fields(node, (), ("name", "verdict", "events"))
-    events = reader.items("events", fields.get("events"), least=1)
-    for event in events:
-        if not isinstance(event.value, dict):
-            reader.report(event, "an event is a mapping, such as {event: {action: file.read}}")
-    verdict = reader.text("verdict", fields.get("verdict"), ("match", "no_match"))
-    name = reader.text("name", fields.get("name"))
-    return RuleTest(name, verdict == "match", tuple(event.value for event in events), node.line)
+def _read_condition(reader: SpecReader, node: Node, definitions: Definitions) -> Step:
+    condition = written = reader.text("match", node)
+    try:
+        condition = expand_condition(written, definitions)
+    except PredicateError as error:
+        reader.report(node, f"in `match`, {error}")
+    if condition != written:
+        reader.require((1, 3), node, "a predicate")
+    for selection in _SINCE.keys() & tokens(written):
+        reader.require(_SINCE[selection], node, f"`{selection[1:]}`")
+    return Step(condition, node.line)

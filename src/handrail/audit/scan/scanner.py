@@ -13,6 +13,7 @@ from handrail.audit.progress import digest, load_progress, progress_file, save_p
 from handrail.audit.scan.conditions import Fields
 from handrail.audit.scan.matching import Matcher, StepHit
 from handrail.audit.scan.rule_files import Rule, load_rules
+from handrail.guard.policy import Problem
 from handrail.record import Json
 from handrail.record.cursor import Cursor, Extent, events_at
 from handrail.record.reading import Checkpoint
@@ -40,6 +41,7 @@ class ScanResult(NamedTuple):
     findings: list[Finding]  # The most severe first, and then the oldest.
     rules: int
     new_events: int
+    failures: list[Problem]  # of the rules that could not judge one of the new events
 
 
 def scan(
@@ -62,7 +64,9 @@ def scan(
     matches.sort(key=lambda pair: (-SEVERITIES.index(pair[0].severity), pair[1][-1].time))
     events = events_at(log, (hit.position for _, match in matches for hit in match))
     findings = [_finding(events, rule, match) for rule, match in matches]
-    return ScanResult([each for each in findings if each.events], len(matchers), new_events)
+    failures = [matcher.failure for matcher in matchers if matcher.failure]
+    kept = [each for each in findings if each.events]
+    return ScanResult(kept, len(matchers), new_events, failures)
 
 
 def _collect_hits(
