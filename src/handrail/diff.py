@@ -45,6 +45,25 @@ def find_changes(old: list[str], new: list[str]) -> list[_Change]:
     return changes
 
 
+def merge(base: str, ours: str, theirs: str) -> str | None:
+    """Return `base` with the changes of both sides, or None if they changed the same lines."""
+    lines = split_lines(base)
+    edits = {
+        (removed.start, removed.stop, "".join(side[added.start : added.stop]))
+        for side in (split_lines(ours), split_lines(theirs))
+        for removed, added in find_changes(lines, side)
+    }
+    parts: list[str] = []
+    previous, at = None, 0
+    for start, stop, text in sorted(edits):
+        if start < at or (start, stop) == previous:
+            return None
+        parts += [*lines[at:start], text]
+        previous, at = (start, stop), stop
+    parts = [*filter(None, parts), *lines[at:]]
+    return "".join(parts) if all(part.endswith("\n") for part in parts[:-1]) else None
+
+
 def format_hunks(
     changes: list[_Change],
     old: list[str],

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,6 +28,8 @@ def git(
     *arguments: str,
     settings: Iterable[str] = (),
     variables: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    success: Container[int] = (0,),
     watched: bool = False,
     timeout: float | None = None,
 ) -> str:
@@ -37,7 +39,7 @@ def git(
         result = subprocess.run(
             ["git", *options, "-C", folder, *arguments],
             env=without_git_variables(os.environ) | dict(variables or {}),
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             stdout=subprocess.PIPE,
             stderr=None if watched else subprocess.PIPE,
             timeout=timeout,
@@ -46,7 +48,7 @@ def git(
         raise GitError(f"git is needed, and cannot be started: {error.strerror}") from None
     except subprocess.TimeoutExpired:
         raise GitError(f"git {arguments[0]} took more than {timeout} s") from None
-    if result.returncode:
+    if result.returncode not in success:
         lines = os.fsdecode(result.stderr or b"").splitlines()
         cause = next((line for line in lines if line.startswith("fatal: ")), "".join(lines[-1:]))
         raise GitError(cause.removeprefix("fatal: ") or f"git {arguments[0]} failed")

@@ -74,6 +74,10 @@ class Plan:
             raise HandrailError(f"cannot write {name}: {error}. {fix}") from None
         self.write(path, data, mode=mode)
 
+    def put(self, path: str | Path, file: File) -> None:
+        """Make `path` exactly this file or link, in place of any that is there."""
+        self._put(self._resolve(path, follow=False), file)
+
     def chmod(self, path: str | Path, mode: int) -> None:
         target = self._resolve(path)
         self._put(target, replace(self._existing(target), mode=mode))
