@@ -61,13 +61,21 @@ def list_unignored_files(folder: Path, *patterns: str, timeout: float | None = N
     return [*filter(None, dict.fromkeys(git(folder, *listing, timeout=timeout).split("\0")))]
 
 
-def list_unignored_files_without_repository(folder: Path) -> list[str]:
+def list_unignored_files_without_repository(
+    folder: Path, *, timeout: float | None = None
+) -> list[str]:
     """Return the files below `folder` that would not be ignored after a `git init` there."""
     with TemporaryDirectory(prefix="handrail-") as scratch:
         git(Path(scratch), "init", "--quiet", "--template=")
         variables = {"GIT_DIR": f"{scratch}/.git", "GIT_WORK_TREE": str(folder)}
         listing = git(
-            folder, "ls-files", "-z", "--others", "--exclude-standard", variables=variables
+            folder,
+            "ls-files",
+            "-z",
+            "--others",
+            "--exclude-standard",
+            variables=variables,
+            timeout=timeout,
         )
     return [*filter(None, listing.split("\0"))]
 

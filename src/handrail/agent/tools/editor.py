@@ -1,26 +1,27 @@
 """The `file_editor` tool: view, create and edit one file, and undo edits."""
 
 import re
-from collections import defaultdict, deque
+from collections import defaultdict
+from dataclasses import replace
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
 
 from handrail.agent.events import Diff
-from handrail.agent.images import data_url
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.agent.tools.textfile import TextFile, diff
-from handrail.agent.workspace import Workspace
-from handrail.encoding import escape_bad_bytes, with_newline
+from handrail.agent.tools.undo import Edit, UndoHistory
+from handrail.agent.tools.viewing import numbered, view
+from handrail.agent.workspace import Escalation, Workspace
+from handrail.edits import Change, File
 from handrail.encoding import lines as lines_of
+from handrail.encoding import with_newline
+from handrail.text import count
 from handrail.toolcalls.names import FILE_EDITOR
 
-UNDO_LEVELS = 10
-MAX_VIEW = 24_000  # characters
-MAX_LINE = 2_000
-MAX_ENTRIES = 300
-_Edit = tuple[TextFile | None, TextFile]  # the file before and after
+_WORD = re.compile(r"\w+")
 
 
 class EditorArguments(Arguments):
@@ -33,6 +34,8 @@ class EditorArguments(Arguments):
     """str_replace: text that occurs exactly once."""
     new_str: str | None = None
     """str_replace, insert: the new text."""
+    replace_all: bool = Field(False, exclude_if=lambda given: not given)  # OpenHands has none
+    """str_replace: replace every occurrence instead."""
     insert_line: int | None = None
     """insert: the line after which it goes; 0 for the top."""
     view_range: list[int] | None = None
@@ -49,7 +52,7 @@ class FileEditor(Tool[EditorArguments]):
     def __init__(self, workspace: Workspace, *, read_only: bool = False) -> None:
         self._workspace = workspace
         self._read_only = read_only
-        self._undo: dict[Path, deque[_Edit]] = defaultdict(lambda: deque(maxlen=UNDO_LEVELS))
+        self.history = UndoHistory(workspace)
         more = ". Only `view` is allowed." if read_only else ", create a new file, or edit one."
         self.description = f"View a file, a folder or an image{more}"
 
@@ -60,113 +63,89 @@ class FileEditor(Tool[EditorArguments]):
 
     def title(self, arguments: EditorArguments) -> str:
         encoding = f" as {arguments.encoding}" if arguments.encoding else ""
-        return f"{arguments.command} {self._relative_path(arguments)}{encoding}"
+        return f"{arguments.command} {self._relative(arguments.path)}{encoding}"
 
     def is_harmless(self, arguments: EditorArguments) -> bool:
-        return arguments.command == "view" and self._workspace.contains(Path(arguments.path))
+        return arguments.command == "view" and self._workspace.is_own(Path(arguments.path))
 
     def paths(self, arguments: EditorArguments) -> list[str]:
-        return [arguments.path]
+        undone = arguments.command == "undo_edit" and self.history.paths(Path(arguments.path))
+        return undone or [arguments.path]
+
+    def escalation(self, arguments: EditorArguments) -> Escalation | None:
+        writes = arguments.command != "view" and not self._read_only
+        return self._workspace.escalation(self.paths(arguments)) if writes else None
 
     def preview(self, arguments: EditorArguments) -> tuple[Diff, ...]:
         if arguments.command == "view":
             return ()
-        before, after = (file.shown if file else None for file in self._plan(arguments))
-        return (diff(self._relative_path(arguments), before, after),)
+        return tuple(diff(*each) for each in self._show(self._plan(arguments)[0], arguments))
 
     def failure_fields(self, arguments: EditorArguments) -> dict[str, Any]:
         return _fields(arguments, path=None)
 
     async def run(self, arguments: EditorArguments) -> Output:
+        path = Path(arguments.path)
         if arguments.command == "view":
-            return self._view(arguments)
-        path = Path(arguments.path)
-        edits = self._undo[self._workspace.resolve(path)]
-        old, new = self._plan(arguments)
-        if new is None:
-            self._workspace.delete(path)
-        else:
-            self._workspace.write(path, new.data)
+            output = view(self._workspace, path, arguments.view_range, arguments.encoding)
+            return replace(output, fields=_fields(arguments))
+        edit, note = self._plan(arguments)
+        shown = self._show(edit, arguments)
         if arguments.command == "undo_edit":
-            edits.pop()
-        elif new:
-            edits.append((old, new))
-        before, after = (file.shown if file else None for file in (old, new))
-        fields = _fields(arguments, prev_exist=bool(old), old_content=before, new_content=after)
-        change = diff(self._relative_path(arguments), before, after)
-        text = _describe_edit(path, after, change, created=not old)
-        return Output(text, fields, diffs=(change,), note=new.note if new else "")
+            self.history.undo(edit)
+        elif new := edit.changes[0].after:
+            self._workspace.write(path, new.data)
+            self.history.add(edit)
+        _, old_text, new_text = shown[0]
+        existed = old_text is not None
+        fields = _fields(arguments, prev_exist=existed, old_content=old_text, new_content=new_text)
+        diffs = tuple(diff(*each) for each in shown)
+        text = "\n".join(
+            _describe_edit(self._workspace.root / name, after, change, created=before is None)
+            for (name, before, after), change in zip(shown, diffs, strict=True)
+        )
+        return Output(text, fields, diffs=diffs, note=note)
 
-    def _view(self, arguments: EditorArguments) -> Output:
-        path, fields = Path(arguments.path), _fields(arguments)
-        if self._workspace.is_folder(path):
-            return Output(escape_bad_bytes(self._list_folder(path)), fields)
-        data = self._workspace.read(path).data
-        if image := data_url(data):
-            return Output(f"The image {path}.", fields, images=(image,))
-        file = TextFile.decode(path, data, arguments.encoding)
-        lines = lines_of(file.shown)
-        if not lines:
-            return Output(f"{path} is empty.", fields)
-        match arguments.view_range or [1, -1]:
-            case [first, last] if 1 <= first <= len(lines) and (last == -1 or last >= first):
-                text = _numbered(lines, first, len(lines) if last == -1 else last)
-                return Output(text, fields, note=file.note)
-        raise ToolError(f"view_range must be [first, last] within lines 1 to {len(lines)}.")
-
-    def _list_folder(self, folder: Path) -> str:
-        """List two levels, or one if that is too much. Hidden folders are not opened."""
-        top = self._entries(folder)
-        names = []
-        for name in top:
-            names.append(name)
-            if name.endswith("/") and not name.startswith("."):
-                names += (name + child for child in self._entries(folder / name))
-        if len(names) > MAX_ENTRIES:
-            names = top
-        more = [f"[{len(names) - MAX_ENTRIES} more]"] if len(names) > MAX_ENTRIES else []
-        return "\n".join([f"{folder}/", *names[:MAX_ENTRIES], *more])
-
-    def _entries(self, folder: Path) -> list[str]:
-        try:
-            return self._workspace.list_folder(folder)
-        except PermissionError:
-            return ["[not readable]"]
-
-    def _plan(self, arguments: EditorArguments) -> tuple[TextFile | None, TextFile | None]:
-        """Return the file before and after the command, with None where it does not exist."""
-        path = Path(arguments.path)
+    def _plan(self, arguments: EditorArguments) -> tuple[Edit, str]:
+        """Return the edit to make or to undo, and a note on it for the model."""
+        path, done = Path(arguments.path), ""
         if self._read_only:
             raise ToolError("You may only view files. Report what should change instead.")
-        if arguments.command == "create":
-            if self._workspace.exists(path):
-                raise ToolError(f"{path} exists, and create never overwrites. Use str_replace.")
-            empty = TextFile.decode(path, None, arguments.encoding)
-            return None, empty.with_text(_required(arguments, "file_text"))
-        data = self._workspace.read(path).data
         if arguments.command == "undo_edit":
-            return self._plan_undo(path, data)
-        old = TextFile.decode(path, data, arguments.encoding)
-        if arguments.command == "str_replace":
-            text = _replace(old, _required(arguments, "old_str"), arguments.new_str or "")
+            return self.history.last(path), ""
+        if arguments.command == "create" and self._workspace.exists(path):
+            raise ToolError(f"{path} exists, and create never overwrites. Use str_replace.")
+        saved = None if arguments.command == "create" else self._workspace.read(path)
+        old = TextFile.decode(path, saved.data if saved else None, arguments.encoding)
+        if arguments.command == "create":
+            text = _required(arguments, "file_text")
+        elif arguments.command == "str_replace":
+            text, times = _replace(old, arguments)
+            done = f"[Replaced {count(times, 'occurrence')}.]" if arguments.replace_all else ""
         else:
-            line = _required(arguments, "insert_line")
-            text = _insert(old, line, _required(arguments, "new_str"))
-        return old, old.with_text(text)
-
-    def _plan_undo(self, path: Path, current: bytes) -> tuple[TextFile, TextFile | None]:
-        edits = self._undo[self._workspace.resolve(path)]
-        if not edits:
-            raise ToolError(f"There is no edit of {path} to undo.")
-        before, after = edits[-1]
-        if after.data != current:
-            raise ToolError(
-                f"{path} has changed since that edit, and undoing would lose the change."
+            text = _insert(
+                old, _required(arguments, "insert_line"), _required(arguments, "new_str")
             )
-        return after, before
+        new = old.with_text(text)
+        change = Change(self._workspace.resolve(path), saved, File(new.data))
+        return Edit([change], arguments.encoding), f"{done}\n{new.note}".strip()
 
-    def _relative_path(self, arguments: EditorArguments) -> str:
-        return arguments.path.removeprefix(f"{self._workspace.root}/")
+    def _show(
+        self, edit: Edit, arguments: EditorArguments
+    ) -> list[tuple[str, str | None, str | None]]:
+        """Return each file's name, and its text before and after the call, the named file first."""
+        named, shown = self._workspace.resolve(Path(arguments.path)), []
+        for change in sorted(edit.changes, key=lambda change: change.path != named):
+            old, new = (
+                TextFile.decode(change.path, file.data, edit.encoding).shown if file else None
+                for file in (change.before, change.after)
+            )
+            name = self._relative(arguments.path if change.path == named else str(change.path))
+            shown.append((name, new, old) if arguments.command == "undo_edit" else (name, old, new))
+        return shown
+
+    def _relative(self, path: str) -> str:
+        return path.removeprefix(f"{self._workspace.root}/")
 
 
 def _required(arguments: EditorArguments, name: str) -> Any:
@@ -176,26 +155,55 @@ def _required(arguments: EditorArguments, name: str) -> Any:
     return value
 
 
-def _replace(file: TextFile, old: str, new: str) -> str:
+def _replace(file: TextFile, arguments: EditorArguments) -> tuple[str, int]:
+    """Return the new text, and the number of replacements."""
+    old, new = _required(arguments, "old_str"), arguments.new_str or ""
     if not old or old == new:
         raise ToolError("old_str must not be empty, nor the same as new_str.")
     # The model sees no line ends, so its newline stands for whichever the file has there.
     lines = with_newline(file.unescape(old), "\n").split("\n")
-    pattern = r"(?:\r\n|\r|\n)".join(map(re.escape, lines))
-    search = re.compile(pattern).search
-    first = search(file.text)
+    pattern = re.compile(r"(?:\r\n|\r|\n)".join(map(re.escape, lines)))
+    first = pattern.search(file.text)
     if first is None:
-        raise ToolError(
-            "Nothing was changed: old_str is not in the file. View it and copy exactly."
-        )
+        advice = _nearest(lines_of(file.shown), lines) or "View it and copy exactly."
+        raise ToolError(f"Nothing was changed: old_str is not in the file. {advice}")
     overlap = 2 if first[0].startswith("\r\n") else 1
-    if second := search(file.text, first.start() + overlap):
+    if not arguments.replace_all and (second := pattern.search(file.text, first.start() + overlap)):
         one, other = (file.text.count("\n", 0, match.start()) + 1 for match in (first, second))
         raise ToolError(
             f"Nothing was changed: old_str occurs more than once, as on lines {one} and {other}. "
-            "Include more of the text around it."
+            "Include more of the text around it, or pass replace_all."
         )
-    return file.text[: first.start()] + _for_file(new, file) + file.text[first.end() :]
+    replacement = _for_file(new, file)
+    return pattern.subn(lambda _: replacement, file.text)
+
+
+def _nearest(lines: list[str], wanted: list[str]) -> str:
+    """Show the run of lines that is most like `wanted`, if any is close."""
+    wanted = lines_of("\n".join(wanted).strip("\n"))
+    places: dict[str, list[int]] = {}
+    for number, line in enumerate(lines):
+        for word in set(_WORD.findall(line)):
+            places.setdefault(word, []).append(number)
+    # Each shared word votes for where the run starts, a rare word the most.
+    votes: dict[int, float] = defaultdict(float)
+    for offset, line in enumerate(wanted[:50]):
+        for word in set(_WORD.findall(line)):
+            for number in places.get(word, [])[:1000]:
+                votes[max(number - offset, 0)] += 1 / len(places[word])
+
+    def likeness(start: int) -> float:
+        runs = (wanted, lines[start : start + len(wanted)])
+        ours, theirs = (" ".join("".join(run).split())[:600] for run in runs)
+        return SequenceMatcher(None, ours, theirs, autojunk=False).ratio()
+
+    starts = sorted(votes, key=votes.__getitem__, reverse=True)[:20] or range(min(len(lines), 500))
+    best = max(starts, key=likeness, default=0)
+    if not wanted or likeness(best) < 0.4:
+        return ""
+    return (
+        f"The nearest match is at line {best + 1}:\n{numbered(lines, best + 1, best + len(wanted))}"
+    )
 
 
 def _insert(file: TextFile, after: int, new: str) -> str:
@@ -222,21 +230,7 @@ def _describe_edit(path: Path, text: str | None, change: Diff, *, created: bool)
         return f"Edited {path}."
     first = max(int(hunk[1]), 1)
     last = first + int(hunk[2]) - 1
-    return f"Edited {path}. It now reads:\n{_numbered(lines_of(text), first, last)}"
-
-
-def _numbered(lines: list[str], first: int, last: int) -> str:
-    shown, size = [], 0
-    for number, line in enumerate(lines[first - 1 : last], first):
-        if size > MAX_VIEW:
-            shown.append(f"[{len(lines)} lines in all. Go on with view_range [{number}, -1].]")
-            break
-        text = line.rstrip("\r\n")
-        if len(text) > MAX_LINE:
-            text = f"{text[:MAX_LINE]}[… {len(text) - MAX_LINE:,} more characters on this line]"
-        shown.append(f"{number:6}\t{text}")
-        size += len(shown[-1])
-    return "\n".join(shown)
+    return f"Edited {path}. It now reads:\n{numbered(lines_of(text), first, last)}"
 
 
 def _fields(arguments: EditorArguments, **changed: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -10,8 +11,9 @@ from handrail.agent.events import Diff
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.agent.tools.patch_format import Section, apply_hunks, parse
 from handrail.agent.tools.textfile import TextFile, diff
-from handrail.agent.workspace import Workspace
-from handrail.edits import Plan
+from handrail.agent.tools.undo import Edit, UndoHistory
+from handrail.agent.workspace import Escalation, Workspace
+from handrail.edits import Change, Plan
 from handrail.errors import HandrailError
 from handrail.toolcalls.names import APPLY_PATCH
 
@@ -52,8 +54,9 @@ Change several places or files of the project at once, all or nothing:
 *** End Patch"""
     arguments = PatchArguments
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, history: UndoHistory | None = None) -> None:
         self._workspace = workspace
+        self._history = history or UndoHistory(workspace)
 
     def paths(self, arguments: PatchArguments) -> Sequence[str]:
         try:
@@ -65,6 +68,9 @@ Change several places or files of the project at once, all or nothing:
         encoding = f" as {arguments.encoding}" if arguments.encoding else ""
         return (", ".join(self.paths(arguments)) or "(no file)") + encoding
 
+    def escalation(self, arguments: PatchArguments) -> Escalation | None:
+        return self._workspace.escalation(self.paths(arguments))
+
     def preview(self, arguments: PatchArguments) -> tuple[Diff, ...]:
         return tuple(change.diff() for change in self._plan(arguments)[1])
 
@@ -73,7 +79,11 @@ Change several places or files of the project at once, all or nothing:
 
     async def run(self, arguments: PatchArguments) -> Output:
         plan, changes = self._plan(arguments)
+        made = {change.path: change for change in plan.changes}
+        edits = [self._edit(change.section, made, arguments.encoding) for change in changes]
         self._workspace.apply(plan)
+        for edit in edits:
+            self._history.add(edit)
         commit = {
             change.section.path: {
                 "type": change.section.operation,
@@ -88,6 +98,15 @@ Change several places or files of the project at once, all or nothing:
         fields = {"message": text, "fuzz": fuzz, "commit": {"changes": commit}}
         note = "\n".join(change.note for change in changes if change.note)
         return Output(text, fields, diffs=tuple(change.diff() for change in changes), note=note)
+
+    def _edit(self, section: Section, made: dict[Path, Change], encoding: str | None) -> Edit:
+        """Return the changes that belong to one section. That of a deleted link is the link's."""
+        named = [self._workspace.locate(name) for name in (section.path, section.move_to) if name]
+        resolve = self._workspace.resolve
+        real = {
+            each for path in named for each in (resolve(path), resolve(path.parent) / path.name)
+        }
+        return Edit([made[path] for path in sorted(real) if path in made], encoding)
 
     def _plan(self, arguments: PatchArguments) -> tuple[Plan, list[_Change]]:
         sections = parse(arguments.patch)
