@@ -19,7 +19,7 @@ from tests.support.files import write
 KEY = "not-a-real-key-0123456789"
 WIRES = [
     ("anthropic/claude-sonnet-4-5", providers.anthropic, "/v1/messages", '"cache_control"'),
-    ("gemini/gemini-2.5-pro", providers.google, ":streamGenerateContent", '"c2ln"'),
+    ("gemini/gemini-2.5-pro", providers.google, ":streamGenerateContent", providers.SIGNATURE),
     ("openai/responses/gpt-5", providers.responses, "/responses", '"function_call_output"'),
     ("openai/gpt-4o", providers.chat, "/chat/completions", '"tool_call_id": "call_1"'),
     ("openrouter/openai/gpt-4o", providers.chat, "/chat/completions", '"openai/gpt-4o"'),

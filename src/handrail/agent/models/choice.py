@@ -4,15 +4,18 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
 from urllib.parse import urlsplit
 
-from handrail.errors import HandrailError
+from handrail.agent.models.providers import COMPATIBLE, PROVIDERS, Provider, Wire
+from handrail.errors import HandrailError, MissingExtraError
 from handrail.places import state_dir, write_state
 
 VERSION = 1
-Wire = Literal["anthropic", "google", "responses", "chat"]  # the API that a server speaks
+_BARE_NAMES = {r"claude-": "anthropic", r"gpt-|o\d": "openai", r"gemini-": "gemini"}
+_PROJECT_VARIABLES = ("VERTEXAI_PROJECT", "VERTEX_PROJECT", "GOOGLE_CLOUD_PROJECT")
+_VERSION_VARIABLES = ("LLM_API_VERSION", "AZURE_API_VERSION", "OPENAI_API_VERSION")
 
 
 class NoModelError(HandrailError):
@@ -22,63 +25,6 @@ class NoModelError(HandrailError):
             "LLM_API_KEY, with LLM_BASE_URL for a server of your own; or run `handrail run` in a "
             "terminal to choose one. `--replay FILE` needs no model."
         )
-
-
-@dataclass(frozen=True, slots=True)
-class Provider:
-    name: str
-    wire: Wire
-    url: str | None = None  # None: the user must give one
-    key_variables: tuple[str, ...] = ()
-    url_variables: tuple[str, ...] = ()  # where else the key in `key_variables` may go
-    needs_key: bool = True  # at its default URL
-
-
-_ANTHROPIC = Provider(
-    "anthropic",
-    "anthropic",
-    url="https://api.anthropic.com",
-    key_variables=("ANTHROPIC_API_KEY",),
-    url_variables=("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"),
-)
-_OPENAI = Provider(
-    "openai",
-    "responses",
-    url="https://api.openai.com/v1",
-    key_variables=("OPENAI_API_KEY",),
-    url_variables=("OPENAI_BASE_URL", "OPENAI_API_BASE"),
-)
-_GOOGLE = Provider(
-    "google",
-    "google",
-    url="https://generativelanguage.googleapis.com",
-    key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-    url_variables=("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE"),
-)
-_ROUTER = Provider(
-    "openrouter",
-    "chat",
-    url="https://openrouter.ai/api/v1",
-    key_variables=("OPENROUTER_API_KEY",),
-    url_variables=("OPENROUTER_BASE_URL", "OPENROUTER_API_BASE"),
-)
-_OLLAMA = Provider("ollama", "chat", "http://localhost:11434/v1", needs_key=False)
-_COMPATIBLE = Provider("compatible", "chat")
-PROVIDERS = {
-    "anthropic": _ANTHROPIC,
-    "openai": _OPENAI,
-    "gemini": _GOOGLE,
-    "google": _GOOGLE,
-    "openrouter": _ROUTER,
-    "openhands": Provider("openhands", "chat", "https://llm-proxy.app.all-hands.dev"),
-    "ollama": _OLLAMA,
-    "ollama_chat": _OLLAMA,
-    "hosted_vllm": _COMPATIBLE,
-    "vllm": _COMPATIBLE,
-    "lm_studio": _COMPATIBLE,
-    "litellm_proxy": _COMPATIBLE,
-}
-_BARE_NAMES = {r"claude-": "anthropic", r"gpt-|o\d": "openai", r"gemini-": "gemini"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,9 +44,12 @@ class Endpoint:
     name: str  # and as the server does
     provider: str
     wire: Wire
-    url: str
+    url: str  # empty for the address that a cloud's client works out
     api_key: str | None = field(repr=False)
     is_providers_own: bool  # the URL may be sent what is in the provider's variables
+    region: str | None = None  # a cloud's
+    project: str | None = None  # Vertex AI's
+    api_version: str | None = None  # Azure's
 
 
 def choose_model(
@@ -111,9 +60,12 @@ def choose_model(
     environment: Mapping[str, str],
 ) -> ModelChoice:
     """Take each setting from the arguments, else the environment, else the saved choice."""
-    model = model or _variable(environment, "LLM_MODEL")
+    usual = _variable(environment, "LLM_MODEL")
+    model = model or usual
     base_url = base_url or _variable(environment, "LLM_BASE_URL")
-    api_key = api_key or _variable(environment, "LLM_API_KEY")
+    # With no address given, the model decides where a key goes, and this one is for LLM_MODEL's.
+    if base_url or not (model and usual) or _provider_of(model) == _provider_of(usual):
+        api_key = api_key or _variable(environment, "LLM_API_KEY")
     saved = load_choice()
     if saved and saved.api_key and api_key not in (None, saved.api_key):
         # Another model with another key is a whole new choice, not meant for the saved address.
@@ -130,37 +82,32 @@ def choose_model(
 def resolve_endpoint(choice: ModelChoice, environment: Mapping[str, str]) -> Endpoint:
     """Resolve a choice, or raise if its URL or key is missing or malformed."""
     prefix = _provider_of(choice.model, guess=not choice.base_url)
-    provider = PROVIDERS.get(prefix, _COMPATIBLE)
+    provider = PROVIDERS.get(prefix, COMPATIBLE)
     name = choice.model.removeprefix(f"{prefix}/") if prefix in PROVIDERS else choice.model
-    own_urls = _variables(environment, provider.url_variables)
-    base_url = choice.base_url
-    if own_urls and not (base_url or choice.api_key):  # the provider's key was set for that URL
-        base_url = own_urls[0]
-    url = base_url or provider.url
-    if url is None:
-        known = ", ".join(prefix for prefix, known in PROVIDERS.items() if known.url)
-        raise HandrailError(
-            f"The model {choice.model} needs the address of an OpenAI-compatible server in "
-            f"LLM_BASE_URL or --base-url. Only these providers need none: {known}."
-        )
     if not name:
         raise HandrailError(f"{choice.model} names no model. Write provider/name.")
-    url, wire = _validate_url(url), provider.wire
-    if wire == "responses" and base_url and not name.startswith("responses/"):
-        wire = "chat"
-    if provider is _OLLAMA and not url.endswith("/v1"):
-        url += "/v1"
-    if wire == "anthropic":
-        url = url.removesuffix("/v1")  # its client adds that
-    is_own = any(_is_under(url, own) for own in (provider.url, *own_urls) if own)
-    own_keys = _variables(environment, provider.key_variables) if is_own else []
-    key = choice.api_key or next(iter(own_keys), None)
-    if not key and provider.needs_key and not base_url:
+    own_urls = _variables(environment, provider.url_variables)
+    base_url = choice.base_url
+    # The provider's key was set for that URL, but another key was meant for its default one.
+    if own_urls and not base_url and not (choice.api_key and provider.url):
+        base_url = own_urls[0]
+    name, wire = _choose_wire(provider, name, has_base_url=bool(base_url))
+    url = _choose_url(choice.model, provider, base_url)
+    is_own = not url or any(_is_under(url, own) for own in (provider.url, *own_urls) if own)
+    # As in OpenHands, a cloud gets its own credentials, whatever LLM_API_KEY holds.
+    key = None if provider.is_cloud and is_own else choice.api_key
+    if not key and is_own:
+        key = _variable(environment, *provider.key_variables)
+    if not key and provider.url and provider.needs_key and not base_url:
         variables = " or ".join(("LLM_API_KEY", *provider.key_variables))
-        raise HandrailError(f"The model {choice.model} needs a key. Set {variables}.")
+        message = f"The model {choice.model} needs a key. Set {variables}."
+        if _variable(environment, "LLM_API_KEY"):
+            message += " LLM_API_KEY goes only to the provider that LLM_MODEL names."
+        raise HandrailError(message)
     if key and not (key.isascii() and key.isprintable()):
         raise HandrailError("The model's key has a character that no key has. Copy it again.")
-    name = name.removeprefix("responses/")
+    if wire == "bedrock" and not find_spec("boto3"):
+        raise MissingExtraError(f"The model {choice.model}", "bedrock")
     return Endpoint(
         choice.model,
         name,
@@ -169,6 +116,9 @@ def resolve_endpoint(choice: ModelChoice, environment: Mapping[str, str]) -> End
         url=url,
         api_key=key,
         is_providers_own=is_own,
+        region=_variable(environment, *provider.region_variables),
+        project=_variable(environment, *_PROJECT_VARIABLES),
+        api_version=_variable(environment, *_VERSION_VARIABLES),
     )
 
 
@@ -209,6 +159,35 @@ def _provider_of(model: str, *, guess: bool = True) -> str:
     return next(guesses, "") if guess else ""
 
 
+def _choose_wire(provider: Provider, name: str, *, has_base_url: bool) -> tuple[str, Wire]:
+    """Return the model's name without the route that may lead it, and the API to speak."""
+    if provider.wire in ("chat", "responses") and name.startswith("responses/"):
+        return name.removeprefix("responses/"), "responses"
+    if provider.wire == "responses" and has_base_url:
+        return name, "chat"
+    if provider.wire == "bedrock":
+        return re.sub(r"^(converse|invoke)/", "", name), "bedrock"
+    if provider.name == "google-cloud" and name.startswith("claude"):
+        return name, "anthropic"
+    return name, provider.wire
+
+
+def _choose_url(model: str, provider: Provider, base_url: str | None) -> str:
+    if not (url := base_url or provider.url):
+        if provider.is_cloud:
+            return ""
+        known = ", ".join(name for name, each in PROVIDERS.items() if each.url or each.is_cloud)
+        raise HandrailError(
+            f"The model {model} needs the address of its server in LLM_BASE_URL or --base-url. "
+            f"Only these providers need none: {known}."
+        )
+    url = _validate_url(url)
+    if provider.name in ("ollama", "mistral"):
+        return url.removesuffix("/v1") + "/v1"
+    adds_version = provider.name in ("anthropic", "google-cloud")
+    return url.removesuffix("/v1") if adds_version else url
+
+
 def _validate_url(url: str) -> str:
     try:
         parts = urlsplit(url)
@@ -226,8 +205,9 @@ def _is_under(url: str, base: str) -> bool:
 
 
 def _variables(environment: Mapping[str, str], names: tuple[str, ...]) -> list[str]:
-    return [value for name in names if (value := _variable(environment, name))]
+    return [value for name in names if (value := environment.get(name, "").strip())]
 
 
-def _variable(environment: Mapping[str, str], name: str) -> str | None:
-    return environment.get(name, "").strip() or None
+def _variable(environment: Mapping[str, str], *names: str) -> str | None:
+    """Return the first of these variables that is set."""
+    return next(iter(_variables(environment, names)), None)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from handrail.agent.events import Message, Notice, Replied, Retrying
+from handrail.agent.events import Message, Replied, Retrying
 from handrail.agent.importing import load_in_background
 from handrail.agent.models.base import ImageError, ModelError, Progress, Request, TransientError
 from handrail.agent.models.choice import Endpoint
@@ -38,9 +38,6 @@ class RemoteModel:
 
     async def reply(self, request: Request, progress: Progress) -> Replied:
         client = await asyncio.shield(self.warm_up())
-        if client.deprecation:
-            progress(Notice(client.deprecation))
-            client.deprecation = None  # show it once
         attempts = itertools.count()
         while True:
             messages = [self._without_refused_images(message) for message in request.messages]
