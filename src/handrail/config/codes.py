@@ -47,6 +47,7 @@ CODES: dict[str, tuple[Severity, Verdict]] = {
     "agent-skill-skipped": ("warning", "degraded"),
     "agent-model-inherited": ("warning", "degraded"),
     "agent-tool-widened": ("warning", "degraded"),
+    "agents-off": ("note", "inert"),
     "agent-name-reserved": ("error", "shadowed"),
     "agent-field-unsupported": ("warning", "degraded"),
     # Hooks
@@ -64,6 +65,7 @@ CODES: dict[str, tuple[Severity, Verdict]] = {
     "hooks-value-coerced": ("note", "loads"),
     "hooks-timeout-not-positive": ("error", "degraded"),
     "hooks-agent-without-prompt": ("warning", "degraded"),
+    "hooks-user-file-unread": ("note", "inert"),
     "hooks-user-file-shadowed": ("warning", "shadowed"),
     # MCP
     "mcp-file-unread": ("warning", "inert"),

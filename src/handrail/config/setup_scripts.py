@@ -13,7 +13,7 @@ def find_script(context: LoadContext, name: str) -> Path | None:
     """Return the project's script, or else its repository's, if the runtime runs it."""
     places = (folder / name for folder in (context.root, project_top(context.root)))
     path = next(filter(os.path.isfile, places), None)
-    if path is None or not context.may_follow(path) or context.runtime.sdk:
+    if path is None or not context.may_follow(path) or not context.runtime.setup_scripts:
         return None
     context.seen.append(path)
     return path

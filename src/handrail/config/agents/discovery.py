@@ -46,6 +46,12 @@ def find_agents(
     agents = context.first_by_name("agent", found)
     agents += [agent for plugin in plugins for agent in plugin.agents]
     agents.sort(key=lambda agent: context.runtime.agent_precedence.index(agent.origin.scope))
+    if not context.runtime.agents_on:
+        for agent in agents:
+            message = "Sub-agents are off by default, so no conversation can call this one."
+            fix = "Switch them on in the settings of Canvas."
+            context.diagnose("agents-off", agent.origin.path, 1, message, fix)
+        return []
     usable = [checked for agent in agents if (checked := _check_agent(context, agent, skills))]
     return context.first_by_name("agent", usable)
 

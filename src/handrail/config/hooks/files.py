@@ -18,7 +18,7 @@ def find_hooks(context: LoadContext) -> list[HookGroup]:
 
 def _repository_hooks(context: LoadContext) -> list[HookGroup]:
     """Read the hooks of the repository around the project, so that no subfolder escapes them."""
-    if context.runtime.sdk or (top := project_top(context.root)) == context.root:
+    if not context.runtime.repository_hooks or (top := project_top(context.root)) == context.root:
         return []
     path = top / HOOKS_FILE
     if real_path(path) == real_path(context.root / HOOKS_FILE):
@@ -33,6 +33,11 @@ def _own_hooks(context: LoadContext) -> list[HookGroup]:
     project = Origin(context.root / HOOKS_FILE, "project")
     user = Origin(context.in_home(HOOKS_FILE), "user")
     has_user = context.user and _exists(user.path, context)
+    if has_user and not context.runtime.user_hooks:
+        message = "Your own hooks.json is never read here, so none of these hooks runs."
+        fix = "Move them to a plugin in ~/.agents/plugins."
+        context.diagnose("hooks-user-file-unread", user.path, 1, message, fix)
+        has_user = False
     if not (_exists(project.path, context) and context.may_follow_to_hooks(project.path)):
         return read_hooks(context, user) if has_user else []
     if has_user and real_path(user.path) != real_path(project.path):
@@ -53,7 +58,8 @@ def read_hooks(
     if not report.rejection:
         return groups
     context.refused_hooks += flatten(groups)
-    if origin.scope != "plugin" or context.runtime.plugin_hooks_required:
+    runtime = context.runtime
+    if runtime.plugin_hooks_required if origin.scope == "plugin" else runtime.hooks_required:
         context.hooks_error = context.hooks_error or report.rejection
     return []
 

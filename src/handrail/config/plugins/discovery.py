@@ -15,6 +15,7 @@ from handrail.config.mcp.agent_plugins import read_portable
 from handrail.config.mcp.files import NO_SERVERS, read_servers
 from handrail.config.plugins.manifests import MANIFESTS, read_manifest
 from handrail.config.reader import real_path
+from handrail.config.runtimes import RECORDER_PLUGIN
 from handrail.config.scalars import as_text
 from handrail.config.skills.discovery import folder_skills, skill_file
 from handrail.config.skills.files import SKILL_LOSS, command_names, read_skill
@@ -81,6 +82,8 @@ def _subfolders(context: LoadContext, tops: list[Path]) -> list[Path]:
     for link in filter(is_dangling, entries):
         context.report_unreadable(link)
     folders = (folder for top in tops for folder in context.reader.folders(top))
+    if not context.runtime.recorder_plugin:
+        folders = (folder for folder in folders if not folder.match(RECORDER_PLUGIN))
     return [folder for folder in folders if _may_enter(context, folder)]
 
 

@@ -12,7 +12,7 @@ from handrail.config.reader import is_file
 from handrail.config.scalars import as_bool, as_name, as_text, did_you_mean
 from handrail.config.skills import schema
 from handrail.config.skills.instructions import INSTRUCTION_FILES, read_instructions
-from handrail.config.values import McpServer, Mode, Skill
+from handrail.config.values import Input, McpServer, Mode, Skill
 from handrail.formats.nodes import Node
 
 SKILL_LOSS = "the skill is dropped"
@@ -66,7 +66,7 @@ def read_skill(report: Report, default_name: str, *, own_mcp: bool = True) -> Sk
         description=schema.description(fields, report),
         keywords=keywords,
         globs=globs if activation == "path" else (),
-        inputs=schema.inputs(fields, report) if activation == "task" else (),
+        inputs=_inputs(fields, report) if activation == "task" else (),
         commands=command_names(commands, report),
         listed=not hidden,
         argument_hint=as_text(fields.given("argument-hint", "argumentHint"), report) or None,
@@ -129,6 +129,16 @@ def _note_paths(fields: Node, activation: str, report: Report) -> None:
         if activation == "path" and (node := fields.child(key)) and node.value:
             message = f"`paths` makes this a path rule, so `{key}` is ignored."
             report.note("skill-paths-override", node.line, message, "Keep one of the two.")
+
+
+def _inputs(fields: Node, report: Report) -> tuple[Input, ...]:
+    inputs = schema.inputs(fields, report)
+    if inputs and "inputs" not in report.runtime.skill_fields:
+        message = "`inputs` is not supported, so the task does not ask for them."
+        line, fix = fields.children["inputs"].line, "Say in its text what to ask the user for."
+        report.note("skill-field-unsupported", line, message, fix)
+        return ()
+    return inputs
 
 
 def _is_hidden(fields: Node, report: Report) -> bool:
