@@ -6,7 +6,7 @@ import random
 import time
 import uuid
 
-from handrail.record import events, log_line, merged, tool_events
+from handrail.record import events, log_line, merged, skills, tool_events
 from handrail.record.recorder import LIFECYCLE, envelope, timestamp
 
 RARE_WORD = "xylophone"  # in one of every 100,000 events
@@ -30,13 +30,14 @@ def write_log(path, count):
 
 def _lines(chance, words):
     """Filling in templates is much faster than recording each event."""
-    opening, steps, closing = _templates()
+    listing, opening, steps, closing = _templates()
     while True:
         session, repository = str(uuid.UUID(int=chance.getrandbits(128))), chance.choice(words[:20])
         model = chance.choice(["openai/gpt-4o", "anthropic/claude-sonnet-4", "local/small"])
         turns = [
             [opening, *chance.choices(steps, [40, 30, 25, 3, 2], k=8), closing] for _ in range(5)
         ]
+        turns[0][:0] = [listing]
         for step in itertools.chain.from_iterable(turns):
             file, text = chance.choice(words[:500]), " ".join(chance.choices(words, k=12))
             for line in step:
@@ -50,6 +51,11 @@ def _templates():
     view = {"tool_name": "read_file", "tool_input": {"file_path": path}}
     edit = {"tool_name": "edit", "tool_input": {"file_path": path}}
     usage = events.usage("@MODEL", input_tokens=9000, output_tokens=300, cost_usd=0.03)
+    usage = skills.carried_by(usage, 9)
+    listed = skills.listed(
+        {f"skill-{n}": "word " * n for n in range(1, 21)}, {"agents": "Be brief."}
+    )
+    listing = _serialised(listed, skills.activated({"@FILE": "word " * 200}))
 
     def call(request, **response):
         answered = {**request, "tool_response": {"content": "@TEXT", **response}}
@@ -63,7 +69,7 @@ def _templates():
         _serialised(events.denied(shell, {"name": "guard", "id": "rule", "reason": "@TEXT"})),
     ]
     closing = _serialised(events.reply("@TEXT"), usage, tool_events.event(*LIFECYCLE["Stop"]))
-    return _serialised(events.prompt("@TEXT")), steps, closing
+    return listing, _serialised(events.prompt("@TEXT")), steps, closing
 
 
 def _serialised(*batch):

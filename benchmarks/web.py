@@ -27,9 +27,13 @@ TARGET = 0.5
 VIEWS = {  # each with something that only a full answer holds
     "/chat": "Conversations",
     "/configuration": "warehouse",
+    "/configuration/files?q=price&sort=tokens": "pricing",
     "/overview": "Most edited files",
     "/overview?since=24h": "Most edited files",
     "/overview?since=all": "Most edited files",
+    "/overview?since=all&model=local/small": "Cost by skill",
+    "/activity?model=local/small&kind=denials": "Older",
+    f"/activity?model=unused&q={COMMON_WORD}": "Nothing matches",
     "/activity": "Older",
     "/activity?page=10": "Older",
     f"/activity?q={RARE_WORD}": "row event",
@@ -37,8 +41,12 @@ VIEWS = {  # each with something that only a full answer holds
     f"/activity?q={COMMON_WORD}&kind=edits": "Nothing matches",
     "/activity?kind=denials&until=30d": "Older",
     "/activity?path=*.rs": "Nothing matches",
+    "/activity?path=src/**/*.py": "Older",
+    "/activity?path=srv/*.py": "Nothing matches",  # only the whole glob rules each path out
+    "/activity?path=app/[id]/page.tsx": "Nothing matches",
     "/activity?q=%3D%3D": "Nothing matches",  # no word for the index to look up
     "/activity/last": COMMON_WORD,
+    "/activity/last?at=1970-01-02": COMMON_WORD,
 }
 
 

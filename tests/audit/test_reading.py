@@ -67,6 +67,58 @@ def test_filters(history, criteria, minutes):
     assert found(**criteria) == minutes
 
 
+@pytest.mark.parametrize(
+    ("path", "minutes"),
+    [
+        ("app/[id]/page.tsx", [1]),
+        ("/srv/demo/app/[id]/page.tsx", [1]),
+        ("app/[id]/*.tsx", [1]),
+        ("app/[[...slug]]", [3]),
+        ("app/[a-j]/page.tsx", [2]),
+        ("src/**/*.py", [4, 5, 7]),
+        ("./src/*.py", [4, 7]),
+        ("src/*", [4, 5, 7]),
+        ("*.{md,tsx}", [1, 2, 3, 6]),
+        ("~/notes.md", [6]),
+        ("~/*.md", [6]),
+        ("src/old.py", [7]),
+        ("lib/new.py", [7]),
+        ("[", []),
+    ],
+)
+def test_paths(home, path, minutes):
+    names = ["app/[id]/page.tsx", "app/i/page.tsx", "app/[[...slug]]/page.tsx", "src/auth.py"]
+    for minute, name in enumerate([*names, "src/deep/er.py", f"{home}/notes.md"], 1):
+        put(tool_events.completed(edit(name, "a\n", "b\n"))[0], minute)
+    moved = {"file": {"path": "lib/new.py", "previous_path": "src/old.py"}}
+    put(tool_events.event("file.modified", "Moved") | moved, 7)
+    assert found(path=path) == minutes
+
+
+def test_a_model_takes_in_the_conversations_that_used_it(history):
+    assert found(model="paid") == [1, 14, 16, 17]
+    assert found(model="free", actions=["file"]) == [16, 17]
+    assert found(model="unused") == []
+
+
+def test_a_subagent_joins_its_parent_once_that_is_known():
+    put(events.prompt("Delegate."), 1)
+    put(events.reply("Logged by its hooks."), 2, "kid")
+    assert found(conversation="one") == [1]
+    put(events.subagent_stopped("finished"), 3, "kid", parent_id="one")
+    put(events.reply("And again."), 4, "kid")
+    assert found(conversation="one") == [1, 2, 3, 4]
+    with open_index(log_path()) as db:
+        [whole] = conversations(db, Scope(), None)
+    assert (whole.id, whole.totals.events) == ("one", 4)
+
+
+def test_the_last_release_s_index_is_replaced(history, home):
+    write(home, {".handrail/index/0123.v2.sqlite": "old"})
+    assert len(found()) == 7
+    assert not list(home.glob(".handrail/index/*.v2.*"))
+
+
 def test_totals_are_exact_for_any_period(history):
     with open_index(log_path()) as db:
         for start, end in [(0, 59), (14, 32), (16, 17), (15, 45), (2, 15)]:

@@ -40,7 +40,7 @@ def serve(project):
 
 @contextmanager
 def in_thread(site):
-    keys, chats, scanner = AuthKeys(), Chats(site), Scanner(site.log)
+    keys, chats, scanner = AuthKeys(), Chats(site), Scanner()
     app = AuthMiddleware(create_app(site, chats, scanner), keys)
     server = uvicorn.Server(uvicorn.Config(app, lifespan="off", ws="none", log_config=None))
     listener = socket.create_server(("127.0.0.1", 0))

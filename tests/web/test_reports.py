@@ -7,7 +7,6 @@ import shutil
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from urllib.parse import unquote
 
 from handrail.record import events
 from handrail.record.recorder import Recorder
@@ -62,7 +61,7 @@ def test_configuration_lists_each_kind_with_the_verdicts_and_findings_of_check(
     for name in ("AGENTS.md", "pricing", "reviewer", "/release-notes", "tests_pass.sh", "lost.md"):
         assert name in shown
     assert "Plugins" in shown and "warehouse" in shown and "mine" in shown and "hunter" not in page
-    assert re.search(r"deploy/SKILL.md .{,30} handrail loads openhands-sdk dropped", shown)
+    assert re.search(r"deploy/SKILL.md .{,50} handrail loads openhands-sdk dropped", shown)
     assert re.search(
         r"plugin.json [^/]* handrail loads openhands-sdk loads openhands-cli inert", shown
     )
@@ -89,16 +88,17 @@ def test_empty_views_say_what_to_do_next(serve):
 def test_paging_reaches_every_event_once(serve, project):
     server = serve(log=log_of(project, [ran(f"echo step{number}x") for number in range(450)]))
 
-    def walk(address, more, base=""):
+    def walk(address, more):
         while True:
             page = server.client.get(address).text
             yield from map(int, re.findall(r"echo step(\d+)x", page))
             if f">{more}<" not in page:
                 return
-            address = base + link(page, more)
+            address = link(page, more)
 
     assert list(walk("/activity?q=echo", "Older")) == list(reversed(range(450)))
-    assert sorted(walk("/activity/one", "Earlier", "/activity/one")) == list(range(450))
+    assert sorted(walk("/activity/one", "Earlier")) == list(range(450))
+    assert list(walk("/activity/one?at=1970-01-02", "Later")) == list(range(450))
 
 
 def test_a_long_log_is_indexed_by_its_page_and_read_a_stretch_at_a_time(serve, project):
@@ -174,5 +174,4 @@ def test_the_pages_show_whole_text_and_say_where_the_record_begins(serve, home):
     assert "The record begins at" in overview
     timeline = server.text("/activity/one")
     assert "middle" not in timeline
-    at = re.search(r'href="\?at=([^"]+)#found">Show all', timeline)[1]
-    assert "middle" in server.text("/activity/one", at=unquote(at))
+    assert "middle" in server.client.get(link(timeline, "Show all")).text

@@ -30,7 +30,7 @@ def test_nothing_is_served_without_the_token(serve, project):
 def test_the_cookie_reads_and_cannot_act(serve):
     server = serve()
     cookie = server.anonymous.get(server.url).headers["Set-Cookie"]
-    assert "HttpOnly" in cookie and "SameSite=Strict" in cookie and server.token not in cookie
+    assert "HttpOnly" in cookie and "SameSite=Lax" in cookie and server.token not in cookie
     assert server.anonymous.get("/chat").status_code == 200
     assert server.anonymous.post("/trust", json={}).status_code == 401
 
@@ -82,7 +82,7 @@ def test_read_only_serves_three_views_and_no_action(launch, project):
     for path in VIEWS:
         shown = server.text(path)
         assert 'href="/chat' not in shown and 'method="post"' not in shown
-    for path in ("/chat", "/trust", "/model", "/mcp/add", "/mcp/remove", "/mcp/test"):
+    for path in ("/chat", "/trust", "/model", "/mcp/add", "/mcp/remove", "/mcp/test", "/repair"):
         assert "--read-only" in server.post(path)["error"]
     assert "<b>mark</b>" in server.text("/configuration/activation", prompt="go")
     assert not (project / "ran").exists()

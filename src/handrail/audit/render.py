@@ -60,7 +60,7 @@ def heading(hit: Hit) -> str:
 def record_start_note(start: datetime) -> str:
     return (
         f"The record begins at {_local_time(start)}: the retention in recorder.json deletes"
-        " older events. Their usage still counts."
+        " older events. Their usage still counts, though not by skill."
     )
 
 
@@ -75,18 +75,49 @@ def conversation_table(conversations: Iterable[Conversation]) -> str:
 
 def usage_tables(report: Json) -> str:
     tables = []
-    for key in (key for key in report if key != "total"):
+    for key in (key for key in report if key not in ("total", "by_skill")):
         by = key.removeprefix("by_")
         rows = [
             [by, *(name.removesuffix("_tokens").replace("_", " ") for name in TOKEN_COUNTS), "cost"]
         ]
         for row in [*report[key], {by: "total", **report["total"]}]:
             tokens = (f"{row[name]:,}" for name in TOKEN_COUNTS)
-            rows.append([row[by] or "(none)", *tokens, _cost(row)])
+            rows.append([row[by] or "(none)", *tokens, cost_text(row)])
         tables.append(_table(rows, numbers_from=1))
+    if "by_skill" in report:
+        tables.append(_skill_table(report["by_skill"]))
     if unpriced := report["total"]["unpriced_tokens"]:
         tables.append(f"No price was reported for {count(unpriced, 'token')}.")
     return "\n\n".join(tables)
+
+
+def _skill_table(skills: Sequence[Json]) -> str:
+    if not skills:
+        return "No skill was listed or activated."
+    rows = [
+        ["skill", "listed", "activated", "listing tokens", "cost", "text tokens", "cost", "total"]
+    ]
+    for row in skills:
+        counts = [
+            f"{row['listings']:,}",
+            "never" if row["dead_weight"] else f"{row['activations']:,}",
+        ]
+        listing = [f"{row['listing_tokens']:,}", cost_text(row, "listing_")]
+        text = [f"{row['text_tokens']:,}", cost_text(row, "text_")]
+        rows.append([row["skill"], *counts, *listing, *text, cost_text(row)])
+    lines = [_table(rows, numbers_from=1), "Estimated, over every request that carried a skill."]
+    if dead := sum(row["dead_weight"] for row in skills):
+        lines.append(f"Dead weight: {count(dead, 'skill')} listed and never activated.")
+    return "\n".join(lines)
+
+
+def cost_text(row: Json, part: str = "") -> str:
+    """Format the cost of a usage row or its `part`, as a lower bound if a price is missing."""
+    if not row[f"{part or 'total_'}tokens"]:
+        return "-"
+    if (cost := row[f"{part}cost_usd"]) is None:
+        return "unknown"
+    return f"{'≥ ' if row['unpriced_tokens'] else ''}${cost:,.4f}"
 
 
 def status_text(status: "Status") -> str:
@@ -139,13 +170,6 @@ def inventory_text(report: Json) -> str:
 def _inventory_row(row: Json) -> list[str]:
     detail = "Handrail's recorder" if row.get("recorder") else one_line(row["detail"], 60)
     return [row["name"], row["scope"], ", ".join(row["loaded_by"]) or "nothing", detail]
-
-
-def _cost(row: Json) -> str:
-    """Format a row's cost, as a lower bound if some of its tokens have no price."""
-    if row["cost_usd"] is None:
-        return "unknown"
-    return f"{'≥ ' if row['unpriced_tokens'] else ''}${row['cost_usd']:,.4f}"
 
 
 def _local_time(moment: datetime) -> str:

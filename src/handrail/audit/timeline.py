@@ -1,7 +1,7 @@
 """Turn log events into the steps of a readable timeline, for the terminal and the web page."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -21,6 +21,7 @@ _LABELS = {
     "session.compacted": "condensed",
     "subagent.started": "delegated",
     "approval.allowed": "approved",
+    "skill.activated": "skill",
     "policy.flagged": "flagged",
     **dict.fromkeys(DENIALS, "denied"),
     **dict.fromkeys(FAILURES, "failed"),
@@ -53,6 +54,13 @@ def timeline(read: Callable[[], Iterable[Hit]]) -> Iterator[Step]:
         elif phase == "pre-tool" and action == "tool.invoked":
             pending.setdefault(call, []).append(hit.seq)
     return (to_step(hit) for hit in read() if hit.seq not in ended)
+
+
+def step_of(target: Hit, hits: Sequence[Hit], steps: Sequence[Step]) -> Step | None:
+    """Return the step that shows an event. The start of a call is shown by its result."""
+    call = _call_key(target.event)
+    times = {hit.time for hit in hits if hit.time >= target.time and _call_key(hit.event) == call}
+    return next((step for step in steps if step.time in times), None)
 
 
 def to_step(hit: Hit) -> Step:

@@ -56,8 +56,11 @@ def command(
       handrail log --conversation last
       handrail log --action file.modified --path src --since 2d
     """
-    if as_list and (follow or any(criteria[k] for k in ("actions", "severities", "path", "text"))):
+    filters_events = any(criteria[key] for key in ("actions", "severities", "path", "text"))
+    if as_list and (follow or filters_events):
         raise click.UsageError("--list goes with neither --follow nor the filters on events.")
+    if criteria["model"] and not (filters_events or criteria["conversation"]):
+        criteria["actions"] = ("token.usage",)
     if limit is None and not criteria["conversation"]:
         limit = _DEFAULT_LIMIT
     with open_log_index(log, criteria) as db:

@@ -4,7 +4,15 @@ from typing import Any
 
 import click
 
-from handrail.audit.index.totals import GROUPINGS, Scope, record_start, usage_report
+from handrail.audit.index.skill_totals import skill_rows
+from handrail.audit.index.totals import (
+    GROUPINGS,
+    Scope,
+    Totals,
+    record_start,
+    totals_by,
+    usage_rows,
+)
 from handrail.audit.render import usage_tables
 from handrail.cli._log_options import log_option, open_log_index, scope_options
 from handrail.cli._options import echo_json, format_option
@@ -14,7 +22,7 @@ from handrail.cli._options import echo_json, format_option
 @click.option(
     "--by",
     "groupings",
-    type=click.Choice([name for name in GROUPINGS if name != "all"]),
+    type=click.Choice([*(name for name in GROUPINGS if name != "all"), "skill"]),
     multiple=True,
     default=("model", "repository", "conversation", "day"),
     show_default=True,
@@ -23,7 +31,7 @@ from handrail.cli._options import echo_json, format_option
 @click.option(
     "--top",
     type=click.IntRange(0),
-    help="Rows in each table; 0 for all.  [default: 10, or all in JSON]",
+    help="Rows in each table; 0 for all.  [default: 10, or all in JSON and of skills]",
 )
 @scope_options
 @log_option
@@ -34,17 +42,24 @@ def command(
     """Total the tokens and cost of recorded conversations.
 
     \b
-    Example:
+    Examples:
       handrail usage --by day --since 30d
+      handrail usage --by skill
     """
-    if top is None and output_format == "text":
-        top = 10
+    most = 10 if top is None and output_format == "text" else top or None
     with open_log_index(log, criteria) as db:
-        report = usage_report(db, groupings, Scope(**criteria), top or None)
+        scope = Scope(**criteria)
+        sums = totals_by(db, ["all", *(by for by in groupings if by != "skill")], scope)
+        report: dict[str, Any] = {"total": sums["all"].get("", Totals()).usage()}
+        for by in groupings:
+            if by == "skill":
+                report["by_skill"] = skill_rows(db, scope)[: top or None]
+            else:
+                report[f"by_{by}"] = usage_rows(by, sums[by], most)
         start = record_start(db)
     if output_format == "json":
         echo_json({**report, "record_begins": start.isoformat()} if start else report)
-    elif report["total"]["total_tokens"]:
+    elif report["total"]["total_tokens"] or report.get("by_skill"):
         click.echo(usage_tables(report))
     else:
         click.echo("No usage was recorded. It is added when the agent ends a turn.", err=True)

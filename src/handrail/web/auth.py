@@ -61,7 +61,8 @@ class AuthMiddleware:
                 headers.update(_HEADERS)
                 if _matches(request.query_params.get("token"), self._keys.token):
                     cookie = f"{_cookie_name(request)}={self._keys.cookie}"
-                    headers.append("Set-Cookie", f"{cookie}; Path=/; HttpOnly; SameSite=Strict")
+                    # Lax, so that a link on another site opens. That site cannot read the page.
+                    headers.append("Set-Cookie", f"{cookie}; Path=/; HttpOnly; SameSite=Lax")
             await send(message)
 
         await (self._rejection(request) or self._app)(scope, receive, send_with_headers)

@@ -1,6 +1,7 @@
 """The Configuration page: what `inspect` lists and `check` finds, for every runtime."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,19 +10,18 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from handrail.agent.mcp.probe import all_servers
-from handrail.check import baseline
-from handrail.check.checker import check
-from handrail.check.findings import Finding, Report
+from handrail.check.findings import SEVERITIES, Finding, Report
 from handrail.check.inspection import descriptions
 from handrail.check.inspection.descriptions import Row, sections
 from handrail.check.inspection.loading import Inspection, inspect_folder
-from handrail.check.settings import read_settings
 from handrail.config.context import label
 from handrail.config.runtimes import HANDRAIL, RUNTIMES
 from handrail.config.tokens import always_on_tokens, tokens
 from handrail.config.values import Project, Verdict
+from handrail.web.mcp_servers import server_rows
 from handrail.web.pages import page
+from handrail.web.repairs import offer
+from handrail.web.review import Review, review
 from handrail.web.settings import trust_question
 from handrail.web.site import get_site
 
@@ -34,30 +34,76 @@ class File:
     verdicts: dict[str, Verdict] = field(default_factory=dict)  # by runtime, for those that read it
     findings: list[Finding] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
+    description: str = ""
+    always_on_tokens: int = 0
 
     @property
     def tokens(self) -> int:
         return sum(tokens(row.text or "") for row in self.rows)
 
+    def mentions(self, words: list[str]) -> bool:
+        parts = [f"{row.name} {row.detail} {row.extra_line} {row.text or ''}" for row in self.rows]
+        parts += [f"{each.code} {each.message}" for each in self.findings]
+        text = " ".join([self.name, self.description, *parts]).casefold()
+        return all(word in text for word in words)
+
+
+_ORDERS: dict[str, Callable[[File], Any]] = {
+    "name": lambda file: (file.rows[0].name if file.rows else file.name).casefold(),
+    "always": lambda file: -file.always_on_tokens,
+    "tokens": lambda file: -file.tokens,
+    "findings": lambda file: [
+        -sum(each.severity == severity for each in file.findings) for severity in SEVERITIES
+    ],
+}
+
 
 def _page(request: Request) -> Response:
     site = get_site(request)
-    inspections = [inspect_folder(site.root, runtime) for runtime in RUNTIMES.values()]
-    project = inspections[0].project
-    report = check(site.root, replace(read_settings(site.root), runtimes=tuple(RUNTIMES)))
-    if (accepted := site.root / baseline.NAME).exists():
-        report = baseline.subtract(report, accepted)
+    project, values = _listing(request)
+    checked: Review = values["review"]
+    can_repair = any(each.fixable for each in checked.report.findings) and not checked.problems
     return page(
         request,
         "configuration.html",
-        runtimes=RUNTIMES.values(),
-        sections=_table(inspections, report),
-        report=report,
-        always_on_tokens=always_on_tokens(project.skills),
-        servers=[(each, descriptions.server(each, site.root)) for each in all_servers(project)],
+        all_runtimes=RUNTIMES.values(),
+        every_request=_every_request(project),
+        repairs=offer(site.root) if can_repair else ("", ""),
+        servers=server_rows(project),
         trust_question=None if site.read_only else trust_question(site, project),
+        **values,
         **_try_prompt(request),
     )
+
+
+def _search(request: Request) -> Response:
+    return page(request, "files.html", **_listing(request)[1])
+
+
+def _listing(request: Request) -> tuple[Project, dict[str, Any]]:
+    """Return the project, and the values for its table of files, as searched and sorted."""
+    root, query = get_site(request).root, request.query_params
+    checked = review(root)
+    runtimes = [RUNTIMES[name] for name in checked.report.runtimes]
+    inspections = [inspect_folder(root, runtime) for runtime in runtimes]
+    table = _table(inspections, checked.report)
+    words, order = query.get("q", "").casefold().split(), _ORDERS.get(query.get("sort", ""))
+    shown = {}
+    for title, files in table.items():
+        if found := [file for file in files if file.mentions(words)]:
+            shown[title] = sorted(found, key=order) if order else found
+    values = {"review": checked, "runtimes": runtimes, "sections": shown, "is_empty": not table}
+    return inspections[0].project, values
+
+
+def _every_request(project: Project) -> dict[str, list[tuple[str, int]]]:
+    """Return the skills that add tokens to every request, by how they do, the largest first."""
+    parts = defaultdict(list)
+    for skill in sorted(project.skills, key=lambda each: -always_on_tokens([each])):
+        if size := always_on_tokens([skill]):
+            part = "Always-on text" if skill.activation == "always" else "The list of skills"
+            parts[part].append((skill.name, size))
+    return dict(parts)
 
 
 def _activation(request: Request) -> Response:
@@ -101,10 +147,15 @@ def _files(projects: list[Project], report: Report) -> dict[Path, File]:
         path = manifests.get(path, path)  # a plugin's folder and its manifest are one line
         return files.get(path) or files.setdefault(path, File(label(path, report.root)))
 
-    # `check` skips the user's own files, so for those the loader's verdicts stand.
+    # `check` skips the files that are ignored, so for those the loader's verdicts stand.
     for project in projects:
         for path, verdict in project.files.items():
             file_at(path).verdicts[project.runtime] = verdict
+        for item in (*project.skills, *project.agents, *project.plugins):
+            file = file_at(item.origin.path)
+            file.description = file.description or item.description or ""
+    for skill in projects[0].skills:
+        file_at(skill.origin.path).always_on_tokens += always_on_tokens([skill])
     for path, verdicts in report.files.items():
         file_at(path).verdicts |= verdicts
     for finding in report.findings:
@@ -112,4 +163,8 @@ def _files(projects: list[Project], report: Report) -> dict[Path, File]:
     return files
 
 
-ROUTES = [Route("/configuration", _page), Route("/configuration/activation", _activation)]
+ROUTES = [
+    Route("/configuration", _page),
+    Route("/configuration/files", _search),
+    Route("/configuration/activation", _activation),
+]

@@ -38,6 +38,8 @@ def dollars(amount: float) -> str:
 
 
 def cost(sums: Totals) -> str:
+    if not sums.tokens:
+        return "no usage recorded"
     if sums.known_cost is None:
         return "cost unknown"
     return ("≥ " if sums.unpriced_tokens else "") + dollars(sums.known_cost)
@@ -68,9 +70,9 @@ def excerpt(text: str, search: str) -> str:
     return " ".join(lines[first:])[:300]
 
 
-def diff_lines(diff: str) -> Iterator[tuple[str, str]]:
-    """Yield the CSS class and the text of each line of a diff, from its first hunk on."""
-    first = re.search(r"^@@", diff, re.MULTILINE)
+def diff_lines(diff: str, whole: bool = False) -> Iterator[tuple[str, str]]:
+    """Yield the CSS class and the text of each line: from the first hunk on, unless `whole`."""
+    first = None if whole else re.search(r"^@@", diff, re.MULTILINE)
     for line in diff[first.start() if first else 0 :].rstrip("\n").split("\n"):
         yield _DIFF_LINES.get(line[:1], ""), line.removesuffix("\r")
 

@@ -1,9 +1,9 @@
-"""The Overview page: charts of totals, denials, failures, and whether recording works."""
+"""The Overview page: totals and costs, denials, failures, and whether recording works."""
 
 import math
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
@@ -13,7 +13,15 @@ from starlette.requests import Request
 
 from handrail.audit.index.rows import DENIALS, FAILURES
 from handrail.audit.index.search import Filter, search
-from handrail.audit.index.totals import Scope, Totals, most_edited, totals
+from handrail.audit.index.skill_totals import skill_rows
+from handrail.audit.index.totals import (
+    Scope,
+    Totals,
+    first_time,
+    most_edited,
+    totals_by,
+    usage_rows,
+)
 from handrail.audit.inventory import inventory
 from handrail.audit.timeline import to_step
 from handrail.web.log_view import activity_link, log_page, log_stamp, parse_scope
@@ -22,6 +30,7 @@ from handrail.web.site import get_site
 
 _BAR_LABELS = {"hour": "%H:%M", "day": "%-d %b", "month": "%b %Y"}
 _TOTALS_KEYS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "month": "%Y-%m"}  # as in the index
+_TABLES = ("model", "repository", "day")
 DEFAULT_PERIOD = "30d"
 LIST_ROWS = 6
 
@@ -37,25 +46,28 @@ class Bar:
 def _overview(request: Request, db: sqlite3.Connection) -> dict[str, Any]:
     site, period = get_site(request), request.query_params.get("since", DEFAULT_PERIOD)
     query = QueryParams({**request.query_params, "since": "" if period == "all" else period})
-    scope = parse_scope(query)
+    log, scope = request.state.log, parse_scope(query)
     start, end = _chart_period(db, scope)
     unit = _chart_unit(end - start)
-    wanted = Filter(**asdict(scope))
-    scanner: Scanner = request.app.state.scanner
+    sums = totals_by(db, [*_TABLES, unit, "all"], scope)
+    tables = {by: usage_rows(by, sums[by]) for by in _TABLES}
     values: dict[str, Any] = {
         "link": partial(activity_link, query),
-        "total": totals(db, "all", scope).get(""),
+        "total": sums["all"].get(""),
+        "tables": {**tables, "day": tables["day"][::-1]},
+        "skills": skill_rows(db, scope),
         "unit": unit,
-        "bars": list(chart_bars(totals(db, unit, scope), unit, start, end)),
+        "bars": list(chart_bars(sums[unit], unit, start, end)),
         "scale_top": scale_top,
         "edited": most_edited(db, scope, LIST_ROWS),
-        "inventory": inventory(site.root, site.log),
+        "inventory": inventory(site.root, log),
     }
     for name, actions in (("denials", DENIALS), ("failures", FAILURES)):
-        hits = search(db, replace(wanted, actions=actions), LIST_ROWS)
+        hits = search(db, Filter(**asdict(scope), actions=actions), LIST_ROWS)
         values[name] = [(hit, to_step(hit)) for hit in reversed(hits)]
-    scanned = not values["total"] or scanner.refresh(log_stamp(site.log))
-    return {**values, "scanned": scanned, "scan": scanner.summary}
+    scanner: Scanner = request.app.state.scanner
+    scan, scanned = scanner.refresh(log, log_stamp(log)) if values["total"] else (None, True)
+    return {**values, "scanned": scanned, "scan": scan}
 
 
 def _chart_period(db: sqlite3.Connection, scope: Scope) -> tuple[datetime, datetime]:
@@ -63,8 +75,7 @@ def _chart_period(db: sqlite3.Connection, scope: Scope) -> tuple[datetime, datet
     now = datetime.now().astimezone()
     start = scope.since
     if not start or start.timestamp() <= 0:
-        days = totals(db, "day", scope)
-        start = datetime.fromisoformat(min(days)).astimezone() if days else now
+        start = first_time(db, scope) or now
     return min(start, now), min(scope.until or now, now)
 
 

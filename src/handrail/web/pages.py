@@ -13,6 +13,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from handrail.agent.display.calls import diff_caption, result_text
 from handrail.agent.display.messages import status_message
+from handrail.audit.render import cost_text
 from handrail.errors import HandrailError
 from handrail.text import count, printable
 from handrail.web import filters
@@ -37,7 +38,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters |= {  # every function that `filters` defines, and some shared ones
     **{name: each for name, each in vars(filters).items() if inspect.getmodule(each) is filters},
-    **{each.__name__: each for each in (diff_caption, result_text, status_message)},
+    **{each.__name__: each for each in (cost_text, diff_caption, result_text, status_message)},
     "counted": count,
 }
 

@@ -8,43 +8,58 @@ import os
 import subprocess
 import sys
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import dataclass
 from typing import Any
 
+from handrail.audit.progress import digest
+from handrail.audit.scan.rule_files import SUFFIX, user_folder
 from handrail.errors import HandrailError
 from handrail.record import text_at
+from handrail.record.reading import stamp_of
 from handrail.text import one_line
 
 MAX_RULES = 6
 
 
-class Scanner:
-    def __init__(self, log: str) -> None:
-        self.summary: dict[str, Any] | None = None  # of the last scan that ended
-        self._log = log
-        self._lock = threading.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
-        self._stamp: str | None = None
+@dataclass
+class _Scan:
+    stamp: str = ""  # of the log and the rules, when the latest scan began
+    process: subprocess.Popen[bytes] | None = None
+    summary: dict[str, Any] | None = None  # of the last that ended
 
-    def refresh(self, stamp: str) -> bool:
-        """Start a scan unless one began at this `stamp`. Return whether `summary` is current."""
+
+class Scanner:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._scans: dict[str, _Scan] = defaultdict(_Scan)  # by log
+
+    def refresh(self, log: str, log_stamp: str) -> tuple[dict[str, Any] | None, bool]:
+        """Scan if the log or the rules changed. Return the last summary, and if it is current."""
+        stamp = log_stamp + rules_stamp()
         with self._lock:
-            if self._process and self._process.poll() is not None:
-                stdout, _ = self._process.communicate()
-                self.summary = json.loads(stdout) if stdout else {"problem": "The scan failed."}
-                self._process = None
-            if not self._process and stamp != self._stamp:
-                self._stamp = stamp
+            scan = self._scans[log]
+            if scan.process and scan.process.poll() is not None:
+                stdout, _ = scan.process.communicate()
+                scan.summary = json.loads(stdout) if stdout else {"problem": "The scan failed."}
+                scan.process = None
+            if not scan.process and stamp != scan.stamp:
+                scan.stamp = stamp
                 # -P, or the project's own files could shadow modules.
-                command = [sys.executable, "-P", "-m", __name__, self._log]
-                self._process = subprocess.Popen(command, stdout=subprocess.PIPE, process_group=0)
-            return not self._process
+                command = [sys.executable, "-P", "-m", __name__, log]
+                scan.process = subprocess.Popen(command, stdout=subprocess.PIPE, process_group=0)
+            return scan.summary, not scan.process
 
     def close(self) -> None:
         with self._lock:
-            if self._process:
-                self._process.kill()
-                self._process.communicate()
+            for process in filter(None, (scan.process for scan in self._scans.values())):
+                process.kill()
+                process.communicate()
+
+
+def rules_stamp() -> str:
+    """Return a string that changes whenever one of the user's rules is added, edited or removed."""
+    return digest([stamp_of(str(path)) for path in sorted(user_folder().rglob(f"*{SUFFIX}"))])
 
 
 def _summary(log: str) -> dict[str, Any]:
@@ -65,6 +80,7 @@ def _summary(log: str) -> dict[str, Any]:
             "reason": one_line(each.reason, 200),
             "session": each.session_id[:100],
             "time": text_at(each.events[-1], "timestamp")[:40],
+            "event": text_at(each.events[-1], "event", "id")[:100],
         }
         for each in list(latest.values())[:MAX_RULES]
     ]

@@ -20,7 +20,7 @@ from starlette.staticfiles import StaticFiles
 
 from handrail.errors import HandrailError
 from handrail.signals import on_exit_signal
-from handrail.web import activity, configuration, log_view, overview, settings
+from handrail.web import activity, configuration, log_view, mcp_servers, overview, repairs, settings
 from handrail.web.auth import AuthKeys, AuthMiddleware
 from handrail.web.chat import routes as chat
 from handrail.web.chat.chats import Chats
@@ -33,7 +33,7 @@ DEFAULT_PORT = 8473
 
 def serve(site: Site, port: int | None, *, open_browser: bool) -> None:
     """Serve `site`. Without a `port`, use the default one if it is free, or else any."""
-    keys, chats, scanner = AuthKeys(), Chats(site), Scanner(site.log)
+    keys, chats, scanner = AuthKeys(), Chats(site), Scanner()
     config = uvicorn.Config(
         AuthMiddleware(create_app(site, chats, scanner), keys),
         lifespan="off",
@@ -57,7 +57,7 @@ def create_app(site: Site, chats: Chats, scanner: Scanner) -> Starlette:
     routes += [*activity.ROUTES, *overview.ROUTES, *log_view.ROUTES]
     routes.append(Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))))
     if not site.read_only:
-        routes += [*chat.ROUTES, *settings.ROUTES]
+        routes += [*chat.ROUTES, *settings.ROUTES, *mcp_servers.ROUTES, *repairs.ROUTES]
     errors = (HandrailError, OSError, HTTPException, 500)
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, _handle_error))
     app.state.site, app.state.chats, app.state.scanner = site, chats, scanner

@@ -1,26 +1,19 @@
-"""The forms that change settings: the model, trust in the project, and MCP servers."""
+"""The forms that change settings: the model, and trust in the project."""
 
 import os
 from dataclasses import dataclass
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
-from handrail.agent.mcp import editing, probe
 from handrail.agent.models import choice
 from handrail.config.loader import load_project
 from handrail.config.values import Project
-from handrail.edits import apply
 from handrail.errors import HandrailError
 from handrail.hooks import trust
 from handrail.web.pages import read_form, success
 from handrail.web.site import Site, get_site
-
-_SERVER_ADVICE = {
-    "untrusted": "It was not started, because the project is not trusted yet.",
-    "needs_login": "It wants a login. Run `handrail mcp login {name}` in a terminal.",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,44 +64,7 @@ async def _choose_model(request: Request) -> Response:
     return success("/chat")
 
 
-async def _add_server(request: Request) -> Response:
-    form = await read_form(request)
-    name, env, headers = form["name"].strip(), _lines(form["env"]), _lines(form["headers"])
-    entry = editing.new_entry([form["target"]], env=env, headers=headers)
-    apply(editing.plan_add(get_site(request).root, name, entry, _level(form["level"])))
-    return success("")
-
-
-async def _remove_server(request: Request) -> Response:
-    form = await read_form(request)
-    apply(editing.plan_remove(get_site(request).root, form["name"], _level(form["level"])))
-    return success("")
-
-
-async def _test_server(request: Request) -> Response:
-    name, site = (await read_form(request))["name"], get_site(request)
-    project = load_project(site.root, trust=site.trust)
-    server = probe.find_server(project, name)
-    [status] = await probe.probe_servers(project, [server], trust=site.trust)
-    if status.state in _SERVER_ADVICE:
-        raise HandrailError(_SERVER_ADVICE[status.state].format(name=name))
-    if status.state != "ready":
-        raise HandrailError(status.summary)
-    return JSONResponse({"message": f"It works, with {status.summary}: {', '.join(status.tools)}"})
-
-
-def _level(name: str) -> editing.Level:
-    return "user" if name == "user" else "project"
-
-
-def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.splitlines() if line.strip()]
-
-
 ROUTES = [
     Route("/trust", _trust, methods=["POST"]),
     Route("/model", _choose_model, methods=["POST"]),
-    Route("/mcp/add", _add_server, methods=["POST"]),
-    Route("/mcp/remove", _remove_server, methods=["POST"]),
-    Route("/mcp/test", _test_server, methods=["POST"]),
 ]

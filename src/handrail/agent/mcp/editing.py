@@ -85,16 +85,29 @@ def plan_remove(root: Path, name: str, level: Level | None = None) -> Plan:
         return _remove_from_toml(root, server)
     levels: Sequence[Level] = [level] if level else ["project", "user"]
     for each in levels:
-        plan, path = _open(root, each)
-        document, table = _read(plan, path)
-        if name in table:
-            del table[name]
-            write_json(plan, path, document)
+        if plan := _remove_from_json(*_open(root, each), name):
             return plan
     if server and not level:
         raise HandrailError(f"The server {name} comes with {server.origin.path}. Remove it there.")
     absent = f"There is no MCP server {name}{f' at {level} level' if level else ''}."
     raise HandrailError("\n".join([absent, *warnings(load_project(root))]))
+
+
+def is_removable(server: McpServer) -> bool:
+    """Return whether it is in a file of servers, and not part of a plugin or of frontmatter."""
+    return not server.origin.plugin and server.origin.path.suffix != ".md"
+
+
+def plan_remove_server(root: Path, server: McpServer) -> Plan:
+    """Plan to remove this very server from its file, whatever others have its name."""
+    path = server.origin.path
+    if path.name == "config.toml":
+        return _remove_from_toml(root, server)
+    if server.origin.scope == "user":  # often a link into a dotfiles repository
+        root, path = path.resolve().parent, path.resolve()
+    if is_removable(server) and (plan := _remove_from_json(Plan(root), path, server.name)):
+        return plan
+    raise HandrailError(f"The server {server.name} comes with {path}. Remove it there.")
 
 
 def _stdio_entry(target: Sequence[str], env: Sequence[str]) -> Entry:
@@ -154,6 +167,15 @@ def _read(plan: Plan, path: Path) -> tuple[Any, dict[str, Any]]:
         if isinstance(table := document.setdefault("mcpServers", {}), dict):
             return document, table
     raise HandrailError(f'{plan.name(path)} should look like {{"mcpServers": {{...}}}}.')
+
+
+def _remove_from_json(plan: Plan, path: Path, name: str) -> Plan | None:
+    document, table = _read(plan, path)
+    if name not in table:
+        return None
+    del table[name]
+    write_json(plan, path, document)
+    return plan
 
 
 def _remove_from_toml(root: Path, server: McpServer) -> Plan:

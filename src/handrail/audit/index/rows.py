@@ -41,7 +41,7 @@ def time_of(event: Json) -> int | None:
     return time if 0 <= time < 2**57 else None
 
 
-def column_at(event: Json, *keys: str) -> str:
+def column_at(event: object, *keys: str) -> str:
     return without_surrogates(text_at(event, *keys))
 
 
@@ -64,15 +64,16 @@ def measures(event: Json) -> tuple[float, ...]:
         return (*counts, 0, 0, 0, 0, 0, 0)
     plain = [dig(usage, "input_tokens"), dig(usage, "output_tokens")]
     cached = [dig(usage, kind, "input_tokens") for kind in ("cache_read", "cache_creation")]
-    tokens = [_number(value) for value in (*plain, *cached)]
+    tokens = [number(value) for value in (*plain, *cached)]
     cost = dig(usage, "cost_usd")
-    return (*counts, *tokens, _number(cost), sum(tokens) if cost is None else 0)
+    return (*counts, *tokens, number(cost), sum(tokens) if cost is None else 0)
 
 
-def path_of(event: Json) -> str | None:
-    """Return the event's file as an absolute path, since patches use relative ones."""
-    path = column_at(event, "file", "path")
-    return os.path.normpath(os.path.join(column_at(event, "repository"), path)) if path else None
+def paths_of(event: Json) -> list[str | None]:
+    """Return the event's file and where it was moved from. Patches give relative paths."""
+    paths = (column_at(event, "file", key) for key in ("path", "previous_path"))
+    root = column_at(event, "repository")
+    return [os.path.normpath(os.path.join(root, path)) if path else None for path in paths]
 
 
 def full_text(event: Json, conversation: str) -> tuple[str, str, str]:
@@ -88,7 +89,8 @@ def full_text(event: Json, conversation: str) -> tuple[str, str, str]:
     texts = [text_at(event, *field.split(".")) for field in _SEARCHED]
     texts += [content_of(event), _words(dig(event, "gen_ai", "tool", "call", "arguments") or "")]
     text = without_surrogates("\n".join(texts))
-    return " ".join(facets), split_characters(path_of(event) or ""), split_characters(text)
+    paths = "\n".join(filter(None, paths_of(event)))
+    return " ".join(facets), split_characters(paths), split_characters(text)
 
 
 def split_characters(text: str) -> str:
@@ -115,5 +117,5 @@ def _words(value: object) -> str:
     return "\n".join(words)
 
 
-def _number(value: object) -> float:
+def number(value: object) -> float:
     return value if isinstance(value, int | float) and 0 <= value < 2**40 else 0

@@ -10,15 +10,16 @@ from datetime import datetime
 from functools import partial
 
 from handrail.audit import without_surrogates
+from handrail.audit.index.paths import path_condition
 from handrail.audit.index.rows import facet, from_microseconds, split_characters
 from handrail.audit.index.store import refresh
-from handrail.audit.index.totals import Scope, conversations
+from handrail.audit.index.totals import OF_MODEL, USED_MODEL, Scope, conversations
 from handrail.errors import HandrailError
 from handrail.record import Json, dig, merged
 
 _POLL_SECONDS = 0.25
 _WORD = re.compile(r"[^\W_]")
-_WILDCARD = re.compile(r"[*?\[]")
+_MAX_FACETS = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +53,7 @@ def stream(
     if after is not None:
         [earliest] = db.execute("SELECT min(id) FROM lines WHERE seq > ?", (after,)).fetchone()
         start = end if earliest is None else max(start, earliest)
-    terms, conditions, values = _to_sql(wanted)
+    terms, conditions, values = _to_sql(db, wanted)
     source, key = "events", "events.id"
     if terms:
         source, key = "words CROSS JOIN events ON events.id = words.rowid", "words.rowid"
@@ -118,9 +119,7 @@ def conversation_id(db: sqlite3.Connection, name: str) -> str:
     if name == "last":
         ids = [conversation.id for conversation in conversations(db, Scope(), 1)]
     else:
-        known = "SELECT id FROM sessions UNION SELECT conversation FROM sessions"
-        query = f"SELECT id FROM ({known}) WHERE instr(replace(id, '-', ''), ?) = 1"
-        ids = [id_ for [id_] in db.execute(query, (without_surrogates(name).replace("-", ""),))]
+        ids = ids_starting(db, name)
     if name in ids:
         return name
     if len(ids) != 1:
@@ -129,15 +128,29 @@ def conversation_id(db: sqlite3.Connection, name: str) -> str:
     return ids[0]
 
 
+def ids_starting(db: sqlite3.Connection, prefix: str) -> list[str]:
+    """Return the ids of conversations and sub-agents that start so, with or without dashes."""
+    known = "SELECT id FROM sessions UNION SELECT conversation FROM sessions"
+    query = f"SELECT id FROM ({known}) WHERE instr(replace(id, '-', ''), ?) = 1"
+    return [id_ for [id_] in db.execute(query, (without_surrogates(prefix).replace("-", ""),))]
+
+
 def session_ids(db: sqlite3.Connection, conversation: str) -> set[str]:
     """Return the id of a conversation and those of its sub-agents, at any depth."""
     found = db.execute("SELECT id FROM sessions WHERE conversation = ?", (conversation,))
     return {conversation, *(id_ for [id_] in found)}
 
 
-def _to_sql(wanted: Filter) -> tuple[list[str], list[str], dict[str, str]]:
+def _to_sql(db: sqlite3.Connection, wanted: Filter) -> tuple[list[str], list[str], dict[str, str]]:
     """Return full-text terms, SQL conditions for the rest, and the conditions' parameters."""
     choices: dict[str, Sequence[str]] = {key: [value] for key, value in wanted.dimensions().items()}
+    conditions, values = [], {}
+    if model := choices.pop("model", None):
+        conditions.append(OF_MODEL)
+        values["model"] = model[0]
+        few = [id_ for [id_] in db.execute(f"{USED_MODEL} LIMIT {_MAX_FACETS}", values)]
+        if len(few) < _MAX_FACETS:  # the events of a rare model would take long to come across
+            choices.setdefault("conversation", ["", *few])
     choices["action"] = [action.removesuffix(".*") for action in wanted.actions]
     choices["severity"] = wanted.severities
     terms = [
@@ -145,16 +158,12 @@ def _to_sql(wanted: Filter) -> tuple[list[str], list[str], dict[str, str]]:
         for name, values in choices.items()
         if values
     ]
-    conditions, values = [], {}
-    if path := without_surrogates(wanted.path or ""):
-        if _WILDCARD.search(path):
-            conditions.append("events.path GLOB :path")
-            values["path"] = path if path.startswith(("/", "*")) else f"*/{path}"
-        else:
-            conditions.append("instr('/' || events.path || '/', :path)")
-            values["path"] = f"/{path.removeprefix('./').strip('/')}/"
-            if _WORD.search(path):
-                terms.append(f"path: {_phrase(path)}")
+    if wanted.path:
+        words, condition, parameters = path_condition(db, without_surrogates(wanted.path))
+        conditions.append(condition)
+        values |= parameters
+        if _WORD.search(words):
+            terms.append(f"path: {_phrase(words)}")
     if text := without_surrogates(wanted.text or ""):
         if _WORD.search(text):
             terms.append(f"text: {_phrase(text)} *")

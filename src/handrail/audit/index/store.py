@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 
-from handrail.audit.index import rows
+from handrail.audit.index import rows, skill_uses
 from handrail.audit.index.rows import DIMENSIONS, MEASURES
 from handrail.errors import HandrailError
 from handrail.places import make_state_dir
@@ -29,18 +29,25 @@ _KEYS, _VALUES = ", ".join(DIMENSIONS), ", ".join(MEASURES)
 # of arrival, which differs for what is read from a transcript. `tallies` holds subtotals by slot.
 # The usage that outlived its segment is in `events` with no `seq`, and so in no search.
 _SCHEMA = f"""
-CREATE TABLE IF NOT EXISTS events (id INTEGER PRIMARY KEY, seq, path, {_KEYS}, {_VALUES});
+CREATE TABLE IF NOT EXISTS events (
+    id INTEGER PRIMARY KEY, seq, path, previous_path, {_KEYS}, {_VALUES}
+);
 CREATE INDEX IF NOT EXISTS edited ON events (path, {_KEYS}, edits) WHERE edits;
-CREATE INDEX IF NOT EXISTS paths ON events (id, path) WHERE path NOT NULL;
+CREATE INDEX IF NOT EXISTS paths ON events (id, path, previous_path) WHERE path NOT NULL;
 CREATE TABLE IF NOT EXISTS lines (seq INTEGER PRIMARY KEY, id, line);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(facets, path, text, content='', columnsize=0);
 CREATE TABLE IF NOT EXISTS tallies (slot, first, last, {_KEYS}, {_VALUES});
 CREATE INDEX IF NOT EXISTS slots ON tallies (slot);
+CREATE INDEX IF NOT EXISTS models ON tallies (model, conversation);
 CREATE TABLE IF NOT EXISTS links (event PRIMARY KEY, seq, call, server) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS sessions (id PRIMARY KEY, seq, conversation, title) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS files (name, last_seq, extent);
 CREATE TABLE IF NOT EXISTS flags (name PRIMARY KEY, value) WITHOUT ROWID;
+{skill_uses.SCHEMA}
 """
+_BY_SEQ = ("lines", "links", "sessions", *skill_uses.TABLES)  # rows expire with that event
+_ADD_WORDS = "INSERT INTO words (rowid, facets, path, text) VALUES (?, ?, ?, ?)"
+_DROP_WORDS = "INSERT INTO words (words, rowid, facets, path, text) VALUES ('delete', ?, ?, ?, ?)"
 
 Progress = Callable[[int], None]
 _TEMPORARY_LOCK = threading.RLock()
@@ -104,9 +111,9 @@ def _writable_path(log: str) -> str | None:
     name = fast_json.sha256(os.fsencode(os.path.realpath(log)))[:16]
     try:
         folder = Path(make_state_dir("index"))
-        for outdated in folder.glob("*.v1.sqlite*"):  # nothing would erase a secret from these
+        for outdated in folder.glob("*.v[12].sqlite*"):  # nothing would erase their secrets
             outdated.unlink(missing_ok=True)
-        path = folder / f"{name}.v2.sqlite"
+        path = folder / f"{name}.v3.sqlite"
         if not path.exists():
             path.touch(0o600)
     except OSError:
@@ -170,24 +177,43 @@ def _add_batch(
     """Index numbered entries. Return each segment's last number, and whether more may follow."""
     time = size = 0
     texts, ends, is_full = [], {}, False
+    adopted: dict[str, str] = {}
     for seq, (event, line, start, is_joined) in entries:
         ends[start.file] = seq
         if dig(event, "event", "action") == "tool.linked":
             _add_links(db, seq, event)
             continue
         time = rows.time_of(event) or time
-        conversation = _add_session(db, seq, event)
-        row = (seq, rows.path_of(event), *rows.dimensions(event, conversation))
-        id_ = _add_event(db, time, (*row, *rows.measures(event)), next_ids)
+        conversation = _add_session(db, seq, event, adopted)
+        keys = rows.dimensions(event, conversation)
+        row = (seq, *rows.paths_of(event), *keys, *rows.measures(event))
+        id_ = _add_event(db, time, row, next_ids)
+        skill_uses.add(db, id_, seq, keys, event)
         whole = fast_json.dumps(event).encode() if is_joined else line
         db.execute("INSERT INTO lines VALUES (?, ?, ?)", (seq, id_, whole))
         texts.append((id_, *rows.full_text(event, conversation)))
         size += len(whole)
         if is_full := len(texts) == _BATCH_EVENTS or size > _BATCH_BYTES:
             break
-    db.executemany("INSERT INTO words (rowid, facets, path, text) VALUES (?,?,?,?)", sorted(texts))
-    _update_subtotals(db, {id_ // SLOT for id_, *_ in texts})
+    db.executemany(_ADD_WORDS, sorted(texts))
+    moved = [id_ for child, parent in adopted.items() for id_ in _move_events(db, child, parent)]
+    _update_subtotals(db, {id_ // SLOT for id_ in (*moved, *(text[0] for text in texts))})
     return ends, is_full
+
+
+def _move_events(db: sqlite3.Connection, child: str, parent: str) -> list[int]:
+    """Move the events that a sub-agent's hooks logged before its parent was known."""
+    found = db.execute(
+        "SELECT events.id, line FROM words(?) CROSS JOIN events ON events.id = words.rowid"
+        " CROSS JOIN lines ON lines.seq = events.seq WHERE conversation = ?",
+        (f"facets: {rows.facet('conversation', child)}", child),
+    ).fetchall()
+    for id_, line in found:
+        event = parse_event(line) or {}
+        db.execute(_DROP_WORDS, (id_, *rows.full_text(event, child)))
+        db.execute(_ADD_WORDS, (id_, *rows.full_text(event, parent)))
+        db.execute("UPDATE events SET conversation = ? WHERE id = ?", (parent, id_))
+    return [id_ for id_, _ in found]
 
 
 def _add_event(
@@ -216,8 +242,8 @@ def _load_expired_usage(db: sqlite3.Connection, log: str, cursor: Cursor) -> Non
     next_ids: dict[int, int] = {}
     for name, events in expired_usage(log):
         for event in [] if name in names else events:
-            keys = rows.dimensions(event, _add_session(db, 0, event))
-            row = (None, None, *keys, 0, *rows.measures(event)[1:])
+            keys = rows.dimensions(event, _add_session(db, 0, event, {}))
+            row = (None, None, None, *keys, 0, *rows.measures(event)[1:])
             slots.add(_add_event(db, rows.time_of(event) or 0, row, next_ids) // SLOT)
     _update_subtotals(db, slots)
     _set_flag(db, "usage", state)
@@ -233,12 +259,26 @@ def _add_links(db: sqlite3.Connection, seq: int, link: Json) -> None:
         db.execute("REPLACE INTO links VALUES (?, ?, ?, ?)", (ascii(event_id), seq, call, server))
 
 
-def _add_session(db: sqlite3.Connection, seq: int, event: Json) -> str:
-    """Store the event's session. Return its id, or for a sub-agent its topmost parent's."""
-    conversation = session = rows.column_at(event, "session", "id")
-    if parent := rows.column_at(event, "session", "parent_id"):
-        found = db.execute("SELECT conversation FROM sessions WHERE id = ?", (parent,)).fetchone()
-        conversation = found[0] if found else parent
+def conversation_of(db: sqlite3.Connection, session: str) -> str | None:
+    """Return a known session's id, or for a sub-agent its topmost parent's."""
+    found = db.execute("SELECT conversation FROM sessions WHERE id = ?", (session,)).fetchone()
+    return found[0] if found else None
+
+
+def _add_session(db: sqlite3.Connection, seq: int, event: Json, adopted: dict[str, str]) -> str:
+    """Store the event's session, and return its conversation.
+
+    `adopted` gains the sessions that only now turn out to be sub-agents, with their conversations.
+    """
+    session = rows.column_at(event, "session", "id")
+    known = conversation_of(db, session)
+    conversation = known or session
+    if conversation == session and (parent := rows.column_at(event, "session", "parent_id")):
+        conversation = conversation_of(db, parent) or parent
+        if known and conversation != session:
+            adopted[session] = conversation
+            move = "UPDATE sessions SET conversation = ? WHERE conversation = ?"
+            db.execute(move, (conversation, session))
     db.execute(
         "INSERT INTO sessions VALUES (?, ?, ?, ?)"
         " ON CONFLICT DO UPDATE"
@@ -265,7 +305,7 @@ def _drop_outdated(db: sqlite3.Connection, log: str, cursor: Cursor) -> None:
     if by_hand or not cursor.is_intact():
         cursor.read.clear()
         db.execute("INSERT INTO words (words) VALUES ('delete-all')")
-        for table in ("events", "lines", "tallies", "links", "sessions", "files", "flags"):
+        for table in ("events", "tallies", "files", "flags", *_BY_SEQ):
             db.execute(f"DELETE FROM {table}")
     elif gone:
         ends = db.execute("SELECT name, last_seq FROM files").fetchall()
@@ -297,12 +337,9 @@ def _drop_until(db: sqlite3.Connection, last: int) -> None:
     expired = "FROM lines JOIN events USING (id) WHERE lines.seq <= ?"
     slots = set()
     for id_, conversation, line in db.execute(f"SELECT id, conversation, line {expired}", (last,)):
-        db.execute(
-            "INSERT INTO words (words, rowid, facets, path, text) VALUES ('delete', ?, ?, ?, ?)",
-            (id_, *rows.full_text(parse_event(line) or {}, conversation)),
-        )
+        db.execute(_DROP_WORDS, (id_, *rows.full_text(parse_event(line) or {}, conversation)))
         slots.add(id_ // SLOT)
     db.execute(f"DELETE FROM events WHERE id IN (SELECT id {expired})", (last,))
-    for table in ("lines", "links", "sessions"):
+    for table in _BY_SEQ:
         db.execute(f"DELETE FROM {table} WHERE seq BETWEEN 1 AND ?", (last,))
     _update_subtotals(db, slots)

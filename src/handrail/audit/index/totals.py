@@ -1,6 +1,7 @@
 """Sum counts, tokens and cost from the index, which keeps subtotals for each 15-minute slot."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,12 +22,17 @@ GROUPINGS = {
     "all": "''",
 }
 TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+USED_MODEL = "SELECT DISTINCT conversation FROM tallies WHERE model = :model AND conversation != ''"
+OF_MODEL = f"(model = :model OR model = '' AND conversation IN ({USED_MODEL}))"
 _PERIODS = ("month", "day", "hour")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scope:
-    """A part of the log. A conversation includes its sub-agents, and `until` is exclusive."""
+    """A part of the log. A conversation includes its sub-agents, and `until` is exclusive.
+
+    Only usage names a model, so `model` takes in the other events of conversations that used it.
+    """
 
     conversation: str | None = None
     repository: str | None = None
@@ -39,6 +45,11 @@ class Scope:
     def dimensions(self) -> dict[str, str]:
         given = {name: getattr(self, name) for name in DIMENSIONS}
         return {name: without_surrogates(value) for name, value in given.items() if value}
+
+    def conditions(self) -> str:
+        """Return SQL for the `dimensions`, which are its parameters."""
+        tests = [OF_MODEL if name == "model" else f"{name} = :{name}" for name in self.dimensions()]
+        return " AND ".join(tests) or "1"
 
     def period(self) -> tuple[int, int]:
         start = to_microseconds(self.since) if self.since else 0
@@ -88,25 +99,35 @@ class Conversation:
 
 def totals(db: sqlite3.Connection, by: str, scope: Scope) -> dict[str, Totals]:
     """Return the totals for each value of `by`, one of `GROUPINGS`. Days and hours are local."""
+    return totals_by(db, [by], scope)[by]
+
+
+def totals_by(
+    db: sqlite3.Connection, groupings: Sequence[str], scope: Scope
+) -> dict[str, dict[str, Totals]]:
+    """Return the `totals` for several groupings, from one pass over the index."""
     source, values = _source(scope)
-    query = f"SELECT {GROUPINGS[by]} AS key, {SUMS} FROM {source} GROUP BY key ORDER BY key"
-    return {key: Totals(*sums) for key, *sums in db.execute(query, values)}
+    keys = ", ".join(GROUPINGS[by] for by in groupings)
+    found = db.execute(f"SELECT {keys}, {SUMS} FROM {source} GROUP BY {keys}", values).fetchall()
+    result = {}
+    for at, by in enumerate(groupings):
+        parts = defaultdict(list)
+        for row in found:
+            parts[row[at]].append(row[len(groupings) :])
+        result[by] = {
+            key: Totals(*map(sum, zip(*parts[key], strict=True))) for key in sorted(parts)
+        }
+    return result
 
 
-def usage_report(
-    db: sqlite3.Connection, groupings: Sequence[str], scope: Scope, top: int | None
-) -> Json:
-    """Return `total`, `by_model` and so on, with the `top` costliest rows or latest periods."""
-    total = totals(db, "all", scope).get("") or Totals()
-    report: Json = {"total": total.usage()}
-    for by in groupings:
-        rows = [(key, each) for key, each in totals(db, by, scope).items() if each.tokens]
-        if by in _PERIODS:
-            rows = rows[-top:] if top else rows
-        else:
-            rows = sorted(rows, key=lambda row: (-row[1].cost_usd, -row[1].tokens))[:top]
-        report[f"by_{by}"] = [{by: key, **each.usage()} for key, each in rows]
-    return report
+def usage_rows(by: str, sums: dict[str, Totals], top: int | None = None) -> list[Json]:
+    """Return the rows of a usage report: the `top` costliest, or the latest periods."""
+    rows = [(key, each) for key, each in sums.items() if each.tokens]
+    if by in _PERIODS:
+        rows = rows[-top:] if top else rows
+    else:
+        rows = sorted(rows, key=lambda row: (-row[1].cost_usd, -row[1].tokens))[:top]
+    return [{by: key, **each.usage()} for key, each in rows]
 
 
 def conversations(db: sqlite3.Connection, scope: Scope, limit: int | None) -> list[Conversation]:
@@ -134,6 +155,12 @@ def conversations(db: sqlite3.Connection, scope: Scope, limit: int | None) -> li
     ]
 
 
+def first_time(db: sqlite3.Connection, scope: Scope) -> datetime | None:
+    source, values = _source(scope)
+    [first] = db.execute(f"SELECT min(first) FROM {source}", values).fetchone()
+    return None if first is None else from_microseconds(first)
+
+
 def record_start(db: sqlite3.Connection) -> datetime | None:
     """Return the time of the first event that is kept, or None if no retention applies."""
     applies = has_expired(db)
@@ -143,9 +170,10 @@ def record_start(db: sqlite3.Connection) -> datetime | None:
     return from_microseconds(first[0]) if applies and first else None
 
 
-def repositories(db: sqlite3.Connection) -> list[str]:
-    query = "SELECT DISTINCT repository FROM tallies WHERE repository != ''"
-    return sorted(repository for [repository] in db.execute(query))
+def known_values(db: sqlite3.Connection, dimension: str) -> list[str]:
+    """Return every repository, say, or every model."""
+    query = f"SELECT DISTINCT {dimension} FROM tallies WHERE {dimension} != ''"
+    return sorted(value for [value] in db.execute(query))
 
 
 def most_edited(db: sqlite3.Connection, scope: Scope, limit: int) -> list[tuple[str, int]]:
@@ -153,7 +181,7 @@ def most_edited(db: sqlite3.Connection, scope: Scope, limit: int) -> list[tuple[
     start, end = scope.period()
     query = f"""
         SELECT path, count(*) AS times FROM events INDEXED BY edited
-        WHERE edits AND path NOT NULL AND id >= :start AND id < :end AND {_conditions(scope)}
+        WHERE edits AND path NOT NULL AND id >= :start AND id < :end AND {scope.conditions()}
         GROUP BY path ORDER BY times DESC, path LIMIT :limit"""
     values = {**scope.dimensions(), "start": start, "end": end, "limit": limit}
     return db.execute(query, values).fetchall()
@@ -169,10 +197,6 @@ def _source(scope: Scope) -> tuple[str, Json]:
         SELECT first, last, {columns} FROM tallies WHERE first >= :inner_start AND last < :inner_end
         UNION ALL SELECT id, id, {columns} FROM events WHERE id >= :start AND id < :inner_start
         UNION ALL SELECT id, id, {columns} FROM events WHERE id >= :inner_end AND id < :end
-    ) WHERE {_conditions(scope)}"""
+    ) WHERE {scope.conditions()}"""
     bounds = {"start": start, "end": end, "inner_start": inner_start, "inner_end": inner_end}
     return source, {**scope.dimensions(), **bounds}
-
-
-def _conditions(scope: Scope) -> str:
-    return " AND ".join(f"{name} = :{name}" for name in scope.dimensions()) or "1"

@@ -9,24 +9,26 @@ addEventListener("submit", async (event) => {
   if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
   const fields = Object.fromEntries(new FormData(form, event.submitter));
   form.ariaBusy = "true";
+  const output = form.querySelector("output");
+  if (output) output.textContent = form.dataset.busy ?? "";
   const answer = await post(form.getAttribute("action"), fields, form);
   form.ariaBusy = null;
-  const output = form.querySelector("output");
   if (output) output.textContent = answer?.message ?? "";
   if (!answer) return;
   form.dispatchEvent(new CustomEvent("posted", { detail: fields }));
   follow(answer);
 });
 
-let typing;
 addEventListener("input", ({ target: { form } }) => {
-  clearTimeout(typing);
-  if (form?.method === "get") typing = setTimeout(filter, 150, form);
+  if (form?.method !== "get") return;
+  clearTimeout(form.typing);
+  form.typing = setTimeout(filter, 150, form);
 });
 
 function filter(form) {
   const address = new URL(location.pathname, location);
-  address.search = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+  const fields = [...document.querySelectorAll("form.filters")].flatMap((each) => [...new FormData(each)]);
+  address.search = new URLSearchParams(fields.filter(([, value]) => value));
   history.replaceState(null, "", address);
   return refresh((form.dataset.source ?? address.pathname) + address.search);
 }

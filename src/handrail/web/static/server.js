@@ -8,6 +8,8 @@ if (address.searchParams.has("token")) {
   history.replaceState(null, "", address);
 }
 
+const NO_ANSWER = "Handrail is not answering. If you started it again, open the new address that it printed.";
+
 export const pause = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
 
 /** Return the response, or null if the server is gone or rejects the token. */
@@ -21,10 +23,14 @@ export async function request(url, options = {}) {
 
 /** Post `fields` and return the answer. On an error, show it in `form` and return null. */
 export async function post(url, fields, form) {
+  const error = form.querySelector(".error");
+  error.textContent = "";
   const response = await request(url, { method: "POST", body: JSON.stringify(fields) });
-  const answer = await response?.json();
-  form.querySelector(".error").textContent = answer?.error ?? "";
-  return answer && !answer.error ? answer : null;
+  const answer = (await response?.json().catch(() => null)) ?? { error: NO_ANSWER };
+  if (!answer.error) return answer;
+  error.textContent = answer.error;
+  error.scrollIntoView({ block: "nearest" });
+  return null;
 }
 
 export function follow({ location: next }) {
@@ -33,12 +39,13 @@ export function follow({ location: next }) {
 }
 
 /** Fetch this page again, and change only what differs in its live parts. */
-let latest = 0;
+const latest = new Map(); // by path, the request whose answer counts
 export async function refresh(url = location.href) {
-  const mine = ++latest;
+  const [mine, path] = [Symbol(), new URL(url, location).pathname];
+  latest.set(path, mine);
   const response = await request(url, { headers: { Accept: "text/html" } });
   const html = await response?.text();
-  if (!html || mine !== latest) return;
+  if (!html || mine !== latest.get(path)) return;
   const fresh = new DOMParser().parseFromString(html, "text/html");
   for (const part of document.querySelectorAll("[data-live]")) {
     const twin = fresh.getElementById(part.id);

@@ -1,0 +1,47 @@
+"""Turn the path or glob that a user searches for into a condition on events."""
+
+import os
+import re
+import sqlite3
+from functools import lru_cache
+from itertools import islice
+
+from handrail.formats.globs import expand_braces, glob_matches
+
+_BRACKETS = re.compile(r"\[+[^]/]+\]+")
+_WILDCARD = re.compile(r"[*?]|\{[^{}]*,")
+# SQLite's `*` crosses folders, so with one for each of these it finds a superset, quickly.
+_VARIABLE = re.compile(r"(\*\*/|[*[]*\[[^]]*\]|[*[]|\{.*\})+")
+_MAX_ALTERNATIVES = 64
+
+
+def path_condition(db: sqlite3.Connection, wanted: str) -> tuple[str, str, dict[str, str]]:
+    """Return words that every match holds, the SQL and its values. A move has both its paths."""
+    path = os.path.normpath(os.path.expanduser(wanted))
+    if path.split("/")[0] in (".", ".."):
+        path = os.path.abspath(path)
+    classes = not all(_is_recorded(db, each) for each in _BRACKETS.findall(path))
+    if classes or _WILDCARD.search(path):
+        db.create_function("matches", 3, _matches, deterministic=True)
+        glob = path if path.startswith("/") else f"**/{path}"
+        test = f"{{0}} GLOB :rough AND matches(:path, {{0}}, {classes:d})"
+        words, values = "", {"path": glob, "rough": _VARIABLE.sub("*", f"{glob}*")}
+    else:
+        test = "instr('/' || {0} || '/', :path)"
+        words, values = path, {"path": f"/{path.strip('/')}/".replace("//", "/")}
+    return words, f"({test.format('events.path')} OR {test.format('previous_path')})", values
+
+
+def _is_recorded(db: sqlite3.Connection, brackets: str) -> bool:
+    """Return whether `[id]`, say, is part of a name, and so no class of characters."""
+    query = """
+        SELECT 1 FROM events INDEXED BY paths
+        WHERE path NOT NULL AND (instr(path, :text) OR instr(previous_path, :text))"""
+    return bool(db.execute(query, {"text": brackets}).fetchone())
+
+
+@lru_cache(maxsize=2**16)
+def _matches(glob: str, path: str, classes: bool) -> bool:
+    """Return whether the glob matches the file, or a folder that holds it."""
+    globs = islice(expand_braces(glob), _MAX_ALTERNATIVES)
+    return any(glob_matches(f"{each}/**", f"{path}/", classes=classes) for each in globs)

@@ -1,0 +1,113 @@
+"""List, add, test and remove MCP servers. Names repeat, so a server is known by its file too."""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from handrail.agent.mcp import editing, probe
+from handrail.check.inspection import descriptions
+from handrail.config.context import LoadContext, label
+from handrail.config.loader import load_project
+from handrail.config.mcp.files import user_servers
+from handrail.config.runtimes import HANDRAIL
+from handrail.config.values import McpServer, Project
+from handrail.edits import apply
+from handrail.errors import HandrailError
+from handrail.web.pages import read_form, success
+from handrail.web.site import get_site
+
+_ADVICE = {
+    "untrusted": "It was not started, because the project is not trusted yet.",
+    "needs_login": "It wants a login. Run `handrail mcp login {name}` in a terminal.",
+}
+
+
+class ServerRow(NamedTuple):
+    name: str
+    file: str
+    target: str
+    owner: str
+    is_removable: bool
+
+
+def server_rows(project: Project) -> list[ServerRow]:
+    return [
+        ServerRow(
+            server.name,
+            label(server.origin.path, project.root),
+            descriptions.server(server, project.root),
+            _owner(server, project),
+            editing.is_removable(server),
+        )
+        for server in _servers(project)
+    ]
+
+
+def _servers(project: Project) -> list[McpServer]:
+    """Return the servers in force, and then those of the user's that a namesake hides."""
+    found = probe.all_servers(project)
+    users = user_servers(LoadContext(project.root, HANDRAIL, environ=os.environ))
+    return found + [server for server in users if server not in found]
+
+
+def _owner(server: McpServer, project: Project) -> str:
+    for kind, owners in (("sub-agent", project.agents), ("skill", project.skills)):
+        for each in owners:
+            if server in each.mcp_servers:
+                return f"of the {kind} {each.name}"
+    if server.origin.plugin:
+        return f"of the plugin {server.origin.plugin}"
+    if server.origin.scope != "user":
+        return "the project's"
+    is_hidden = server not in probe.all_servers(project)
+    return "yours, hidden here by its namesake" if is_hidden else "yours"
+
+
+def _chosen(project: Project, form: Mapping[str, str]) -> McpServer:
+    for server in _servers(project):
+        file = label(server.origin.path, project.root)
+        if server.name == form["name"] and form["file"] in (file, ""):
+            return server
+    raise HandrailError(f"The server {form['name']} is no longer there. Reload the page.")
+
+
+async def _add(request: Request) -> Response:
+    form = await read_form(request)
+    name, env, headers = form["name"].strip(), _lines(form["env"]), _lines(form["headers"])
+    entry = editing.new_entry([form["target"]], env=env, headers=headers)
+    level: editing.Level = "user" if form["level"] == "user" else "project"
+    apply(editing.plan_add(get_site(request).root, name, entry, level))
+    return success("")
+
+
+async def _remove(request: Request) -> Response:
+    form, site = await read_form(request), get_site(request)
+    project = load_project(site.root, trust=site.trust)
+    apply(editing.plan_remove_server(project.root, _chosen(project, form)))
+    return success("")
+
+
+async def _test(request: Request) -> Response:
+    form, site = await read_form(request), get_site(request)
+    project = load_project(site.root, trust=site.trust)
+    [status] = await probe.probe_servers(project, [_chosen(project, form)], trust=site.trust)
+    if status.state in _ADVICE:
+        raise HandrailError(_ADVICE[status.state].format(name=form["name"]))
+    if status.state != "ready":
+        raise HandrailError(status.summary)
+    return JSONResponse({"message": f"It works, with {status.summary}: {', '.join(status.tools)}"})
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+ROUTES = [
+    Route("/mcp/add", _add, methods=["POST"]),
+    Route("/mcp/remove", _remove, methods=["POST"]),
+    Route("/mcp/test", _test, methods=["POST"]),
+]
