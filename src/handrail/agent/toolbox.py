@@ -6,6 +6,7 @@ from typing import Any
 
 from handrail.agent.approvals import RISK_SCHEMA
 from handrail.agent.events import ToolProgress
+from handrail.agent.mcp.on_demand import LoadTools
 from handrail.agent.models.base import ToolSpec
 from handrail.agent.roles import Role
 from handrail.agent.state import AgentState
@@ -29,7 +30,7 @@ class Toolbox:
 
     def __init__(self, state: AgentState, delegation: Sequence[Tool[Any]]) -> None:
         services = state.services
-        self._state = state
+        self._state, self._mcp = state, services.mcp
         roles = [each.role for each in state.lineage()]
         self._limiting_roles = [role for role in roles if role.tools is not None]
         self._servers = [*services.project.mcp_servers, *(s for r in roles for s in r.mcp_servers)]
@@ -54,11 +55,19 @@ class Toolbox:
 
     @property
     def tools(self) -> dict[str, Tool[Any]]:
-        tools = [*self._own, *self._state.services.mcp.tools(self._servers)]
-        return {tool.name: tool for tool in tools if self._allowed(tool)}
+        """All that the agent may call, those that are offered only on demand included."""
+        own = [tool for tool in self._own if self._allowed(tool)]
+        remote = [tool for tool in self._mcp.tools(self._servers) if self._allowed(tool)]
+        loader = LoadTools(self._state, remote, others=len(own))
+        return {tool.name: tool for tool in (*own, *[loader] * loader.needed, *remote)}
 
-    async def wait_for_servers(self) -> None:
-        await self._state.services.mcp.wait_until_ready(self._servers)
+    async def wait_for_servers(self, *, patient: bool = False) -> None:
+        await self._mcp.wait_until_ready(self._servers, patient=patient)
+
+    def server_instructions(self) -> str:
+        usable = {tool.server for tool in self.tools.values()}
+        servers = [s for s in self._servers if s.name in usable or not self._limiting_roles]
+        return self._mcp.instructions(servers)
 
     def find(self, name: str) -> Tool[Any]:
         tools = self.tools
@@ -76,8 +85,10 @@ class Toolbox:
 
     def specs(self) -> list[ToolSpec]:
         asks_risk = self._state.approval_mode == "risky"
-        specs = []
-        for tool in self.tools.values():
+        specs, tools = [], self.tools
+        loader = tools.get(LoadTools.name)
+        unloaded = loader.unloaded() if isinstance(loader, LoadTools) else ()
+        for tool in (tool for name, tool in tools.items() if name not in unloaded):
             schema = tool.schema()
             if asks_risk and tool.name not in names.ALWAYS_AVAILABLE:
                 properties = {"security_risk": RISK_SCHEMA, **schema.get("properties", {})}

@@ -24,6 +24,8 @@ def as_json(project: Project, statuses: Sequence[tuple[McpServer, ServerStatus]]
             "state": status.state,
             "problem": status.problem,
             "tools": status.tools,
+            "prompts": [prompt.command for prompt in status.prompts],
+            "warnings": status.warnings,
         }
         for server, status in statuses
     ]
@@ -38,6 +40,8 @@ def as_text(project: Project, statuses: Sequence[tuple[McpServer, ServerStatus]]
             f"{server.name}: {status.summary}",
             f"  {server.transport} {mask_command(server.target)} ({source})",
             *(f"  {line}" for line in _WRAPPER.wrap(", ".join(status.tools))),
+            *(f"  /{prompt.command} {prompt.hint}".rstrip() for prompt in status.prompts),
+            *(f"  warning: {warning}" for warning in status.warnings),
         ]
     return "\n".join(map(one_line, lines)) or "No MCP servers. Add one with `handrail mcp add`."
 

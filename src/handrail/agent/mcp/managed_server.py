@@ -35,17 +35,31 @@ class ManagedServer:
         self._task: asyncio.Task[None] | None = None
         self._connection: Connection | None = None
         self._last_ready: Connection | None = None  # the latest that listed its tools
+        self._warned: set[str] = set()
         self._closed = False
 
     @property
+    def catalog(self) -> values.Catalog:
+        return self._last_ready.catalog if self._last_ready else values.Catalog()
+
+    @property
     def tools(self) -> Sequence[values.ListedTool]:
-        return self._last_ready.tools if self._last_ready else ()
+        catalog = self.catalog
+        reader = {values.READ_RESOURCE.name: values.READ_RESOURCE} if catalog.has_resources else {}
+        return list((reader | catalog.tools).values())
 
     @property
     def status(self) -> ServerStatus:
-        names = tuple(tool.name for tool in self.tools)
-        problem = str(self._failure or "")
-        return ServerStatus(self.server.name, self.server.transport, self.state, names, problem)
+        server, catalog = self.server, self.catalog
+        return ServerStatus(
+            server.name,
+            server.transport,
+            self.state,
+            tools=tuple(catalog.tools),
+            problem=str(self._failure or ""),
+            prompts=tuple(catalog.prompts),
+            warnings=tuple(catalog.warnings),
+        )
 
     def connect(self) -> None:
         """Start connecting, unless that is under way or done."""
@@ -54,11 +68,11 @@ class ManagedServer:
             self.settled.clear()
             self._task = asyncio.create_task(self._serve())
 
-    async def call(self, name: str, arguments: dict[str, Any]) -> Output:
+    async def call(self, name: str, arguments: dict[str, Any], kind: values.Kind) -> Output:
         try:
-            return await self._call(name, arguments)
+            return await self._call(name, arguments, kind)
         except SessionExpiredError:  # the server did not act, so a retry is safe
-            return await self._call(name, arguments)
+            return await self._call(name, arguments, kind)
 
     def report(self, message: str) -> None:
         """Notify the user, but not of the same thing twice in a row."""
@@ -75,7 +89,7 @@ class ManagedServer:
                 self._task.cancel()
             await asyncio.wait([self._task])
 
-    async def _call(self, name: str, arguments: dict[str, Any]) -> Output:
+    async def _call(self, name: str, arguments: dict[str, Any], kind: values.Kind) -> Output:
         if self._task and self._connection and self._connection.ending:
             await asyncio.wait([self._task])
         self.connect()
@@ -86,7 +100,7 @@ class ManagedServer:
         seconds = max(1, min(self.server.timeout or values.DEFAULT_TIMEOUT, values.MAX_TIMEOUT))
         caveat = "The call may or may not have taken effect."
         try:
-            if output := await self._connection.call(name, arguments, seconds):
+            if output := await self._connection.call(name, arguments, kind, seconds):
                 return output
         except TimeoutError:
             self.report(f"did not answer a call of {name} within {seconds:g} s")
@@ -99,11 +113,13 @@ class ManagedServer:
         raise ToolError(f"{server} was lost during the call: {self._failure}. {caveat}")
 
     async def _serve(self) -> None:
-        connection_class = await load_in_background(_connection_class)
+        connection_class = await load_library()
         try:
             if objection := self.scripts.objection(self.server.origin, self.server.command_line):
                 raise ServerError(objection)
-            self._connection = connection_class(self.server, self.root, self.environment)
+            self._connection = connection_class(
+                self.server, self.root, self.environment, self._warn
+            )
             await self._connection.serve(self._on_ready)
         except ServerError as failure:
             message = "was lost" if self.state == "ready" else "is not available"
@@ -113,11 +129,20 @@ class ManagedServer:
         finally:
             self.settled.set()
 
+    def _warn(self, warning: str) -> None:
+        if warning not in self._warned:
+            self._warned.add(warning)
+            self.notify(f"Of the MCP server {self.server.name}, {warning}.")
+
     def _on_ready(self) -> None:
         self.state, self._last_ready = "ready", self._connection
         self.settled.set()
         if self._last_notice:
             self.report("is connected")
+
+
+async def load_library() -> type["Connection"]:
+    return await load_in_background(_connection_class)
 
 
 def _connection_class() -> type["Connection"]:

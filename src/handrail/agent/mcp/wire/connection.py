@@ -1,7 +1,6 @@
-"""One connection to an MCP server: the handshake, listing tools, and calling them."""
+"""One connection to an MCP server: the handshake, and the requests that follow."""
 
 import contextlib
-import json
 import math
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
@@ -15,23 +14,32 @@ from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
 from pydantic import ValidationError
 
-from handrail.agent.images import image_url
-from handrail.agent.mcp.values import ListedTool, ServerError
+from handrail.agent.mcp.values import Catalog, Kind, ServerError
+from handrail.agent.mcp.wire import content
+from handrail.agent.mcp.wire.catalog import LIST_SECONDS, list_resources, read_catalog, tolerate
 from handrail.agent.mcp.wire.transports import Channel, causes, explain
 from handrail.agent.tools.base import Output, ToolError
 from handrail.config.values import McpServer
-from handrail.text import clip
 
 CONNECT_SECONDS = 120  # npx and uvx download a server the first time
-RELIST_SECONDS = 10
-MAX_PAGES = 100
-MAX_IMAGES = 10
+_LIST_CHANGED = (
+    types.ToolListChangedNotification,
+    types.PromptListChangedNotification,
+    types.ResourceListChangedNotification,
+)
 _IDENTITY = types.Implementation(name="handrail", version=version("handrail"))
 
 
 class Connection:
-    def __init__(self, server: McpServer, root: Path, environment: Mapping[str, str]) -> None:
-        self.tools: list[ListedTool] = []
+    def __init__(
+        self,
+        server: McpServer,
+        root: Path,
+        environment: Mapping[str, str],
+        warn: Callable[[str], object],
+    ) -> None:
+        self.catalog = Catalog()
+        self._warn = warn
         self._server = server
         self._root, self._environment = root, environment
         self._client: Client | None = None
@@ -57,26 +65,28 @@ class Connection:
         """Cancel the scope. Cancelling the task would cut short the library's clean-up."""
         self._scope.cancel()
 
-    async def call(self, name: str, arguments: dict[str, Any], seconds: float) -> Output | None:
-        """Call a tool. Return None if the connection was lost; `serve` then raises the cause."""
+    async def call(
+        self, name: str, arguments: dict[str, Any], kind: Kind, seconds: float
+    ) -> Output | None:
+        """Send a request. Return None if the connection was lost; `serve` then raises the cause."""
         assert self._client and self._channel
         try:
             with anyio.fail_after(seconds):
-                result = await self._client.call_tool(name, arguments)
+                output = await _send(self._client, kind, name, arguments)
         except (TimeoutError, RequestTimeoutError):
             raise TimeoutError from None
         except Exception as error:  # noqa: BLE001 (the boundary to another program)
             if isinstance(error, MCPError) and not _ends_connection(error):
                 status = self._channel.error_status
                 raise ToolError(error.message + (f" (HTTP {status})" if status else "")) from None
-            if isinstance(error, ValidationError):
+            if isinstance(error, ValidationError | ServerError):
                 failure = explain(error, self._channel)
                 raise ToolError(f"{self._server.name} was called, but {failure}.") from None
             self._fatal = self._fatal or error
             self._channel.end()
             return None
         await self._relist()  # the model's next request should have the tools that this call added
-        return _to_output(result)
+        return output
 
     async def _negotiate(self, on_ready: Callable[[], object]) -> ServerError:
         """Try each handshake, `initialize` first: `server/discover` kills or stalls old servers."""
@@ -104,11 +114,12 @@ class Connection:
             client_info=_IDENTITY,
             message_handler=self._on_message,
             validate_tool_results=False,  # the call has happened, so let the model read its answer
+            middleware=[tolerate],
             cache=None,
         )
         try:
             async with client, anyio.create_task_group() as tasks:
-                self.tools = await _list_tools(client)
+                await self._list(client)
                 self._client, self._scope.deadline = client, math.inf
                 on_ready()
                 tasks.start_soon(self._subscribe, client)
@@ -128,14 +139,16 @@ class Connection:
             await self._relist()
 
     async def _subscribe(self, client: Client) -> None:
-        """Subscribe to changes of the tool list, which only older servers announce unasked."""
+        """Subscribe to changes of its lists, which only older servers announce unasked."""
         with contextlib.suppress(ListenNotSupportedError, SubscriptionLost, MCPError):
-            async with client.listen(tools_list_changed=True) as changes:
+            async with client.listen(
+                tools_list_changed=True, prompts_list_changed=True, resources_list_changed=True
+            ) as changes:
                 async for _ in changes:
                     self._stale.set()
 
     async def _on_message(self, message: object) -> None:
-        if isinstance(message, types.ToolListChangedNotification):
+        if isinstance(message, _LIST_CHANGED):
             self._stale.set()
 
     async def _relist(self) -> None:
@@ -143,59 +156,24 @@ class Connection:
             if self._client and self._stale.is_set():
                 self._stale = anyio.Event()
                 # If it fails, the tools that we know are the best guess.
-                with anyio.move_on_after(RELIST_SECONDS), contextlib.suppress(Exception):
-                    self.tools = await _list_tools(self._client)
+                with anyio.move_on_after(LIST_SECONDS), contextlib.suppress(Exception):
+                    await self._list(self._client)
+
+    async def _list(self, client: Client) -> None:
+        self.catalog = await read_catalog(client, self._server.name)
+        for warning in self.catalog.warnings:
+            self._warn(warning)
 
 
 def _ends_connection(error: MCPError) -> bool:
     return isinstance(error, ConnectionClosedError | SessionNotFoundError) or bool(error.__cause__)
 
 
-async def _list_tools(client: Client) -> list[ListedTool]:
-    tools: dict[str, ListedTool] = {}
-    cursors: list[str | None] = [None]
-    for _ in range(MAX_PAGES):
-        try:
-            page = await client.list_tools(cursor=cursors[-1])
-        except MCPError:
-            # Some have only prompts or resources, and some meant "" as the end.
-            if client.server_capabilities.tools is None or cursors[-1] == "":
-                return list(tools.values())
-            raise
-        for tool in page.tools:
-            description = tool.description or tool.title or ""
-            tools.setdefault(tool.name, ListedTool(tool.name, description, tool.input_schema))
-        if page.next_cursor is None or (page.next_cursor == "" and "" in cursors):
-            return list(tools.values())
-        cursors.append(page.next_cursor)  # "" is a cursor like any other, says the specification
-    raise ServerError(f"its list of tools goes on for more than {MAX_PAGES} pages")
-
-
-def _to_output(result: types.CallToolResult) -> Output:
-    texts: list[str] = []
-    images: list[str] = []
-    for block in result.content:
-        match block:
-            case types.TextContent(text=text):
-                texts.append(text)
-            case types.ResourceLink():
-                texts.append(f"[{block.name}]({block.uri}) {block.description or ''}".strip())
-            case types.EmbeddedResource(resource=types.TextResourceContents(uri=uri, text=text)):
-                texts.append(f"{uri}:\n{text}")
-            case (
-                types.ImageContent(data=data, mime_type=label)
-                | types.AudioContent(data=data, mime_type=label)
-                | types.EmbeddedResource(
-                    resource=types.BlobResourceContents(blob=data, mime_type=label)
-                )
-            ):
-                if len(images) < MAX_IMAGES and (url := image_url(data)):
-                    images.append(url)
-                else:
-                    size = f"{len(data) * 3 // 4:,} bytes"
-                    texts.append(f"[{size} of {label or 'data'}, which cannot be shown]")
-    # Servers should repeat structured content as text, and some do not.
-    if not texts and result.structured_content is not None:
-        texts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    text = "\n".join(texts) or ("[image]" if images else "[no output]")
-    return Output(clip(text), is_error=result.is_error, images=tuple(images))
+async def _send(client: Client, kind: Kind, name: str, arguments: dict[str, Any]) -> Output:
+    if kind == "tool":
+        return content.tool_output(await client.call_tool(name, arguments))
+    if kind == "prompt":
+        return content.prompt_output(await client.get_prompt(name, arguments))
+    if uri := arguments.get("uri"):
+        return content.resource_output(await client.read_resource(str(uri)))
+    return await list_resources(client)
