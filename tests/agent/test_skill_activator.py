@@ -23,7 +23,7 @@ def test_a_keyword_fires_once_and_a_command_each_time(converse, scripted, projec
     sent = messages(model, role="user")
     assert ["MIGRATE" in text for text in sent] == [False, True, False, False, False]
     assert "Fix a then b c. All: a 'b c'" in sent[3]
-    assert "Fix x then ." in sent[4]
+    assert "Fix x then $2." in sent[4]
 
 
 def test_arguments_are_never_run(converse, scripted, project):

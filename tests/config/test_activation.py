@@ -32,13 +32,42 @@ def test_a_keyword_is_a_word_except_in_the_cli(load, message, word, substring):
         ("/go a b", "a b|a|b|$100 $1.50"),
         ('  /p:go "a b" c', '"a b" c|a b|c|$100 $1.50'),
         ("/go it's\n$2", "it's\n$2|it's|$2|$100 $1.50"),
-        ("/go C:\\new", "C:\\new|C:\\new||$100 $1.50"),
+        ("/go C:\\new", "C:\\new|C:\\new|$2|$100 $1.50"),
+        ("/go kid's mom's", "kid's mom's|kid's|mom's|$100 $1.50"),
+        ("/go 'kid's toy' x='a b'", "'kid's toy' x='a b'|kid's toy|x=a b|$100 $1.50"),
+        ("/go '90s 6\" x'", "'90s 6\" x'|90s 6\" x|$2|$100 $1.50"),
+        ('/go 6" 7"', '6" 7"|6"|7"|$100 $1.50'),
     ],
 )
 def test_a_command_is_filled_with_its_arguments(load, message, text):
     project = load({".agents/plugins/p/commands/go.md": "$ARGUMENTS|$1|$2|$100 $1.50"})
     (hit,) = by_message(project, message)
     assert (hit.text, hit.is_command) == (text, True)
+
+
+SKILL, COMMAND = ".agents/skills/go/SKILL.md", ".agents/plugins/p/commands/go.md"
+HINT = "---\nargument-hint: x y\n---\n"
+AWK = "`awk -F'|' -v n=1 '$2 > n {print $1}' "
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "text"),
+    [
+        (
+            SKILL,
+            "~~~\nf() { echo $1 \\$2; }\n~~~\n`$2` $1",
+            "~~~\nf() { echo $1 \\$2; }\n~~~\n`$2` a",
+        ),
+        (SKILL, "$2/month, $1/src, \\$1, `x $ARGUMENTS`", "$2/month, a/src, $1, `x a b`"),
+        (SKILL, HINT + "`git show $1 \\$2 $3`", "`git show a $2 $3`"),
+        (COMMAND, AWK + "$1`", AWK + "a`"),
+        (COMMAND, "$0 $1 $ARGUMENTS[1] $ARGUMENTS[2]", "$0 a b $ARGUMENTS[2]"),
+        (".claude/skills/go/SKILL.md", "$0 to $1, $ARGUMENTS[0]", "a to b, a"),
+        (".claude/skills/go/SKILL.md", "$1 to $2", "a to b"),
+    ],
+)
+def test_which_dollars_are_placeholders(load, path, body, text):
+    assert by_command(load({path: body}), "/go a b").text == text
 
 
 def test_shell_code_in_a_skill_keeps_positions_that_were_not_given(load):

@@ -1,13 +1,25 @@
 """Expanding a skill's text: its arguments, and the !`command` spans that their output replaces."""
 
 import re
-import shlex
 from collections.abc import Callable
 
 from handrail.config.values import Input, Skill
 
-# `$1.50` and `$100` are prices.
-_PLACEHOLDER = re.compile(r"\$ARGUMENTS\b|\$([1-9])(?![.,]?\d)|\$\{([^{}\s]+)\}")
+_PLACEHOLDER = re.compile(
+    r"""\\(?P<escaped>\$(?:\d|ARGUMENTS\b))
+    | \$ARGUMENTS(?:\[(?P<index>\d{1,3})\]|\b)
+    | \$(?P<position>\d)(?![.,]?\d)  # `$1.50` and `$100` are prices
+    | \$\{(?P<name>[^{}\s]+)\}""",
+    re.VERBOSE,
+)
+PRICE = re.compile(
+    r"\$\d(?:[kKMB]\b|(?:/| per | an? )(?:mo|month|year|yr|week|day|hour|hr|user|seat|[GT]B)\b)"
+)
+_AWK_PROGRAM = re.compile(r"\b[gmn]?awk (?:-F ?'[^']*'|[^'|`\n]){0,200}+'[^']*'")
+# Quotes group only around a whole word or value, so that `kid's mom's` stays two words.
+_WORD = re.compile(
+    r"""(?P<key>[^\s'"=]+=)?(?P<quoted>(?:'[^']*'|"[^"]*")++|'(?:[^']|(?<=\w)'\w)*+')(?!\S)|\S+"""
+)
 # Fences and code spans come first, so that a command quoted in one is skipped.
 _SPAN = re.compile(
     r"```.*?(?:```|\Z)|\\(?P<literal>!`[^`]+`)|!`(?P<command>[^`]+)`|`[^`]+`", re.DOTALL
@@ -19,33 +31,60 @@ def fill_arguments(
 ) -> tuple[str, tuple[Input, ...]]:
     """Return `text` (by default the skill's body) filled in, and the inputs that have no value.
 
-    A missing input keeps its `${name}`. So does a `$2` in a skill that was given one word, as it
-    may be shell code; in a plugin command it is an optional argument, and becomes empty.
+    A placeholder with no value stays as written. So does a `$1` that is awk's, and in a skill that
+    declares no arguments, one that is in code or looks like a price.
     """
+    text = skill.body if text is None else text
     words = split_arguments(arguments)
     values = _input_values(skill.inputs, words)
+    fillable = _without_literals(skill, text)
+    # Claude Code counts from 0. It once counted from 1, and files from then have no `$0`.
+    has_zero = any(each[0] == "$0" for each in _PLACEHOLDER.finditer(fillable))
+    first = 0 if has_zero and _is_claudes(skill) else 1
 
     def replacement(match: re.Match[str]) -> str:
-        position, name = match.groups()
-        if name:
-            return values.get(name, match[0])
-        if not position:
+        if match["name"]:
+            return values.get(match["name"], match[0])
+        if match[0] == "$ARGUMENTS":
             return arguments
-        if int(position) <= len(words):
-            return words[int(position) - 1]
-        return "" if skill.form == "command" else match[0]
+        if fillable[match.start()] == " " and not match["index"]:
+            return match[0]
+        if match["escaped"]:
+            return match["escaped"]
+        index = int(match["index"]) if match["index"] else int(match["position"]) - first
+        return words[index] if 0 <= index < len(words) else match[0]
 
     missing = tuple(each for each in skill.inputs if each.name not in values)
-    return _PLACEHOLDER.sub(replacement, skill.body if text is None else text), missing
+    return _PLACEHOLDER.sub(replacement, text), missing
 
 
 def split_arguments(arguments: str) -> list[str]:
-    lexer = shlex.shlex(arguments, posix=True)
-    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
-    try:
-        return list(lexer)
-    except ValueError:  # an apostrophe in plain prose
-        return arguments.split()
+    """Split at spaces outside quotes, and drop the quotes. Apostrophes and backslashes stay."""
+
+    def unquote(word: re.Match[str]) -> str:
+        if not (quoted := word["quoted"]):
+            return word[0]
+        parts = re.findall("'[^']*'|\"[^\"]*\"", quoted)
+        parts = parts if "".join(parts) == quoted else [quoted]
+        return (word["key"] or "") + "".join(part[1:-1] for part in parts)
+
+    return [unquote(word) for word in _WORD.finditer(arguments)]
+
+
+def _without_literals(skill: Skill, text: str) -> str:
+    """Return `text` with spaces wherever a `$1` is not a placeholder."""
+    if not re.search(r"\$\d", text):
+        return text
+    if skill.form != "command" and not skill.argument_hint:
+        from handrail.formats.markdown import prose  # slow to import
+
+        text = re.sub(rf"(?<!\\){PRICE.pattern}", lambda price: " " * len(price[0]), prose(text))
+    return _AWK_PROGRAM.sub(lambda awk: re.sub(r"(?<!\\)\$", " ", awk[0]), text)
+
+
+def _is_claudes(skill: Skill) -> bool:
+    plugin = skill.origin.plugin_root
+    return (plugin / ".claude-plugin").is_dir() if plugin else ".claude" in skill.origin.path.parts
 
 
 def _input_values(inputs: tuple[Input, ...], words: list[str]) -> dict[str, str]:
