@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-TOPICS = ("agent", "terminal", "checking", "recording", "guard", "web")
+TOPICS = ("agent", "terminal", "checking", "recording", "guard", "web", "big_tree")
 
 failed = []
 for topic in sys.argv[1:] or TOPICS:

@@ -167,3 +167,27 @@ def test_a_diff_leads_from_the_old_text_to_the_new(head, old, new, tail):
 
 def test_the_diff_of_an_empty_file_still_says_that_it_goes():
     assert diff("f", "", None).text == "--- f\n+++ /dev/null"
+
+
+def test_replace_all_replaces_each_occurrence_literally(use, project):
+    write(project, {"f": "a\r\nb a\r\n"})
+    [result] = use(edit("str_replace", old_str="a", new_str="\\1", replace_all=True))
+    assert (project / "f").read_bytes() == b"\\1\r\nb \\1\r\n"
+    assert result.text.endswith("[Replaced 2 occurrences.]")
+
+
+def test_a_failed_replacement_shows_the_nearest_match(use, project):
+    write(project, {"f": "".join(f"def f{n}(x):\n\treturn x + {n}\n" for n in range(900))})
+    near, far = use(
+        edit("str_replace", old_str="def f700(y):\n    return y + 700\n", new_str=""),
+        edit("str_replace", old_str="import something", new_str=""),
+    )
+    assert near.text.endswith("line 1401:\n  1401\tdef f700(x):\n  1402\t\treturn x + 700")
+    assert far.text.endswith("View it and copy exactly.")
+
+
+def test_saved_output_is_read_without_approval(project, tmp_path):
+    workspace = Workspace(project, {}, tmp_path / "output")
+    editor, saved = FileEditor(workspace), workspace.save_output("text", None)
+    for path, harmless in ((saved, True), (saved.parent / "../events", False)):
+        assert editor.is_harmless(editor.parse({"command": "view", "path": str(path)})) == harmless

@@ -3,11 +3,12 @@
 import asyncio
 import json
 import re
-import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
+
+from pydantic import Field
 
 from handrail.agent.tools import search_worker
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
@@ -25,17 +26,23 @@ class GlobArguments(Arguments):
     pattern: str
     path: str | None = None
     """Where to look, if not in the whole project."""
+    offset: int = Field(0, ge=0, exclude_if=lambda given: not given)  # OpenHands has none
+    """How many results to skip, for the next page."""
 
 
 class GrepArguments(GlobArguments):
     include: str | None = None
     """A glob for the files, such as *.py."""
+    context: int = Field(0, ge=0, exclude_if=lambda given: not given)  # OpenHands has none
+    """Lines to show before and after each match."""
 
 
 A = TypeVar("A", bound=GlobArguments)
 
 
 class _Search(Tool[A]):
+    _more: str  # the note on a page that is not the last, with a place for the next offset
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
 
@@ -48,7 +55,7 @@ class _Search(Tool[A]):
         return arguments.pattern + (f" in {arguments.path}" if arguments.path else "")
 
     def is_harmless(self, arguments: A) -> bool:
-        return self._workspace.contains(self._start(arguments))
+        return self._workspace.is_own(self._start(arguments))
 
     def paths(self, arguments: A) -> list[str]:
         return [arguments.path] if arguments.path else []
@@ -69,27 +76,28 @@ class _Search(Tool[A]):
     async def _withheld(self, arguments: A, files: list[str]) -> list[str]:
         return []
 
-    async def _search(self, arguments: A, glob: str | None, pattern: str | None) -> Output:
+    async def _search(
+        self, arguments: A, glob: str | None, pattern: str | None = None, context: int = 0
+    ) -> Output:
         start = self._start(arguments)
         if not self._workspace.exists(start):
             raise ToolError(f"{start} does not exist.")
-        request = json.dumps([str(start), (glob or "**").removeprefix(f"{start}/"), pattern])
-        command = shlex.join(["exec", sys.executable, "-P", "-m", search_worker.__name__])
+        glob = glob and glob.removeprefix(f"{start}/")
+        request = json.dumps([str(start), arguments.offset, glob, pattern, context])
+        command = [sys.executable, "-P", "-m", search_worker.__name__]
         done = await self._workspace.run(command, timeout=TIMEOUT, stdin=request.encode())
         if done.exit_code != 0:
             cause = done.stderr.strip().rpartition("\n")[2] or f"it took over {TIMEOUT} s"
             raise ToolError(f"The search failed: {cause}. Narrow the path or simplify the pattern.")
-        found: dict[str, list[str]] = json.loads(done.stdout)
-        files = list(found)[: search_worker.MAX_FILES]
-        truncated = len(found) > len(files)
-        withheld = await self._withheld(arguments, files)
-        files = [file for file in files if file not in withheld]
+        found, following = json.loads(done.stdout)
+        withheld = await self._withheld(arguments, list(found))
+        files = [file for file in found if file not in withheld]
         root, lines = f"{self._workspace.root}/", []
         for file in files:
-            lines += [file.removeprefix(root), *(f"  {hit}" for hit in found[file])]
+            lines += [file.removeprefix(root), *(f"  {line}" for line in found[file].values())]
         listing = "\n".join(lines)
         shown = escape_bad_bytes(listing)
-        notes = [f"[Only the first {len(files)} files. Narrow the search.]"] if truncated else []
+        notes = [self._more.format(following)] if following else []
         if withheld:
             names = escape_bad_bytes(", ".join(file.removeprefix(root) for file in withheld))
             notes.append(
@@ -97,8 +105,9 @@ class _Search(Tool[A]):
             )
         if shown != listing:
             notes.append("[Bytes that are not valid UTF-8 are shown as escapes such as \\xe9.]")
-        fields = self._fields(arguments, list(map(escape_bad_bytes, files)), truncated=truncated)
-        return Output(clip(shown) or "Nothing found.", fields, note="\n".join(notes))
+        files = list(map(escape_bad_bytes, files))
+        fields = self._fields(arguments, files, truncated=bool(following))
+        return Output(shown or "Nothing found.", fields, note="\n".join(notes))
 
 
 class Glob(_Search[GlobArguments]):
@@ -106,9 +115,10 @@ class Glob(_Search[GlobArguments]):
     kind = "Glob"
     description = "Find files by name, as with src/**/*.{ts,js}. Skips what git ignores."
     arguments = GlobArguments
+    _more = "[Only the first {} files. Narrow the search.]"
 
     async def run(self, arguments: GlobArguments) -> Output:
-        return await self._search(arguments, glob=arguments.pattern, pattern=None)
+        return await self._search(arguments, arguments.pattern)
 
 
 class Grep(_Search[GrepArguments]):
@@ -119,6 +129,7 @@ class Grep(_Search[GrepArguments]):
         "Skips what git ignores."
     )
     arguments = GrepArguments
+    _more = "[More matches follow. Go on with offset {}, or narrow the search.]"
 
     def __init__(self, workspace: Workspace, judge: Judge) -> None:
         super().__init__(workspace)
@@ -142,4 +153,5 @@ class Grep(_Search[GrepArguments]):
             re.compile(arguments.pattern)
         except re.error as error:
             raise ToolError(f"The pattern is not a regular expression: {error}.") from None
-        return await self._search(arguments, glob=arguments.include, pattern=arguments.pattern)
+        context = min(arguments.context, search_worker.MAX_CONTEXT)
+        return await self._search(arguments, arguments.include, arguments.pattern, context)
