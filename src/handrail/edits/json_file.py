@@ -10,7 +10,8 @@ from typing import Any
 from handrail.edits.plan import Plan
 from handrail.encoding import replace_bad_bytes
 from handrail.errors import HandrailError
-from handrail.formats.json_nodes import RepeatedKeyError, loads_unique
+from handrail.formats.json_nodes import RepeatedKeyError, loads_unique, parse_json
+from handrail.formats.nodes import ParseError
 
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -35,7 +36,13 @@ def parse_editable_json(text: str, name: str) -> Any:
     except UnicodeEncodeError:
         raise HandrailError(f"{name} holds half of a surrogate pair, which is not text") from None
     except json.JSONDecodeError as error:
-        raise HandrailError(f"{name}:{error.lineno} is not valid JSON: {error.msg}") from None
+        line, cause = error.lineno, error.msg
+        try:
+            parse_json(text)  # it tells a comment or a trailing comma from other faults
+        except ParseError as fault:
+            if error.msg not in fault.cause:
+                line, cause = fault.line, f"{fault.cause}. {fault.fix}"
+        raise HandrailError(f"{name}:{line} is not valid JSON: {cause}") from None
     except (RecursionError, ValueError):
         raise HandrailError(f"{name} holds a number or nesting too large to read") from None
     return value
