@@ -38,10 +38,11 @@ class Toolbox:
         workspace = Workspace(services.project.root, services.shell_environment, output_folder)
         self.terminal = Terminal(workspace, services.keys, self._emit_progress)
         writes = all(_role_allows(role, _WRITERS) for role in self._limiting_roles)
+        editor = FileEditor(workspace, read_only=not writes)
         tools: list[Tool[Any]] = [
             self.terminal,
-            FileEditor(workspace, read_only=not writes),
-            ApplyPatch(workspace),
+            editor,
+            ApplyPatch(workspace, editor.history),
             Glob(workspace),
             Grep(workspace, self._judge),
             TaskTracker(state.history.plan),
