@@ -23,7 +23,7 @@ KEY = "key-for-the-tests"
 # ends its list with an empty cursor. It starts at once, unlike one that imports the SDK.
 _PLAIN = """
 import json, os, sys, time
-tools, gate = json.loads(sys.argv[1]), sys.argv[2]
+tools, gate, more = json.loads(sys.argv[1]), sys.argv[2], json.loads(sys.argv[3])
 open(f"started-{os.getpid()}", "w").close()
 while gate and not os.path.exists(gate):
     time.sleep(0.01)
@@ -37,26 +37,32 @@ for line in sys.stdin:
     if "die" in arguments:
         sys.exit(arguments["die"])
     about = {"serverInfo": {"name": "plain", "version": "1"}, "capabilities": {"tools": {}}}
+    about["capabilities"] |= {method.partition("/")[0]: {} for method in more if "/" in method}
+    about["instructions"] = more.get("instructions")
     echo = {"content": [{"type": "text", "text": json.dumps([params.get("name"), arguments])}]}
     result = {
         "initialize": {"protocolVersion": "2024-11-05", **about},
         "tools/list": {"tools": tools, "nextCursor": ""},
         "tools/call": arguments.get("result", echo),
+        "prompts/get": {"messages": [{"role": "user", "content": echo["content"][0]}]},
+        **more,
     }[request["method"]]
     reply = {"error": arguments["error"]} if "error" in arguments else {"result": result}
     print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
 """
 
 
-def plain(*tools, gate=""):
+def plain(*tools, gate="", more=()):
     """An old server whose tools echo, answer with their `result` or `error` argument, or `die`.
 
-    It leaves a file `started-PID`, and answers nothing until the file `gate` exists.
+    It leaves a file `started-PID`, and answers nothing until the file `gate` exists. `more` has
+    its `instructions`, and its answers to other methods.
     """
     listed = [
         {"name": t, "inputSchema": {"type": "object"}} if isinstance(t, str) else t for t in tools
     ]
-    return {"command": sys.executable, "args": ["-Ic", _PLAIN, json.dumps(listed), gate]}
+    arguments = [json.dumps(listed), gate, json.dumps(dict(more))]
+    return {"command": sys.executable, "args": ["-Ic", _PLAIN, *arguments]}
 
 
 def started(project):

@@ -99,3 +99,60 @@ def test_every_kind_of_content_reaches_the_model_or_is_named(connect):
     structured = {"content": [], "structuredContent": {"open": 2}}
     assert held.call("echo", result=structured).text == '{"open": 2}'
     assert "characters left out" in held.call("echo", text="x" * 100_000).text
+
+
+def test_an_odd_tool_is_repaired_or_costs_only_itself(connect):
+    odd_names = {"properties": {"$top": {}, "_top": {}, "ids[]": {}}, "required": ["$top"]}
+    held = connect(
+        a=plain(
+            {"name": "no_schema", "description": 5, "annotations": "none"},
+            {"name": "untyped", "inputSchema": odd_names, "outputSchema": {"type": "array"}},
+            {"name": "text", "inputSchema": {"type": "string"}},
+            {"name": "long", "inputSchema": {}, "execution": {"taskSupport": "required"}},
+            {"name": "button", "inputSchema": {}, "_meta": {"ui": {"visibility": ["app"]}}},
+            {"description": "Nameless."},
+            None,
+        )
+    )
+
+    assert list(held.tools) == ["no_schema", "untyped"]
+    assert held.tools["untyped"].schema()["required"] == ["_top_2"]
+    sent = json.loads(held.call("untyped", _top_2=1, _top=2, ids__=3).text)[1]
+    assert sent == {"$top": 1, "_top": 2, "ids[]": 3}
+    assert [notice.partition(", ")[2] for notice in held.notices] == [
+        "the tool text is left out: its arguments are not an object.",
+        "the tool long is left out: it runs only as a task, which Handrail does not support.",
+        "the tool ? is left out: it has no name.",
+    ]
+
+
+def test_structured_content_and_text_blobs_are_shown_once(connect):
+    held = connect(a=plain("echo"))
+
+    def shown(*texts, **result):
+        content = [{"type": "text", "text": t} if isinstance(t, str) else t for t in texts]
+        return held.call("echo", result={"content": content, **result}).text
+
+    assert shown("Found 2.", structuredContent={"ids": [1, 2]}) == 'Found 2.\n{"ids": [1, 2]}'
+    assert shown('{"a":1}', structuredContent={"a": 1}) == '{"a":1}'
+    assert shown("1", "2", structuredContent={"result": [1, 2]}) == "1\n2"
+    assert held.call("echo", result={"structuredContent": {"a": 1}}).text == '{"a": 1}'
+    blob = {"uri": "file:///a.csv", "blob": base64.b64encode("é,b".encode()).decode()}
+    assert shown({"type": "resource", "resource": blob}) == "file:///a.csv:\né,b"
+    assert shown("a", {"type": "json", "n": 1}) == 'a\n{"type": "json", "n": 1}'
+
+
+def test_resources_are_listed_and_read_through_a_tool_of_their_server(connect):
+    notes = {
+        "resources/list": {"resources": [{"uri": "note://1", "name": "First"}, {"uri": 2}]},
+        "resources/templates/list": {"resourceTemplates": [{"uriTemplate": "n/{x}", "name": "N"}]},
+        "resources/read": {"contents": [{"uri": "note://1", "text": "x" * 50_000}]},
+    }
+    none = {"resources/list": {"resources": []}, "resources/templates/list": {}}
+    held = connect(a=plain(more=notes), b=plain(more=none))
+
+    assert {name: tool.server for name, tool in held.tools.items()} == {"read_mcp_resource": "a"}
+    assert held.call("read_mcp_resource").text == "n/{x} N\nnote://1 First"
+    text = held.call("read_mcp_resource", uri="note://1").text
+    assert text.startswith("note://1:\nxxx")
+    assert "characters left out" in text
