@@ -1,30 +1,204 @@
-"""A conversation's sandbox: its policy, and the backend that enforces it."""
+"""A conversation's sandbox: its policy, its private folders, and the backend that enforces it."""
 
-from collections.abc import Mapping, Sequence
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from handrail.process.sandbox.policy import SandboxMode, SandboxStatus
+from handrail.agent.confinement.caches import existing_caches, private_caches
+from handrail.agent.confinement.rules import Site, build_policy, policies_of, with_private_tmp
+from handrail.agent.confinement.watch import Watch
+from handrail.process.sandbox.backends import Backend, find_backend
+from handrail.process.sandbox.policy import Access, SandboxMode, SandboxPolicy, SandboxStatus
+
+# Without the line that `close` sends, Handrail was killed, and the reaper needs a moment first.
+_REMOVE_LATER = 'read -r _ || sleep 2; chmod -R u+rwX "$1"; rm -rf "$1"'
+
+
+@dataclass(frozen=True, eq=False)
+class Confinement:
+    """A policy as it was built at one time. A shell stays under the one that it started with."""
+
+    policy: SandboxPolicy
+    variables: Mapping[str, str]
+    watch: Watch
+    writes: bool
+    inodes: Mapping[str, int]  # of what it rests on: a mount is lost when its file is replaced
+
+    def names_hidden(self, text: str) -> bool:
+        """Return whether `text` names something in a hidden folder, which only seems empty."""
+        return any(
+            f" {p}/" in text.replace("'", " ") for p, a in self.policy.rules.items() if a == "none"
+        )
 
 
 class Sandbox:
-    remedies = "Install bubblewrap, or pass --sandbox off."
+    """Shared by an agent and its sub-agents. It makes nothing until a tool needs it."""
 
-    def __init__(self, mode: SandboxMode = "off", network: bool = False) -> None:
-        self.read_only = False
-        self.status = SandboxStatus(mode, "none" if mode == "off" else "bubblewrap", network)
+    def __init__(
+        self,
+        root: Path,
+        *,
+        mode: SandboxMode,
+        network: bool,
+        environment: Mapping[str, str],
+        trusted: bool,
+        readable: Sequence[Path] = (),
+    ) -> None:
+        """`trusted` is whether the project's policy is. `readable` are folders of saved output."""
+        self.read_only = False  # for planning: it holds even if the mode is off
+        self._root, self._mode, self._network = root, mode, network or mode == "off"
+        self._environment, self._trusted, self._readable = environment, trusted, readable
+        self._home = Path(os.path.realpath(environment.get("HOME") or Path.home()))
+        self._policies = policies_of(root)
+        self._current: Confinement | None = None
+        self._janitor: subprocess.Popen[bytes] | None = None
+        self._commands: set[object] = set()
+        self._grants = 0
+
+    @property
+    def is_on(self) -> bool:
+        return self._mode != "off" or self.read_only
+
+    @property
+    def backend(self) -> Backend | None:
+        return self._found if self.is_on and isinstance(self._found, Backend) else None
+
+    @property
+    def status(self) -> SandboxStatus:
+        if backend := self.backend:
+            mode = "read-only" if self.read_only else self._mode
+            return SandboxStatus(mode, backend.name, self._network, backend.lacks)
+        return SandboxStatus(self._mode, "none", network=True)
+
+    @property
+    def remedies(self) -> str:
+        return (
+            f"No sandbox works here ({self._found}). Install bubblewrap and let it make user "
+            "namespaces, or use Linux 5.14 or later with Landlock on. If this machine is itself "
+            "disposable, pass --sandbox off."
+        )
+
+    def confinement(self) -> Confinement | None:
+        """Return what is in force, built anew if the mode or a protected file has changed."""
+        if not self.is_on:
+            return None
+        writes, last = self._mode == "workspace" and not self.read_only, self._current
+        if not last or last.writes != writes or any(_inode(p) != n for p, n in last.inodes.items()):
+            self._current = self._build(writes)
+        return self._current
+
+    def wrap(self, cwd: Path, *, network: bool = False) -> list[str]:
+        """Return the words that confine the program after them. With no backend there are none."""
+        if not (self.backend and (now := self.confinement())):
+            return []
+        policy = replace(now.policy, network=network or self._network)
+        settings = (f"{name}={value}" for name, value in now.variables.items())
+        return [*self.backend.command(policy, cwd), "/usr/bin/env", *settings]
+
+    def command_started(self, owner: object) -> None:
+        """From now until `command_ended`, take a change to a protected path for the command's."""
+        if self._current and not self._commands:
+            self._current.watch.accept()
+        self._commands.add(owner)
+
+    def undo_changes(self, keep_in: Path) -> list[str]:
+        """Undo what running commands did to protected paths, and return those paths."""
+        is_watching = self.backend and self._commands and not self._grants
+        return self._current.watch.undo(keep_in) if self._current and is_watching else []
+
+    def command_ended(self, owner: object) -> None:
+        self._commands.discard(owner)
+
+    @contextmanager
+    def unwatched(self) -> Iterator[None]:
+        """Keep the changes made meanwhile, which the user has agreed to."""
+        self._grants += 1
+        try:
+            yield
+        finally:
+            self._grants -= 1
+            if self._current:
+                self._current.watch.accept()
 
     def close(self) -> None:
         """Remove the private folders."""
+        if janitor := self._janitor:
+            self._janitor = None
+            janitor.communicate(b"\n")
+
+    @cached_property
+    def _found(self) -> Backend | str:
+        # Not from the project, where a command could have put its own.
+        folders = filter(os.path.isabs, os.get_exec_path(self._environment))
+        programs = filter(None, (shutil.which("bwrap", path=folder) for folder in folders))
+        bwrap = next((p for p in programs if self._root not in Path(p).resolve().parents), None)
+        return find_backend(bwrap, existing_caches(self._home, self._environment))
+
+    @cached_property
+    def _private(self) -> tuple[Path, dict[str, str]]:
+        """The folder that holds the private ones, and the variables that point to them."""
+        folder = Path(tempfile.mkdtemp(prefix="handrail-")).resolve()
+        self._janitor = subprocess.Popen(
+            ["/bin/sh", "-c", _REMOVE_LATER, "sh", folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={"PATH": os.defpath},
+            start_new_session=True,
+        )
+        for name in ("tmp", "system-tmp", "cache"):
+            (folder / name).mkdir()
+        overlays = self.backend.overlays if self.backend else ()
+        variables = private_caches(self._home, self._environment, overlays, folder / "cache")
+        return folder, variables | {"TMPDIR": str(folder / "tmp")}
+
+    def _build(self, writes: bool) -> Confinement:
+        folder, variables = self._private
+        own: dict[Path, Access] = {folder / n: "write" for n in ("tmp", "system-tmp", "cache")}
+        for path in self._readable:
+            with suppress(OSError):  # it can be shown only if it exists
+                path.mkdir(0o700, parents=True, exist_ok=True)
+            own[path.resolve()] = "read"
+        site = Site(self._root, self._home, self._environment, self._policies, self._trusted, own)
+        policy, ignored = build_policy(site, writes=writes)
+        name = self.backend.name if self.backend else ""
+        anchors = [self._root / ".git"]
+        if self.backend and name == "bubblewrap":
+            policy = with_private_tmp(policy, site, folder / "system-tmp")
+            overlays = (path for path in self.backend.overlays if policy.access(path) == "read")
+            policy = replace(policy, overlays=tuple(overlays))
+            masks = (path for path, access in policy.rules.items() if access == "none")
+            anchors += filter(os.path.lexists, policy.exceptions)
+            anchors += (path for path in masks if os.path.isfile(path))
+        if ignored and name != "landlock":
+            (folder / "gitignore").write_bytes(os.fsencode(ignored))
+            variables = variables | self._git_setting("core.excludesFile", folder / "gitignore")
+        watch = Watch(policy, contents=name == "landlock")
+        inodes = {str(path): _inode(str(path)) for path in anchors}
+        return Confinement(policy, variables, watch, writes, inodes)
+
+    def _git_setting(self, key: str, value: Path) -> dict[str, str]:
+        count = self._environment.get("GIT_CONFIG_COUNT", "")
+        number = int(count) if count.isdecimal() else 0
+        return {
+            f"GIT_CONFIG_KEY_{number}": key,
+            f"GIT_CONFIG_VALUE_{number}": str(value),
+            "GIT_CONFIG_COUNT": str(number + 1),
+        }
 
 
-def open_sandbox(
-    root: Path,
-    *,
-    mode: SandboxMode,
-    network: bool,
-    environment: Mapping[str, str],
-    trusted: bool,
-    readable: Sequence[Path] = (),
-) -> Sandbox:
-    """Return the sandbox of one conversation. `readable` are folders of its own saved output."""
-    return Sandbox(mode, network)
+open_sandbox = Sandbox
+
+
+def _inode(path: str) -> int:
+    try:
+        return os.lstat(path).st_ino
+    except OSError:
+        return 0

@@ -54,7 +54,8 @@ def _load(workspace: str) -> tuple[list[str], list[str]]:
     scripts = [
         script
         for hook in hooks
-        for script in scripts_run(hook.command, workspace, hook.origin.plugin_variables)
+        for folder in [os.path.normpath(os.path.join(workspace, hook.origin.cwd))]
+        for script in scripts_run(hook.command, folder, hook.origin.plugin_variables)
         if _INSTALLED.isdisjoint(script.removeprefix(workspace).split("/"))
     ]
     return list(dict.fromkeys([*tables, *scripts])), sources

@@ -1,7 +1,7 @@
 """Loads policy files, through a cache that spares the hook from importing PyYAML."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -11,7 +11,7 @@ from handrail.guard import POLICY_NAME, policy_files, user_policy
 from handrail.places import state_dir, write_state
 from handrail.record import fast_json
 
-CACHE_VERSION = 3
+CACHE_VERSION = 4
 MAX_BYTES = 2 * 1024 * 1024
 Entry = dict[str, str]  # A rule or an exception, with the keys that the file gave it.
 
@@ -23,6 +23,7 @@ class Policy(NamedTuple):
     rules: Sequence[Entry] = ()
     allow: Sequence[Entry] = ()
     env: Sequence[str] = ()  # Secret variables for the agent's shell. Only the user's count.
+    sandbox: Mapping[str, Sequence[str]] = {}  # `writable`, `readable` and `hidden` paths.
     is_empty: bool = False  # The file holds nothing, or only comments.
     note: str = ""  # Why this applies although no file says so. It ends each of its denials.
 
@@ -32,8 +33,9 @@ class Policy(NamedTuple):
 
     @property
     def loosens(self) -> bool:
-        """Whether it would let through something that the standard preset denies."""
-        return self.preset == "none" or self.mode == "observe" or bool(self.allow)
+        """Whether it would let through something that the standard preset or the sandbox denies."""
+        opens = self.allow or self.sandbox.get("writable") or self.sandbox.get("readable")
+        return self.preset == "none" or self.mode == "observe" or bool(opens)
 
 
 class Problem(NamedTuple):

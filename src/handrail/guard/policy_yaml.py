@@ -45,11 +45,15 @@ def parse(data: bytes) -> tuple[dict[str, Any], list[Mistake]]:
     if root is None or root.value in (None, {}):
         return {"is_empty": True}, reader.mistakes
     settings: dict[str, Any] = {}
-    for key, node in reader.fields(root, ("version", "preset", "mode", "env", *_SECTIONS)).items():
+    keys = ("version", "preset", "mode", "env", "sandbox", *_SECTIONS)
+    for key, node in reader.fields(root, keys).items():
         if key in _SECTIONS:
             settings[key] = [_read_entry(reader, key, item) for item in reader.items(key, node)]
         elif key == "env":
             settings[key] = [reader.text(key, item) for item in reader.items(key, node)]
+        elif key == "sandbox":
+            lists = reader.fields(node, ("writable", "readable", "hidden")) if node.value else {}
+            settings[key] = {name: _read_paths(reader, name, lists[name]) for name in lists}
         else:
             settings[key] = reader.text(key, node, _CHOICES[key])
     settings.pop("version", None)
@@ -70,6 +74,19 @@ def _read_entry(reader: StrictReader, section: str, node: Node) -> dict[str, str
     return {"id": f"line-{node.line}", **entry}
 
 
+def _read_paths(reader: StrictReader, key: str, node: Node) -> list[str]:
+    paths = []
+    for item in reader.items(key, node):
+        paths.append(_normalise_path(reader.text(key, item)))
+        if advice := _path_mistake(paths[-1]):
+            reader.report(item, f"an entry of `{key}` {advice}")
+    return paths
+
+
+def _path_mistake(path: str) -> str | None:
+    return next((advice for bad, advice in _PATH_MISTAKES.items() if re.search(bad, path)), None)
+
+
 def _normalise_path(pattern: str) -> str:
     """Spell a path one way: no escapes, `/` between names, and `~` for the home folder."""
     # In `app\[id]\page`, where no `]` is escaped, the backslashes separate names.
@@ -87,9 +104,8 @@ def _entry_error(section: str, entry: dict[str, str]) -> str | None:
         return "an exception needs a `rule`, a `command` or a `path`"
     if "access" in entry and "path" not in entry:
         return "`access` goes with `path`"
-    for mistake, advice in _PATH_MISTAKES.items():
-        if re.search(mistake, entry.get("path", "")):
-            return f"`path` {advice}"
+    if advice := _path_mistake(entry.get("path", "")):
+        return f"`path` {advice}"
     try:
         words = shlex.split(entry.get("command", ""))
     except ValueError as error:

@@ -238,7 +238,7 @@ def credentials(step: Step, protected: ProtectedPaths) -> str | None:
             return f"would list the credentials in {access.path}. Ask the user for what you need."
     elif access.kind == "read":
         reads_home = access.recursive and access.path == protected.home
-        secret = reads_home or any(_is_secret(path, protected) for path in paths)
+        secret = reads_home or any(is_secret(path, protected) for path in paths)
         if secret and access.found:
             return (
                 f"would print secrets from {access.unresolved}. Search a subfolder, or leave that "
@@ -252,7 +252,7 @@ def credentials(step: Step, protected: ProtectedPaths) -> str | None:
     elif program not in ATTRIBUTE_SETTERS:
         stored = any(_in_store(p, protected) for p in paths if not p.endswith("known_hosts"))
         replaces = access.kind == "write" and os.path.exists(access.path)
-        secret = replaces and any(_is_secret(path, protected) for path in paths)
+        secret = replaces and any(is_secret(path, protected) for path in paths)
         if stored or (secret and not _copies_template(step)):
             return (
                 f"would change the credentials in {access.path}. Ask the user to make the change; "
@@ -261,7 +261,7 @@ def credentials(step: Step, protected: ProtectedPaths) -> str | None:
     return None
 
 
-def _is_secret(path: str, protected: ProtectedPaths) -> bool:
+def is_secret(path: str, protected: ProtectedPaths) -> bool:
     """Apply the `deny_read` column of the table of secret files."""
     matches = _matches(path, protected)
     if not matches:
@@ -322,7 +322,7 @@ def _copies_to_secret_file(step: Step, protected: ProtectedPaths) -> bool:
     """Recognise `cp .env .env.backup`, where the copy is as well guarded as the original."""
     if not (step.command and step.command.program in ("cp", "ln")):
         return False
-    return _is_secret(os.path.join(step.command.cwd, step.command.argv[-1]), protected)
+    return is_secret(os.path.join(step.command.cwd, step.command.argv[-1]), protected)
 
 
 def _read_start(path: str) -> bytes:

@@ -5,13 +5,17 @@ holds a pipe from us. If the pipe closes, we have died, and the shell runs this 
 """
 
 import contextlib
+import os
 import secrets
 import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 
 import psutil
+
+from handrail.shell.programs import SHELLS
 
 GRACE = 1.0  # seconds between asking a process to end and killing it
 
@@ -49,20 +53,52 @@ def _end_marked(mark: str) -> None:
 
 def end_processes(*pids: int) -> None:
     """End these processes and their descendants."""
+    processes = _with_descendants(pids)
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.terminate()
+            process.send_signal(signal.SIGHUP)  # an interactive bash ignores SIGTERM
+    _kill_after_grace(processes)
+
+
+def interrupt_processes(*pids: int) -> None:
+    """End these processes and their descendants as by Ctrl-C, so that each can report."""
+    processes = _with_descendants(pids)
+    # A shell would go on to its next command if its child caught the interrupt.
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            if os.path.basename(process.exe()) in SHELLS:
+                process.terminate()
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.send_signal(signal.SIGINT)
+    _kill_after_grace(processes)
+
+
+def children_of(pid: int) -> list[int]:
+    """Return the children of a process that has one thread, or starts them from its first."""
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{pid}/children") as listed:
+        return list(map(int, listed.read().split()))  # psutil would read every process
+    with contextlib.suppress(psutil.Error):
+        return [child.pid for child in psutil.Process(pid).children()]
+    return []
+
+
+def _with_descendants(pids: Iterable[int]) -> set[psutil.Process]:
     processes: set[psutil.Process] = set()
     for pid in pids:
         with contextlib.suppress(psutil.Error):
             process = psutil.Process(pid)
             processes.update((process, *process.children(recursive=True)))
-    for process in processes:
-        with contextlib.suppress(psutil.Error):
-            process.terminate()
-            process.send_signal(signal.SIGHUP)  # an interactive bash ignores SIGTERM
+    return processes
+
+
+def _kill_after_grace(processes: set[psutil.Process]) -> None:
     # Not psutil.wait_procs: it would reap the children that asyncio is waiting for.
     deadline = time.monotonic() + GRACE
     while (processes := set(filter(_is_alive, processes))) and time.monotonic() < deadline:
         time.sleep(0.005)
-    for process in processes:
+    for process in _with_descendants(process.pid for process in processes):
         with contextlib.suppress(psutil.Error):
             process.kill()
 

@@ -5,6 +5,9 @@ behave as they do for a person, Ctrl-C works, and input that a program never rea
 for the next command. At each prompt bash writes a marker, with the status and the directory, to the
 terminal: being in the same stream, it arrives after all of the command's output. Just before, it
 lists its variables for the guard, on a pipe of their own, so that they never mix with that output.
+
+Bash abandons a command line only if Ctrl-C killed its job, and a program such as pytest catches it.
+So an interrupt also sends bash SIGURG, whose trap runs once the job has ended, and abandons it.
 """
 
 import asyncio
@@ -20,15 +23,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 from handrail.agent.tools.base import ToolError
+from handrail.agent.tools.terminal_output import COLUMNS
 from handrail.agent.workspace import Workspace
-from handrail.process.reaper import end_processes
+from handrail.process.reaper import children_of, end_processes, interrupt_processes
 from handrail.process.runner import wait_for_event
 
 _NO_PAGER = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true"}
 _NO_PROMPT = {"PS1": "", "PS2": "", "PROMPT_COMMAND": "", "HISTFILE": ""}
 _SETUP = """\
 exec 199<&1 198>&LISTING; set +H +o history; shopt -s huponexit; unset TMOUT PROMPT_COMMAND
-__handrail_done() { set -- "$?"; { builtin declare -p; builtin alias -p; } 2>/dev/null >&198 || :
+trap '[[ ${__handrail_busy-} ]] && __handrail_busy= && builtin kill -INT $$' URG
+__handrail_done() { set -- "$?"; __handrail_busy=
+  { builtin declare -p; builtin alias -p; } 2>/dev/null >&198 || :
   builtin printf '\\036%s %d %s\\0' TOKEN "$1" "$PWD" >/dev/tty; set +ex; PS1= PS2=; }
 __handrail_arm() { set -- "$?"; set +ex; PROMPT_COMMAND=__handrail_done; return "$1"; }
 __handrail_arm
@@ -44,7 +50,10 @@ class Shell:
         self.listing = b""  # its variables and aliases at the last prompt
         self.idle = asyncio.Event()
         self.alive = False
+        self.confinement = workspace.sandbox.confinement()
+        self.grant = workspace.grant
         self._workspace = workspace
+        self._earlier: set[int] = set()  # the jobs that were there before the running command
         self._on_output = on_output
         self._token = secrets.token_hex(8)
         self._marker_start = f"\x1e{self._token} ".encode()
@@ -52,7 +61,8 @@ class Shell:
         self._partial_marker = b""
         self._next_listing = bytearray()
 
-    async def start(self) -> None:
+    async def start(self, prelude: str) -> None:
+        """Start bash, and have it run `prelude` unseen."""
         self._terminal, self._program_side = _open_terminal()
         self._listings, listings_in = _open_pipe()
         try:
@@ -80,18 +90,22 @@ class Shell:
         self._watcher = asyncio.create_task(self._watch())
         on_output, startup_output = self._on_output, bytearray()
         self._on_output = startup_output.extend
-        self._send(_SETUP.replace("TOKEN", self._token).replace("LISTING", f"{listings_in}-"))
+        setup = _SETUP.replace("TOKEN", self._token).replace("LISTING", f"{listings_in}-")
+        self._send(f"builtin eval -- {shlex.quote(prelude)}\n{setup}")
         await self.idle.wait()
         self._on_output = on_output
         if self._watcher.done():
             raise ToolError(f"bash exited as it started: {startup_output.decode(errors='replace')}")
+        self._pid = os.tcgetpgrp(self._terminal)  # of bash itself, which a sandbox may wrap
 
     def submit(self, command: str) -> None:
         termios.tcflush(self._program_side, termios.TCIFLUSH)
         _configure(self._program_side)  # a program that was killed may have left it raw
         # The second half restores the marker after a command that sourced a prompt theme.
         quoted = shlex.quote(command)
-        self._send(f"builtin eval -- {quoted} <&199; {{ __handrail_arm; }} 2>/dev/null\n")
+        self._earlier = self._jobs()
+        run = f"__handrail_busy=1; builtin eval -- {quoted} <&199"
+        self._send(f"{run}; {{ __handrail_arm; }} 2>/dev/null\n")
 
     def type(self, keys: bytes) -> None:
         with contextlib.suppress(BlockingIOError):
@@ -99,20 +113,39 @@ class Shell:
                 return
         raise ToolError("The program is not reading its input, so only part of it was delivered.")
 
+    def abandon(self) -> None:
+        """Have bash drop the rest of the command line, once the foreground job has ended."""
+        with contextlib.suppress(OSError):
+            os.kill(self._pid, signal.SIGURG)
+
     async def interrupt(self) -> None:
-        """End the running command, by force if it ignores Ctrl-C."""
-        for stop in (signal.SIGINT, signal.SIGKILL):
+        """End all of the running command, by force if it ignores Ctrl-C."""
+        for _ in range(2):  # again, for a job that began meanwhile
             if self.idle.is_set():
                 return
+            self.abandon()
+            jobs = self._jobs() - self._earlier
             with contextlib.suppress(OSError):
-                os.killpg(os.tcgetpgrp(self._terminal) or self._process.pid, stop)
-            await wait_for_event(1, self.idle)
+                if os.tcgetpgrp(self._terminal) == self._pid:  # a builtin, such as `read` or `wait`
+                    os.kill(self._pid, signal.SIGINT)
+            await asyncio.to_thread(interrupt_processes, *jobs)
+            await wait_for_event(0.5, self.idle)
+        if not self.idle.is_set():
+            await self.close()
 
     async def close(self) -> None:
         """End the shell and its jobs."""
         if self.alive:
             await asyncio.to_thread(end_processes, self._process.pid)
         await self._watcher
+
+    def _jobs(self) -> set[int]:
+        """Return the children of bash and, in a sandbox, the orphans that its wrapper adopts."""
+        found, parents = set(), [self._process.pid]
+        while parents and self._pid not in found and parents != [self._pid]:
+            parents = [child for parent in parents for child in children_of(parent)]
+            found.update(parents)
+        return found.union(children_of(self._pid))
 
     def _close_terminal(self) -> None:
         os.close(self._terminal)
@@ -169,7 +202,7 @@ class Shell:
 def _open_terminal() -> tuple[int, int]:
     ours, theirs = os.openpty()
     os.set_blocking(ours, False)
-    termios.tcsetwinsize(theirs, (50, 200))
+    termios.tcsetwinsize(theirs, (50, COLUMNS))
     _configure(theirs)
     return ours, theirs
 

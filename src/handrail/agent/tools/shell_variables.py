@@ -49,6 +49,14 @@ class ShellVariables:
         return cwd, variables
 
 
+def exports(listing: bytes) -> str:
+    """Return the commands that export, in a new shell, what another has exported."""
+    entries = _ENTRY.finditer(listing.decode(errors="replace"))
+    own = ("PWD", "OLDPWD", "SHLVL")
+    kept = (each for each in entries if each["flags"] == "x" and each["name"] not in own)
+    return "\n".join(each[0] for each in kept if not each["name"].startswith("GIT_CONFIG_"))
+
+
 def _parse(listing: str) -> dict[str, str]:
     """Read the output of `declare -p` and `alias -p`."""
     variables = {}

@@ -6,15 +6,15 @@ import socket
 import time
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.agent.tools.bash_session import Shell
-from handrail.agent.tools.shell_variables import ShellVariables
+from handrail.agent.tools.shell_variables import ShellVariables, exports
 from handrail.agent.tools.terminal_output import Capture
-from handrail.agent.workspace import Workspace
+from handrail.agent.workspace import Escalation, Workspace
 from handrail.process.runner import uninterruptible, wait_for_event
 from handrail.toolcalls.names import TERMINAL
 
@@ -28,6 +28,21 @@ _HOW_TO_CONTINUE = (
     "Send an empty command to wait for more, text with is_input to type into it, "
     'or "C-c" with is_input to interrupt it.'
 )
+_DENIED_FILE = re.compile(
+    "read-only file system|permission denied|operation not permitted|resource busy"
+    "|EROFS|EACCES|EPERM|could not write config",
+    re.IGNORECASE,
+)
+_DENIED_NETWORK = re.compile(
+    "network is unreachable|not resolve|name resolution|name or service not known|dns error"
+    "|connection refused|failed to connect|couldn't connect|ENETUNREACH|EAI_AGAIN|ENOTFOUND"
+    "|ECONNREFUSED|no matching distribution",
+    re.IGNORECASE,
+)
+_RESTARTED = (
+    "[The sandbox has changed, so this is a new shell. It has the old one's directory and exported "
+    "variables, but not its jobs.]\n"
+)
 
 
 class TerminalArguments(Arguments):
@@ -39,6 +54,10 @@ class TerminalArguments(Arguments):
     """Seconds to wait. The command is then left running."""
     reset: bool = False
     """Start a new shell first, ending all that runs in the old one."""
+    escalate: Literal["network", "outside"] | None = None
+    """Ask the user to run this one command with the network, or outside the sandbox."""
+    reason: str | None = None
+    """Why it needs to escalate, for the user."""
 
 
 class Terminal(Tool[TerminalArguments]):
@@ -58,6 +77,7 @@ class Terminal(Tool[TerminalArguments]):
         self._progress = progress
         self._capture = Capture(workspace, keys)
         self._shell: Shell | None = None
+        self._waiting: Shell | None = None  # the lasting shell, while a command runs in another
         self._variables = ShellVariables(workspace.environment)
         self._sent: list[str] = []  # the last command, and the lines typed into it
         self._unreported = False  # a command was left running, and its exit has not been reported
@@ -65,15 +85,41 @@ class Terminal(Tool[TerminalArguments]):
 
     @property
     def cwd(self) -> Path:
-        if self._shell and self._workspace.is_folder(self._shell.cwd):
-            return self._shell.cwd
+        shell = self._waiting or self._shell
+        if shell and self._workspace.is_folder(shell.cwd):
+            return shell.cwd
         return self._workspace.root
+
+    def hook_input(self, arguments: TerminalArguments) -> dict[str, Any]:
+        unused = () if arguments.escalate else ("escalate", "reason")  # unknown to OpenHands
+        return {key: v for key, v in super().hook_input(arguments).items() if key not in unused}
+
+    def escalation(self, arguments: TerminalArguments) -> Escalation | None:
+        sandbox = self._workspace.sandbox
+        if not sandbox.backend or self.is_harmless(arguments):
+            return None
+        if arguments.is_input:  # typing into a program is as good as running one
+            is_out = self._shell and not self._shell.idle.is_set() and _is_escalated(self._shell)
+            return self._shell.grant if self._shell and is_out else None
+        why = f"The model's reason: {arguments.reason}"
+        if arguments.escalate == "outside":
+            effect = "It would run OUTSIDE the sandbox, with your files, credentials and network."
+            return Escalation(f"{effect} {why}", outside=True)
+        if arguments.escalate and not sandbox.status.network:
+            return Escalation(f"It would run in the sandbox WITH THE NETWORK. {why}", network=True)
+        return None
+
+    def parse(self, given: Mapping[str, Any]) -> TerminalArguments:
+        arguments = super().parse(given)
+        if arguments.escalate and not (arguments.reason or "").strip():
+            raise ToolError("Give a reason with escalate: the user decides by it.")
+        return arguments
 
     def context(self, arguments: TerminalArguments) -> tuple[str, Mapping[str, str]]:
         """Return the folder and the variables that a call will meet, for the guard."""
         if arguments.reset:
             return str(self._workspace.root), self._workspace.environment
-        if self._shell is None or not self._shell.alive:
+        if self._shell is None or not self._shell.alive or arguments.escalate == "outside":
             return str(self.cwd), self._workspace.environment
         running = () if self._shell.idle.is_set() else self._sent
         return self._variables.current(self._shell.listing, str(self._shell.cwd), running)
@@ -91,6 +137,8 @@ class Terminal(Tool[TerminalArguments]):
         command = arguments.command
         if "\0" in command:
             raise ToolError("A command cannot contain a NUL character.")
+        if (needed := self.escalation(arguments)) and needed != self._workspace.grant:
+            raise ToolError("Not run: leaving the sandbox needs the user's approval.")
         if arguments.reset:
             if arguments.is_input:
                 raise ToolError("Use either reset or is_input, not both.")
@@ -109,24 +157,26 @@ class Terminal(Tool[TerminalArguments]):
         except asyncio.CancelledError:
             self._interrupted = await self.stop()
             raise
-        return self._report(arguments, self._shell)
+        return await self._report(arguments, self._shell)
 
     async def stop(self) -> str:
         """End the running command, if any, and return its output so far."""
         if self._shell:
-            await self._shell.interrupt()
+            await uninterruptible(self._shell.interrupt())
         self._unreported = False
-        return self._capture.take()
+        output = self._capture.take()
+        return "\n".join(filter(None, (output, await self._end_command())))
 
     def interrupted_output(self) -> str:
         output, self._interrupted = self._interrupted, ""
         return output
 
     async def close(self) -> None:
-        shell, self._shell, self._unreported = self._shell, None, False
-        if shell:
-            await uninterruptible(shell.close())
-            self._capture.take()
+        shells = filter(None, (self._shell, self._waiting))
+        self._shell, self._waiting, self._unreported = None, None, False
+        await uninterruptible(asyncio.gather(*(shell.close() for shell in shells)))
+        await self._end_command()
+        self._capture.take()
 
     def failure_fields(self, arguments: TerminalArguments) -> dict[str, Any]:
         return self._fields(arguments, exit_code=None, note="")
@@ -137,21 +187,52 @@ class Terminal(Tool[TerminalArguments]):
         if self._shell and self._unreported:
             ending = f"[The previous command ended with exit code {self._shell.exit_code}.]"
             self._capture.add(f"\n{ending}\n".encode())
-        if self._shell is None or not self._shell.alive:
-            await uninterruptible(self._start())
+            self._capture.add((await self._end_command()).encode())
+        await uninterruptible(self._choose_shell())
         assert self._shell
+        self._workspace.sandbox.command_started(self)
         self._shell.submit(command)
         self._sent = [command]
         self._variables.note_functions(command, str(self.cwd))
 
-    async def _start(self) -> None:
-        shell = Shell(self._workspace, self.cwd, self._capture.add)
-        await shell.start()
-        self._shell, self._variables = shell, ShellVariables(self._workspace.environment)
+    async def _choose_shell(self) -> None:
+        """Start a shell, unless the lasting one is alive and confined as this command must be."""
+        workspace, old = self._workspace, self._shell
+        is_alive, is_escalated = (
+            old and old.alive,
+            workspace.grant.outside or workspace.grant.network,
+        )
+        if old and is_alive and not is_escalated:
+            if old.confinement is workspace.sandbox.confinement():
+                return
+            await old.close()
+            self._capture.add(_RESTARTED.encode())
+        shell = Shell(workspace, self.cwd, self._capture.add)
+        # Outside, a variable set inside could make the approved command do something else.
+        await shell.start(
+            exports(old.listing) if old and is_alive and not workspace.grant.outside else ""
+        )
+        self._shell, self._waiting = shell, old if is_escalated else None
+        if not is_escalated:
+            self._variables = ShellVariables(workspace.environment)
+
+    async def _end_command(self) -> str:
+        """Go back to the lasting shell. Return a note on what the sandbox has undone."""
+        shell = self._shell
+        if shell and _is_escalated(shell):
+            self._shell, self._waiting = self._waiting, None
+            await uninterruptible(shell.close())
+        note = "" if shell and shell.grant.outside else self._workspace.undo_changes()
+        self._workspace.sandbox.command_ended(self)
+        return note
 
     def _type(self, text: str) -> None:
         if self._shell is None or self._shell.idle.is_set():
             raise ToolError("No command is running, so there is nothing to type into.")
+        if text.strip() == "C-c":
+            self._shell.abandon()
+        elif self._workspace.sandbox.read_only and not _is_read_only(self._shell):
+            raise ToolError('This program may write, so you can only interrupt it, with "C-c".')
         if control := re.fullmatch(r"C-([a-zA-Z\\])", text.strip()):
             keys = bytes([ord(control[1]) & 0x1F])
         else:
@@ -177,7 +258,7 @@ class Terminal(Tool[TerminalArguments]):
                 shown = line
                 self._progress(line)
 
-    def _report(self, arguments: TerminalArguments, shell: Shell) -> Output:
+    async def _report(self, arguments: TerminalArguments, shell: Shell) -> Output:
         self._unreported = running = not shell.idle.is_set()
         ending = f"Exit code {shell.exit_code}"
         if running:
@@ -188,7 +269,29 @@ class Terminal(Tool[TerminalArguments]):
             where = "" if shell.cwd == self._workspace.root else f", in {shell.cwd}"
             note = f"[{ending}{where}]"
         fields = self._fields(arguments, -1 if running else shell.exit_code, note)
-        return Output(self._capture.take(), fields, running=running, note=note)
+        text = self._capture.take()
+        hint = "" if running or not shell.exit_code else self._hint(shell, text)
+        notes = filter(None, (note, hint, "" if running else await self._end_command()))
+        return Output(text, fields, running=running, note="\n".join(notes))
+
+    def _hint(self, shell: Shell, output: str) -> str:
+        """Return what to do about a failure that the sandbox may have caused."""
+        sandbox, end = self._workspace.sandbox, output[-8000:]
+        if not (sandbox.backend and shell.confinement) or shell.grant.outside:
+            return ""
+        if _DENIED_NETWORK.search(end) and not (sandbox.status.network or shell.grant.network):
+            cause, remedy = "has no network, but for servers started in it", "network"
+        elif _DENIED_FILE.search(end) or shell.confinement.names_hidden(end):
+            writable = "the project and $TMPDIR" if shell.confinement.writes else "$TMPDIR"
+            cause = (
+                f"hides credentials, protects hooks and git's settings, and writes only {writable}"
+            )
+            remedy = "outside"
+        else:
+            return ""
+        ask = f'If the task needs it, repeat the command with escalate="{remedy}" and a reason.'
+        ask = "Only plan for now." if sandbox.read_only else ask
+        return f"[This may be the sandbox, which {cause}. {ask}]"
 
     def _fields(
         self, arguments: TerminalArguments, exit_code: int | None, note: str
@@ -209,3 +312,11 @@ class Terminal(Tool[TerminalArguments]):
             },
             "full_output_save_dir": str(self._workspace.output_folder),
         }
+
+
+def _is_escalated(shell: Shell) -> bool:
+    return shell.grant.outside or shell.grant.network
+
+
+def _is_read_only(shell: Shell) -> bool:
+    return bool(shell.confinement and not shell.confinement.writes and not shell.grant.outside)

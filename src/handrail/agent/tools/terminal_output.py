@@ -14,6 +14,10 @@ MAX_SAVED = 1024**3  # characters; an endless command must not fill the disk
 _HALF = MAX_RESULT_CHARACTERS // 2
 _BATCH = 256 * 1024
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+COLUMNS = 200
+_FULL_LINE = re.compile(rf"(?m)^.{{{COLUMNS - 1},{COLUMNS}}}$")
+# As in pytest: a gap before the progress, and a rule on each side of a heading.
+_PADDING = re.compile(r" +(?= \[[ \d/%]+\]$)|(?<=^[-=_!]{3})[-=_!]+|(?<=[-=_!]{3})[-=_!]+$| +$")
 
 
 class Capture:
@@ -77,8 +81,8 @@ class Capture:
 
 
 def _as_displayed(text: str) -> str:
-    """Drop colours, and keep only the last state of a redrawn line, such as a progress bar."""
+    """Drop colours and padding, and keep only the last state of a redrawn line."""
     text = _ESCAPE.sub("", text)
-    if "\r" not in text:
-        return text
-    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+    if "\r" in text:
+        text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+    return _FULL_LINE.sub(lambda line: _PADDING.sub("", line[0]), text)

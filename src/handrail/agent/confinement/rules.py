@@ -1,0 +1,149 @@
+"""Building the policy for one project, from the defaults and from the guard's policy files."""
+
+import os
+import pwd
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from glob import glob
+from itertools import islice
+from pathlib import Path
+
+from handrail.agent.confinement import hidden, protected
+from handrail.guard import user_policy
+from handrail.guard.default import with_default
+from handrail.guard.in_force import policies_in_force
+from handrail.guard.judge import judge
+from handrail.guard.policy import InvalidFile, Policy
+from handrail.guard.watchlist import MAX_ENTRIES
+from handrail.process.sandbox.policy import TMP, Access, SandboxPolicy
+from handrail.toolcalls.names import GREP
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a policy is built from. Its paths are real."""
+
+    root: Path
+    home: Path
+    environment: Mapping[str, str]
+    policies: list[Policy]
+    trusted: bool  # the project's policies may loosen
+    own: Mapping[Path, Access]  # the private folders and the saved output
+
+    def listed(self, key: str) -> list[Path]:
+        """Return the paths that the policy files list under `sandbox`. Any of them may hide."""
+        found: list[str] = []
+        for policy in self.policies:
+            is_users = policy.path == user_policy()
+            if key == "hidden" or (not policy.note and (is_users or self.trusted)):
+                base = self.root if is_users else Path(policy.path).parents[1]
+                for entry in policy.sandbox.get(key, ()):
+                    in_home = entry.partition("/")[0] == "~"
+                    start, rest = (self.home, entry[2:]) if in_home else (base, entry)
+                    anywhere = key == "hidden" and "/" not in entry.rstrip("/") and not in_home
+                    pattern = f"**/{rest}" if anywhere else rest  # as in .gitignore
+                    matches = glob(pattern, root_dir=start, recursive=True, include_hidden=True)
+                    found += (os.path.join(start, each) for each in matches or [rest])
+        return list(map(_real, found))
+
+
+def policies_of(root: Path) -> list[Policy]:
+    with suppress(InvalidFile):  # the guard then denies every call
+        return policies_in_force(str(root))
+    return []
+
+
+def build_policy(site: Site, *, writes: bool) -> tuple[SandboxPolicy, str]:
+    """Return the policy, and the lines of a gitignore that leave out what it hides."""
+    root, repository = site.root, protected.Repository(site.root)
+    homes = {site.home}
+    with suppress(KeyError):  # a container's user may have no entry
+        homes.add(_real(pwd.getpwuid(os.getuid()).pw_dir))
+    chosen = site.listed("writable") if writes else []
+    git_folders = repository.writable() if repository.top not in homes - {root} else []
+    rules: dict[Path, Access] = dict.fromkeys([root, *git_folders], "write" if writes else "read")
+    rules |= dict.fromkeys(chosen, "write")
+    open_homes = [home for home in homes if SandboxPolicy(rules).access(home) == "write"]
+    for home in open_homes:
+        rules = dict.fromkeys(map(_real, home.glob(".*")), "read") | rules
+    rules = dict.fromkeys(_programs(site), "read") | rules
+    shown = site.listed("readable")
+    stores = hidden.credentials(root, homes, site.environment) - {root, *chosen, *shown}
+    rules |= {path: "none" for path in stores if stores.isdisjoint(path.parents)}
+    rules |= {path: "read" for path in shown if SandboxPolicy(rules).access(path) == "none"}
+    listed = site.listed("hidden")
+    rules |= {path: "none" for path in listed if root not in path.parents}
+    rules |= site.own
+
+    entries = list(islice(hidden.walk(root), MAX_ENTRIES))
+    nested = [Path(entry.path) for entry in entries if entry.name == ".git"]
+    code = [*protected.configuration(root), *repository.protected(nested)]
+    code += (home / name for home in open_homes for name in protected.START_UP_FILES)
+    outer = SandboxPolicy(rules)
+    exceptions: dict[Path, Access] = {
+        path: "read" for path in _spellings(code) - {root, *chosen} if outer.access(path) == "write"
+    }
+    secrets = [path for path in hidden.secret_files(entries, root) if _is_denied(path, site)]
+    secrets = [*{*secrets} - hidden.committed(root, secrets), *listed]
+    secrets = [p for p in map(_real, secrets) if p in listed or p not in shown]
+    exceptions |= {path: "none" for path in secrets if outer.access(path.parent) != "none"}
+    masked = [path for path in secrets if root in path.parents]
+    return SandboxPolicy(rules, exceptions), _gitignore(repository, site.home, masked)
+
+
+def with_private_tmp(policy: SandboxPolicy, site: Site, folder: Path) -> SandboxPolicy:
+    """Let `folder` stand for /tmp. What the project needs from the real one stays in view."""
+    if TMP in policy.rules or policy.access(TMP) == "write":
+        return policy
+    needed = [site.home, *_search_path(site), *(p for p, a in policy.rules.items() if a != "none")]
+    needed += map(_real, (sys.prefix, sys.executable, __file__))
+    tops = [Path(*path.parts[:3]) for path in needed if TMP in path.parents]
+    rules: dict[Path, Access] = dict.fromkeys(tops, "read")
+    return replace(policy, rules={**rules, **policy.rules}, private_tmp=folder)
+
+
+def _programs(site: Site) -> list[Path]:
+    """Return what programs need from /run: the resolver's file, and some systems' commands."""
+    paths = [_real("/etc/resolv.conf"), *_search_path(site)]
+    return [path for path in paths if Path("/run") in path.parents]
+
+
+def _search_path(site: Site) -> list[Path]:
+    return [_real(each) for each in os.get_exec_path(site.environment) if os.path.isabs(each)]
+
+
+def _is_denied(path: Path, site: Site) -> bool:
+    """Return whether the guard, with the user's exceptions, forbids reading a file."""
+    call = {"tool_name": GREP, "tool_input": {"path": str(path)}, "working_dir": str(site.root)}
+    verdict = judge(call, default=partial(with_default, trusted=site.trusted))
+    return bool(verdict and verdict.blocks and verdict.action == "deny")
+
+
+def _spellings(paths: Iterable[Path]) -> set[Path]:
+    """Return where each path is, and what it links to."""
+    paths = set(paths)
+    folders = {folder: _real(folder) for folder in {path.parent for path in paths}}
+    places = {folders[path.parent] / path.name for path in paths}
+    links = {each for folder in folders for each in (folder, *folder.parents) if each.is_symlink()}
+    targets = {_real(path) for path in places if os.path.islink(path)}
+    return places | targets | {_real(link.parent) / link.name for link in links}
+
+
+def _gitignore(repository: protected.Repository, home: Path, masked: list[Path]) -> str:
+    """Return the user's own excludes with `masked`, at which `git add -A` would fail."""
+    if not masked:
+        return ""
+    names = (str(path.relative_to(repository.top)) for path in masked)
+    lines = ["/" + re.sub(r"([][*?\\ ])", r"\\\1", name) for name in names]
+    with suppress(OSError):
+        own = [home / ".config/git/ignore", *repository.paths("core.excludesfile")][-1]
+        lines.insert(0, os.fsdecode(own.read_bytes()))
+    return "\n".join(lines)
+
+
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(path))
