@@ -43,6 +43,7 @@ _GROUPS = {
     "output.type prompt.name provider.name retrieval.query_text system_instructions_text "
     "token.type workflow.name",
     "gen_ai.agent": "description id name version",
+    "gen_ai.context": "limit_tokens:int used_tokens:int",
     "gen_ai.evaluation": "explanation name score.label score.value:double",
     "gen_ai.request": "choice_count:int encoding_formats:list frequency_penalty:double "
     "max_tokens:int model presence_penalty:double seed:int stop_sequences:list stream:bool "
@@ -50,23 +51,32 @@ _GROUPS = {
     "gen_ai.response": "finish_reasons:list id model time_to_first_chunk:double",
     "gen_ai.tool": "call.arguments call.id call.result call.result_text description name type",
     "gen_ai.usage": "cache_creation.input_tokens:int cache_read.input_tokens:int cost_usd:double "
-    "input_tokens:int output_tokens:int reasoning.output_tokens:int",
-    "harness": "collection_method config_path executable_path name version",
+    "cache_creation.ephemeral_1h_input_tokens:int input_tokens:int output_tokens:int "
+    "reasoning.output_tokens:int",
+    "handoff": "source_harness source_session_id",
+    "harness": "collection_method config_path executable_path name profile version",
     "health": "component reason status",
     "jsonrpc": "protocol.version request.id",
     "mcp": "method.name protocol.version resource.uri server session.id tool",
     "network": "protocol.name protocol.version transport",
     "policy": "decision enforcement id name reason",
-    "prompt": "text",
+    "prompt": "id text",
     "rpc": "response.status_code",
     "run": "actor branch commit ephemeral:bool event_name job pr pr_number provider repository "
     "run_attempt run_id workflow",
     "server": "address port:int",
     "session": "id parent_id transcript_path working_directory",
+    "share": "visibility",
     "system_context": "kind skills:maps source",
     "tool": "command name path",
     "trace": "id parent_span_id span_id",
+    "turn": "status",
     "user": "name uid",
+    "user_agent": "name version",
+    "vcs": "ref.head.name ref.head.revision ref.head.type repository.url.full",
+    "vcs.attribution": "changed_files:int matched_files:int method",
+    "vcs.hook": "budget_ms:int cut_short:bool elapsed_ms:int git_spawns:int name phase "
+    "phase_elapsed_ms:int",
 }
 FIELDS = {
     ".".join(filter(None, ("e", prefix, name))): kind or "string"
