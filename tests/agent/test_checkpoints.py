@@ -95,6 +95,8 @@ def test_ignored_files_that_people_edit_are_covered_and_output_is_not(root: Path
     assert reverted == Reverted(restored=(".env", "out/edited", "out/new"))
     assert (app / "out/edited").read_text() == (app / ".env").read_text() == "old\n"
     assert not (app / "out/new").exists()
+    caching = "mkdir cache; echo '*' | tee cache/.gitignore cache/x out/built"
+    assert changed_lines(app, turn(app, caching)) == []
 
 
 def test_a_project_that_an_outer_repository_ignores_is_covered(root: Path) -> None:

@@ -15,6 +15,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -29,7 +30,9 @@ MAX_NEW_BYTES = 2**30  # for one snapshot
 KEPT_SNAPSHOTS = 1000
 KEPT_SECONDS = 14 * 24 * 3600  # since a project's last use
 KEPT_BYTES = 2 * 2**30  # for one project
+_TIMEOUT = 120  # seconds, for one git command
 _SMALL_BYTES = 64 * 1024
+_OUTPUT = (".d", ".log", ".o", ".pid", ".pyc")
 _NO_CONVERSION = "* -text -eol -filter -ident -working-tree-encoding\n"
 _NEVER_SOURCE = ".venv/\n__pycache__/\nnode_modules/\n"
 _SETTINGS = ("core.compression=1", "core.protectNTFS=false", "pack.window=0", "pack.depth=0")
@@ -186,11 +189,11 @@ class SnapshotStore:
         while names:
             if len(files) + len(names) > MAX_FILES:
                 raise self._too_large(f"{MAX_FILES:,} files")
-            ignored = {state, *self._ignored(name.rstrip("/") for name in names)}
+            ignored = self._ignored(name.rstrip("/") for name in names) | {state: ""}
             below: list[str] = []
             for name in names:
                 bare = name.rstrip("/")
-                if bare in ignored and not self._is_small_text(name):
+                if bare in ignored and not self._is_edited_by_hand(name, ignored[bare]):
                     snapshot.ignored.append(bare)
                 elif name == bare:
                     files.append(name)
@@ -206,24 +209,28 @@ class SnapshotStore:
             names = below
         return files
 
-    def _ignored(self, names: Iterable[str]) -> list[str]:
-        """Return the names that git ignores, also by the rules of the folders above the root."""
+    def _ignored(self, names: Iterable[str]) -> dict[str, str]:
+        """Map each name that git ignores to its pattern, which may come from above the root."""
         top = next((f for f in (self.root, *self.root.parents) if (f / ".git").exists()), self.root)
         given = _joined(f"./{name}" for name in (".", *names))  # so that `:` is no pathspec magic
         for tree in (top, self.root):
             asking = ("-c", f"core.excludesFile={tree}/.git/info/exclude", f"--work-tree={tree}")
-            asking += ("check-ignore", "--no-index", "-z", "--stdin")
-            found = self._git(*asking, stdin=given, success=(0, 1)).split("\0")
-            if "./." not in found:  # or the root is itself ignored, and so no part of that project
+            asking += ("check-ignore", "--no-index", "--verbose", "-z", "--stdin")
+            fields = self._git(*asking, stdin=given, success=(0, 1)).split("\0")
+            matches = zip(fields[3::4], fields[2::4], strict=True)
+            found = {name[2:]: pattern for name, pattern in matches if pattern[0] != "!"}
+            if "." not in found:  # or the root is itself ignored, and so no part of that project
                 break
-        return [name[2:] for name in found]
+        return found
 
-    def _is_small_text(self, name: str) -> bool:
-        """Tell a file such as `.env`, which people edit though git ignores it, from output."""
-        path = self.root / name
-        with suppress(OSError):
-            if not name.endswith((".log", ".o", ".pyc")) and stat.S_ISREG(path.lstat().st_mode):
-                return path.stat().st_size <= _SMALL_BYTES and b"\0" not in path.read_bytes()
+    def _is_edited_by_hand(self, name: str, pattern: str) -> bool:
+        """Tell a file such as `.env` from output: it is small text, and is ignored by its name."""
+        path, glob = self.root / name, pattern.rpartition("/")[2]
+        if glob.strip("*") and fnmatchcase(path.name, glob) and path.suffix not in _OUTPUT:
+            with suppress(OSError):
+                status = path.lstat()
+                is_small = stat.S_ISREG(status.st_mode) and status.st_size <= _SMALL_BYTES
+                return is_small and b"\0" not in path.read_bytes()
         return False
 
     def _is(self, kind: Callable[[Path], bool], name: str) -> bool:
@@ -262,7 +269,7 @@ class SnapshotStore:
 
     def _ask_users_git(self, *arguments: str) -> str:
         with suppress(GitError):
-            return git(self.root, *arguments)
+            return git(self.root, *arguments, timeout=_TIMEOUT)
         return ""
 
     def _list(self, command: str, *arguments: str) -> list[str]:
@@ -271,7 +278,9 @@ class SnapshotStore:
     def _git(self, *arguments: str, **options: Any) -> str:
         variables = {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(self.root)}
         variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        return git(self.root, *arguments, settings=_SETTINGS, variables=variables, **options)
+        variables["MALLOC_TOP_PAD_"] = str(2**24)  # or glibc shrinks the heap after every file
+        options |= {"settings": _SETTINGS, "variables": variables, "timeout": _TIMEOUT}
+        return git(self.root, *arguments, **options)
 
     def _write(self, text: str, *parts: str) -> None:
         places.write_state(text, str(self.folder), *parts)

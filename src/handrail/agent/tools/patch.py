@@ -112,7 +112,9 @@ Change several places or files of the project at once, all or nothing:
         sections = parse(arguments.patch)
         named = [self._workspace.locate(path) for path in self.paths(arguments)]
         if outside := [path for path in named if not self._workspace.contains(path)]:
-            raise ToolError(f"Nothing was changed: {outside[0]} is outside the project.")
+            raise ToolError(
+                f"Nothing was changed: {outside[0]} is outside the project. Use file_editor for it."
+            )
         if len({self._workspace.resolve(path) for path in named}) < len(named):
             raise ToolError(
                 "Nothing was changed: name each file once, with all its hunks together."
