@@ -17,7 +17,7 @@ from handrail.check.inspection.loading import Inspection, inspect_folder
 from handrail.config.context import label
 from handrail.config.runtimes import HANDRAIL, RUNTIMES
 from handrail.config.tokens import always_on_tokens, tokens
-from handrail.config.values import Project, Verdict
+from handrail.config.values import AgentDefinition, Plugin, Project, Skill, Verdict
 from handrail.web.mcp_servers import server_rows
 from handrail.web.pages import page
 from handrail.web.repairs import offer
@@ -151,7 +151,9 @@ def _files(projects: list[Project], report: Report) -> dict[Path, File]:
     for project in projects:
         for path, verdict in project.files.items():
             file_at(path).verdicts[project.runtime] = verdict
-        for item in (*project.skills, *project.agents, *project.plugins):
+        described: list[Skill | AgentDefinition | Plugin] = [*project.skills, *project.agents]
+        described += project.plugins
+        for item in described:
             file = file_at(item.origin.path)
             file.description = file.description or item.description or ""
     for skill in projects[0].skills:
