@@ -32,9 +32,11 @@ class ServerRow(NamedTuple):
     target: str
     owner: str
     is_removable: bool
+    is_hidden: bool
 
 
 def server_rows(project: Project) -> list[ServerRow]:
+    in_force = probe.all_servers(project)
     return [
         ServerRow(
             server.name,
@@ -42,16 +44,18 @@ def server_rows(project: Project) -> list[ServerRow]:
             descriptions.server(server, project.root),
             _owner(server, project),
             editing.is_removable(server),
+            server not in in_force,
         )
         for server in _servers(project)
     ]
 
 
 def _servers(project: Project) -> list[McpServer]:
-    """Return the servers in force, and then those of the user's that a namesake hides."""
+    """Return the servers in force, then those of skills and of the user that a namesake hides."""
     found = probe.all_servers(project)
-    users = user_servers(LoadContext(project.root, HANDRAIL, environ=os.environ))
-    return found + [server for server in users if server not in found]
+    others = [server for skill in project.skills for server in skill.mcp_servers]
+    others += user_servers(LoadContext(project.root, HANDRAIL, environ=os.environ))
+    return found + [server for server in others if server not in found]
 
 
 def _owner(server: McpServer, project: Project) -> str:
@@ -61,10 +65,7 @@ def _owner(server: McpServer, project: Project) -> str:
                 return f"of the {kind} {each.name}"
     if server.origin.plugin:
         return f"of the plugin {server.origin.plugin}"
-    if server.origin.scope != "user":
-        return "the project's"
-    is_hidden = server not in probe.all_servers(project)
-    return "yours, hidden here by its namesake" if is_hidden else "yours"
+    return "yours" if server.origin.scope == "user" else "the project's"
 
 
 def _chosen(project: Project, form: Mapping[str, str]) -> McpServer:

@@ -23,8 +23,13 @@ def all_servers(project: Project) -> list[McpServer]:
 
 
 def find_server(project: Project, name: str) -> McpServer:
+    return servers_named(project, name)[0]
+
+
+def servers_named(project: Project, name: str) -> list[McpServer]:
+    """Return the servers with a name, or raise. Sub-agents may each have their own."""
     servers = all_servers(project)
-    if found := next((server for server in servers if server.name == name), None):
+    if found := [server for server in servers if server.name == name]:
         return found
     others = f" There are: {', '.join(server.name for server in servers)}." if servers else ""
     raise HandrailError(f"There is no MCP server {name}.{others}")
