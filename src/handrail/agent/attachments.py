@@ -42,7 +42,8 @@ class Attachments:
 
 def attach(text: str, workspace: Workspace, default: AddDefault | None = None) -> Attachments:
     """Read what a message mentions. `default` adds the agent's default to the guard's policies."""
-    found, blocks = Attachments(), []
+    found = Attachments()
+    blocks: list[str] = []
     for name in _mentioned(text, workspace):
         try:
             if len(found.paths) >= MAX_ATTACHMENTS or sum(map(len, blocks)) > MAX_CHARACTERS:

@@ -32,15 +32,18 @@ class Checkpoints:
         self._root = Path(os.path.realpath(root))
         self._store = SnapshotStore(self._root)
         self._tracked: set[str] = set()
+        self._last_tree = ""
 
     def take(self) -> str:
         """Save the files as they are now, and return the checkpoint's id."""
         if Path.home().resolve().is_relative_to(self._root):
             raise CheckpointError(f"{self._root} holds your whole home folder.")
         with self._store.locked():
-            id = f"{time.time_ns():x}"
-            self._store.save(id, self._store.take(self._tracked))
-            self._store.prune()
+            id, snapshot = f"{time.time_ns():x}", self._store.take(self._tracked)
+            self._store.save(id, snapshot)
+            if snapshot.tree != self._last_tree:
+                self._store.prune()
+            self._last_tree = snapshot.tree
         return id
 
     def track(self, before: str, paths: Iterable[str | Path]) -> None:

@@ -27,7 +27,7 @@ from handrail.git import GitError, git
 MAX_FILES = 300_000
 MAX_FILE_BYTES = 32 * 2**20
 MAX_NEW_BYTES = 2**30  # for one snapshot
-KEPT_SNAPSHOTS = 1000
+KEPT_SNAPSHOTS = 10_000
 KEPT_SECONDS = 14 * 24 * 3600  # since a project's last use
 KEPT_BYTES = 2 * 2**30  # for one project
 _TIMEOUT = 120  # seconds, for one git command
@@ -164,20 +164,21 @@ class SnapshotStore:
             with suppress(OSError):
                 if time.time() - lock.stat().st_mtime > KEPT_SECONDS:
                     shutil.rmtree(lock.parent)
-        kept = sorted((self.folder / "snapshots").iterdir())  # an id begins with its time
-        while len(kept) > KEPT_SNAPSHOTS or (len(kept) > 2 and self._size() > KEPT_BYTES):
-            for path in kept[: len(kept) // 2]:
-                path.unlink()
+        kept = sorted(os.listdir(self.folder / "snapshots"))  # an id begins with its time
+        while len(kept) > KEPT_SNAPSHOTS or (len(kept) > 2 and self._size(kept) > KEPT_BYTES):
+            for id in kept[: len(kept) // 2]:
+                (self.folder / "snapshots" / id).unlink()
             del kept[: len(kept) // 2]
-            snapshots = (self.load(path.name) for path in kept)
+            snapshots = map(self.load, kept)
             roots = {id for each in snapshots for id in (each.tree, *each.added.values()) if id}
             self._write("".join(f"{id} refs/kept/{id}\n" for id in roots), "packed-refs")
             self._git("repack", "-adnq")
             self._git("prune")
 
-    def _size(self) -> int:
+    def _size(self, ids: list[str]) -> int:
+        records = len(ids) * (self.folder / "snapshots" / ids[-1]).stat().st_size  # roughly
         counts = dict(line.split(": ") for line in self._git("count-objects", "-v").splitlines())
-        return 1024 * (int(counts["size"]) + int(counts["size-pack"]))
+        return records + 1024 * (int(counts["size"]) + int(counts["size-pack"]))
 
     def _find_new(self, names: list[str], snapshot: Snapshot) -> list[str]:
         """Return the files to store among and below `names`, in which a folder ends with `/`.
@@ -214,8 +215,8 @@ class SnapshotStore:
         top = next((f for f in (self.root, *self.root.parents) if (f / ".git").exists()), self.root)
         given = _joined(f"./{name}" for name in (".", *names))  # so that `:` is no pathspec magic
         for tree in (top, self.root):
-            asking = ("-c", f"core.excludesFile={tree}/.git/info/exclude", f"--work-tree={tree}")
-            asking += ("check-ignore", "--no-index", "--verbose", "-z", "--stdin")
+            asking = ["-c", f"core.excludesFile={tree}/.git/info/exclude", f"--work-tree={tree}"]
+            asking += ["check-ignore", "--no-index", "--verbose", "-z", "--stdin"]
             fields = self._git(*asking, stdin=given, success=(0, 1)).split("\0")
             matches = zip(fields[3::4], fields[2::4], strict=True)
             found = {name[2:]: pattern for name, pattern in matches if pattern[0] != "!"}

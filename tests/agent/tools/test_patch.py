@@ -100,3 +100,18 @@ def test_any_jumble_gives_a_text_or_a_reason(lines):
         assert "patch" in str(error) or "Nothing was changed" in str(error)
     else:
         assert all(set(text) <= {"a", "\n"} for text in texts)
+
+
+def test_undo_edit_takes_back_each_kind_of_section(use, project):
+    write(project, {"a": "1\n", "b": "1\n", "c": "1\n"})
+    (project / "b").chmod(0o700)
+    before = tree(project)
+    sections = ["*** Update File: a", "-1", "+2", "*** Delete File: b", "*** Add File: new", "+1"]
+    sections += ["*** Update File: c", "*** Move to: d", "-1", "+2"]
+    undos = (
+        call("file_editor", command="undo_edit", path=name) for name in ["a", "b", "new", "d", "c"]
+    )
+    results = use(patch(*sections), *undos)
+    assert [result.outcome for result in results] == [*["ok"] * 5, "failed"]
+    assert tree(project) == before
+    assert (project / "b").stat().st_mode & 0o777 == 0o700

@@ -54,9 +54,9 @@ Change several places or files of the project at once, all or nothing:
 *** End Patch"""
     arguments = PatchArguments
 
-    def __init__(self, workspace: Workspace, history: UndoHistory | None = None) -> None:
+    def __init__(self, workspace: Workspace, history: UndoHistory) -> None:
         self._workspace = workspace
-        self._history = history or UndoHistory(workspace)
+        self._history = history
 
     def paths(self, arguments: PatchArguments) -> Sequence[str]:
         try:

@@ -136,10 +136,12 @@ class Grep(_Search[GrepArguments]):
         self._judge = judge
 
     async def _withheld(self, arguments: GrepArguments, files: list[str]) -> list[str]:
-        """Return the files that the guard would stop the agent from reading."""
+        """Return the files that the guard or the sandbox would stop the agent from reading."""
         asked = self._judge(GREP, self.hook_input(arguments))  # this call runs, so the user agreed
 
         def is_withheld(file: str) -> bool:
+            if not self._workspace.may_read(Path(file)):
+                return True
             verdict = self._judge(GREP, {"path": file})
             is_approved = (
                 verdict and asked and verdict.action == "ask" and verdict.rule == asked.rule
