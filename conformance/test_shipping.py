@@ -98,3 +98,42 @@ def test_its_hooks_find_it_where_the_sdk_itself_puts_it(project, home, plugin_ur
         assert not fire(project, command="git push").denied
         shutil.rmtree(home / ".openhands" / place)
     assert "Cannot find" in fire(project, command="git push").reason
+
+
+def test_converted_guards_are_no_weaker_than_their_originals(handrail, project, home):
+    def on(word, command, **settings):
+        return {"type": "command", "command": command, "if": f"Bash(touch {word})", **settings}
+
+    defer = """echo '{"hookSpecificOutput": {"permissionDecision": "defer"}}'"""
+    guards = [on("ran-crash", "exit 1", onFailure="block"), on("ran-defer", defer)]
+    claude = {
+        "permissions": {"deny": ["Read(secrets/**)"], "ask": ["Bash(touch ran-ask)"]},
+        "hooks": {
+            "PreToolUse": [{"matcher": "Bash", "hooks": guards}],
+            "Stop": [{"hooks": [{"type": "command", "command": "cat > stop.json"}]}],
+        },
+    }
+    cursor = [
+        {"matcher": "ran-invalid", "command": "echo oops"},
+        {"matcher": "ran-silent", "command": "true", "failClosed": True},
+        {"matcher": "ran-slow", "command": "sleep 60", "failClosed": True, "timeout": 2},
+    ]
+    files = {".claude/settings.json": claude, "app/secrets/MARK_NAME": "MARK_TEXT"}
+    write(project, {**files, ".cursor/hooks.json": {"hooks": {"beforeShellExecution": cursor}}})
+    for tool in ("claude", "cursor"):
+        assert handrail("convert", "--from", tool).returncode == 0
+    words = ("crash", "defer", "ask", "invalid", "silent", "slow", "free")
+    turns = [
+        *(call("terminal", command=f"touch ran-{word}") for word in words),
+        call("terminal", command="cat app/secrets/* > ran-read"),
+        call("terminal", command="echo x > app/secrets/ran-write"),
+        call("grep", pattern="MARK_TE.T"),
+        call("glob", pattern="**/MARK_*"),
+        {"text": "Done."},
+    ]
+    result = drive(project, home, turns, persist=home / ".openhands/conversations")
+    assert [path.name for path in project.rglob("ran-*")] == ["ran-free"]
+    sent = json.dumps(result["requests"][-1]["body"])
+    assert sent.count("Denied by the rule") == 4
+    assert "MARK_NAME" not in sent
+    assert json.loads((project / "stop.json").read_text())["last_assistant_message"] == "Done."

@@ -15,9 +15,10 @@ from handrail.edits import apply
 from handrail.errors import HandrailError
 from handrail.ship import sources
 from handrail.ship.lock import Recipe
+from handrail.ship.marketplaces import resolve_source
 from handrail.ship.packages import Packages
 from handrail.ship.parts import Target
-from handrail.ship.sources import Fetcher, resolve_source
+from handrail.ship.sources import Fetcher
 from tests.support.files import git, write
 from tests.support.setups import (
     GUARD,

@@ -91,3 +91,15 @@ def test_a_hooks_password_is_refused_through_its_adapter(project, tmp_path):
         pack(project, tmp_path / "out", {})
     assert "x9z" not in str(caught.value)
     assert pack(project, tmp_path / "out", {}, allow=["hooks/hooks.json"]).plan
+
+
+@pytest.mark.parametrize(
+    "word", ["Example2024!", "hunter2example", "Tr0ub-your-4dor", "changeme99Zq"]
+)
+def test_a_password_is_no_placeholder_for_containing_ones_word(word):
+    assert holds_secret({"env": {"DB_PASSWORD": word}})
+
+
+@pytest.mark.parametrize("word", ["example", "example-api-key", "sk-your-key-here", "CHANGEME"])
+def test_a_placeholder_in_plain_words_is_accepted(word):
+    assert not holds_secret({"env": {"DB_PASSWORD": word}})

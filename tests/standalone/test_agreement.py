@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from handrail.shell.parser import Script
-from handrail.shell.programs import WRAPPERS
+from handrail.shell.programs import PROJECT_RUNNERS, WRAPPERS
 from handrail.standalone import claude_hook, cursor_hook, tool_rules
 from handrail.toolcalls import classify, names
 
@@ -136,9 +136,13 @@ def test_a_deny_rule_sees_the_nested_command_that_the_parser_sees(line):
     assert "git push" in tool_rules.candidates(line)
 
 
-@pytest.mark.parametrize(
-    "wrapper", ["sudo", "env", "time", "timeout", "nice", "nohup", "command", "exec"]
-)
-def test_a_deny_rule_skips_the_operands_of_the_wrappers_that_it_knows(wrapper):
-    _, operands = WRAPPERS[wrapper]
-    assert "git push" in tool_rules.candidates(" ".join([wrapper, *["5"] * operands, "git push"]))
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_a_deny_rule_sees_through_every_wrapper(wrapper):
+    options, operands = WRAPPERS[wrapper]
+    words = [wrapper, *(f"{option} x" for option in options.split()), *["5"] * operands]
+    assert "git push" in tool_rules.candidates(" ".join([*words, "git push"]))
+
+
+@pytest.mark.parametrize("runner", PROJECT_RUNNERS)
+def test_a_deny_rule_sees_through_every_project_runner(runner):
+    assert "git push" in tool_rules.candidates(f"{runner} {PROJECT_RUNNERS[runner][0]} git push")

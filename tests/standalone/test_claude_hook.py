@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from handrail.agent.events import Replied, Text, Usage, to_json
 from handrail.standalone import claude_hook, cursor_hook
 from tests.support.files import write
 
@@ -70,6 +71,7 @@ def test_failed_calls_and_other_session_sources_run_nothing():
 
 
 DENY = {"decision": "deny", "reason": "no"}
+CONTEXT = {"additionalContext": "more"}
 SPECIFIC = {"permissionDecision": "deny", "permissionDecisionReason": "no"}
 
 
@@ -86,6 +88,10 @@ SPECIFIC = {"permissionDecision": "deny", "permissionDecisionReason": "no"}
         ("UserPromptSubmit", 0, {"decision": "block", "additionalContext": "x"}, DENY),
         ("UserPromptSubmit", 0, "plain", {"additionalContext": "plain"}),
         ("SessionStart", 1, "half", {}),
+        ("PreToolUse", 0, "plain", {}),
+        ("PreToolUse", 0, {"hookSpecificOutput": CONTEXT}, CONTEXT),
+        ("PreToolUse", 0, {**SPECIFIC, **CONTEXT}, {**DENY, "reason": "no\nmore"}),
+        ("Stop", 0, {"hookSpecificOutput": CONTEXT}, {**DENY, "reason": "more"}),
     ],
 )
 def test_replies_keep_their_meaning(event, status, said, expected):
@@ -94,7 +100,12 @@ def test_replies_keep_their_meaning(event, status, said, expected):
 
 
 @pytest.mark.parametrize(
-    "said", [{"permissionDecision": "ask"}, {"updatedInput": {"command": "b"}}]
+    "said",
+    [
+        {"permissionDecision": "ask"},
+        {"permissionDecision": "defer"},
+        {"updatedInput": {"command": "b"}},
+    ],
 )
 def test_what_openhands_cannot_do_does_not_go_ahead(said):
     sent = {"hook_event_name": "PreToolUse", "tool_input": {"command": "a"}}
@@ -137,3 +148,41 @@ def test_a_later_file_of_a_patch_does_not_hide_a_missing_verdict(tmp_path):
 def test_a_killed_cursor_hook_gives_no_verdict(tmp_path):
     cursor = [sys.executable, cursor_hook.__file__, "beforeShellExecution", "kill -9 $$"]
     assert adapter(tmp_path, "pre_tool_use.terminal_ok", *cursor) == (137, {})
+
+
+def test_a_call_has_one_id_before_and_after_and_another_call_has_another():
+    before = captured("pre_tool_use.terminal_ok")
+    after = {**before, "event_type": "PostToolUse", "tool_response": {"content": []}}
+    other = {**before, "tool_input": {"command": "ls"}}
+    ids = [claude_hook.payloads(each, "")[0]["tool_use_id"] for each in (before, after, other)]
+    assert ids[0] == ids[1] != ids[2]
+
+
+def test_a_stop_hook_gets_the_last_message_of_handrails_agent(tmp_path, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_HOME", str(tmp_path))
+    stop = captured("stop")
+    assert claude_hook.payloads(stop, "")[0]["last_assistant_message"] == ""
+    events = [to_json(Replied((Text(text),), "model", Usage())) for text in ("First.", "Last.")]
+    write(tmp_path, {f"conversations/{stop['session_id']}/events.jsonl": "\n".join(events)})
+    assert claude_hook.payloads(stop, "")[0]["last_assistant_message"] == "Last."
+
+
+@pytest.mark.parametrize(
+    ("command", "seconds", "cause"),
+    [
+        ("exit 1", 60, "exited with 1"),
+        ("no-such-hook", 60, "exited with 127"),
+        ("echo '{\"a\":'", 60, "invalid JSON"),
+        ("sleep 60", 0.1, "timed out"),
+    ],
+)
+def test_a_hook_that_fails_closed_denies_and_says_why(tmp_path, command, seconds, cause):
+    status, answer = adapter(
+        tmp_path, "pre_tool_use.terminal_ok", f"--fail-closed={seconds}", command
+    )
+    assert status == 2
+    assert cause in answer["reason"]
+
+
+def test_a_broken_stop_hook_that_fails_closed_does_not_loop(tmp_path):
+    assert [adapter(tmp_path, "stop", "--fail-closed=60", "exit 1")[0] for _ in range(2)] == [2, 1]

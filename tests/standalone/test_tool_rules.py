@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.standalone.tool_rules import candidates, commands, matches, path_matches
+from handrail.standalone.tool_rules import candidates, commands, forbids, matches, path_matches
+from tests.support.files import write
 
 
 def caught(rule, line):
@@ -52,3 +53,80 @@ def test_brackets_in_a_path_are_a_class_or_a_folder():
     assert path_matches("key[0-9].pem", "/p/a/key1.pem", "/p")
     assert path_matches("app/[id]/**", "/p/app/[id]/a.ts", "/p")
     assert not path_matches("key[!0-9].pem", "/p/key1.pem", "/p")
+
+
+@pytest.fixture
+def denied(tmp_path):
+    names = ("app/secrets/key", ".env", "config/prod.json", "package-lock.json")
+    write(tmp_path, {**dict.fromkeys(names, "TOKEN=made-up"), "src/a.py": "TODO"})
+    rules = (
+        "Read(secrets/**)",
+        "Read(./.env)",
+        "Read(/config/prod.json)",
+        "Edit(package-lock.json)",
+    )
+
+    def judge(tool, **given):
+        call = {"tool_name": tool, "tool_input": given, "cwd": str(tmp_path)}
+        return any(forbids(rule, call, [""]) for rule in rules)
+
+    return judge
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cat app/secrets/key",
+        "sudo -u me /bin/head -n 5 'app/secrets/key' | wc",
+        "cat app/sec*/*",
+        "cd config && cat prod.json",
+        "cat prod.json",  # after an earlier `cd config`
+        "cd app/secrets",
+        "wc -l<.env",
+        'echo "$(cat .env)"',
+        "bash -lc 'tail .env'",
+        "grep -A 3 KEY .env",
+        "grep -f .env src/a.py",
+        "grep -rn token .",
+        "rg 'TOK|x' app",
+        "cp .env /tmp/copy",
+        "source ./.env",
+        "echo x>>package-lock.json",
+        "echo x 2> package-lock.json",
+        "echo x &> package-lock.json",
+        "echo x >| package-lock.json",
+        "echo x | tee -a package-lock.json",
+        "sed -i s/a/b/ package-lock.json",
+        "cp other/package-lock.json .",
+    ],
+)
+def test_a_rule_on_files_binds_plain_shell_commands(denied, line):
+    assert denied("Bash", command=line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cat src/a.py package-lock.json 2>&1",
+        "cat .env.example",
+        "echo .env >> .gitignore",
+        "echo 'a > package-lock.json'",
+        "git commit -m 'cat .env'",
+        "grep .env src/a.py",
+        "grep -rn TODO .",
+        "sed -n 1p package-lock.json",
+        "cd app",
+    ],
+)
+def test_a_rule_on_files_leaves_other_commands_alone(denied, line):
+    assert not denied("Bash", command=line)
+
+
+def test_a_rule_on_files_binds_the_searches_that_would_find_them(denied):
+    assert denied("Grep", pattern="x", path="app/secrets")
+    assert denied("Grep", pattern="TOK.N", path="")
+    assert denied("Glob", pattern="**/*", path="app")
+    assert denied("Glob", pattern="secrets/*.pem", path="")
+    assert not denied("Grep", pattern="TODO", path="")
+    assert not denied("Grep", pattern="TOKEN", path="", glob="*.py")
+    assert not denied("Glob", pattern="**/*.py", path="")

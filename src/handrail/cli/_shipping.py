@@ -10,6 +10,7 @@ from handrail.ship.report import Outcome
 from handrail.text import count, one_line
 
 _MANY_FILES = 1000
+_LONG_DIFF = 300  # lines
 _DIALECTS = click.Choice(["claude", "cursor"])
 
 target_option = level_option(
@@ -26,6 +27,12 @@ include_option = click.option(
     multiple=True,
     metavar="PATH",
     help="Copy these files even though git ignores them.",
+)
+skip_option = click.option(
+    "--skip",
+    multiple=True,
+    metavar="NAME",
+    help="Leave out what has this name, path or kind, such as `hooks`.",
 )
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask before installing code.")
 
@@ -45,9 +52,15 @@ def confirm_install(listing: str, *, yes: bool) -> None:
 
 
 def apply_and_report(
-    outcome: Outcome, lines: list[str], output_format: str, dry_run: bool, **extra: object
+    outcome: Outcome,
+    lines: list[str],
+    output_format: str,
+    dry_run: bool,
+    *,
+    whole_diff: bool = True,
+    **extra: object,
 ) -> None:
-    """Apply the plan, or show its diff, then print `lines`. `extra` is added to the JSON."""
+    """Apply the plan and print `lines`, or print them and its diff. `extra` joins the JSON."""
     files = len(outcome.plan.changes)
     if not dry_run:
         if files > _MANY_FILES:
@@ -56,8 +69,13 @@ def apply_and_report(
     if output_format == "json":
         preview = {"diff": diff(outcome.plan)} if dry_run else {}
         return echo_json(outcome.as_json() | extra | preview)
-    if dry_run:
-        click.echo(diff(outcome.plan), nl=False)
     done = f"{'Would change' if dry_run else 'Changed'} {count(files, 'file')}."
-    for line in (*lines, done if files else "Nothing to change.", *outcome.notes):
+    done = done if files else "Nothing to change."
+    summary = (*lines[-1:], done, *outcome.notes, *lines[:-1])  # the last line holds the totals
+    for line in summary if dry_run and outcome.items else (*lines, done, *outcome.notes):
         click.echo(one_line(line))
+    change = diff(outcome.plan) if dry_run else ""
+    if whole_diff or change.count("\n") <= _LONG_DIFF:
+        click.echo(change, nl=False)
+    else:
+        click.echo(f"--diff shows all {count(len(change.splitlines()), 'line')} of the change.")

@@ -16,7 +16,9 @@ _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @directory_argument
 @click.option("--out", type=_FOLDER, metavar="DIR", required=True, help="The plugin's folder.")
 @click.option("--name", help="The plugin's name.  [default: that of the source]")
-@click.option("--version", help="Its version.  [default: 1.0.0]")
+@click.option(
+    "--version", help="Its version.  [default: that of the source or the last pack, or 1.0.0]"
+)
 @click.option("--description", help="One line about it.")
 @click.option("--marketplace", type=_FOLDER, metavar="DIR", help="List it in this marketplace.")
 @dialect_option

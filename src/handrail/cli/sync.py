@@ -4,6 +4,7 @@ import click
 
 from handrail.cli import _shipping
 from handrail.cli._options import dry_run_option, echo_stderr, format_option
+from handrail.errors import HandrailError
 from handrail.ship.packages import Packages
 from handrail.ship.parts import Target
 from handrail.ship.sources import Fetcher
@@ -20,7 +21,7 @@ def command(check: bool, target: Target, force: bool, dry_run: bool, output_form
     """Make the installed packages match the lock file.
 
     Missing files come back from the locked commits. Your edits stay, unless you pass --force.
-    Exits with 1 if anything still differs.
+    Exits with 1 if anything still differs, and with 2 if --check finds no lock file.
 
     \b
     Example:
@@ -28,6 +29,8 @@ def command(check: bool, target: Target, force: bool, dry_run: bool, output_form
     """
     packages = Packages(target, force=force)
     names = packages.names(())
+    if check and not (path := target.path(packages.lock.name)).exists():
+        raise HandrailError(f"there is no lock file to check against: {path}")
     if not check:
         with Fetcher(echo_stderr) as fetcher:
             for name in names:

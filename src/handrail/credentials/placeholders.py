@@ -13,15 +13,20 @@ _VARIABLE = "\0"  # stands for each reference
 _PATH = re.compile(
     r"(~|\0|\.\.?|/[a-z_]+|/Users)(/[\0\w.@-]+)+/?|[\w./-]+\.(json|ya?ml|pem|key|txt)"
 )
+_WORDS = "my|the|a|some|new|test|fake|sample|db|user|admin|root|api|access|auth|super|secure|strong"
+_NOUNS = "pass(word|wd)?|pwd?|secret|token|key|value|postgres|foo|bar|abc"
+_MARKS = "example|placeholder|change-?me"
 _CERTAIN = re.compile(
-    r"(^|[\s_-])<[^<>]+>$|\.\.\.|…|x{6}|^[x*]{3,}$|example|your[-_ ]|placeholder|changeme",
+    r"(^|[\s_-])<[^<>]+>$|\.\.\.|…|x{6}|^[x*]{3,}$|(?-i:EXAMPLE(KEY)?$)"  # the last as AWS does
+    # A mark counts only among other plain words: `Example2024!` is a password.
+    r"|^([a-z]+[-_ ])*your[-_ ][a-z_ -]+$"
+    rf"|^(?=.*({_MARKS}))(({_WORDS}|{_NOUNS}|{_MARKS}|sk|ghp|xoxb|here|com)[-_. ]?){{1,8}}$",
     re.IGNORECASE,
 )
-_WORDS = "my|the|a|some|new|test|fake|sample|db|user|admin|root|api|access|auth|super|secure|strong"
 _LIKELY = re.compile(
     r"(^|\s)\$[a-z_]+\b|[{}<>]|\*\*|^[/~.]|://|(?-i:^[A-Z_]+$|^[a-z\d_-]*(?:tok|token|key)$)"
     r"|(.)\2{5}|your|change.?(me|this)|replace|dummy|redacted|[-_]here|xxx"
-    rf"|^(({_WORDS}|pass(word|wd)?|pwd?|secret|token|key|value|postgres|foo|bar|abc)[-_]?)+(123)?$",
+    rf"|^(({_WORDS}|{_NOUNS}|{_MARKS})[-_]?)+(123)?$|(?-i:^[a-z_.@:/-]*({_MARKS})[a-z_.@:/-]*$)",
     re.IGNORECASE,
 )
 

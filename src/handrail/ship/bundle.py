@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
@@ -57,6 +57,10 @@ class Agent:
     stem: str  # of its file
     hooks: list[Hook]
 
+    @property
+    def path(self) -> str:
+        return f"agents/{self.stem}.md"
+
 
 @dataclass(frozen=True, slots=True)
 class Server:
@@ -93,6 +97,11 @@ class Item:
         if change not in self.changes:
             self.changes.append(change)
 
+    def note_unread(self, keys: Iterable[object], verb: str = "does without") -> None:
+        """Name the keys that a reader left over, so that none is lost without a word."""
+        if names := [f"`{key}`" for key in keys]:
+            self.note(f"{verb} {', '.join(names)}")
+
     def skip(self, reason: str, *, failed: bool = False) -> None:
         self.content, self.reason, self.failed = None, reason, failed
         self.changes, self.outputs = [], []
@@ -105,10 +114,12 @@ class Bundle:
     in_place: bool = False  # the result stays in `folder`, beside the originals
     for_plugin: bool = False  # the result will be a plugin
     is_plugin: bool = False  # the source is one
+    is_organisation: bool = False  # the source is an organisation's `.agents` or `.openhands`
     manifest: Json = field(default_factory=dict)
     items: list[Item] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)  # skill or agent name -> its source
     scripts: dict[str, File] = field(default_factory=dict)  # files that hooks and servers run
+    unchosen: set[str] = field(default_factory=set)  # the sources that --only or --skip left out
     imports_agents_md: set[str] = field(default_factory=set)  # folders where CLAUDE.md imports it
 
     @contextmanager
@@ -158,7 +169,7 @@ class Bundle:
 
     def failures(self, *kinds: str) -> list[str]:
         found = (item for item in self.items if item.failed and (not kinds or item.kind in kinds))
-        pairs = ((item.source, item.reason) for item in found)
+        pairs = ((item.source, item.reason or item.changes[-1]) for item in found)
         return [reason if source in reason else f"{source}: {reason}" for source, reason in pairs]
 
     def report_unread_files(self) -> None:

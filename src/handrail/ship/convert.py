@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail import places
+from handrail.config import values
 from handrail.config.loader import load_hooks_file, load_project
 from handrail.config.runtimes import SDK
 from handrail.config.values import McpServer
@@ -19,10 +20,12 @@ from handrail.ship.bundle import Agent, Bundle, Files, Hook, Instructions, Item,
 from handrail.ship.folder import Folder
 from handrail.ship.hook_commands import PROJECT_ADAPTERS, SUPPORT_DIR, InstallLocation
 from handrail.ship.parts import HOOKS, Part, Parts, Target, Tree
+from handrail.ship.ported import skip_ported
 from handrail.ship.private import PrivateFiles
 from handrail.ship.reading.discovery import read_in_place
 from handrail.ship.reading.servers import read_toml_servers
 from handrail.ship.reading.skills import read_skills
+from handrail.ship.references import with_moved_skills
 from handrail.ship.report import Outcome
 from handrail.ship.writing import FlatLayout
 
@@ -48,11 +51,14 @@ def convert(
     layout = FlatLayout(bundle, dialect, _IN_PLACE, writing.in_servers_plugin)
     earlier = set(lock.hashes(dialect))
     _drop_duplicate_instructions(layout, tree)
-    _add_project_hooks_to_agents(bundle, tree, replaced=earlier if bundle.contents(Hook) else set())
+    existing = _existing_hooks(tree, replaced=earlier if bundle.contents(Hook) else set())
+    ported = skip_ported(bundle, existing)
+    _add_project_hooks_to_agents(bundle, existing)
     _skip_linked_originals(layout, tree)
 
     blocked = set() if force else _skip_conflicts(layout, tree, lock)
-    orphans = _orphans(layout, tree, earlier) - blocked
+    replaced = {part for part in earlier if ported and part.kind == "hook"}
+    orphans = _orphans(layout, tree, earlier) - blocked - replaced
     outcome, trial = _plan(layout, blocked | orphans, force=force, for_cli=for_cli)
     if verify.reject_broken(bundle, trial):
         outcome, trial = _plan(layout, blocked | orphans, force=force, for_cli=for_cli)
@@ -76,6 +82,7 @@ def _finish_conversion(bundle: Bundle, outcome: Outcome, *, for_cli: bool) -> Ou
         outcome.notes += report.hidden_hooks_note(bundle.folder.root)
     outcome.notes += report.cli_notes(bundle)
     outcome.note_undecodable_bytes()
+    outcome.note_ignored_files()
     return outcome
 
 
@@ -95,19 +102,31 @@ def _drop_duplicate_instructions(layout: FlatLayout, tree: Tree) -> None:
             item.content, item.changes = None, [f"{block.path} already has its text"]
 
 
-def _add_project_hooks_to_agents(bundle: Bundle, tree: Tree, replaced: set[Part]) -> None:
-    """Copy the project's own PreToolUse hooks into each new agent, which would not inherit them."""
-    if not (bundle.contents(Agent) and tree.text(HOOKS)):
-        return
-    Folder(tree.target.root).text(HOOKS)  # raises rather than copy a command with undecodable bytes
+def _existing_hooks(tree: Tree, replaced: set[Part]) -> list[values.Hook]:
+    """Return the project's own command hooks: neither Handrail's, a package's nor `replaced`."""
+    if not tree.text(HOOKS):
+        return []
     old_hooks = (tree.get(part) for part in replaced if part.kind == "hook")
     converted = b"".join(file.data for file in old_hooks if file)
+    return [
+        hook
+        for hook in load_hooks_file(tree.target.path(HOOKS), SDK).hooks
+        if hook.command and "handrail-hook" not in hook.command and SUPPORT_DIR not in hook.command
+        if json.dumps(hook.command, ensure_ascii=False).encode(errors="replace") not in converted
+    ]
+
+
+def _add_project_hooks_to_agents(bundle: Bundle, existing: list[values.Hook]) -> None:
+    """Copy the project's own PreToolUse hooks into each new agent, which would not inherit them."""
+    if not (bundle.contents(Agent) and bundle.folder.has(HOOKS)):
+        return
+    Folder(bundle.folder.root).text(
+        HOOKS
+    )  # raises rather than copy a command with undecodable bytes
     guards = [
         Hook(hook.event, hook.matcher, hook.command, {"timeout": hook.timeout})
-        for hook in load_hooks_file(tree.target.path(HOOKS), SDK).hooks
-        if hook.event == "PreToolUse" and hook.command and not hook.background
-        if "handrail-hook" not in hook.command and SUPPORT_DIR not in hook.command
-        if json.dumps(hook.command, ensure_ascii=False).encode() not in converted
+        for hook in existing
+        if hook.event == "PreToolUse" and not hook.background
     ]
     if guards and (reason := bundle.folder.leaves_out(HOOKS)):
         for item, _ in bundle.contents(Agent):
@@ -231,7 +250,7 @@ def _update_moved_paths(tree: Tree, bundle: Bundle, moved: Iterable[str]) -> Non
             text = tree.text(name)
         except HandrailError:  # not text, or not in the project
             continue
-        if (updated := writing.with_moved_skills(bundle, text, ".agents")) != text:
+        if (updated := with_moved_skills(bundle, text, ".agents")) != text:
             tree.plan.write_text(name, updated)
 
 

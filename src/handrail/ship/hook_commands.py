@@ -18,9 +18,14 @@ _OLD_ADAPTERS = {
     "26e24557912824b8e098a98a89f8eaafd20b1c1425a08a3f0221622fe9c34828": TOOL_RULES,
     "c04ea8d7c77955b1a234d57e5c47500014730ecc4c5f42143ac358bbf2e24a5e": CLAUDE_HOOK,
     "64a5727e067bf62b009ea5d5886acaa10eb46a8f38f28575dcac311642141b83": CURSOR_HOOK,
+    "c833dfa30914445eda1a884cc06057d445b5e0fac16924015530eb5f0c8e7028": CLAUDE_HOOK,
+    "730ea3b3b0ad8fafa5229b58196a73a071ebf53988cd14f9b68dcb7db371d10c": CURSOR_HOOK,
+    "25c79f11d18710901f657d44a5114b3da14009fde14b9073fe6d342164e5956d": TOOL_RULES,
 }
 PROJECT_ADAPTERS = ".openhands/hooks"
 SUPPORT_DIR = ".agents/support"
+FAIL_CLOSED = "--fail-closed"
+_OR_DENY = " || exit 2"  # for when the adapter itself cannot run
 
 # OpenHands tells a plugin's hook nothing of where the plugin is, so the hook looks in each place
 # that OpenHands loads plugins from. Handrail's own runtime, or the user, may set PLUGIN_ROOT.
@@ -80,10 +85,16 @@ def hook_group(hook: Hook, location: InstallLocation, *, from_plugin: bool) -> J
         if script == CLAUDE_HOOK and from_plugin:
             program += ' --plugin-root "$PLUGIN_ROOT"'
         line = " ".join([program, *map(shlex.quote, arguments), line])
+    if hook.event != "Stop" and fails_closed(hook):
+        line = line.strip() + _OR_DENY
     if "PLUGIN_ROOT" in line:
         line = location.prelude(hook.event) + line
     entry = {"type": "command", "command": line.strip()} if line else {}
     return {"matcher": hook.matcher, "hooks": [entry | hook.settings]}
+
+
+def fails_closed(hook: Hook) -> bool:
+    return any(FAIL_CLOSED in words for words in hook.adapters[:1])
 
 
 def without_prelude(command: str) -> str:
@@ -96,7 +107,7 @@ def unwrap_adapters(hook: Hook) -> None:
     if not hook.command.startswith(f"python3 {PROJECT_ADAPTERS}/{CLAUDE_HOOK} "):
         return
     try:
-        words = shlex.split(hook.command)
+        words = shlex.split(hook.command.removesuffix(_OR_DENY))
     except ValueError:
         return
     adapters = (CLAUDE_HOOK, CURSOR_HOOK, TOOL_RULES)

@@ -1,7 +1,8 @@
 """The lock file, which records what each package installed, so that changes spare user edits."""
 
 import os
-from collections.abc import Collection
+import shlex
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Literal
@@ -16,6 +17,7 @@ from handrail.ship.parts import Part, Parts, Target, Tree, events, fingerprint, 
 from handrail.ship.sources import Source
 
 VERSION = 1
+REVISION = 2  # of the conversion. Raise it when the same source gives other files than before.
 INSTALLED = ".handrail/lock.json"
 CONVERTED = ".handrail/converted.json"
 PACKED = ".handrail/packed.json"
@@ -32,12 +34,16 @@ class Recipe:
     flat: bool = False
     mcp: bool = False
     include: tuple[str, ...] = ()  # the git-ignored files to take from a local folder
+    only: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Package:
     recipe: Recipe | None  # None for `convert` and `pack`, whose source is the project itself
     hashes: dict[Part, str]
+    version: str = ""  # in its manifest
+    revision: int = 1
 
 
 @dataclass(slots=True)
@@ -65,8 +71,14 @@ def read(tree: Tree, name: str) -> Lock:
         raise HandrailError(f"{name} is not of version {VERSION}, the one that this Handrail reads")
     try:
         packages = {key: _from_json(each, tree.target) for key, each in data["packages"].items()}
+        for key, build in data.get("builds", {}).items():
+            packages[key] = replace(
+                packages[key],
+                version=str(build.get("version", "")),
+                revision=int(build["revision"]),
+            )
         return Lock(name, packages, {k: str(v) for k, v in data.get("found_empty", {}).items()})
-    except (KeyError, TypeError, AttributeError) as error:
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise HandrailError(f"{name} is damaged ({error}); restore it from git") from None
 
 
@@ -77,6 +89,14 @@ def write(tree: Tree, lock: Lock) -> None:
         return
     packages = {name: _to_json(each, tree.target) for name, each in sorted(lock.packages.items())}
     data: Json = {"version": VERSION, "packages": packages}
+    # Beside the packages, where releases that do not know these fields pass over them.
+    builds = {
+        name: _without_empty({"version": each.version, "revision": each.revision})
+        for name, each in sorted(lock.packages.items())
+        if each.revision > 1
+    }
+    if builds:
+        data["builds"] = builds
     if lock.found_empty:
         data["found_empty"] = dict(sorted(lock.found_empty.items()))
     tree.plan.write(path, json_file(data).data)
@@ -85,7 +105,7 @@ def write(tree: Tree, lock: Lock) -> None:
 def _to_json(package: Package, target: Target) -> Json:
     data: Json = {}
     if recipe := package.recipe:
-        source = recipe.source.public()
+        source = replace(recipe.source.public(), unread=())
         if os.path.isabs(source.location) and not target.user:  # so that the project can move
             source = replace(source, location=os.path.relpath(source.location, target.root))
         data = _without_empty({**asdict(recipe), "source": _without_empty(asdict(source))})
@@ -111,8 +131,8 @@ def _from_json(data: Json, target: Target) -> Package:
     source = Source(**{**fields["source"], "skills": tuple(fields["source"].get("skills", ()))})
     if not (source.git and ":" in source.location):
         source = replace(source, location=os.path.normpath(target.root / source.location))
-    fields |= {"source": source, "include": tuple(map(str, fields.get("include", ())))}
-    return Package(Recipe(**fields), hashes)
+    fields |= {key: tuple(map(str, fields.get(key, ()))) for key in ("include", "only", "skip")}
+    return Package(Recipe(**fields | {"source": source}), hashes)
 
 
 def conflicts(tree: Tree, lock: Lock, name: str, wanted: Parts) -> dict[Part, str]:
@@ -134,9 +154,11 @@ def conflicts(tree: Tree, lock: Lock, name: str, wanted: Parts) -> dict[Part, st
     return found
 
 
-def raise_on_conflicts(found: dict[Part, str]) -> None:
+def raise_on_conflicts(found: dict[Part, str], skippable: Sequence[str] = ()) -> None:
     causes = [f"{part} {why}" for part, why in sorted(found.items())]
-    raise_if_any("nothing was written, and --force would overwrite these", causes)
+    options = " ".join(f"--skip {shlex.quote(name)}" for name in skippable)
+    remedy = f"; `{options}` installs the rest" if options else ""
+    raise_if_any(f"nothing was written{remedy}, and --force would overwrite these", causes)
 
 
 def plan_package(

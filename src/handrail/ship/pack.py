@@ -1,9 +1,11 @@
 """`handrail pack`: turn a project's configuration into one plugin."""
 
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.skills.schema import MAX_DESCRIPTION
 from handrail.edits import File, Plan, read_json, write_json
 from handrail.errors import HandrailError
@@ -13,15 +15,20 @@ from handrail.ship.bundle import Bundle, Files, Json, Server, package_name, rais
 from handrail.ship.folder import Folder
 from handrail.ship.hook_commands import InstallLocation
 from handrail.ship.markdown import MarkdownFile
+from handrail.ship.marketplaces import INDEXES
 from handrail.ship.parts import Part, Target, Tree, text_file
 from handrail.ship.private import PrivateFiles
 from handrail.ship.reading.discovery import read_source
 from handrail.ship.report import Outcome, inventory, undecodable_notes
 from handrail.ship.scripts import bundle_scripts
 from handrail.ship.secrets import command_holds_secret, find_secrets, holds_secret
-from handrail.ship.sources import INDEXES, Fetched, Source
+from handrail.ship.sources import Fetched, Source
 from handrail.ship.writing import plugin_files
 
+_INVENTORY = re.compile(
+    r"(?:[\d,]+ (?:skill|rule|microagent|command|agent|hook|MCP server|instruction file"
+    r"|list of deny rules)s?(?:, |$))+"
+)
 _PLUGIN_ROOT_NOTE = (
     "OpenHands does not tell a plugin's hooks where the plugin is, so these look for it in the "
     "project's and the user's plugin folders and in OpenHands' plugin cache. If you load it from "
@@ -52,10 +59,15 @@ def pack(
     bundle_scripts(bundle)
     _convert_skills_to_commands(bundle)
     _check_skill_specification(bundle)
-    name = package_name(metadata.get("name"), bundle.manifest.get("name"), root.name)
+    earlier = _earlier_manifest(plan)
+    name = package_name(
+        metadata.get("name"), bundle.manifest.get("name"), earlier.get("name"), root.name
+    )
     defaults = {"name": name, "version": "1.0.0", "description": inventory(bundle.items)}
-    from_source = {key: bundle.manifest.get(key, value) for key, value in defaults.items()}
-    metadata = from_source | metadata | {"name": name}
+    kept = {
+        key: bundle.manifest.get(key, earlier.get(key, value)) for key, value in defaults.items()
+    }
+    metadata = (kept if bundle.manifest else kept | earlier) | metadata | {"name": name}
 
     location = InstallLocation(plugin=name)
     files = plugin_files(bundle, location, metadata)
@@ -76,6 +88,16 @@ def pack(
     outcome = Outcome(plan, bundle.items, [*notes, *undecodable_notes(bundle)])
     outcome.note_undecodable_bytes()
     return outcome
+
+
+def _earlier_manifest(plan: Plan) -> Json:
+    """Return the manifest of an earlier pack, without a description that only counted its parts."""
+    manifest = read_json(plan, MANIFESTS[0]) if plan.read(locks.PACKED) else None
+    if not isinstance(manifest, dict):
+        return {}
+    if _INVENTORY.fullmatch(str(manifest.get("description"))):
+        del manifest["description"]
+    return manifest
 
 
 def _convert_skills_to_commands(bundle: Bundle) -> None:
@@ -131,7 +153,7 @@ def _readme(bundle: Bundle, metadata: Json, notes: list[str]) -> File:
             rows.append(f"- {item.kind} {label}".rstrip() + f": `{item.outputs[0]}`")
     paragraphs = [
         f"# {metadata['name']}",
-        metadata["description"],
+        str(metadata["description"]),
         "\n".join(rows),
         "## Install",
         "```sh\nhandrail add PATH-OR-GIT-URL\n```",

@@ -9,7 +9,7 @@ from handrail.edits import File
 from handrail.errors import HandrailError
 from handrail.hooks.trust import format_executables
 from handrail.ship import lock as locks
-from handrail.ship import report, verify, writing
+from handrail.ship import report, selection, verify, writing
 from handrail.ship.bundle import Bundle, Files, Hook, Server, package_name, raise_if_any
 from handrail.ship.folder import Undecodable
 from handrail.ship.hook_commands import SUPPORT_DIR, InstallLocation, is_adapter_upgrade
@@ -19,7 +19,7 @@ from handrail.ship.private import PrivateFiles
 from handrail.ship.reading.discovery import read_source
 from handrail.ship.report import Outcome
 from handrail.ship.scripts import bundle_scripts
-from handrail.ship.sources import Fetcher
+from handrail.ship.sources import Fetcher, Source
 from handrail.ship.verify import TrialLoad
 from handrail.text import count
 
@@ -31,6 +31,10 @@ class BuiltPackage:
     bundle: Bundle
     parts: Parts
     trial: TrialLoad
+
+    @property
+    def version(self) -> str:
+        return str(self.bundle.manifest.get("version") or "")
 
     def left_out_notes(self) -> Iterator[str]:
         for name, reason in sorted(self.bundle.folder.left_out.items()):
@@ -68,7 +72,7 @@ class Packages:
         self.installed: list[BuiltPackage] = []  # those that the plan changes
 
     def add(self, recipe: Recipe, name: str | None, fetcher: Fetcher) -> BuiltPackage:
-        built = _build(recipe, name, self.target, fetcher)
+        built = build(recipe, name, fetcher, user=self.target.user)
         if built.name in self.lock.packages and not self.force:
             old, new = self._require_recipe(built.name).source, recipe.source.public()
             if (old.location, old.path) != (new.location, new.path):
@@ -81,11 +85,16 @@ class Packages:
         self.outcome.notes += built.notes(self.target)
         return built
 
-    def update(self, name: str, ref: str | None, fetcher: Fetcher) -> None:
+    def update(
+        self, name: str, ref: str | None, fetcher: Fetcher, skip: Sequence[str] = ()
+    ) -> BuiltPackage:
         old = self._require_recipe(name)
         source = replace(old.source, ref=ref, git=True) if ref else old.source
+        recipe = replace(
+            old, source=source, commit="", skip=tuple(dict.fromkeys([*old.skip, *skip]))
+        )
         try:
-            built = _build(replace(old, source=source, commit=""), name, self.target, fetcher)
+            built = build(recipe, name, fetcher, user=self.target.user)
             built.bundle.require_decodable()
         except Undecodable as error:
             raise HandrailError(f"cannot update {name}, so nothing was written: {error}") from None
@@ -94,6 +103,7 @@ class Packages:
         self.outcome.notes += built.left_out_notes()
         if built.recipe.commit != old.commit:
             self.outcome.notes.append(f"{name}: {old.commit[:12]} -> {built.recipe.commit[:12]}")
+        return built
 
     def sync(self, name: str, fetcher: Fetcher) -> None:
         """Restore missing files from the locked commit. With `force`, undo edits as well."""
@@ -107,6 +117,18 @@ class Packages:
         built = self._rebuild(name, wanted, fetcher)
         copied = list(report.undecodable_notes(built.bundle))
         self.outcome.notes += copied
+        is_as_locked = all(is_locked(built.parts.get(part), hashes[part]) for part in wanted)
+        if (
+            not is_as_locked
+            and built.recipe.commit
+            and self.lock.packages[name].revision < locks.REVISION
+        ):
+            self._install(built)  # the commit vouches for the source, so it is we who changed
+            self.outcome.notes.append(
+                f"{name} was installed by an earlier Handrail, and is converted anew from its "
+                "locked commit. Commit the lock file."
+            )
+            return
         for part in wanted:
             file = built.parts.get(part)
             if file and is_adapter_upgrade(hashes[part], file):
@@ -160,20 +182,31 @@ class Packages:
         recipe, hashes = self._require_recipe(name), self.lock.hashes(name)
         fetcher.fetch(recipe.source, recipe.commit)  # a failure here is not worth a second try
         with suppress(HandrailError):  # it may fail on a file that is now left out
-            old = _build(recipe, name, self.target, fetcher, everything=True)
-            if all(_is_locked(old.parts.get(part), hashes[part]) for part in wanted):
+            old = build(recipe, name, fetcher, user=self.target.user, everything=True)
+            if all(is_locked(old.parts.get(part), hashes[part]) for part in wanted):
                 causes = dict.fromkeys(old.bundle.folder.fallback_causes)
                 self.outcome.notes += (f"{one}. Read as Windows-1252, as locked." for one in causes)
                 return old
-        return _build(recipe, name, self.target, fetcher)
+        return build(recipe, name, fetcher, user=self.target.user)
 
     def _install(self, built: BuiltPackage) -> None:
         self.outcome.notes += report.undecodable_notes(built.bundle)
         if not self.force:
-            locks.raise_on_conflicts(locks.conflicts(self.tree, self.lock, built.name, built.parts))
+            found = locks.conflicts(self.tree, self.lock, built.name, built.parts)
+            top = f".agents/plugins/{built.name}/" if built.bundle.for_plugin else ""
+            locks.raise_on_conflicts(found, selection.names_of(built.bundle, found, top))
+        if built.name in self.lock.packages and not self.force:
+            why = (
+                f"{built.name} could lose hooks, so nothing was written; --skip or --force goes on"
+            )
+            raise_if_any(why, built.bundle.failures("hook", "permissions"))
         before = {part: self.tree.get(part) for part in built.parts}
         kept = locks.plan_package(
             self.tree, self.lock, built.name, built.parts, recipe=built.recipe, force=self.force
+        )
+        package = self.lock.packages[built.name]
+        self.lock.packages[built.name] = replace(
+            package, version=built.version, revision=locks.REVISION
         )
         if any(self.tree.get(part) != file for part, file in before.items()):
             self.installed.append(built)
@@ -198,12 +231,12 @@ class Packages:
         return package.recipe
 
 
-def _is_locked(file: File | None, locked: str) -> bool:
+def is_locked(file: File | None, locked: str) -> bool:
     return file is not None and (fingerprint(file) == locked or is_adapter_upgrade(locked, file))
 
 
-def _build(
-    recipe: Recipe, name: str | None, target: Target, fetcher: Fetcher, *, everything: bool = False
+def build(
+    recipe: Recipe, name: str | None, fetcher: Fetcher, *, user: bool, everything: bool = False
 ) -> BuiltPackage:
     """Fetch, convert and verify a package. What the target holds does not affect the result.
 
@@ -213,39 +246,46 @@ def _build(
     folder = fetched.folder
     if everything:
         folder.fallback_encoding = "cp1252"
-    elif not (recipe.source.git or fetched.file or target.user):  # a working folder, to be shared
+    elif not (recipe.source.git or fetched.file or user):  # a working folder, to be shared
         folder.private = PrivateFiles(folder.root, recipe.include, folder.boundary)
     fetcher.progress(f"Reading {recipe.source}")
     bundle = read_source(fetched, recipe.dialect or None, for_plugin=not recipe.flat)
-    guards = (item for item in bundle.items if item.failed and item.source in folder.left_out)
-    raise_if_any("nothing was installed", [f"{item.source}: {item.reason}" for item in guards])
     first, *others = (item for item in bundle.items if item.content)
     single = first.name if isinstance(first.content, Files) and not others else None
     suggestions = (bundle.manifest.get("name"), recipe.source.entry, single, recipe.source.name)
-    name = package_name(name, *suggestions)
+    name = package_name(
+        name, _organisation_name(recipe.source) if bundle.is_organisation else "", *suggestions
+    )
+    selection.select(bundle, recipe.only, recipe.skip)
+    guards = (item for item in bundle.items if item.failed and item.source in folder.left_out)
+    raise_if_any("nothing was installed", [f"{item.source}: {item.reason}" for item in guards])
     bundle_scripts(bundle)
     fetcher.progress(f"Verifying {count(len(bundle.items), 'input')}")
     top = f".agents/plugins/{name}/" if bundle.for_plugin else ""
-    parts, trial = _lay_out(bundle, name, recipe, target)
+    parts, trial = _lay_out(bundle, name, recipe, user)
     if verify.reject_broken(bundle, trial, top):
-        parts, trial = _lay_out(bundle, name, recipe, target)
+        parts, trial = _lay_out(bundle, name, recipe, user)
     bundle.require_content(str(recipe.source))
     if top and not trial.sdk.plugins:
         raise_if_any(f"OpenHands would refuse {recipe.source}", [*trial.errors(trial.sdk).values()])
     return BuiltPackage(name, replace(recipe, commit=fetched.commit), bundle, parts, trial)
 
 
-def _lay_out(bundle: Bundle, name: str, recipe: Recipe, target: Target) -> tuple[Parts, TrialLoad]:
-    start = "~/" if target.user else ""
+def _organisation_name(source: Source) -> str:
+    """Return `acme-agents` for `acme/.agents`, since every organisation's has the same name."""
+    owner = re.split("[/:]", f"/{source.location}/{source.path}".rstrip("/"))[-2]
+    return f"{owner}-{source.name}"
+
+
+def _lay_out(bundle: Bundle, name: str, recipe: Recipe, user: bool) -> tuple[Parts, TrialLoad]:
+    start = "~/" if user else ""
     if bundle.for_plugin:
         top = f".agents/plugins/{name}"
         files = writing.plugin_files(bundle, InstallLocation(start + top, plugin=name))
         parts = {Part(f"{top}/{path}"): file for path, file in files.items()}
     else:
         location = InstallLocation(f"{start}{SUPPORT_DIR}/{name}")
-        servers = (
-            writing.in_user_file if target.user else writing.in_config_toml(bundle, name, location)
-        )
+        servers = writing.in_user_file if user else writing.in_config_toml(bundle, name, location)
         servers = servers if recipe.mcp else writing.nowhere
-        parts = writing.FlatLayout(bundle, name, location, servers, user=target.user).parts()
+        parts = writing.FlatLayout(bundle, name, location, servers, user=user).parts()
     return parts, verify.load_parts(parts)

@@ -3,17 +3,20 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from handrail import places
 from handrail.edits import Plan
 from handrail.encoding import decode
+from handrail.git import GitError, git
 from handrail.ship.bundle import Bundle, Files, Hook, Item, Json, Status
 from handrail.ship.parts import HOOKS, USER_SERVERS, Target
 from handrail.text import count, one_line
 
 STATUSES: tuple[Status, ...] = ("converted", "changed", "not converted")
+_MAX_ARGUMENTS = 500
 
 
 @dataclass(slots=True)
@@ -38,6 +41,23 @@ class Outcome:
                 note = f"{where}: {edited.describe_bad_byte(edited.bad_line)}, and was kept."
                 if note not in self.notes:
                     self.notes.append(note)
+
+    def note_ignored_files(self) -> None:
+        """Add a note if git ignores what the plan writes, which would then reach nobody else."""
+        root = self.plan.root
+        paths = (change.path for change in self.plan.changes if change.after)
+        names = [str(path.relative_to(root)) for path in paths if path.is_relative_to(root)]
+        ignored = []
+        for start in range(0, len(names), _MAX_ARGUMENTS):
+            with suppress(GitError):  # none is ignored, or this is no repository
+                batch = names[start : start + _MAX_ARGUMENTS]
+                ignored += git(root, "check-ignore", "--", *batch).splitlines()
+        if ignored:
+            more = f" and {count(len(ignored) - 3, 'other file')}" if ignored[3:] else ""
+            self.notes.append(
+                f"Git ignores {', '.join(ignored[:3])}{more}, so a clone will be without. "
+                "`git check-ignore -v FILE` names the rule."
+            )
 
     def as_json(self) -> Json:
         totals = Counter(item.status for item in self.items)

@@ -11,11 +11,11 @@ from handrail.errors import HandrailError
 from handrail.shell.limits import TooComplex
 from handrail.shell.parser import Script
 from handrail.shell.programs import PROJECT_RUNNERS, SCRIPT_SUFFIXES, WRAPPERS, interpreter_language
-from handrail.ship.bundle import Bundle, Hook, Server
-from handrail.ship.folder import BrokenAtSource
+from handrail.ship.bundle import Bundle, Hook, Item, Server
+from handrail.ship.hook_commands import fails_closed
 
 _PROJECT = r"\$\{?(?:\w+_PROJECT_DIR|PWD)(?::-[^}]*)?\}?/|\$\(git rev-parse --show-toplevel\)/"
-_PLUGIN = r"\$\{?(?:\w+_)?PLUGIN_ROOT\}?/"
+_PLUGIN = r"\$\{?(?:\w+_)?PLUGIN_ROOT(?::-[^}]*)?\}?/"
 _LAUNCH_WORD = re.compile(r"source|\.|run|-\S*|\w+=\S*")  # may come between a launcher and a script
 _WORD_TYPES = ("word", "number", "string", "raw_string", "concatenation")
 _OPAQUE_TYPES = ("variable_assignment", "command_substitution", "expansion", "simple_expansion")
@@ -33,15 +33,26 @@ class _PathWord:
     direct: bool  # with no interpreter before it
 
 
-def require_scripts(bundle: Bundle, command: str) -> None:
-    """Raise if a hook's script is missing: its interpreter would exit with 2, denying all calls."""
-    if re.search(r"\|\||\[ |\btest\b", command):
-        return  # the author has allowed for it
-    for found in _path_words(command):
-        own = found.anchor == "plugin" if bundle.is_plugin else _in_tool_folder(found.path)
-        if found.run and own and not bundle.folder.has(found.path):
-            error = BrokenAtSource if bundle.in_place else HandrailError
-            raise error(f"its script {found.path} does not exist")
+def require_scripts(bundle: Bundle, item: Item, hook: Hook) -> None:
+    """Fail a hook whose script is missing.
+
+    It is left out, as its interpreter would exit with 2 and deny all calls, unless that is what
+    its author asked for, or the script is the project's and may yet be built.
+    """
+    if re.search(r"\|\||\[ |\b(?:test|cd)\s", hook.command):
+        return  # the author has allowed for it, or it is relative to another folder
+    for found in _path_words(hook.command):
+        if not found.run or bundle.folder.has(found.path):
+            continue
+        missing = f"its script {found.path} does not exist"
+        is_own = found.anchor == "plugin" if bundle.is_plugin else _in_tool_folder(found.path)
+        if is_own and not fails_closed(hook):
+            raise HandrailError(missing)
+        if is_own or (bundle.in_place and _is_script(found.path)):
+            item.failed = True
+            item.note(missing)
+        elif _is_script(found.path):
+            item.note(f"it runs {found.path}, so it fails in a project without that")
 
 
 def bundle_scripts(bundle: Bundle) -> None:

@@ -1,30 +1,25 @@
-"""Resolve a SOURCE (a path, git URL or marketplace name) and fetch it, running nothing in it."""
+"""Resolve a SOURCE (a path or a git URL) and fetch it, running nothing in it."""
 
 import os
 import re
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory, mkdtemp
-from typing import Any
 
 from handrail.errors import HandrailError
 from handrail.git import GitError, git
-from handrail.ship.bundle import as_list
 from handrail.ship.folder import Folder, check_size
-from handrail.text import closest
 
 _GITHUB = re.compile(r"github:([\w.-]+/[\w.-]+?)(?:\.git)?(?:/([^@]*))?(?:@(.+))?")
 _GITHUB_PAGE = re.compile(r"https://github\.com/([\w.-]+/[\w.-]+)/(?:tree|blob)/([^/]+)/?(.*)")
 _URL = re.compile(r"(?:https?|ssh|git|file)://.+|\w[\w.-]*@\w[\w.-]*:.+")
 _CREDENTIALS = re.compile(r"(?<=//)[^/]*@")
-DEFAULT_MARKETPLACE = "github:OpenHands/extensions"
-INDEXES = (".plugin/marketplace.json", ".claude-plugin/marketplace.json")
-_NAME = re.compile(r"\w[\w.-]*")
 # The same commit must give the same bytes on every machine, or a lock file could not hold.
 _AS_COMMITTED = "* -text -filter -ident -working-tree-encoding\n"
+_FETCH = ("fetch", "--no-tags", "--no-recurse-submodules")
 _SETTINGS = (
     *("core.symlinks=true", "protocol.ext.allow=never"),
     *("http.lowSpeedLimit=1", "http.lowSpeedTime=60"),
@@ -39,6 +34,7 @@ class Source:
     path: str = ""  # of the package inside the location
     entry: str = ""  # its name in the marketplace where it was found
     skills: tuple[str, ...] = ()  # if a marketplace entry takes only some of the skill folders
+    unread: tuple[str, ...] = ()  # that entry's other keys: reported once, and not locked
 
     def __post_init__(self) -> None:
         if self.ref.startswith(("-", "+")) or re.search(r"[\s:\0]", self.ref):
@@ -68,7 +64,7 @@ class Source:
         return replace(self, path="" if joined == "." else joined)
 
 
-def _parse_remote(text: str) -> Source | None:
+def parse_remote(text: str) -> Source | None:
     """Parse `github:owner/repo[/path][@ref]`, a folder's page on GitHub, or `URL[#ref]`."""
     text, _, ref = text.partition("#")
     if found := _GITHUB.fullmatch(text):
@@ -79,7 +75,7 @@ def _parse_remote(text: str) -> Source | None:
 
 
 def parse(text: str, ref: str | None = None) -> Source:
-    source = _parse_remote(text)
+    source = parse_remote(text)
     if source is None:
         path = Path(os.path.expanduser(text)).resolve()
         if not path.exists():
@@ -109,18 +105,41 @@ class Fetcher(AbstractContextManager["Fetcher"]):
         self.progress = progress
         self._scratch = TemporaryDirectory(prefix="handrail-")
         self._checkouts: dict[tuple[str, str], tuple[Path, str]] = {}
+        self._mirrors: dict[str, str] = {}
 
     def __exit__(self, *_: object) -> None:
         self._scratch.cleanup()
+
+    def mirror(self, sources: Sequence[Source]) -> dict[str, str]:
+        """Fetch, in one go, the tips of one repository that `sources` may want. Return its tags.
+
+        Later calls of `fetch` take them from there.
+        """
+        location, refs = sources[0].location, {source.ref for source in sources}
+        whole = Source(location)
+        self.progress(f"Fetching {whole}")
+        folder = Path(mkdtemp(dir=self._scratch.name))
+        wanted = ["+HEAD:refs/default"] if "" in refs else []
+        wanted += ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"] if any(refs) else []
+        with _fetching(whole):
+            _git(folder, "init", "--quiet", "--bare", "--template=")
+            _git(folder, *_FETCH, "--depth=1", "--", location, *wanted)
+            _git(folder, "symbolic-ref", "HEAD", "refs/default")
+            layout = "--format=%(refname:strip=2) %(objectname) %(*objectname)"
+            tags = map(str.split, _git(folder, "for-each-ref", layout, "refs/tags").splitlines())
+        self._mirrors[location] = folder.as_uri()
+        return {tag: commits[-1] for tag, *commits in tags}
 
     def fetch(self, source: Source, commit: str = "") -> Fetched:
         top = Path(source.location)
         if source.git:
             key = (source.location, commit or source.ref)
             if key not in self._checkouts:
-                self.progress(f"Fetching {source}")
+                if source.location not in self._mirrors:
+                    self.progress(f"Fetching {source}")
+                url = self._mirrors.get(source.location, source.location)
                 top = Path(mkdtemp(dir=self._scratch.name))
-                self._checkouts[key] = top, _check_out(source, top, commit)
+                self._checkouts[key] = top, _check_out(source, url, top, commit)
             top, commit = self._checkouts[key]
         path = top / source.path
         if not path.exists():
@@ -134,80 +153,41 @@ class Fetcher(AbstractContextManager["Fetcher"]):
         return Fetched(source, commit, Folder(path.parent, boundary), file)
 
 
-def _check_out(source: Source, folder: Path, commit: str = "") -> str:
-    """Check out `commit`, or else the tip of the source's ref, in `folder`. Return the commit."""
+@contextmanager
+def _fetching(source: Source) -> Iterator[None]:
     try:
+        yield
+    except GitError as error:
+        cause = str(error).replace(source.location, source.public().location)
+        raise HandrailError(f"cannot fetch {source}: {cause}") from None
+
+
+def _check_out(source: Source, url: str, folder: Path, commit: str = "") -> str:
+    """Check out `commit`, or else the tip of the source's ref, in `folder`. Return the commit."""
+    with _fetching(source):
         _git(folder, "init", "--quiet", "--template=")
         (folder / ".git/info").mkdir(exist_ok=True)
         (folder / ".git/info/attributes").write_text(_AS_COMMITTED)
-        commit = _fetch_commit(folder, source.location, commit or source.ref or "HEAD")
+        commit = _fetch_commit(folder, url, commit or source.ref or "HEAD")
         listing = _git(folder, "ls-tree", "-rl", commit, "--", source.path or ".").splitlines()
         sizes = [line.split()[3] for line in listing]
         check_size(len(sizes), sum(int(size) for size in sizes if size.isdigit()))
         _git(folder, "checkout", "--quiet", "--detach", commit)
-    except GitError as error:
-        cause = str(error).replace(source.location, source.public().location)
-        raise HandrailError(f"cannot fetch {source}: {cause}") from None
     return commit
 
 
 def _fetch_commit(folder: Path, url: str, wanted: str) -> str:
-    fetch = ("fetch", "--no-tags", "--no-recurse-submodules")
     try:
-        _git(folder, *fetch, "--depth=1", "--", url, wanted, watched=sys.stderr.isatty())
+        _git(folder, *_FETCH, "--depth=1", "--", url, wanted, watched=sys.stderr.isatty())
         wanted = "FETCH_HEAD"
     except GitError:
         if not re.fullmatch("[0-9a-f]{7,64}", wanted):
             raise
         # A server may refuse to fetch by commit id, and none accepts an abbreviated one.
-        _git(folder, *fetch, "--", url, "+refs/heads/*:refs/all/*", "+refs/tags/*:refs/tags/*")
+        _git(folder, *_FETCH, "--", url, "+refs/heads/*:refs/all/*", "+refs/tags/*:refs/tags/*")
     return _git(folder, "log", "-1", "--no-show-signature", "--format=%H", wanted, "--").strip()
 
 
 def _git(folder: Path, *arguments: str, watched: bool = False) -> str:
     unattended = {} if sys.stderr.isatty() else {"GIT_TERMINAL_PROMPT": "0"}
     return git(folder, *arguments, settings=_SETTINGS, variables=unattended, watched=watched)
-
-
-def resolve_source(text: str, ref: str | None, marketplace: str | None, fetcher: Fetcher) -> Source:
-    """Return the source that `text` names. A bare name is looked up, unless it is a local path."""
-    if not marketplace and (os.path.exists(text) or not _NAME.fullmatch(text)):
-        return parse(text, ref)
-    public = f"{DEFAULT_MARKETPLACE}#{os.environ.get('EXTENSIONS_REF', '')}"  # OpenHands' variables
-    index = fetcher.fetch(parse(marketplace or os.environ.get("EXTENSIONS_PATH") or public, ref))
-    entries = _entries(index.folder)
-    if text not in entries:
-        close = closest(text, entries, cutoff=0.6)
-        hint = f"; did you mean {close}?" if close else ""
-        raise HandrailError(f"the marketplace {index.source} has no {text}{hint}")
-    return _entry_source(entries[text], index)
-
-
-def _entries(folder: Folder) -> dict[str, dict[str, Any]]:
-    """Return the index's entries by name, plus the skill and plugin folders that it omits."""
-    entries: dict[str, dict[str, Any]] = {
-        path.name: {"name": path.name, "source": f"{kind}/{path.name}"}
-        for kind in ("skills", "plugins")
-        for path in (folder.root / kind).glob("*/")
-    }
-    for name in filter(folder.has, reversed(INDEXES)):
-        index = folder.json(name)
-        for entry in as_list(index.get("skills")) + as_list(index.get("plugins")):
-            if isinstance(entry, dict) and isinstance(entry.get("name"), str):
-                entries[entry["name"]] = entry
-    return entries
-
-
-def _entry_source(entry: dict[str, Any], index: Fetched) -> Source:
-    given, source = entry.get("source"), None
-    if isinstance(given, str):
-        source = _parse_remote(given) or index.source.within(given)
-    elif isinstance(given, dict):
-        url = str(given.get("url") or given.get("repo"))
-        if source := _parse_remote(url) or _parse_remote(f"github:{url}"):
-            ref = str(given.get("sha") or given.get("ref") or source.ref)
-            source = replace(source, ref=ref).within(str(given.get("path") or ""))
-    if source is None:
-        raise HandrailError(f"the marketplace gives {entry['name']} no path or git source")
-    skills = tuple(str(PurePosixPath(str(path))) for path in as_list(entry.get("skills")))
-    return replace(source, entry=entry["name"], skills=skills)

@@ -1,7 +1,6 @@
 """Turn a `Bundle` into files: one plugin folder, or parts of a project's or user's own folders."""
 
 import json
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,21 +8,24 @@ from pathlib import Path
 
 from handrail.config.plugins.manifests import MANIFESTS
 from handrail.edits import File
+from handrail.errors import HandrailError
 from handrail.ship import blocks
 from handrail.ship.bundle import Agent, Bundle, Files, Hook, Instructions, Item, Json, Server, slug
 from handrail.ship.hook_commands import PROJECT_ADAPTERS, InstallLocation, adapter, hook_group
 from handrail.ship.markdown import MarkdownFile
 from handrail.ship.parts import HOOKS, USER_SERVERS, Part, Parts, hook_part, json_file, text_file
-from handrail.ship.reading.discovery import PORTABLE_MANIFEST, SERVERS_PLUGIN, find_manifest
+from handrail.ship.reading.discovery import (
+    METADATA,
+    PORTABLE_MANIFEST,
+    SERVERS_PLUGIN,
+    find_manifest,
+)
+from handrail.ship.references import follow_move, relink
 from handrail.ship.secrets import holds_secret
 
 _PLUGIN_HOOKS, _PLUGIN_SERVERS = "hooks/hooks.json", ".mcp.json"
 _SHARED_OUTPUTS: dict[type, list[str]] = {Hook: [_PLUGIN_HOOKS], Server: [_PLUGIN_SERVERS]}
-_METADATA = ("version", "description", "author", "homepage", "repository", "license", "keywords")
 PlaceServer = Callable[[Item, Json], Parts]
-_PLUGIN_ROOT = re.compile(r"\$\{(?:CLAUDE|CURSOR)_PLUGIN_ROOT\}")
-_SKILL_FOLDER = "${CLAUDE_SKILL_DIR}"
-_OLD_FOLDER = re.compile(r"\.(?:agents|claude|cursor|openhands)/(?:skills|microagents)/")
 
 
 def plugin_files(
@@ -33,12 +35,20 @@ def plugin_files(
     if bundle.is_plugin and find_manifest(bundle.folder) == PORTABLE_MANIFEST:
         for item in bundle.items:  # this format has its own strict layout, so is copied as it is
             item.changes = []
-        return bundle.folder.read_all()
+        gone = {source.partition("#")[0] for source in bundle.unchosen}
+        if split := gone & {item.source.partition("#")[0] for item in bundle.items if item.content}:
+            raise HandrailError(f"this plugin's {min(split)} can be left out only as a whole")
+        names = (
+            name
+            for name in bundle.folder.names()
+            if gone.isdisjoint(map(str, (name, *Path(name).parents)))
+        )
+        return {name: bundle.folder.read(name) for name in names}
     files = _unconverted_files(bundle) | bundle.scripts
     for item in bundle.items:
         rendered = _files_of(bundle, item, location, location.path)
         if isinstance(item.content, Instructions):
-            joined = _joined_instructions(bundle, item.content.folder)
+            joined = _joined_instructions(bundle, item.content.folder, location, "skills/rule.md")
             rendered = _instructions_as_rule(location.plugin, joined)
         item.outputs = [*rendered][:1] or list(_SHARED_OUTPUTS.get(type(item.content), []))
         files |= rendered | _adapter_files(item, "hooks")
@@ -54,7 +64,7 @@ def plugin_files(
         files[location.marker] = text_file("The plugin's hooks find their folder by this file.\n")
     given, named = bundle.manifest, {"name": location.plugin}
     if bundle.dialect:  # its other fields point at what has now been moved into place
-        given = {key: given[key] for key in _METADATA if key in given}
+        given = {key: given[key] for key in METADATA if key in given}
     manifest = named | given | named | (metadata or {})  # the name comes first, and overrides
     files[MANIFESTS[0]] = _json_or_original(bundle, MANIFESTS[0], manifest)
     return dict(sorted(files.items()))
@@ -65,9 +75,12 @@ def _unconverted_files(bundle: Bundle) -> dict[str, File]:
     if not bundle.is_plugin:
         return {}
     taken = {item.source for item in bundle.items if isinstance(item.content, Files)}
+    microagents = {item.source for item in bundle.items if item.kind == "microagent"}
 
     def is_kept(name: str) -> bool:
         path = Path(name)
+        if not bundle.unchosen.isdisjoint(map(str, (path, *path.parents))) or name in microagents:
+            return False
         top = "/".join(path.parts[:2])
         if top.startswith("skills/") and top not in taken and bundle.folder.has(f"{top}/SKILL.md"):
             return False  # a skill that was not chosen, or could not be read
@@ -107,7 +120,8 @@ class FlatLayout:
             return found
         root = self.location.path.removeprefix("~/")
         needed = self.bundle.scripts
-        if self.bundle.is_plugin and any(root.encode() in file.data for file in found.values()):
+        named = root.removeprefix(".agents/").encode()  # a relative link has only this much
+        if self.bundle.is_plugin and any(named in file.data for file in found.values()):
             needed = self.bundle.folder.read_all() | needed
         return {Part(f"{root}/{name}"): file for name, file in needed.items()} | found
 
@@ -126,7 +140,8 @@ class FlatLayout:
         files = _files_of(bundle, item, self.location, top)
         found: Parts = {}
         if isinstance(content, Instructions):
-            joined = _joined_instructions(bundle, content.folder)
+            output = ".agents/skills/rule.md" if self.user else self.block(content.folder).path
+            joined = _joined_instructions(bundle, content.folder, self.location, output)
             if self.user:
                 files = _instructions_as_rule(self.name, joined)
             else:
@@ -168,6 +183,7 @@ def in_config_toml(bundle: Bundle, name: str, location: InstallLocation) -> Plac
         if entry is None:
             item.skip("[mcp] has no place for its `headers` or `cwd`; add it as a plugin")
             return {}
+        item.note_unread({"timeout"} & settings.keys() - entry.keys(), "[mcp] has no place for")
         found = (
             _toml_entry(each.name, server_settings(server, location.path))
             for each, server in bundle.contents(Server)
@@ -219,41 +235,17 @@ def _files_of(bundle: Bundle, item: Item, location: InstallLocation, top: str) -
         hooks = {"hooks": _hook_table(bundle, content.hooks, location)} if content.hooks else {}
         body = content.document.body
         if not item.undecodable:
-            body = _fix_paths(bundle, item, body, location, top)
+            body = follow_move(bundle, item, body, location, top)
         document = replace(content.document, fields=content.document.fields | hooks, body=body)
-        return {f"agents/{content.stem}.md": document.file()}
+        return {content.path: document.file()}
     if not isinstance(content, Files):
         return {}
     file = content.files[content.path]
     if item.kind != "file":
         text = file.data.decode(errors="surrogateescape")
-        text = _fix_paths(bundle, item, text, location, top)
+        text = follow_move(bundle, item, text, location, top)
         file = replace(file, data=text.encode(errors="surrogateescape"))
     return {**content.files, content.path: file}
-
-
-def with_moved_skills(bundle: Bundle, text: str, top: str) -> str:
-    """Return `text` with paths into moved skill folders updated."""
-    if not _OLD_FOLDER.search(text) or (bundle.in_place and bundle.dialect):
-        return text
-    for item, files in bundle.contents(Files):
-        if item.source.startswith("."):
-            new = f"{top}/{files.path}".removesuffix("/SKILL.md")
-            text = re.sub(rf"{re.escape(item.source)}(?![\w-])", new.replace("\\", r"\\"), text)
-    return text
-
-
-def _fix_paths(bundle: Bundle, item: Item, text: str, location: InstallLocation, top: str) -> str:
-    if not location.path:
-        if _PLUGIN_ROOT.search(text) or _SKILL_FOLDER in text or _OLD_FOLDER.search(text):
-            item.note("it names its files by paths that depend on where it is installed")
-        return text
-    new = _PLUGIN_ROOT.sub(location.path, with_moved_skills(bundle, text, top))
-    if isinstance(item.content, Files):
-        new = new.replace(_SKILL_FOLDER, f"{top}/{item.content.path}".rpartition("/")[0])
-    if new != text:
-        item.note("paths in its text follow the move")
-    return new
 
 
 def _instructions_as_rule(name: str, instructions: Instructions) -> dict[str, File]:
@@ -263,8 +255,11 @@ def _instructions_as_rule(name: str, instructions: Instructions) -> dict[str, Fi
     return {f"skills/{name}.md": MarkdownFile({"name": name, **scope}, instructions.text).file()}
 
 
-def _joined_instructions(bundle: Bundle, folder: str) -> Instructions:
-    texts = (each.text for _, each in bundle.contents(Instructions) if each.folder == folder)
+def _joined_instructions(
+    bundle: Bundle, folder: str, location: InstallLocation, output: str
+) -> Instructions:
+    found = (pair for pair in bundle.contents(Instructions) if pair[1].folder == folder)
+    texts = (relink(bundle, item, each.text, location, output) for item, each in found)
     return Instructions("\n\n".join(texts), folder)
 
 

@@ -1,6 +1,6 @@
 """Runs a Claude Code hook, unchanged, as an OpenHands hook.
 
-    python3 claude_hook.py [--matcher Bash] [--plugin-root DIR] COMMAND
+    python3 claude_hook.py [--matcher Bash] [--plugin-root DIR] [--fail-closed SECONDS] COMMAND
 
 Handrail copies this file into projects and also imports it, so it needs nothing but Python 3.8.
 """
@@ -12,9 +12,12 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import time
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -44,6 +47,7 @@ TOOLS = {
 }
 _PATCHED_FILE = re.compile(r"^\s*\*\*\* (Add|Update|Delete) File: (.+?)\s*$", re.MULTILINE)
 _ROOT = r"\$(?:\{CLAUDE_(?:PROJECT_DIR|PLUGIN_ROOT)\}|CLAUDE_(?:PROJECT_DIR|PLUGIN_ROOT)\b)"
+_TIMED_OUT = 124  # as timeout(1) exits
 
 
 def matches(matcher: str, name: str) -> bool:
@@ -78,7 +82,8 @@ def payloads(
     if event == "UserPromptSubmit":
         return [{**common, "prompt": payload["message"]}]
     if event == "Stop":
-        return [{**common, "stop_hook_active": stop_hook_active}]
+        said = _last_message(str(payload["session_id"]))
+        return [{**common, "stop_hook_active": stop_hook_active, "last_assistant_message": said}]
 
     response = payload.get("tool_response")
     if response and response.get("is_error"):
@@ -91,9 +96,46 @@ def payloads(
                 arguments["file_path"] = os.path.normpath(path)
             result = _response(response, arguments) if response else response
             call = {"tool_name": name, "tool_input": arguments, "tool_response": result}
+            # OpenHands sends no id, so a call has one that is the same before and after it runs.
+            identity = json.dumps([payload.get("session_id"), name, arguments], sort_keys=True)
+            call["tool_use_id"] = f"toolu_{zlib.crc32(identity.encode()):08x}"
             found.append({**common, **call})
     # A matcher that names the OpenHands tool was written for OpenHands' fields.
     return found or ([common] if payload["tool_name"] in matcher.split("|") else [])
+
+
+def _last_message(session: str) -> str:
+    """Return the agent's last message in the saved conversation, or "" if there is none."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        for event in _saved_events(session):
+            if event.get("type") == "reply" and not event.get("agent"):  # Handrail's
+                return "".join(part["text"] for part in event["parts"] if part["type"] == "text")
+            if event.get("kind") == "ActionEvent" and event["tool_name"] == "finish":
+                return str(event["action"]["message"])
+            if event.get("kind") == "MessageEvent" and event["source"] == "agent":
+                return _text(event["llm_message"])
+    return ""
+
+
+def _saved_events(session: str) -> Iterator[Json]:
+    """Yield the events that Handrail or OpenHands has saved, newest first."""
+    from pathlib import Path  # slow to import, and only Stop needs it
+
+    homes = map(os.environ.get, ("OPENHANDS_PERSISTENCE_DIR", "OH_PERSISTENCE_DIR"))
+    roots = [f"{home}/conversations" for home in (*homes, "~/.openhands") if home]
+    for root in filter(None, (os.environ.get("OPENHANDS_CONVERSATIONS_DIR"), *roots)):
+        events = Path(root, session.replace("-", ""), "events").expanduser().glob("event-*.json")
+        yield from (json.loads(path.read_bytes()) for path in sorted(events, reverse=True))
+    log = Path(_state(), "conversations", session, "events.jsonl")
+    yield from map(json.loads, reversed(log.read_bytes().splitlines()))
+
+
+def _state() -> str:
+    return os.path.expanduser(os.environ.get("HANDRAIL_HOME") or "~/.handrail")
+
+
+def _text(message: Json) -> str:
+    return "\n".join(part.get("text") or "" for part in message.get("content") or [])
 
 
 def _calls(payload: Json, matcher: str, servers: Sequence[str]) -> Iterator[tuple[str, Json]]:
@@ -140,16 +182,14 @@ def _patched_files(patch: str) -> Iterator[tuple[str, Json]]:
 def _response(response: Json, arguments: Json) -> Json:
     if "file_path" in arguments:
         return {**response, "filePath": arguments["file_path"], "success": True}
-    text = "\n".join(part.get("text") or "" for part in response.get("content") or [])
-    return {**response, "stdout": text, "stderr": "", "interrupted": False}
+    return {**response, "stdout": _text(response), "stderr": "", "interrupted": False}
 
 
 def environment(project_dir: str, plugin_root: str | None = None) -> dict[str, str]:
     """Return the environment variables that Claude Code adds."""
     variables = {"CLAUDE_PROJECT_DIR": project_dir}
     if plugin_root:
-        state = os.path.expanduser(os.environ.get("HANDRAIL_HOME") or "~/.handrail")
-        data = os.path.join(state, "plugin-data", os.path.basename(plugin_root))
+        data = os.path.join(_state(), "plugin-data", os.path.basename(plugin_root))
         variables.update(CLAUDE_PLUGIN_ROOT=plugin_root, CLAUDE_PLUGIN_DATA=data)
     return variables
 
@@ -169,12 +209,10 @@ def argv(command: str) -> list[str]:
 def reply(sent: Json, exit_code: int | None, stdout: str, stderr: str) -> Json:
     """Translate the hook's output for OpenHands: a denial, added context or nothing."""
     event = sent["hook_event_name"]
-    try:
-        output = json.loads(stdout.lstrip("\ufeff"))
-    except ValueError:
-        output = None
-    if not isinstance(output, dict):
-        output = {"additionalContext": stdout.strip()} if exit_code == 0 else {}
+    output = _parse(stdout)
+    if output is None:
+        is_context = exit_code == 0 and event in ("SessionStart", "UserPromptSubmit")
+        output = {"additionalContext": stdout.strip()} if is_context else {}
     if isinstance(output.get("hookSpecificOutput"), dict):
         output = {**output, **output["hookSpecificOutput"]}
 
@@ -184,19 +222,38 @@ def reply(sent: Json, exit_code: int | None, stdout: str, stderr: str) -> Json:
     given = (output.get(key) for key in ("permissionDecisionReason", "reason", "stopReason"))
     reason = str(next(filter(None, given), stderr.strip()) or "A hook denied this.")
     decisions = {str(output.get(key)).lower() for key in ("decision", "permissionDecision")}
-    updated = output.get("updatedInput")
+    updated, context = output.get("updatedInput"), str(output.get("additionalContext") or "")
+    if context and event in ("PreToolUse", "Stop"):  # only a denial's reason reaches the model
+        reason = f"{reason}\n{context}"
     if exit_code == 2 or halt or decisions & {"block", "deny"}:
         return {"decision": "deny", "reason": reason}
     # OpenHands can neither ask on a hook's behalf nor rewrite a call, so neither goes ahead.
-    if "ask" in decisions:
+    if decisions & {"ask", "defer"}:
         return {"decision": "deny", "reason": f"Ask the user to do this. {reason}"}
     if event == "PreToolUse" and isinstance(updated, dict):
         changed = {key: new for key, new in updated.items() if sent["tool_input"].get(key) != new}
         if changed.keys() & sent["tool_input"].keys():
             return {"decision": "deny", "reason": f"Call again with {json.dumps(changed)}"}
-    context = output.get("additionalContext")
-    takes_context = event in ("SessionStart", "UserPromptSubmit")
-    return {"additionalContext": str(context)} if context and takes_context else {}
+    if event == "Stop":  # context keeps Claude Code going, but OpenHands would never stop
+        is_first = context and not sent.get("stop_hook_active")
+        return {"decision": "deny", "reason": context} if is_first else {}
+    return {"additionalContext": context} if context else {}
+
+
+def _parse(stdout: str) -> Json | None:
+    try:
+        output = json.loads(stdout.lstrip("\ufeff"))
+    except ValueError:
+        return None
+    return output if isinstance(output, dict) else None
+
+
+def _failure(status: int, stdout: str) -> str:
+    """Say how a hook failed to give a verdict, or return "" if it gave one."""
+    if status not in (0, 2):
+        return "timed out" if status == _TIMED_OUT else f"exited with {status}"
+    is_broken = stdout.lstrip().startswith("{") and _parse(stdout) is None
+    return "printed invalid JSON" if is_broken else ""
 
 
 def main() -> int:
@@ -204,6 +261,7 @@ def main() -> int:
     parser.add_argument("--matcher", default="")
     parser.add_argument("--plugin-root", type=os.path.abspath)
     parser.add_argument("--servers", default="", help="names of MCP servers, comma-separated")
+    parser.add_argument("--fail-closed", type=float, help="deny on failure, or after these seconds")
     parser.add_argument("command", nargs=argparse.REMAINDER, help="a shell line, or its words")
     options = parser.parse_args()
     payload = json.loads(sys.stdin.buffer.read())
@@ -218,12 +276,18 @@ def main() -> int:
     if denials:
         payload["stop_denials"] = denials
     runs = payloads(payload, options.matcher, servers=servers, stop_hook_active=denials > 0)
-    answer, worst = {}, 0
+    deadline = options.fail_closed and time.monotonic() + options.fail_closed
+    answer: Json = {}
+    worst = 0
     for sent in runs:
-        status, stdout, stderr = _run(command, sent, variables)
+        status, stdout, stderr = _run(command, sent, variables, deadline)
         worst = max(worst, status)
         sys.stderr.write(stderr)
-        answer = reply(sent, status, stdout, stderr)
+        answer = reply(sent, status, stdout, stderr) or answer
+        failure = deadline and not denials and _failure(status, stdout)  # or Stop would never pass
+        if failure and "decision" not in answer:
+            reason = f"A hook that must pass {failure}. {stderr}".strip()
+            answer = {"decision": "deny", "reason": reason}
         if "decision" in answer:
             break
     with suppress(OSError):
@@ -236,13 +300,27 @@ def main() -> int:
     return 2 if "decision" in answer else worst
 
 
-def _run(command: list[str], sent: Json, variables: dict[str, str]) -> tuple[int, str, str]:
+def _run(
+    command: list[str], sent: Json, variables: dict[str, str], deadline: float | None
+) -> tuple[int, str, str]:
     """Return the status, as a shell gives it, and the output. 126 or more means no verdict."""
     # Files, not pipes: a child left running would hold a pipe open until the hook timed out.
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         data = json.dumps(sent, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
         try:
-            done = subprocess.run(command, input=data, stdout=stdout, stderr=stderr, env=variables)
+            done = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=stdout,
+                stderr=stderr,
+                env=variables,
+                start_new_session=bool(deadline),
+            )
+            done.communicate(data, deadline and deadline - time.monotonic())
+        except subprocess.TimeoutExpired:
+            with suppress(OSError):
+                os.killpg(done.pid, signal.SIGKILL)
+            return _TIMED_OUT, "", ""
         except OSError as error:
             return 127 if isinstance(error, FileNotFoundError) else 126, "", f"{error}\n"
         stdout.seek(0)

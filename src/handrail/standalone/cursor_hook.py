@@ -1,6 +1,6 @@
 """Runs a Cursor hook, unchanged, as a Claude Code hook; claude_hook.py takes it from there.
 
-    python3 cursor_hook.py [--matcher PATTERN] [--fail-closed] EVENT COMMAND
+    python3 cursor_hook.py [--matcher PATTERN] [--fail-closed] [--loop-limit N] EVENT COMMAND
 
 Handrail copies this file into projects, so it needs nothing but Python 3.8.
 """
@@ -18,7 +18,7 @@ from contextlib import suppress
 from typing import Any
 
 TOOLS = {"Bash": "Shell", "Edit": "Write"}
-LOOP_LIMIT = 5  # follow-ups in a row, as in Cursor
+PERMISSION_EVENTS = ("preToolUse", "beforeShellExecution", "beforeMCPExecution", "beforeReadFile")
 
 
 def payload(event: str, claude: dict[str, Any]) -> dict[str, Any]:
@@ -35,6 +35,7 @@ def payload(event: str, claude: dict[str, Any]) -> dict[str, Any]:
         "prompt": claude.get("prompt"),
         "tool_name": re.sub("^mcp__.*?__", "MCP:", TOOLS.get(tool, tool)) or None,
         "tool_input": given or None,
+        "tool_use_id": claude.get("tool_use_id"),
         "tool_output": output,
         "command": given.get("command"),
         "output": output,
@@ -55,9 +56,9 @@ def payload(event: str, claude: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in sent.items() if value is not None}
 
 
-def reply(sent: dict[str, Any], answer: dict[str, Any]) -> dict[str, Any]:
+def reply(sent: dict[str, Any], answer: dict[str, Any], loop_limit: float) -> dict[str, Any]:
     if sent["hook_event_name"] == "stop":
-        message = answer.get("followup_message") if sent["loop_count"] < LOOP_LIMIT else None
+        message = answer.get("followup_message") if sent["loop_count"] < loop_limit else None
         return {"decision": "block", "reason": message} if message else {}
     messages = ("agent_message", "agentMessage", "user_message", "userMessage", "reason")
     decision = answer.get("permission") or answer.get("decision")
@@ -66,13 +67,20 @@ def reply(sent: dict[str, Any], answer: dict[str, Any]) -> dict[str, Any]:
         "reason": next(filter(None, map(answer.get, messages)), None),
         "additionalContext": answer.get("additional_context"),
         "updatedInput": answer.get("updated_input"),
+        "hookSpecificOutput": answer.get("hookSpecificOutput"),  # Cursor reads Claude Code's too
     }
+
+
+def is_valid(answer: Any) -> bool:
+    permissions = (None, "allow", "deny", "ask")
+    return isinstance(answer, dict) and answer.get("permission") in permissions
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Run a Cursor hook as a Claude Code hook.")
     parser.add_argument("--matcher", default="")
     parser.add_argument("--fail-closed", action="store_true")
+    parser.add_argument("--loop-limit", type=float, default=5, help="follow-ups in a row, or inf")
     parser.add_argument("event")
     parser.add_argument("command")
     options = parser.parse_args()
@@ -92,10 +100,13 @@ def main() -> int:
     answer = None
     with suppress(ValueError):
         answer = json.loads(output)
-    malformed = output and not isinstance(answer, dict)
-    print(json.dumps(reply(sent, answer if isinstance(answer, dict) else {})))
+    print(json.dumps(reply(sent, answer if isinstance(answer, dict) else {}, options.loop_limit)))
     status = done.returncode if done.returncode >= 0 else 128 - done.returncode  # as a shell does
-    return 2 if options.fail_closed and (status or malformed) else status
+    is_strict = options.fail_closed or (output and options.event in PERMISSION_EVENTS)
+    if status == 0 and is_strict and not is_valid(answer):
+        print("A hook that must pass gave no valid reply.", file=sys.stderr)
+        return 2
+    return 2 if options.fail_closed and status else status
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Applies Claude Code's permission rules, such as `Bash(git push:*)`, as a Claude Code hook.
 
     python3 tool_rules.py deny RULE...     deny a call that matches a rule
+    python3 tool_rules.py ask RULE...      the same, leaving the call to the user
     python3 tool_rules.py only RULE...     deny a call unless the rules cover all of it
     python3 tool_rules.py if RULE COMMAND  run a hook only for calls that match
 
@@ -9,67 +10,266 @@ Handrail copies this file into projects, so it needs nothing but Python 3.8.
 
 from __future__ import annotations
 
+import glob
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase, translate
+from functools import cache
 from typing import Any
 
 TOOL_ALIASES = {"Write": "Edit", "MultiEdit": "Edit", "Agent": "Task", "Shell": "Bash"}
 WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
-TOKEN = re.compile(rf"#[^\n]*|([;|&()`\n])|((?:{QUOTED}|[<>]&|[^\s;|&()`])+)", re.DOTALL)
-# Assignments, keywords and wrappers that may come before the real command.
-COMMAND_PREFIX = re.compile(
-    r"(?:(?:\w+=\S*|[{!]|if|then|elif|else|while|until|do"
-    r"|(?:sudo|env|time|timeout|nice|nohup|command|exec|xargs)(?: -\S+| \d\S*)*) )*"
-)
+TOKEN = re.compile(rf"#[^\n]*|([;|&()`\n])|((?:{QUOTED}|[<>]&|>\||[^\s;|&()`])+)", re.DOTALL)
+REDIRECTION = re.compile(rf"{QUOTED}|(?:\b\d)?([<>]+[|&]?) ?((?:{QUOTED}|[^\s<>])*)", re.DOTALL)
+KEYWORD = re.compile(r"\w+=.*|[{!]|if|then|elif|else|while|until|do", re.DOTALL)
+# For each wrapper: its options that take a value, and how many operands precede the command.
+WRAPPERS = {
+    "sudo": ("-u -g -p -h -C -D -R -T -U --user --group --prompt --host --chdir", 0),
+    "doas": ("-u -C", 0),
+    "env": ("-u -C -S --unset --chdir --split-string", 0),
+    "exec": ("-a", 0),
+    "time": ("-f -o --format --output", 0),
+    "nice": ("-n --adjustment", 0),
+    "ionice": ("-c -n --class --classdata", 0),
+    "stdbuf": ("-i -o -e", 0),
+    "strace": ("-e -o -p -s", 0),
+    "timeout": ("-s -k --signal --kill-after", 1),
+    "flock": ("-w -E --timeout", 1),
+    "xvfb-run": ("-n -s --server-args", 0),
+    "xargs": ("-a -d -E -I -L -n -P -s", 0),
+    "uvx": ("-p --python --from --with", 0),
+    **dict.fromkeys(("chroot", "taskset"), ("", 1)),
+    **dict.fromkeys(("npx", "bunx"), ("-p --package", 0)),
+    **dict.fromkeys(("command", "builtin", "coproc", "noglob"), ("", 0)),
+    **dict.fromkeys(("nohup", "setsid", "busybox", "caffeinate"), ("", 0)),
+    # The operand of these is `run` or `exec`.
+    **dict.fromkeys(("uv", "poetry", "pipenv", "pdm", "pipx", "conda"), ("-n -p --name --with", 1)),
+    **dict.fromkeys(("bundle", "npm", "pnpm", "yarn"), ("", 1)),
+}
+SEARCHERS = {"grep", "egrep", "fgrep", "rg", "sed", "awk", "jq", "yq"}  # the pattern comes first
+COPIERS = {"cp", "ln", "install", "rsync", "scp"}  # the target comes last
+WRITERS = {"tee", "mv", "rm", "touch", "truncate", "shred"}
+READERS = {
+    *("cat", "tac", "nl", "head", "tail", "less", "more", "bat", "sort", "uniq", "cut", "paste"),
+    *("wc", "diff", "cmp", "comm", "rev", "fold", "strings", "od", "xxd", "hexdump", "base64"),
+    *("zcat", "tar", "zip", "dd", "source", ".", "cd", "pushd"),
+}
+UNSEARCHED = {".git", "node_modules", ".venv"}
 
 
-def commands(line: str) -> list[str]:
-    """Split a shell line into its simple commands, without their quotes."""
+def split(line: str) -> list[list[str]]:
+    """Split a shell line into its simple commands, and those into words as they are written."""
     found: list[list[str]] = [[]]
     for separator, word in TOKEN.findall(line):
         if separator:
             found.append([])
-        elif word := re.sub(QUOTED, unquote, word, flags=re.DOTALL):
+        elif plain(word):
             found[-1].append(word)
-    return [" ".join(words) for words in found if words]
+    return [words for words in found if words]
+
+
+def commands(line: str) -> list[str]:
+    """Split a shell line into its simple commands, without their quotes."""
+    return [" ".join(map(plain, words)) for words in split(line)]
+
+
+def plain(word: str) -> str:
+    return re.sub(QUOTED, unquote, word, flags=re.DOTALL)
 
 
 def unquote(found: re.Match[str]) -> str:
     return found[0][1:].strip("\n") if found[0][0] == "\\" else found[0][1:-1]
 
 
-def candidates(line: str) -> list[str]:
-    """Return every form of the line and of its commands that a rule should be tried on."""
+def unwrapped(words: list[str]) -> Iterator[list[str]]:
+    """Yield a command's words without redirections, and again after each keyword or wrapper."""
+    text = REDIRECTION.sub(lambda found: " " if found[1] else found[0], " ".join(words))
+    rest = [plain(word) for each in split(text) for word in each]
+    while rest:
+        yield rest
+        first, *rest = rest
+        if KEYWORD.fullmatch(first):
+            continue
+        if os.path.basename(first) not in WRAPPERS:
+            return
+        options, operands = WRAPPERS[os.path.basename(first)]
+        while rest and (rest[0].startswith("-") or operands):
+            operands -= not rest[0].startswith("-")
+            del rest[: 2 if rest[0] in options.split() else 1]
+
+
+def nested(line: str) -> Iterator[list[str]]:
+    """Yield the words of each command in a line, those in substitutions and `sh -c` included."""
     inner = re.findall(r"\$\(([^()]*)\)|`([^`]*)`", re.sub(r"'[^']*'", "", line))
     # An apostrophe in a here-document opens no quotation.
-    texts = [line, *map("".join, inner), *(line.split("\n") if "<<" in line else ())]
-    parts = [part for text in texts for part in commands(text)]
-    parts += [COMMAND_PREFIX.sub("", part, count=1) for part in parts]
-    return [line.strip(), *parts, *(re.sub(r" ?\d?[<>].*", "", part) for part in parts)]
+    for text in (line, *map("".join, inner), *(line.split("\n") if "<<" in line else ())):
+        for words in split(text):
+            yield words
+            for each in unwrapped(words):
+                if each[2:] and re.fullmatch(r"(?:.*/)?(?:ba|da|z)?sh -\w*c", " ".join(each[:2])):
+                    yield from nested(each[2])
+
+
+def candidates(line: str) -> list[str]:
+    """Return every form of the line and of its commands that a rule should be tried on."""
+    forms = (form for words in nested(line) for form in (map(plain, words), *unwrapped(words)))
+    return [line.strip(), *map(" ".join, forms)]
+
+
+def named_files(words: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield `Read` or `Edit`, and the path, for each file that a simple command plainly uses."""
+    for operator, target in REDIRECTION.findall(" ".join(words)):
+        if operator and not operator.startswith("<<"):
+            yield "Edit" if ">" in operator else "Read", plain(target)
+    for program, *arguments in unwrapped(words):
+        program = os.path.basename(program)
+        operands = [word for word in arguments if not re.fullmatch(r"-.*|\d+", word)]
+        flags = "".join(word for word in arguments if re.match(r"-\w", word))
+        if program in SEARCHERS:
+            has_pattern = not (program != "awk" and re.search(r"f(?:-|$)", flags))
+            in_place = program in ("sed", "yq") and ("i" in flags or "--in-place" in arguments)
+            yield from (("Edit" if in_place else "Read", path) for path in operands[has_pattern:])
+        elif program in COPIERS and operands:
+            *sources, target = operands
+            yield from (("Read", path) for path in sources)
+            yield "Edit", target
+            yield from (("Edit", f"{target}/{os.path.basename(path)}") for path in sources)
+        elif program in WRITERS | READERS:
+            for path in operands:
+                is_written = program in WRITERS or path.startswith("of=")
+                yield "Edit" if is_written else "Read", re.sub("^[io]f=", "", path)
 
 
 def piece_regex(piece: str) -> str:
+    if piece.startswith("\\"):
+        return re.escape(piece[-1])
     if piece.endswith("]") and len(piece) > 1:  # a class of characters, or a folder like `[id]`
         return f"(?:{translate(piece)[:-2]}|{re.escape(piece)})"
     return WILDCARDS.get(piece) or re.escape(piece)
 
 
-def path_matches(pattern: str, path: str, root: str) -> bool:
+@cache
+def path_regex(pattern: str) -> re.Pattern[str]:
+    pattern = pattern if "/" in pattern.rstrip("/") else f"**/{pattern}"
+    pieces = re.findall(r"\*\*/|\*\*|\\.|\[!?[\w-]+\]|.", os.path.normpath(pattern).lstrip("/"))
+    return re.compile("".join(map(piece_regex, pieces)) + "(?:/.*)?", re.DOTALL)
+
+
+def anchored(pattern: str, root: str) -> tuple[str, str]:
+    """Return a rule's pattern, and the folder that it starts from."""
     if pattern.startswith(("//", "~/")):
-        pattern = os.path.expanduser(pattern[1:] if pattern[0] == "/" else pattern)
-        root = "/"
-    elif "/" not in pattern.rstrip("/"):
-        pattern = f"**/{pattern}"
-    pieces = re.findall(r"\*\*/|\*\*|\[!?[\w-]+\]|.", os.path.normpath(pattern).lstrip("/"))
-    regex = "".join(map(piece_regex, pieces)) + "(?:/.*)?"
+        return os.path.expanduser(pattern[1:] if pattern[0] == "/" else pattern), "/"
+    return pattern, root
+
+
+def path_matches(pattern: str, path: str, root: str) -> bool:
+    """Return whether the pattern covers the file, or all of the folder, by either of its names."""
+    pattern, root = anchored(pattern, root)
+    path = os.path.join(path, "*") if os.path.isdir(path) else path
     spellings = ((path, root), (os.path.realpath(path), os.path.realpath(root)))
-    return any(re.fullmatch(regex, os.path.relpath(*each)) for each in spellings)
+    return any(path_regex(pattern).fullmatch(os.path.relpath(*each)) for each in spellings)
+
+
+def files_below(pattern: str, top: str, root: str) -> Iterator[str]:
+    """Yield the files below `top` that a rule's pattern covers."""
+    pattern, root = anchored(pattern, os.path.realpath(root))
+    for folder, subfolders, names in os.walk(os.path.realpath(top)):
+        subfolders[:] = set(subfolders) - UNSEARCHED
+        start = f"{os.path.relpath(folder, root)}/" if folder != root else ""
+        covered = (name for name in names if path_regex(pattern).fullmatch(start + name))
+        yield from (os.path.join(folder, name) for name in covered)
+
+
+def may_match(expression: str, path: str) -> bool:
+    """Return whether some dialect of grep could find the expression in the file."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    if "[:" in expression or os.path.getsize(path) > 10_000_000:
+        return True
+    with open(path, errors="replace") as stream, suppress(re.error):
+        text = stream.read()
+        basic = re.sub(r"\\([|(){}+?])", r"\1", re.sub(r"\\[<>]", r"\\b", expression))
+        dialects = (re.escape(expression), expression, basic)
+        return any(re.search(each, text, re.IGNORECASE | re.MULTILINE) for each in dialects)
+    return True
+
+
+def search_reaches(pattern: str, call: dict[str, Any]) -> bool:
+    """Return whether a search starts in what the pattern covers, or would find some of it."""
+    given, root, is_grep = call["tool_input"], call["cwd"], call["tool_name"] == "Grep"
+    top = os.path.join(root, os.path.expanduser(given.get("path", "")))
+    wanted = os.path.expanduser(given.get("glob" if is_grep else "pattern") or "*")
+    if any(path_matches(pattern, path, root) for path in (top, os.path.join(top, wanted))):
+        return True
+    if call["tool_name"] == "LS":
+        return False
+    if "/" in wanted:  # its fixed start may lead out of `top`
+        top = os.path.join(top, os.path.dirname(re.split(r"[*?[{]", wanted)[0]))
+    name = re.sub(r"\{.*\}|^!.*", "*", os.path.basename(wanted))
+    found = (
+        each
+        for each in files_below(pattern, top, root)
+        if fnmatchcase(os.path.basename(each), name)
+    )
+    return any(not is_grep or may_match(given["pattern"], path) for path in found)
+
+
+def line_reaches(tool: str, pattern: str, line: str, root: str) -> bool:
+    """Return whether a shell line plainly reads or edits, by `tool`, what the pattern covers."""
+    folders = [root]
+    # The shell may have been left, by an earlier call, in a folder on the way to those files.
+    steps = os.path.dirname(re.split(r"[*?[]", anchored(pattern, root)[0])[0]).split("/")
+    start = anchored(pattern, root)[1]
+    earlier = [os.path.join(start, *steps[: index + 1]) for index in range(len(steps))]
+
+    def paths(word: str) -> list[str]:
+        word = os.path.expanduser(os.path.expandvars(word))
+        spelled = [os.path.join(folder, word) for folder in folders]
+        found = [path for each in spelled for path in glob.glob(each)]
+        elsewhere = (path for each in earlier for path in glob.glob(os.path.join(each, word)))
+        return spelled + (found or list(elsewhere))
+
+    for words in nested(line):
+        used = (path for how, word in named_files(words) if how == tool for path in paths(word))
+        if any(path_matches(pattern, path, root) for path in used):
+            return True
+        for program, *arguments in unwrapped(words):
+            operands = [word for word in arguments if not re.fullmatch(r"-.*|\d+", word)]
+            if program in ("cd", "pushd") and operands:
+                folders.append(os.path.join(folders[-1], os.path.expanduser(operands[0])))
+            command = " ".join([os.path.basename(program), *arguments])
+            if (
+                tool == "Read"
+                and operands
+                and re.match(r"rg |[ef]?grep .*(?<= )(?:-\w*[rR]|--rec)", command)
+            ):
+                tops = {top for word in operands[1:] or ["."] for top in paths(word)}
+                expression = "" if re.search(r" -\w*v| --invert", command) else operands[0]
+                found = (path for top in tops for path in files_below(pattern, top, root))
+                if any(may_match(expression, path) for path in found):
+                    return True
+    return False
+
+
+def forbids(rule: str, call: dict[str, Any], parts: list[str]) -> bool:
+    """Return whether a deny or ask rule, which reaches further than any other, covers the call."""
+    found = re.fullmatch(r"(Read|Edit|Write|MultiEdit)\((.+)\)", rule, re.DOTALL)
+    if found:
+        tool = TOOL_ALIASES.get(found[1], found[1])
+        pattern = re.sub(r"^(?:\./)?((?!~/)[^/]+(?:/\*\*|/)?)$", r"**/\1", found[2])  # at any depth
+        if call["tool_name"] == "Bash":
+            return line_reaches(tool, pattern, call["tool_input"]["command"], call["cwd"])
+        if call["tool_name"] in ("Grep", "Glob", "LS"):
+            return tool == "Read" and search_reaches(pattern, call)
+        rule = f"{tool}({pattern})"
+    return any(matches(rule, call, part) for part in parts)
 
 
 def matches(rule: str, call: dict[str, Any], command: str) -> bool:
@@ -101,21 +301,26 @@ def main() -> int:
     line = call["tool_input"].get("command", "") if call["tool_name"] == "Bash" else ""
     if mode == "only":
         parts = commands(line) or [""]
-        plain = not re.search(r"[>`]|[$<]\(|<<|\$'", line)  # these write, or run what we cannot see
-        if plain and all(any(matches(rule, call, part) for rule in rules) for part in parts):
+        simple = not re.search(
+            r"[>`]|[$<]\(|<<|\$'", line
+        )  # these write, or run what we cannot see
+        if simple and all(any(matches(rule, call, part) for rule in rules) for part in parts):
             return 0
         print(f"This agent may only use: {', '.join(rules)}", file=sys.stderr)
         return 2
 
     parts = candidates(line)
-    for rule in rules[:1] if mode == "if" else rules:
-        if not any(matches(rule, call, part) for part in parts):
-            continue
-        if mode == "if":
-            shell = shutil.which("bash") or "/bin/sh"
-            return subprocess.run([shell, "-c", rules[1]], input=data).returncode
-        print(f"Denied by the rule {rule}", file=sys.stderr)
-        return 2
+    if mode == "if":
+        if not any(matches(rules[0], call, part) for part in parts):
+            return 0
+        return subprocess.run(
+            [shutil.which("bash") or "/bin/sh", "-c", rules[1]], input=data
+        ).returncode
+    for rule in rules:
+        if forbids(rule, call, parts):
+            verdict = "Ask the user to do this. It needs approval" if mode == "ask" else "Denied"
+            print(f"{verdict} by the rule {rule}", file=sys.stderr)
+            return 2
     return 0
 
 

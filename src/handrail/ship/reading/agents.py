@@ -3,6 +3,7 @@
 import re
 
 from handrail.config.runtimes import CLI, SDK
+from handrail.config.scalars import as_int
 from handrail.config.values import TOOL_EVENTS
 from handrail.ship.bundle import Agent, Bundle, Files, Hook, Item, slug
 from handrail.ship.folder import Undecodable
@@ -17,7 +18,10 @@ _DEFAULT_CLAUDE_TOOLS = ["Bash", "Read", "Edit", "Write", "TodoWrite"]
 _CLAUDE_WRITE_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _SEARCH_RULES = ["Bash(grep:*)", "Bash(ls:*)"]
 _CLAUDE_MODELS = ("sonnet", "opus", "haiku")
-_UNSUPPORTED = ("permissionMode", "mcpServers", "memory", "isolation", "background", "effort")
+_READ_BY_OPENHANDS = (
+    *("name", "description", "tools", "model", "skills", "color", "permission_mode", "condenser"),
+    *("max_iteration_per_run", "max_budget_per_run", "mcp_config", "mcp_servers"),
+)
 
 
 def read_agents(bundle: Bundle, top: str) -> None:
@@ -111,6 +115,10 @@ def _take_own_hooks(bundle: Bundle, item: Item, document: MarkdownFile) -> list[
         if isinstance(each.content, Hook):
             hooks.append(each.content)
             bundle.items.remove(each)  # it is the agent's, not the whole set-up's
+            item.changes += (
+                f"{each.source.partition('#')[2]}: {change}" for change in each.changes
+            )
+            item.failed |= each.failed
     return hooks
 
 
@@ -144,9 +152,12 @@ def _convert_skills(bundle: Bundle, item: Item, document: MarkdownFile) -> None:
 
 
 def _convert_other_fields(item: Item, document: MarkdownFile) -> None:
-    if isinstance(turns := document.fields.pop("maxTurns", None), int):
+    if turns := as_int(document.fields.get("maxTurns")):
+        del document.fields["maxTurns"]
         document.fields["max_iteration_per_run"] = turns
     for key in ("disallowedTools", "readonly"):
         document.fields.pop(key, None)
-    if lost := [f"`{key}`" for key in _UNSUPPORTED if document.fields.pop(key, None)]:
-        item.changes.append(f"does without {', '.join(lost)}")
+    item.note_unread(key for key in document.fields if key not in _READ_BY_OPENHANDS)
+    document.fields = {
+        key: value for key, value in document.fields.items() if key in _READ_BY_OPENHANDS
+    }

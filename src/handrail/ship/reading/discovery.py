@@ -5,17 +5,24 @@ import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
+from handrail.config.organisations import is_organisation
 from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.reader import find_nested
 from handrail.config.runtimes import SDK
 from handrail.errors import HandrailError
-from handrail.ship.bundle import Bundle, Item, skill_name, slug
+from handrail.ship.bundle import Bundle, Hook, Item, skill_name, slug
 from handrail.ship.folder import Folder
+from handrail.ship.marketplaces import INDEXES, entries
 from handrail.ship.reading import skills
 from handrail.ship.reading.agents import read_agents
-from handrail.ship.reading.hooks import leave_out_hooks, read_hook_table, read_hooks_file, rule_hook
+from handrail.ship.reading.hooks import (
+    leave_out_hooks,
+    read_hook_table,
+    read_hooks_file,
+    read_permissions,
+)
 from handrail.ship.reading.servers import read_servers, read_servers_file, read_toml_servers
-from handrail.ship.sources import INDEXES, Fetched
+from handrail.ship.sources import Fetched
 
 _SETUP_PATHS = {
     "": (*SDK.skill_folders, ".agents/agents", ".openhands/agents", ".openhands/hooks.json"),
@@ -32,6 +39,26 @@ _DIALECTS = {
     ".cursor-plugin/plugin.json": "cursor",
 }
 _COMPONENTS = ("skills", "agents", "commands", "hooks/hooks.json", ".mcp.json")
+METADATA = ("version", "description", "author", "homepage", "repository", "license", "keywords")
+_MANIFEST_KEYS = (
+    *METADATA,
+    "$schema",
+    "name",
+    "skills",
+    "commands",
+    "agents",
+    "hooks",
+    "mcpServers",
+)
+_CLAUDE_ONLY_PARTS = (
+    "bin",
+    "monitors",
+    "output-styles",
+    "themes",
+    "workflows",
+    ".lsp.json",
+    "settings.json",
+)
 _PLUGIN_PARTS = ("skills/", "commands/", "hooks/", ".mcp.json")
 _MANIFEST_FOLDERS = (".plugin/", ".claude-plugin/", ".codex-plugin/", ".cursor-plugin/")
 
@@ -42,7 +69,9 @@ def read_source(fetched: Fetched, dialect: str | None, *, for_plugin: bool) -> B
     bundle = Bundle(folder, dialect or "", for_plugin=for_plugin)
     manifest = None if source.skills else find_manifest(folder, dialect)
     skill_file, name = _root_skill_file(folder), skill_name(source.name)
-    has_components = manifest and any((folder.root / each).exists() for each in _COMPONENTS)
+    has_components = manifest and _has_components(folder)
+    if not dialect and is_marketplace(fetched):
+        raise HandrailError(f"{source} is a marketplace: name one of its plugins")
     if fetched.file:
         if not fetched.file.endswith(".md"):
             raise HandrailError(f"{source} is neither a folder nor a skill in Markdown")
@@ -59,14 +88,26 @@ def read_source(fetched: Fetched, dialect: str | None, *, for_plugin: bool) -> B
         _read_plugin(bundle, manifest, name, source.skills)
     elif dialect:
         _read_setup(bundle)
+    elif is_organisation(folder.root, source.name):
+        bundle.is_organisation = True
+        _read_plugin(bundle, None, name, only=())
     elif _looks_like_plugin(folder.root):
-        if any(map(folder.has, INDEXES)):
-            raise HandrailError(f"{source} is a marketplace: use `add NAME --marketplace SOURCE`")
         _read_plugin(bundle, None, name, only=())
     else:
         found = (each for each in ("", *DIALECT_NAMES) if _has_setup(folder.root, each))
         bundle.dialect = next(found, "")
         _read_setup(bundle)
+    for key in source.unread:
+        if key not in bundle.manifest:
+            reason = "only what is in the plugin's own folder is installed"
+            bundle.items.append(
+                Item(
+                    f"marketplace.json#{key}",
+                    "setting",
+                    reason=reason,
+                    failed=key == "hooks" and not bundle.contents(Hook),
+                )
+            )
     bundle.report_unread_files()
     bundle.require_content(str(source))
     bundle.require_readable_hooks()
@@ -92,9 +133,25 @@ def read_in_place(folder: Folder, dialect: str) -> Bundle:
     return bundle
 
 
+def is_marketplace(fetched: Fetched) -> bool:
+    """Return whether the source only lists plugins. A plugin may list itself too."""
+    folder = fetched.folder
+    if fetched.source.entry or fetched.file or not any(map(folder.has, INDEXES)):
+        return False
+    lists_itself = any(entry.get("source") in (".", "./") for entry in entries(folder).values())
+    return not (
+        _root_skill_file(folder)
+        or (find_manifest(folder) and (lists_itself or _has_components(folder)))
+    )
+
+
+def _has_components(folder: Folder) -> bool:
+    return any((folder.root / each).exists() for each in _COMPONENTS)
+
+
 def _looks_like_plugin(root: Path) -> bool:
     """Detect a plugin without a manifest. Many projects have `agents` or `commands` too."""
-    patterns = ["skills/*/SKILL.md", *INDEXES]
+    patterns = ["skills/*/SKILL.md"]
     if not _has_setup(root, "") and not any((root / f".{tool}").is_dir() for tool in DIALECT_NAMES):
         patterns += ["skills/*.md", "hooks/hooks.json", "agents/*.md", "commands/*.md"]
     return any(any(root.glob(pattern)) for pattern in patterns)
@@ -155,30 +212,12 @@ def _read_claude_settings(bundle: Bundle, source: str) -> None:
     with bundle.track_entries(source, "settings"):
         settings = bundle.folder.json(source)
         read_servers(bundle, source, settings.pop("mcpServers", {}))
-        permissions = settings.pop("permissions", None)
-        if isinstance(permissions, dict):
-            for key, rules in permissions.items():
-                with bundle.track(f"{source}#permissions.{key}", "permissions") as item:
-                    _read_permissions(bundle, item, key, rules)
+        read_permissions(bundle, source, settings.pop("permissions", None) or {})
         if settings.get("disableAllHooks") is True and settings.pop("hooks", None):
             bundle.skip(f"{source}#hooks", "hooks", "`disableAllHooks` switches them off")
         read_hook_table(bundle, source, settings.pop("hooks", None) or {})
         for key in settings:
             bundle.skip(f"{source}#{key}", "setting", "OpenHands has no such project setting")
-
-
-def _read_permissions(bundle: Bundle, item: Item, key: str, rules: object) -> None:
-    if key != "deny" or not rules or not isinstance(rules, list):
-        item.skip("OpenHands approves by its own mode; only deny rules carry over")
-        return
-    denied = [str(rule).strip() for rule in rules]
-    # Claude Code edits only what it has read, and OpenHands' editor shows the lines that it edits.
-    denied += [f"Edit{rule.removeprefix('Read')}" for rule in denied if rule.startswith("Read(")]
-    if hook := rule_hook(bundle, "deny", list(dict.fromkeys(denied))):
-        item.content = hook
-        item.changes.append("enforced by a hook; a rule about files does not bind shell commands")
-    else:
-        item.skip("OpenHands has none of these tools")
 
 
 def _read_cursor(bundle: Bundle) -> None:
@@ -257,12 +296,25 @@ def _read_plugin(bundle: Bundle, manifest: str | None, name: str, only: Sequence
     bundle.is_plugin = True
     prefix = "dev.openhands/" if manifest == PORTABLE_MANIFEST else ""
 
+    def listed(key: str) -> list[object]:
+        given = declared.get(key) if bundle.dialect else None
+        return given if isinstance(given, list) else [given]
+
+    def tables_for(key: str) -> list[object]:
+        return [each.get(key, each) for each in listed(key) if isinstance(each, dict)]
+
     def paths_for(key: str, *defaults: str) -> list[str]:
         """Return the default paths and, for Claude Code and Cursor, those in the manifest."""
-        given = declared.get(key) if bundle.dialect else None
-        listed = given if isinstance(given, list) else [given]
-        paths = [each for each in listed if isinstance(each, str)]
-        found = list(dict.fromkeys([*defaults, *map(_require_inside, paths)]))
+        paths = [_require_inside(each) for each in listed(key) if isinstance(each, str)]
+        for path in paths:
+            if not (bundle.folder.root / path).exists():
+                reason = f"it names {path}, which does not exist"
+                bundle.items.append(
+                    Item(f"{manifest}#{key}", "setting", reason=reason, failed=True)
+                )
+        if key not in ("hooks", "mcpServers") and tables_for(key):
+            bundle.skip(f"{manifest}#{key}", "setting", "only paths are read here")
+        found = list(dict.fromkeys([*defaults, *paths]))
         return [path for path in found if not any(path.startswith(f"{top}/") for top in found)]
 
     for top in only or [top for top in paths_for("skills", "skills") if top != "."]:
@@ -271,6 +323,8 @@ def _read_plugin(bundle: Bundle, manifest: str | None, name: str, only: Sequence
             skills.read_skill(bundle, top, list(files))
         else:
             skills.read_skills(bundle, top)
+    if bundle.is_organisation:
+        skills.read_skills(bundle, "microagents")
     if (skill_file := _root_skill_file(bundle.folder)) and not only:
         _read_root_skill(bundle, skill_file, name)
     for top in paths_for("commands", f"{prefix}commands"):
@@ -281,17 +335,32 @@ def _read_plugin(bundle: Bundle, manifest: str | None, name: str, only: Sequence
     servers = "mcp.json" if prefix or bundle.dialect == "cursor" else ".mcp.json"
     for source in paths_for("mcpServers", servers):
         read_servers_file(bundle, source)
-    if bundle.dialect and isinstance(declared.get("mcpServers"), dict):
-        read_servers(bundle, f"{manifest}", declared["mcpServers"])
+    for table in tables_for("mcpServers"):
+        read_servers(bundle, f"{manifest}", table)
     # A plugin for both tools keeps Claude Code's hooks in the default place.
     has_cursor_hooks = bundle.dialect == "cursor" and "hooks" in declared
     defaults = () if has_cursor_hooks else (f"{prefix}hooks/hooks.json",)
     for source in paths_for("hooks", *defaults):
         read_hooks_file(bundle, source)
-    if bundle.dialect and isinstance(table := declared.get("hooks"), dict):
-        read_hook_table(bundle, f"{manifest}", table.get("hooks", table))
+    for table in tables_for("hooks"):
+        read_hook_table(bundle, f"{manifest}", table)
     for top in paths_for("agents", f"{prefix}agents"):
         read_agents(bundle, top)
+    if bundle.dialect:
+        _report_rest_of_plugin(bundle, manifest)
+    for source in filter(bundle.folder.has, ("AGENTS.md", "CLAUDE.md", "hooks.json", "setup.sh")):
+        if not (bundle.in_place or any(item.source.startswith(source) for item in bundle.items)):
+            bundle.skip(source, "file", "OpenHands does not read it in a plugin")
+
+
+def _report_rest_of_plugin(bundle: Bundle, manifest: str | None) -> None:
+    """Add an item for each key of the manifest, and each component, that has not been read."""
+    for key in bundle.manifest:
+        if key not in _MANIFEST_KEYS and (key, bundle.dialect) != ("rules", "cursor"):
+            bundle.skip(f"{manifest}#{key}", "setting", "an OpenHands plugin has no such setting")
+    for name in _CLAUDE_ONLY_PARTS:
+        if (bundle.folder.root / name).exists():
+            bundle.skip(name, "file", "an OpenHands plugin has no such part")
 
 
 def _require_inside(path: str) -> str:

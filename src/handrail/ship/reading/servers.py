@@ -1,10 +1,12 @@
 """Read MCP servers, converting them to the one form that every OpenHands runtime accepts."""
 
 import json
+import math
 import re
 
 from handrail.config.loader import load_project
 from handrail.config.mcp.schemas import find_problem
+from handrail.config.scalars import as_float
 from handrail.config.values import McpServer
 from handrail.errors import HandrailError
 from handrail.ship.bundle import Bundle, Item, Json, Server
@@ -14,9 +16,9 @@ _CONVERTED_KEYS = ("transport", "type", "api_key", "enabled", "disabled")
 _TRANSPORTS = {"shttp": "http", "streamable-http": "http", "streamableHttp": "http"}
 _VARIABLES = (
     (r"\$\{env:(\w+)\}", r"${\1}"),
-    (r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}", "."),
+    (r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)(?::-[^}]*)?\}", "."),
     (r"\$\{userHome\}", "${HOME}"),
-    (r"\$\{(?:CLAUDE_PLUGIN|CURSOR_PLUGIN|SKILL)_ROOT\}", "${PLUGIN_ROOT}"),
+    (r"\$\{(?:CLAUDE_PLUGIN|CURSOR_PLUGIN|SKILL)_ROOT(?::-[^}]*)?\}", "${PLUGIN_ROOT}"),
 )
 
 
@@ -25,6 +27,9 @@ def read_servers_file(bundle: Bundle, source: str) -> None:
         with bundle.track_entries(source, "MCP servers"):
             document = bundle.folder.json(source)
             read_servers(bundle, source, document.get("mcpServers", document))
+            for key in document if "mcpServers" in document else ():
+                if key not in ("mcpServers", "$schema"):
+                    bundle.skip(f"{source}#{key}", "setting", "only `mcpServers` is read")
 
 
 def read_servers(bundle: Bundle, source: str, table: object) -> None:
@@ -63,6 +68,13 @@ def _read_server(bundle: Bundle, item: Item, name: str, entry: object) -> None:
         item.skip("it is switched off")
         return
     settings = _convert_settings(item, entry)
+    if bundle.dialect and "timeout" in settings:
+        milliseconds = as_float(settings.pop("timeout")) or 0
+        if 1000 <= milliseconds < math.inf:  # Claude Code ignores less
+            settings["timeout"] = math.ceil(milliseconds / 1000)
+            item.note(f"`timeout` is {settings['timeout']}, in seconds")
+        else:
+            item.note("does without `timeout`, which is not 1000 milliseconds or more")
     if found := find_problem(settings, "sdk") or find_problem(settings, "fastmcp"):
         raise HandrailError(found[1])
     earlier = next((each for each, _ in bundle.contents(Server) if each.name == name), None)
@@ -88,7 +100,5 @@ def _convert_settings(item: Item, entry: Json) -> Json:
     if entry.get("api_key") and isinstance(headers := settings.setdefault("headers", {}), dict):
         headers.setdefault("Authorization", f"Bearer {entry['api_key']}")
         item.changes.append("`api_key` is sent as a header")
-    lost = entry.keys() - {*_SUPPORTED_KEYS, *_CONVERTED_KEYS}
-    if lost := {key for key in lost if key != "description" and not key.startswith("_")}:
-        item.changes.append(f"does without {', '.join(f'`{key}`' for key in sorted(lost))}")
+    item.note_unread(key for key in entry if key not in (*_SUPPORTED_KEYS, *_CONVERTED_KEYS))
     return settings

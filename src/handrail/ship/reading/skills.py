@@ -14,13 +14,20 @@ from handrail.errors import HandrailError
 from handrail.formats.globs import expand_braces
 from handrail.ship.bundle import Bundle, Files, Instructions, Item, skill_name, slug
 from handrail.ship.markdown import MarkdownFile
+from handrail.ship.reading.arguments import renumber_arguments
+from handrail.ship.references import mentions
 
 # A SKILL.md in one of these is a sample that its skill uses, not a skill of its own.
 _RESOURCE_FOLDERS = {"assets", "examples", "references", "scripts", "templates"}
 _MAX_GLOBS = 500
 _Reader = Callable[[Bundle, Item, MarkdownFile, str], None]
-_CLAUDE_ONLY = ("agent", "context", "hooks", "model")
-_IMPORT = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)@(~?[\w./-]+\.(?:md|mdc|txt))\b", re.DOTALL)
+_READ_BY_OPENHANDS = (
+    *("name", "description", "license", "compatibility", "metadata", "version"),
+    *("triggers", "paths", "inputs", "argument-hint", *HIDDEN_KEYS),
+)
+# An escaped character, or a file or folder that web frameworks name `[id]` or `[[...slug]]`.
+_LITERAL = re.compile(r"\\([][(){} ])|(?<![^/])\[\[?(?:\.{3})?[a-zA-Z]\w+\]\]?(?![^/.])")
+_HIDE, _SHOW = str.maketrans("[]{}", "\1\2\3\4"), str.maketrans("\1\2\3\4", "[]{}")
 _BLOCK_MARKER = re.compile(r"^<!-- handrail:(?:begin|end) .* -->\n?", re.MULTILINE)
 _ARGUMENT = re.compile(r"\$ARGUMENTS\b|\$[1-9]\b")
 
@@ -70,7 +77,7 @@ def read_skill(
             document.fields["description"] = document.summary()
             item.changes.append("description taken from its first line")
         if bundle.dialect:
-            _convert_claude_fields(document, item)
+            _convert_foreign(bundle, item, document)
         _repair_fields(document, item)
         paths = {each: PurePosixPath(each).relative_to(source) for each in files[1:]}
         resources = {f"skills/{name}/{paths[each]}": bundle.folder.read(each) for each in paths}
@@ -83,7 +90,9 @@ def read_loose(bundle: Bundle, source: str, relative: str) -> None:
     with bundle.track(source, "file") as item:
         file = bundle.folder.read(source)
         is_microagent = path.suffix == ".md" and path.name != "README.md"
-        if bundle.dialect or (bundle.is_plugin and len(path.parts) > 1):
+        if bundle.dialect or (
+            bundle.is_plugin and len(path.parts) > 1 and not bundle.is_organisation
+        ):
             risk = ", and OpenHands would put it in every prompt" if is_microagent else ""
             item.skip(f"it belongs to no skill{risk}")
         elif not is_microagent:
@@ -119,8 +128,11 @@ def _repair_fields(document: MarkdownFile, item: Item) -> None:
 
 def plain_globs(globs: Iterable[str]) -> list[str]:
     """Return the globs with braces and character classes expanded, since OpenHands has neither."""
-    expanded = (each for glob in globs for each in expand_braces(glob, classes=True))
-    plain = [glob.removeprefix("./") for glob in islice(expanded, _MAX_GLOBS + 1)]
+    hidden = (
+        _LITERAL.sub(lambda found: (found[1] or found[0]).translate(_HIDE), each) for each in globs
+    )
+    expanded = (each for glob in hidden for each in expand_braces(glob, classes=True))
+    plain = [glob.translate(_SHOW).removeprefix("./") for glob in islice(expanded, _MAX_GLOBS + 1)]
     if len(plain) > _MAX_GLOBS:
         raise HandrailError(f"its globs expand past the limit of {_MAX_GLOBS}")
     return list(dict.fromkeys(f"{glob}**" if glob.endswith("/") else glob for glob in plain))
@@ -151,13 +163,16 @@ def _read_microagent(bundle: Bundle, item: Item, default_name: str) -> None:
     item.content = Files({path: document.file()})
 
 
-def _convert_claude_fields(document: MarkdownFile, item: Item) -> None:
+def _convert_foreign(bundle: Bundle, item: Item, document: MarkdownFile) -> None:
+    """Convert another tool's skill or command, and name each field that OpenHands will not read."""
+    if bundle.dialect == "claude" and not item.undecodable:
+        renumber_arguments(document, item)
     hidden = any(document.fields.get(key) is True for key in HIDDEN_KEYS)
-    if hidden and not document.names("triggers"):
+    if item.kind == "skill" and hidden and not document.names("triggers"):
         document.fields["triggers"] = [f"/{item.name}"]
         item.changes.append(f"answers /{item.name}, as the model may not invoke it")
-    if unread := [f"`{key}`" for key in _CLAUDE_ONLY if key in document.fields]:
-        item.changes.append(f"OpenHands ignores its {', '.join(unread)}")
+    unread = (key for key in document.fields if key not in _READ_BY_OPENHANDS)
+    item.note_unread(unread, "OpenHands ignores its")
 
 
 def _normalise_inputs(given: object, names: Iterable[str]) -> list[dict[str, object]]:
@@ -225,6 +240,14 @@ def _read_rule(bundle: Bundle, item: Item, document: MarkdownFile, stem: str, sc
     always = document.text("alwaysApply").lower() == "true"
     given = [] if always else document.names("paths") or document.names("globs")
     globs = plain_globs(given)
+    read = (
+        "description",
+        "alwaysApply",
+        *(() if always else ("paths" if document.names("paths") else "globs",)),
+    )
+    item.note_unread(
+        key for key, value in document.fields.items() if key not in read and value is not None
+    )
     if globs != given:
         item.changes.append("globs spelled out for OpenHands")
     if negated := [glob for glob in globs if glob.startswith("!")]:
@@ -250,6 +273,8 @@ def _read_command(bundle: Bundle, item: Item, document: MarkdownFile, stem: str)
     if bundle.for_plugin and bundle.is_plugin:
         item.name = stem.replace("/", "-")
         item.changes += document.repairs
+        if bundle.dialect:
+            _convert_foreign(bundle, item, document)
         item.content = Files({f"commands/{item.name}.md": document.file()})
         return
     typed = stem.rpartition("/")[2]
@@ -258,7 +283,12 @@ def _read_command(bundle: Bundle, item: Item, document: MarkdownFile, stem: str)
     fields = {"name": name, "description": document.summary() or name, "triggers": list(triggers)}
     if hint := document.text("argument-hint"):
         fields["argument-hint"] = hint
+    item.note_unread(
+        key for key in ("name", "triggers") if document.fields.get(key, fields[key]) != fields[key]
+    )
     document.fields = fields | document.fields | fields  # ours come first, and override
+    if bundle.dialect:
+        _convert_foreign(bundle, item, document)
     _repair_fields(document, item)
     if _ARGUMENT.search(document.body):
         explanation = f"An unfilled placeholder above stands for what the user typed after /{typed}"
@@ -269,12 +299,14 @@ def _read_command(bundle: Bundle, item: Item, document: MarkdownFile, stem: str)
 
 def _inline_imports(bundle: Bundle, item: Item, source: str, text: str, seen: set[str]) -> str:
     """Append each `@file` that Claude Code would import. OpenHands has no imports."""
-    for mention in filter(None, _IMPORT.findall(text)):
+    for mention in mentions(text):
         path = posixpath.normpath(posixpath.join(posixpath.dirname(source), mention))
         if path.startswith(("..", "/")) or mention.startswith("~"):
             item.note(f"@{mention} left out, as it is outside the project")
             continue
         if not bundle.folder.has(path):
+            if path.endswith((".md", ".mdc", ".txt")) or bundle.folder.has_folder(path):
+                item.note(f"@{mention} left out, as there is no such file")
             continue
         text = re.sub(rf"^@{re.escape(mention)}[ \t]*$\n?", "", text, flags=re.MULTILINE)
         if bundle.in_place and posixpath.basename(path) == "AGENTS.md":
