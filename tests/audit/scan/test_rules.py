@@ -148,8 +148,20 @@ def test_a_newer_rule_is_set_aside_and_the_rest_load(handrail, rule, project):
 
     assert "newer.rule.yaml:1: set aside: it needs threat-rules/v1.9" in warnings[0]
     assert "`file_reads`" in warnings[1]
-    added = handrail("rules", "add", str(project))
-    assert (added.returncode, added.stderr.count("set aside")) == (0, 2)
+    rule(id="deep", match="(" * 40 + "true" + ")" * 40).rename(project / "deep.rule.yaml")
+    rule()
+    for command in (["scan", "--rules"], ["rules", "add"]):
+        done = handrail(*command, str(project))
+        assert (done.returncode, done.stderr.count("set aside")) == (0, 3)
+    assert [file.name for file in user_folder().iterdir()] == ["mine.rule.yaml"]
+
+
+def test_a_rule_whose_commands_we_read_differently_costs_only_itself(handrail, rule, project):
+    path = project / "other.rule.yaml"
+    rule(id="other", spec="threat-rules/v1.3", match=f"size({PARSED}) == 2").rename(path)
+    assert handrail("rules", "add", str(path)).returncode != 0
+    rule()
+    assert "set aside: the test `t`" in handrail("rules", "add", str(project)).stderr
     assert [file.name for file in user_folder().iterdir()] == ["mine.rule.yaml"]
 
 
@@ -225,6 +237,7 @@ def test_predicates_are_installed_with_their_rules(handrail, rule, project):
         ("command -v nc; uv run pytest; export A=1; B=2", "name", ["", "pytest", "export", ""]),
         ("""r\\m 'a b' "c"d {e,f} $g * ~""", "argv", [["rm", "a b", "cd", "e", "f", "", "", ""]]),
         ("rm >log -rf 'x'", "argv_raw", [["rm", "-rf", "'x'"]]),
+        ("env; mise exec -- gofmt", "name", ["", "gofmt"]),
         ("sudo gh auth token", "args", ["auth\ntoken"]),
         ("A=1 B=$c make", "env", [["A=1", "B="]]),
         ("a && { b; c; } | d > f", "stage", [0, 0, 0, 1]),

@@ -18,7 +18,13 @@ from handrail.shell.programs import PROJECT_RUNNERS, SHELLS, WRAPPERS
 MAX_BYTES, MAX_COMMANDS, MAX_WORDS, MAX_DEPTH = 4096, 256, 4096, 3  # as the specification has them
 _PREFIXES = ("torsocks", "proxychains", "proxychains4", "chronic")
 _WRAPPERS = WRAPPERS | dict.fromkeys(_PREFIXES, ("-f", 0))
-_NOT_RUN_HERE = {"sudo": "-i -l -v -e -D -R", "env": "-C -S", "doas": "-s", "command": "-v -V"}
+_NOT_RUN_HERE = {
+    "sudo": "-i -l -v -e -D -R",
+    "env": "-C -S",
+    "doas": "-s",
+    "command": "-v -V",
+    "uv": "--directory --module -m",
+}
 # Like `WRAPPERS`, for the programs that are commands in their own right.
 _CARRIERS = {
     "eval": ("", 0),
@@ -211,17 +217,19 @@ def _unwrap(words: Sequence[_Word]) -> tuple[str, Sequence[_Word]]:
     name, rest = os.path.basename(words[0].spelt), words[1:]
     if not (words[0].known or ("/" in words[0].spelt and re.fullmatch(r"[\w.+@-]+", name))):
         return "", ()
+    subcommand = _values(rest)[0]
     if name in _WRAPPERS and name not in ("npx", "bunx", "uvx"):  # these install, which rules ask
         command = _operands(rest, *_WRAPPERS[name])
-        options = [word.value for word in rest[: len(rest) - len(command)]]
-        if set(_NOT_RUN_HERE.get(name, "").split()).intersection(options):
-            return "", ()
-    elif name in ("uv", "poetry", "pipenv", "bundle") and _values(rest)[0] in PROJECT_RUNNERS[name]:
-        command = _operands(rest[1:], "-p --python --with --extra --group --env-file", 0)
+    elif name in ("uv", "poetry", "pipenv", "bundle") and subcommand in PROJECT_RUNNERS[name]:
+        command = _operands(rest[1:], "-p --python --with --extra --group --env-file --project", 0)
+    elif (name, subcommand) == ("mise", "exec"):
+        command = list(dropwhile(lambda word: word.value != "--", rest))[1:]
     else:
-        command = ()
-    command = list(dropwhile(lambda word: re.match(r"\w+=", word.spelt), command))
-    return _unwrap(command) if command else (re.sub(r"\.(exe|cmd|bat)$", "", name), rest)
+        return re.sub(r"\.(exe|cmd|bat)$", "", name), rest
+    options = _values(rest[: len(rest) - len(command)])
+    if set(_NOT_RUN_HERE.get(name, "").split()).intersection(options):
+        return "", ()
+    return _unwrap(list(dropwhile(lambda word: re.match(r"\w+=", word.spelt), command)))
 
 
 def _operands(words: Sequence[_Word], valued: str, skipped: int) -> Sequence[_Word]:

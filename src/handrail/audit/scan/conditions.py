@@ -14,6 +14,7 @@ from handrail.audit import without_surrogates
 from handrail.audit.scan import derived
 from handrail.audit.scan.commands import read_command_line
 from handrail.audit.scan.predicates import STRING
+from handrail.audit.scan.spec import Unsupported
 from handrail.errors import MissingExtraError
 from handrail.record import Json, dig
 from handrail.text import closest
@@ -138,6 +139,8 @@ class Condition:
         try:
             self._program = _environment().compile(_TOKENS.sub(self._rewrite, source))
         except RuntimeError as error:
+            if re.search("(recursion|codepoint) limit", str(error).partition("\n")[0]):
+                raise Unsupported("a longer or deeper condition than CEL's library takes") from None
             raise ConditionError(_format_compile_error(str(error))) from None
         if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise ConditionError("it must be true or false, such as a comparison")

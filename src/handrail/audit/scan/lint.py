@@ -11,16 +11,21 @@ from handrail.audit.scan.spec import RuleTest, Unsupported
 from handrail.edits import Plan
 from handrail.guard.policy import InvalidFile, Problem
 
+_VERDICTS = ("matches, and should not", "should match, and does not")
+
 
 def lint(paths: Sequence[Path] = ()) -> Rules:
     found = read_rules(paths)
     for definitions in found.definitions:
         found.problems += _test_predicates(definitions)
-    for rule in found.rules:
+    for rule in list(found.rules):
         try:
             found.problems += _test_rule(Matcher(rule))
         except InvalidFile as broken:
             found.problems += broken.problems
+        except Unsupported as needs:
+            found.rules.remove(rule)
+            found.set_aside.append(needs.of(rule.path))
     found.problems.sort()
     return found
 
@@ -28,8 +33,17 @@ def lint(paths: Sequence[Path] = ()) -> Rules:
 def plan_install(paths: Sequence[Path]) -> tuple[Plan, Rules]:
     """Plan to install the rules, replacing any of the same id. Raise if one has a problem."""
     found = lint(paths)
-    if found.problems:
-        raise InvalidFile(found.problems)
+    # Beacon reads some command lines further than we do, which must not cost the rest of its pack.
+    parsing = {str(r.path) for r in found.rules if "parsed_commands" in repr(r.steps)}
+    predicates = [each for pack in found.definitions for each in pack.predicates.values()]
+    parsing |= {str(each.path) for each in predicates if "parsed_commands" in repr(each)}
+    differing = [p for p in found.problems if p.path in parsing and p.message.endswith(_VERDICTS)]
+    found.rules = [r for r in found.rules if all(p.path != str(r.path) for p in differing)]
+    if found.problems != differing or not found.rules:
+        raise InvalidFile(found.problems or found.set_aside)
+    for each in differing:
+        outcome = "set aside" if each.path.endswith(SUFFIX) else "added, though"
+        found.set_aside.append(each._replace(message=f"{outcome}: {each.message}"))
     plan = Plan(user_folder())
     for rule in found.rules:
         plan.write(rule.id + SUFFIX, rule.path.read_bytes())
@@ -67,5 +81,5 @@ def _test_predicates(definitions: Definitions) -> Iterator[Problem]:
 
 def _compare(path: Path, test: RuleTest, *, matched: bool) -> Iterator[Problem]:
     if matched != test.should_match:
-        how = "should match, and does not" if test.should_match else "matches, and should not"
+        how = _VERDICTS[test.should_match]
         yield Problem(str(path), test.line, f"the test `{test.name}` {how}")

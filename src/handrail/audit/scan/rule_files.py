@@ -136,7 +136,7 @@ def _read_pack(folder: Path, files: Sequence[Path], found: Rules) -> list[Rule]:
         except InvalidFile as broken:
             found.problems += broken.problems
         except Unsupported as needs:
-            found.set_aside.append(Problem(str(file), 1, f"set aside: it needs {needs}"))
+            found.set_aside.append(needs.of(file))
     return rules
 
 

@@ -13,6 +13,7 @@ from handrail.audit.progress import digest, load_progress, progress_file, save_p
 from handrail.audit.scan.conditions import Fields
 from handrail.audit.scan.matching import Matcher, StepHit
 from handrail.audit.scan.rule_files import Rule, load_rules
+from handrail.audit.scan.spec import Unsupported
 from handrail.guard.policy import Problem
 from handrail.record import Json
 from handrail.record.cursor import Cursor, Extent, events_at
@@ -41,7 +42,7 @@ class ScanResult(NamedTuple):
     findings: list[Finding]  # The most severe first, and then the oldest.
     rules: int
     new_events: int
-    failures: list[Problem]  # of the rules that could not judge one of the new events
+    failures: list[Problem]  # of the rules that could not be run, or not on some new event
 
 
 def scan(
@@ -53,7 +54,12 @@ def scan(
 ) -> ScanResult:
     """Run `rules`, by default those installed. A long scan calls `progress` with its count."""
     rules = load_rules() if rules is None else rules
-    matchers = [Matcher(rule) for rule in rules if rule.status != "deprecated"]
+    matchers, failures = [], []
+    for rule in (rule for rule in rules if rule.status != "deprecated"):
+        try:
+            matchers.append(Matcher(rule))
+        except Unsupported as needs:
+            failures.append(needs.of(rule.path))
     hits, new_events = _collect_hits(log, matchers, progress)
     matches = [
         (matcher.rule, match)
@@ -64,7 +70,7 @@ def scan(
     matches.sort(key=lambda pair: (-SEVERITIES.index(pair[0].severity), pair[1][-1].time))
     events = events_at(log, (hit.position for _, match in matches for hit in match))
     findings = [_finding(events, rule, match) for rule, match in matches]
-    failures = [matcher.failure for matcher in matchers if matcher.failure]
+    failures += [matcher.failure for matcher in matchers if matcher.failure]
     kept = [each for each in findings if each.events]
     return ScanResult(kept, len(matchers), new_events, failures)
 

@@ -17,6 +17,9 @@ SUPPORTED = (1, 3)
 class Unsupported(Exception):
     """A valid rule needs what Handrail lacks, so it is set aside. The message is what it needs."""
 
+    def of(self, path: Path) -> Problem:
+        return Problem(str(path), 1, f"set aside: it needs {self}")
+
 
 @dataclass(frozen=True, slots=True)
 class RuleTest:
