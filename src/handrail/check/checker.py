@@ -10,22 +10,33 @@ from handrail import guard, places
 from handrail.check.findings import Finding, Report, relative
 from handrail.check.lines import read_head
 from handrail.check.marketplaces import read_marketplace
-from handrail.check.repairs.fixable import can_repair
-from handrail.check.rules.layout import check_other_projects
+from handrail.check.repairs.fixable import can_repair, claude_folder
+from handrail.check.rules.layout import CONVERTED, check_other_projects
 from handrail.check.runtime_check import RuntimeCheck, SharedState
 from handrail.check.settings import Settings
 from handrail.config.links import Links
+from handrail.config.organisations import is_organisation
 from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.reader import Reader
 from handrail.config.runtimes import RUNTIMES
 from handrail.config.values import Verdict
 from handrail.credentials.masking import mask_message
 
-_CONVERTED = ".handrail/converted.json"
+# What is right for Claude Code and wrong for OpenHands. Changing it in place would break it there.
+_CONVERTIBLE = {
+    *("agent-unknown-tool", "agent-unknown-model", "agent-without-tools", "variable-unset"),
+    *("matcher-never-matches", "matcher-without-tool", "hooks-unknown-event"),
+}
+_CONVERT = (
+    "Claude Code needs it as it is. `handrail convert --from claude` makes a copy that works."
+)
+_ADD = (
+    "Claude Code needs it as it is. `handrail add SOURCE` installs a copy of the plugin that works."
+)
 
 
 def check(root: Path, settings: Settings, reader: Reader | None = None) -> Report:
-    """Check `root` as a project, and as a plugin or marketplace. Nothing is run or written."""
+    """Check `root` as a project, and as what it publishes. Nothing is run or written."""
     shared = SharedState(root, reader or Reader(), settings.always_on_tokens)
     runs = [RuntimeCheck(shared, RUNTIMES[name]) for name in settings.runtimes]
     marketplace = read_marketplace(root)
@@ -43,6 +54,8 @@ def check(root: Path, settings: Settings, reader: Reader | None = None) -> Repor
     for run in with_plugins or runs:
         for folder in plugins:
             run.add_plugin(folder)
+        if is_organisation(root) and root not in plugins:
+            run.add_organisation()
         if marketplace:
             run.findings += marketplace.findings
             run.files[marketplace.path] = "loads"
@@ -51,7 +64,7 @@ def check(root: Path, settings: Settings, reader: Reader | None = None) -> Repor
 
 def _plugin_folders(root: Path, listed: list[Path]) -> list[Path]:
     folders = dict.fromkeys([root, *listed] if _is_plugin(root) else listed)
-    if os.path.exists(root / _CONVERTED) and not os.path.exists(root / MANIFESTS[0]):
+    if os.path.exists(root / CONVERTED) and not os.path.exists(root / MANIFESTS[0]):
         folders.pop(root, None)  # `convert` left it there for Claude Code
     return list(folders)
 
@@ -62,7 +75,9 @@ def _is_plugin(root: Path) -> bool:
         return True
     if os.path.isfile(root / "plugin.json") and b"agent-plugins" in read_head(root / "plugin.json"):
         return True
-    if any(os.path.exists(root / name) for name in (".openhands", ".agents")):
+    if is_organisation(root) or any(
+        os.path.exists(root / name) for name in (".openhands", ".agents")
+    ):
         return False
     parts = ("SKILL.md", "skills/*/SKILL.md", "hooks/hooks.json")
     return any(next(root.glob(part), None) for part in parts)
@@ -105,7 +120,10 @@ def _mark_fixable(findings: list[Finding], root: Path) -> Iterator[Finding]:
     """Set `fixable`. Findings that differ only in their line share one trial repair."""
     is_fixable = cache(can_repair)
     for one in findings:
-        yield replace(one, fixable=True) if is_fixable(replace(one, line=1), root) else one
+        if one.code in _CONVERTIBLE and (folder := claude_folder(one.path)):
+            yield replace(one, fix=_CONVERT if folder.name == ".claude" else _ADD)
+        else:
+            yield replace(one, fixable=True) if is_fixable(replace(one, line=1), root) else one
 
 
 def _user_folders(root: Path) -> tuple[str, ...]:

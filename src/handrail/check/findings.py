@@ -51,7 +51,8 @@ class Report:
 
     def only_in(self, finding: Finding) -> str:
         """Name the finding's runtimes, or return "" if all that read the file report it."""
-        readers = self.files.get(finding.path, self.runtimes)
+        is_of_folder = finding.code == "plugin-not-discovered"  # others list its files instead
+        readers = self.runtimes if is_of_folder else self.files.get(finding.path, self.runtimes)
         return ", ".join(finding.runtimes) if set(readers) - set(finding.runtimes) else ""
 
     def fails(self, threshold: str) -> bool:

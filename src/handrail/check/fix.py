@@ -6,8 +6,14 @@ from pathlib import Path
 
 from handrail.check.checker import check
 from handrail.check.findings import Finding
-from handrail.check.repairs import ENCODING_REPAIRS, SKILL_REPAIRS, TEXT_REPAIRS, repaired_text
-from handrail.check.repairs.fixable import can_repair, skill_destination
+from handrail.check.repairs import (
+    ENCODING_REPAIRS,
+    NEUTRAL_REPAIRS,
+    SKILL_REPAIRS,
+    TEXT_REPAIRS,
+    repaired_text,
+)
+from handrail.check.repairs.fixable import can_repair, claude_folder, skill_destination
 from handrail.check.settings import Settings
 from handrail.config.reader import Reader
 from handrail.edits import Plan
@@ -37,6 +43,8 @@ def plan_repairs(root: Path, settings: Settings) -> Plan:
 
 def _repair(plan: Plan, finding: Finding) -> None:
     path = finding.path
+    if finding.code not in NEUTRAL_REPAIRS and claude_folder(path):
+        return
     if finding.code in TEXT_REPAIRS:
         text = plan.read_text(path) or ""
         if (repaired := repaired_text(text, finding)) != text:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import textwrap
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from urllib.parse import quote
 
@@ -23,35 +23,39 @@ _VERDICT_COLOURS = {"loads": "green", "degraded": "yellow", "shadowed": "yellow"
 _VERDICT_COLOURS |= {"dropped": "red", "inert": "red"}
 _MAX_WIDTH = 100
 _MAX_QUOTED = 4096  # characters of a line that are searched for secrets
-_NOTES_PER_CODE = 5  # the rest are only counted
+_FEW_FINDINGS = 5  # of one code; more are shown as a group
+_MAX_ROWS = 20  # of the table of verdicts
 _FEW_FILES = 12  # up to this many are all listed, even those that load
 _GITHUB_DATA_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _GITHUB_PROPERTY_ESCAPES = _GITHUB_DATA_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-def render(report: Report, output_format: str) -> str:
-    return _RENDERERS[output_format](report)
+def render(report: Report, output_format: str, *, everything: bool = False) -> str:
+    """Return the report. Without `everything`, text sums up the findings that share a code."""
+    is_text = output_format == "text"
+    return _as_text(report, everything) if is_text else _RENDERERS[output_format](report)
 
 
-def _as_text(report: Report) -> str:
+def _as_text(report: Report, everything: bool) -> str:
     import shutil
 
     if not report.files and not report.findings:
         return f"Found no OpenHands configuration in {one_line(str(report.root))}."
     width = max(60, min(shutil.get_terminal_size((_MAX_WIDTH, 0)).columns, _MAX_WIDTH))
-    blocks, notes = [], Counter[str]()
+    groups = defaultdict(list)
     # The most severe come last, where they are still on the screen.
     for finding in sorted(report.findings, key=lambda one: -SEVERITIES.index(one.severity)):
-        if finding.severity == "note":
-            notes[finding.code] += 1
-        if finding.severity != "note" or notes[finding.code] <= _NOTES_PER_CODE:
-            blocks.append("\n".join(_finding_lines(finding, report, width)))
-    blocks.append("\n".join(_verdict_table(report)))
+        groups[finding.severity, finding.code].append(finding)
+    blocks = []
+    for group in groups.values():
+        if everything or len(group) <= _FEW_FINDINGS:
+            blocks += ("\n".join(_finding_lines(one, report, width)) for one in group)
+        else:
+            blocks.append("\n".join(_group_lines(group, report, width)))
+    blocks.append("\n".join(_verdict_table(report, everything)))
     ending = [style(_summary(report), bold=True)]
-    for code, number in notes.items():
-        if number > _NOTES_PER_CODE:
-            more = count(number - _NOTES_PER_CODE, f"more {code} note")
-            ending.append(f"Not shown: {more}. --format json lists everything.")
+    if not everything and any(len(group) > _FEW_FINDINGS for group in groups.values()):
+        ending.append("`handrail check --all` shows each finding in full.")
     if fixable := sum(finding.fixable for finding in report.findings):
         ending.append(f"`handrail check --fix` repairs {count(fixable, 'finding')}.")
     if report.fails("warning"):
@@ -79,6 +83,23 @@ def _finding_lines(finding: Finding, report: Report, width: int) -> Iterator[str
     yield _paragraph(f"{label} {finding.fix}", width).replace(label, style(label, "green"), 1)
 
 
+def _group_lines(group: list[Finding], report: Report, width: int) -> Iterator[str]:
+    """Show the first finding in full, then the next few by their place, and count the rest."""
+    first, others = group[0], group[1:]
+    yield from _finding_lines(first, report, width)
+    files = count(len({one.path for one in others}), "file")
+    yield style(f"  And {len(others):,} more {first.code}, in {files}:", bold=True)
+    shown = others[: 2 if first.severity == "note" else 2 * _FEW_FINDINGS]
+    for one in shown:
+        place = f"{one_line(report.name(one.path))}:{one.line}"
+        differs = one.message != first.message
+        yield f"    {place}" + (
+            f"  {one_line(one.message, max(40, width - len(place) - 6))}" if differs else ""
+        )
+    if len(others) > len(shown):
+        yield "    …"
+
+
 def _source_line(finding: Finding) -> str:
     """Return the line to quote, unless it stands for the whole file or may hold an MCP secret."""
     if finding.line == 1 or finding.code.startswith("mcp-") or is_secret_file(str(finding.path)):
@@ -99,19 +120,25 @@ def _paragraph(text: str, width: int) -> str:
     return re.sub(r"`[^`]+`", lambda code: style(code[0], bold=True), wrapped)
 
 
-def _verdict_table(report: Report) -> Iterator[str]:
-    rows = {
-        one_line(report.name(path)): verdicts
+def _verdict_table(report: Report, everything: bool) -> Iterator[str]:
+    rows = [
+        (one_line(report.name(path)), verdicts)
         for path, verdicts in report.files.items()
         if len(report.files) <= _FEW_FILES or set(verdicts.values()) != {"loads"}
-    }
+    ]
     if not rows:
         return
+    rows.sort(key=lambda row: row[0])
     others = len(report.files) - len(rows)
+    if len(rows) > _MAX_ROWS and not everything:
+        alike = Counter(tuple(verdicts.items()) for _, verdicts in rows)
+        many = {verdicts: number for verdicts, number in alike.items() if number > _FEW_FINDINGS}
+        rows = [row for row in rows if tuple(row[1].items()) not in many]
+        rows += [(count(number, "file"), dict(verdicts)) for verdicts, number in many.items()]
     rest = count(others, "other file") if others else ""
-    width = max(len(name) for name in (*rows, rest, "File"))
+    width = max(len(name) for name in (*dict(rows), rest, "File"))
     yield style("  ".join(["File".ljust(width), *report.runtimes]), dim=True)
-    for name, verdicts in sorted(rows.items()):
+    for name, verdicts in rows:
         cells = [name.ljust(width)]
         for runtime in report.runtimes:
             verdict = verdicts.get(runtime, "-")
@@ -203,5 +230,5 @@ def _full_message(finding: Finding, report: Report) -> str:
     return f"{finding.message}{f' (Only in {only}.)' if only else ''}\nFix: {finding.fix}"
 
 
-_RENDERERS = {"text": _as_text, "json": _as_json, "sarif": _as_sarif, "github": _as_github}
-FORMATS = tuple(_RENDERERS)
+_RENDERERS = {"json": _as_json, "sarif": _as_sarif, "github": _as_github}
+FORMATS = ("text", *_RENDERERS)

@@ -6,15 +6,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from handrail.check.findings import Finding, worse
-from handrail.check.rules.agents import check_agent
-from handrail.check.rules.layout import check_layout, check_plugin_layout, unread_mcp_files
+from handrail.check.rules.agents import check_agent, check_agent_fields
+from handrail.check.rules.layout import check_organisation_layout, check_plugin_layout
 from handrail.check.rules.loader_diagnostics import as_finding
 from handrail.check.rules.markdown import check_hidden, check_links
 from handrail.check.rules.skills import check_budget, check_fields, check_skills
 from handrail.check.rules.triggers import check_triggers
-from handrail.config.loader import load_plugin, load_project
+from handrail.check.rules.unread import unread_files
+from handrail.config.loader import load_organisation, load_plugin, load_project
 from handrail.config.reader import Reader
 from handrail.config.runtimes import Runtime
+from handrail.config.setup_scripts import scripts_in
 from handrail.config.values import AgentDefinition, Hook, Project, Skill, Verdict
 from handrail.formats.nodes import ParseError
 
@@ -43,7 +45,9 @@ class RuntimeCheck:
     def add_project(self, is_plugin: bool) -> Project:
         root, reader = self.shared.root, self.shared.reader
         project = load_project(root, self.runtime, resources=False, environ={}, reader=reader)
-        misplaced = [*check_layout(root, project.files), *unread_mcp_files(root, project.files)]
+        misplaced = unread_files(project, self.runtime, reader)
+        if is_plugin:  # no agent is started in it
+            misplaced = [one for one in misplaced if one.code != "repository-file-unread"]
         files = {**project.files, **{one.path: one.verdict for one in misplaced}}
         diagnostics = project.diagnostics
         if is_plugin:  # then its .mcp.json is the plugin's, and is read
@@ -51,7 +55,18 @@ class RuntimeCheck:
             diagnostics = tuple(one for one in diagnostics if one.path != root / ".mcp.json")
         self._add(replace(project, files=files, diagnostics=diagnostics), root)
         self.findings += [*misplaced, *check_budget(project.skills, self.shared.budget)]
+        for script in scripts_in(project):
+            from handrail.check.rules.setup_scripts import check_script  # imports the bash parser
+
+            self.findings += check_script(script, self.runtime)
         return project
+
+    def add_organisation(self) -> None:
+        root, reader = self.shared.root, self.shared.reader
+        shared = load_organisation(root, self.runtime, resources=False, reader=reader)
+        self._add(shared, None)
+        self.findings += check_organisation_layout(root)
+        self.findings += check_budget(shared.skills, self.shared.budget)
 
     def add_plugin(self, folder: Path) -> None:
         root, reader = self.shared.root, self.shared.reader
@@ -100,11 +115,13 @@ class RuntimeCheck:
     def _check_fields(self, project: Project) -> Iterator[Finding]:
         reader = self.shared.reader
         for skill in project.skills:
-            if skill.activation in ("always", "request") and skill.form != "instructions":
+            if skill.form == "flat" or (skill.form, skill.activation) == ("folder", "request"):
                 text = reader.source(skill.origin.path).text
                 with suppress(ParseError):  # what a byte-order mark hides may be anything
                     document = reader.document(text, forgiving=self.runtime.forgiving)
                     yield from check_fields(skill, document.fields)
+        for agent in project.agents:
+            yield from check_agent_fields(agent, reader.source(agent.origin.path).text)
 
     def _check_markdown(self, project: Project) -> Iterator[Finding]:
         cached = self.shared.markdown_findings

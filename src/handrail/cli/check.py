@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     help="The runtime to check for; repeat for several. Default: both of OpenHands.",
 )
 @click.option("--fix", is_flag=True, help="Repair what has one right answer.")
+@click.option(
+    "--all", "everything", is_flag=True, help="Show in full the findings that share a code."
+)
 @_options.dry_run_option
 @_options.formats_option(FORMATS)
 @click.option(
@@ -48,6 +51,7 @@ if TYPE_CHECKING:
 def command(
     directory: Path,
     fix: bool,
+    everything: bool,
     dry_run: bool,
     output_format: str,
     baseline_path: Path | None,
@@ -77,7 +81,9 @@ def command(
         _write(baseline.plan(report, accepted), "Wrote", dry_run=dry_run, to_stderr=for_programs)
     if (baseline_path or accepted.exists()) and not (write_baseline and dry_run):
         report = baseline.subtract(report, accepted)
-    click.echo(render(report, output_format), err=dry_run and not for_programs)
+    click.echo(
+        render(report, output_format, everything=everything), err=dry_run and not for_programs
+    )
     sys.exit(1 if report.fails(settings.fail_on) else 0)
 
 

@@ -67,6 +67,7 @@ CODES: dict[str, tuple[Severity, Verdict]] = {
     "hooks-agent-without-prompt": ("warning", "degraded"),
     "hooks-user-file-unread": ("note", "inert"),
     "hooks-user-file-shadowed": ("warning", "shadowed"),
+    "script-cloud-only": ("note", "inert"),
     # MCP
     "mcp-file-unread": ("warning", "inert"),
     "mcp-no-wrapper": ("error", "inert"),

@@ -9,6 +9,7 @@ from handrail.check.inspection.descriptions import portable, shown_settings
 from handrail.check.inspection.loading import Inspection
 from handrail.config.context import Item, label
 from handrail.config.hooks.table import snake_case
+from handrail.config.setup_scripts import scripts_in
 from handrail.config.skills.activation import Activation
 from handrail.config.skills.schema import MAX_DESCRIPTION
 from handrail.config.tokens import always_on_tokens, tokens
@@ -31,7 +32,7 @@ class _Writer:
         self.published = {plugin.root for plugin in published}
 
     def report(self) -> Json:
-        project = self.project
+        project, own = self.project, self.inspection.project
         skills = [self.skill(skill) for skill in _by_name(project.skills)]
         servers = _by_name((*project.mcp_servers, *project.disabled_servers))
         diagnostics = [
@@ -42,12 +43,17 @@ class _Writer:
             "dir": str(project.root),
             "runtime": self.runtime.name,
             "sdk": self.runtime.sdk,
-            "always_on_tokens": always_on_tokens(self.inspection.project.skills),
+            "always_on_tokens": always_on_tokens(own.skills, own.agents),
             "rules": [skill for skill in skills if skill["kind"] == "repo"],
             "skills": [skill for skill in skills if skill["kind"] != "repo"],
             "agents": [self.agent(agent) for agent in _by_name(project.agents)],
             "hooks": self.hooks(project.hook_groups),
             "hooks_error": project.hooks_error.message if project.hooks_error else None,
+            "scripts": [
+                {"name": path.name, "source": label(path, project.root)}
+                | {"runs": self.runtime.setup_scripts}
+                for path in scripts_in(project)
+            ],
             "plugins": [self.plugin(plugin) for plugin in _by_name(project.plugins)],
             "mcp_servers": {each.name: shown_settings(each, project.root) for each in servers},
             "messages": [

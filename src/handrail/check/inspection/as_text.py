@@ -26,7 +26,7 @@ def as_text(inspection: Inspection) -> str:
         blocks.append("Nothing is loaded." if inspection.publishes_more else _NOTHING)
     if project.hooks_error and inspection.runtime.sdk is None:
         blocks.append(style("No run starts until the hooks file is fixed.", fg="red", bold=True))
-    if project.skills:
+    if project.skills or project.agents:
         blocks.append(_token_total(project))
     if inspection.published:
         heading = style("Published here", bold=True, underline=True)
@@ -89,11 +89,14 @@ def _problems(project: Project) -> Iterator[str]:
 
 def _token_total(project: Project) -> str:
     listed = [skill for skill in project.skills if skill.listed]
-    total, listing = always_on_tokens(project.skills), always_on_tokens(listed)
-    return (
-        style(f"Always-on total: about {count(total, 'token')}", bold=True)
-        + f" ({total - listing:,} of rules, {listing:,} to list {count(len(listed), 'skill')})"
+    total = always_on_tokens(project.skills, project.agents)
+    skills, agents = always_on_tokens(listed), always_on_tokens((), project.agents)
+    parts = (
+        f"{total - skills - agents:,} of rules, {skills:,} to list {count(len(listed), 'skill')}"
     )
+    if agents:
+        parts += f", {agents:,} to list {count(len(project.agents), 'agent')}"
+    return style(f"Always-on total: about {count(total, 'token')}", bold=True) + f" ({parts})"
 
 
 def _activations(subject: str, hits: list[Activation]) -> str:

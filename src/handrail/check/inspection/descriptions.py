@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from handrail.config.hooks.table import flatten
+from handrail.config.setup_scripts import scripts_in
 from handrail.config.skills.activation import Activation
 from handrail.config.tokens import tokens
 from handrail.config.values import AgentDefinition, Hook, McpServer, Origin, Plugin, Project, Skill
@@ -13,6 +14,10 @@ from handrail.credentials.masking import mask_command, mask_settings
 from handrail.text import count, one_line
 
 _LIST_WIDTH = 38
+_SCRIPTS = {"setup.sh": "before the conversation", "pre-commit.sh": "before each commit"}
+_SCRIPTS_RUN = (
+    "in OpenHands Cloud, and with `handrail run --setup`; not in the SDK, the CLI or Canvas"
+)
 
 
 class Row(NamedTuple):
@@ -33,6 +38,10 @@ def sections(project: Project) -> dict[str, list[Row]]:
     rows["Hooks"] = [
         Row(hook.event, hook_trigger(hook), hook.origin, extra_line=hook_action(hook))
         for hook in project.hooks
+    ]
+    rows["Scripts"] = [
+        Row(path.name, _SCRIPTS[path.name], Origin(path, "project"), extra_line=_SCRIPTS_RUN)
+        for path in scripts_in(project)
     ]
     servers = (*project.mcp_servers, *project.disabled_servers)
     rows["MCP servers"] = [Row(one.name, server(one, project.root), one.origin) for one in servers]

@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from handrail.check.marketplaces import read_marketplace
+from handrail.check.rules.unread import unread_files
 from handrail.config.context import Item, Named
-from handrail.config.loader import load_plugin, load_project
+from handrail.config.loader import load_organisation, load_plugin, load_project
+from handrail.config.organisations import is_organisation
 from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.reader import Reader, real_path
 from handrail.config.runtimes import Runtime
 from handrail.config.skills.activation import Activation, by_message, by_path
 from handrail.config.skills.discovery import skill_file
-from handrail.config.values import Project
+from handrail.config.values import Diagnostic, Project
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,9 +47,18 @@ def inspect_folder(
         project = load_plugin(root, runtime, reader=reader)
     else:
         project = load_project(root, runtime, model=model, reader=reader)
+        unread = (
+            Diagnostic(
+                one.code, one.severity, one.verdict, one.path, one.line, one.message, one.fix
+            )
+            for one in unread_files(project, runtime, reader)
+        )
+        project = replace(project, diagnostics=(*project.diagnostics, *unread))
     shown = [plugin.root for plugin in project.plugins]
     folders = [folder for folder in _published_folders(root, reader) if folder not in shown]
-    if folders and not runtime.sdk and not as_plugin:
+    if is_organisation(root) and not as_plugin:
+        folders, published = [], load_organisation(root, runtime, reader=reader)
+    elif folders and not runtime.sdk and not as_plugin:
         plugins = [load_plugin(folder, runtime, within=root, reader=reader) for folder in folders]
         published = _additions(project, _join([Project(root, runtime.name), *plugins]))
     whole = _join([project, published]) if published else project

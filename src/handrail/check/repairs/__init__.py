@@ -15,6 +15,11 @@ TEXT_REPAIRS = {
 }
 ENCODING_REPAIRS = {"json-bom", "frontmatter-bom", "file-encoding", "script-encoding"}
 FILE_REPAIRS = {*ENCODING_REPAIRS, "script-not-executable", "script-line-ends", "skill-nested"}
+# These change no name or place, so they are safe in files that Claude Code reads too.
+NEUTRAL_REPAIRS = {
+    *(*ENCODING_REPAIRS, "script-not-executable", "script-line-ends", "json-invalid"),
+    *("frontmatter-invalid", "field-invalid", "skill-triggers-invalid"),
+}
 # What a skill may need, in this order, once its frontmatter is read.
 SKILL_REPAIRS = (
     "frontmatter-invalid",

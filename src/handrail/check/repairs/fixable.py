@@ -25,6 +25,8 @@ def can_repair(finding: Finding, root: Path) -> bool:
         return False
     if not real_path(finding.path).is_relative_to(root) or Links(root).refusal(finding.path):
         return False
+    if finding.code not in repairs.NEUTRAL_REPAIRS and claude_folder(finding.path):
+        return False
     if finding.code == "skill-nested":
         return skill_destination(finding.path) is not None
     if finding.code not in repairs.TEXT_REPAIRS and finding.code not in repairs.ENCODING_REPAIRS:
@@ -38,6 +40,16 @@ def can_repair(finding: Finding, root: Path) -> bool:
         return _loads_without_bom(finding, file.readable)
     # Bytes that are not Unicode are in an encoding that could only be guessed.
     return finding.code != "file-encoding" or file.codec != "utf-8"
+
+
+def claude_folder(path: Path) -> Path | None:
+    """Return the plugin, marketplace or `.claude` folder through which Claude Code reads a file."""
+    for folder in real_path(path).parents:
+        if folder.name == ".claude" or os.path.isdir(f"{folder}/.claude-plugin"):
+            return folder
+        if folder.name in (".agents", ".openhands") or os.path.exists(f"{folder}/.git"):
+            break
+    return None
 
 
 def _text_repair_works(finding: Finding, file: DecodedFile) -> bool:

@@ -13,7 +13,6 @@ from handrail.config.scalars import KEBAB_CASE
 from handrail.formats.frontmatter import HEAD, add_missing_quotes
 from handrail.formats.nodes import ParseError
 from handrail.formats.yaml_nodes import parse_yaml
-from handrail.toolcalls.names import TERMINAL
 
 _READ_ONLY_TOOLS = ("read", "notebookread", "ls", "glob", "grep")
 _Fields = dict[str, yaml.Node]
@@ -113,8 +112,8 @@ def _rename_tools(fields: _Fields, finding: Finding) -> Iterable[_Edit]:
         return  # dropping a tool, or the limit in `Bash(git log:*)`, would lose something
     pairs = zip(names, intended, strict=True)
     writers = {tool for name, tool in pairs if name.lower() not in _READ_ONLY_TOOLS}
-    if TERMINAL not in writers and set(intended) - writers:
-        return  # an agent that could only read would gain the power to write
+    if set(intended) - writers:
+        return  # a tool that only reads would become one that writes
     tools = list(dict.fromkeys(intended))
     if not isinstance(node, yaml.SequenceNode) or node.flow_style or len(names) > len(items):
         if "#" not in _source(node):

@@ -28,6 +28,14 @@ def check_agent(agent: AgentDefinition, runtime: Runtime) -> Iterator[Finding]:
         yield warning("agent-unknown-model", at, f"{cause}, {_FAILS}.", fix)
 
 
+def check_agent_fields(agent: AgentDefinition, text: str) -> Iterator[Finding]:
+    head = text.partition("\n---")[0] if text.startswith("---") else ""
+    if not agent.tools and (field := re.search(r"(?m)^(triggers|paths|inputs):", head)):
+        message = f"With `{field[1]}` this is a skill, but here it is a sub-agent, and never fires."
+        at = line_with(agent.origin, field[0])
+        yield warning("wrong-folder", at, message, "Move it to .agents/skills.")
+
+
 def _is_profile(model: str) -> bool:
     name = model.removesuffix(".json") + ".json"
     return os.path.isfile(os.path.join(places.openhands_dir(), "profiles", name))

@@ -10,7 +10,7 @@ from handrail.config.hooks.matchers import matches
 from handrail.config.runtimes import RUNTIMES
 from handrail.config.values import TOOL_EVENTS, HookEvent, Verdict
 from handrail.text import closest
-from handrail.toolcalls.names import CLI_TOOLS, FILE_EDITOR, TERMINAL, openhands_name
+from handrail.toolcalls.names import CLAUDE_TOOLS, CLI_TOOLS, FILE_EDITOR, TERMINAL, openhands_name
 
 TOOLS = tuple(dict.fromkeys(tool for runtime in RUNTIMES.values() for tool in runtime.tools))
 
@@ -20,6 +20,11 @@ _LIKELY = {
     **dict.fromkeys(("write", "read", "editor", "str_replace_based_edit_tool"), FILE_EDITOR),
     **dict.fromkeys(("all", "any"), ".*"),
 }
+_NO_EQUIVALENT = (
+    "No name means the same: `file_editor` both views and writes, and `apply_patch` writes too. "
+    "Put the hook in .claude/settings.json and run `handrail convert --from claude`, which adapts "
+    "it. Or match both tools, and test `tool_input.command`."
+)
 
 
 def check_matcher(event: HookEvent, matcher: str, at: Place, has_mcp: bool) -> Iterator[Finding]:
@@ -51,6 +56,8 @@ def _check_tools(matcher: str, at: Place, has_mcp: bool) -> Finding | None:
         if not is_certain:
             return warning("matcher-never-matches", at, message, fix)
         verdict: Verdict = "inert" if matches_nothing else "degraded"
+        if any(CLAUDE_TOOLS.get(name.removesuffix(".*")) == FILE_EDITOR for name in meant):
+            return error("matcher-never-matches", at, message, _NO_EQUIVALENT, verdict)
         replacement = Replacement(key="matcher", old=matcher, new=better)
         return error("matcher-never-matches", at, message, fix, verdict, replacement)
     if not matches_nothing:

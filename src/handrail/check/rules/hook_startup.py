@@ -8,6 +8,7 @@ from pathlib import Path
 from handrail.check.findings import Finding, Place, error, warning
 from handrail.check.lines import read_head
 from handrail.check.rules.hook_analysis import HookAnalysis
+from handrail.check.rules.tasks import what_is_missing
 from handrail.check.scripts.analyse import shebang
 from handrail.check.scripts.facts import UNKNOWN, Call, Mention
 from handrail.check.scripts.programs import language_of
@@ -30,11 +31,12 @@ def check_startup(analysis: HookAnalysis) -> Iterator[Finding]:
                 yield from _check_file(analysis, call, call.target)
             elif not _is_found_otherwise(call, call.target):
                 yield _missing_script(analysis, call, call.target)
+    yield from _check_tasks(analysis)
     yield from _check_bare_name(analysis)
     yield from _check_plugin_paths(analysis)
     yield from _check_machine_paths(analysis)
     for mistake in analysis.facts.syntax_errors:
-        message = f"Python cannot parse this ({mistake.text}), so {analysis.outcome()}."
+        message = f"This does not parse ({mistake.text}), so {analysis.outcome(mistake.status)}."
         yield error("script-syntax", mistake.place, message, "Correct the syntax.", "inert")
     for place, uses in _list_by_file(analysis.facts.bashisms).items():
         yield warning(
@@ -43,6 +45,25 @@ def check_startup(analysis: HookAnalysis) -> Iterator[Finding]:
             f"This runs under /bin/sh, which on Debian and Ubuntu does not have {uses}.",
             "Put the code in a script that starts with `#!/usr/bin/env bash`, and run it directly.",
         )
+
+
+def _check_tasks(analysis: HookAnalysis) -> Iterator[Finding]:
+    """Report a missing target, script or file, where it breaks a setup or holds the agent."""
+    is_gate = analysis.hook.event == "Stop" and analysis.denies
+    for command in analysis.facts.commands if is_gate or analysis.failure else ():
+        lack = what_is_missing(command, "\n".join(analysis.facts.code))
+        if not lack or command.failure == "dismissed":
+            continue
+        message, fix = (
+            f"`{command.line}` always fails, since {lack}",
+            "Add it, or correct the name.",
+        )
+        if not is_gate:
+            yield warning("script-missing", command.place, f"{message}.", fix)
+        elif command.failure == "tested":
+            yield warning(
+                "stop-never-passes", command.place, f"{message}, so {analysis.outcome(2)}.", fix
+            )
 
 
 def _is_found_otherwise(call: Call, path: Path) -> bool:
@@ -77,7 +98,7 @@ def _missing_script(analysis: HookAnalysis, call: Call, path: Path) -> Finding:
     name = label(path, analysis.location.project or analysis.location.plugin or analysis.place.path)
     language = language_of(call.interpreter or "")
     message = f"`{name}` {'is a folder' if os.path.isdir(path) else 'does not exist'}"
-    if not call.sets_status:
+    if not call.sets_status or analysis.failure:
         message += ", so that step fails."
     elif language == "python":
         message += f". Python then exits with 2, which is a denial: {analysis.outcome(2)}."

@@ -14,6 +14,7 @@ from handrail.check.lines import line_with
 from handrail.check.rules.hook_analysis import HookAnalysis
 from handrail.check.rules.hook_inputs import check_inputs
 from handrail.check.rules.hook_matchers import check_matcher
+from handrail.check.rules.hook_messages import check_messages
 from handrail.check.rules.hook_replies import check_replies
 from handrail.check.rules.hook_startup import check_startup
 from handrail.check.scripts.analyse import HookLocation, analyse_hook
@@ -44,6 +45,7 @@ def check_hooks(
             at = line_with(hook.origin, "matcher", hook.matcher, backwards=True)
             found += check_matcher(hook.event, hook.matcher, at, has_mcp)
         found += [*check_startup(analysis), *check_inputs(analysis), *check_replies(analysis)]
+        found += check_messages(analysis)
         if hook in loaded and all(one.verdict != "inert" for one in found):
             working |= {hook.origin.path, *_scripts(analysis)}
         # One broken hook does not make its file inert.
@@ -61,7 +63,9 @@ def _analyse(
     hook: Hook, project: Path | None, runtime: Runtime, hooks_by_script: dict[Path, list[Hook]]
 ) -> HookAnalysis:
     place = line_with(hook.origin, "command", json.dumps(hook.command, ensure_ascii=False)[1:-1])
-    location = HookLocation(project and real_path(project / hook.origin.cwd), hook.origin.plugin_root)
+    location = HookLocation(
+        project and real_path(project / hook.origin.cwd), hook.origin.plugin_root
+    )
     if hook.origin.scope == "user" or str(hook.origin.path.parent) == places.openhands_dir():
         location = HookLocation(None, None, Path.home())  # it runs in every project
     if _NESTED_REPEAT.search(hook.matcher):

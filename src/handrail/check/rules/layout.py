@@ -7,14 +7,15 @@ from pathlib import Path
 
 from handrail.check.findings import Finding, Place, note, warning
 from handrail.check.lines import lines_of
+from handrail.config.hooks.files import HOOKS_FILE
 
-_HOOKS = ".openhands/hooks.json"
+CONVERTED = ".handrail/converted.json"
 _COMMANDS = ".agents/skills, each with a trigger such as /name"
 # Where people put things, and where OpenHands reads them.
 _MISPLACED = {
-    **dict.fromkeys((".openhands/hooks/hooks.json", ".openhands/hook.json"), _HOOKS),
-    **dict.fromkeys((".openhand/hooks.json", ".agents/hooks.json"), _HOOKS),
-    **{f".openhands/hooks.{suffix}": _HOOKS for suffix in ("yaml", "yml", "toml", "jsonc")},
+    **dict.fromkeys((".openhands/hooks/hooks.json", ".openhands/hook.json"), HOOKS_FILE),
+    **dict.fromkeys((".openhand/hooks.json", ".agents/hooks.json"), HOOKS_FILE),
+    **{f".openhands/hooks.{suffix}": HOOKS_FILE for suffix in ("yaml", "yml", "toml", "jsonc")},
     **dict.fromkeys((".openhands/AGENTS.md", ".openhands/repo.md"), "AGENTS.md"),
     **dict.fromkeys((".agents/skill", ".openhands/skill", ".openhands/rules"), ".agents/skills"),
     **dict.fromkeys((".agents/microagents", ".openhands/microagent"), ".agents/skills"),
@@ -70,7 +71,16 @@ def check_other_projects(root: Path) -> Iterator[Finding]:
 def check_layout(root: Path, seen: Container[Path]) -> Iterator[Finding]:
     settings = ".openhands/settings.json"
     has_hooks = any('"hooks"' in line for line in lines_of(root / settings))
-    return _misplaced(root, _MISPLACED | ({settings: _HOOKS} if has_hooks else {}), seen)
+    return _misplaced(root, _MISPLACED | ({settings: HOOKS_FILE} if has_hooks else {}), seen)
+
+
+def check_organisation_layout(root: Path) -> Iterator[Finding]:
+    for name in ("agents", "commands", "hooks.json", "hooks/hooks.json", "setup.sh", "AGENTS.md"):
+        if os.path.exists(root / name):
+            message = f"Cloud shares only `skills` and `microagents`, so no project gets `{name}`."
+            fix = "Make it a skill, or put it in each project."
+            report = note if name == "AGENTS.md" else warning  # which serves this repository
+            yield report("misplaced-file", Place(root / name), message, fix)
 
 
 def check_plugin_layout(root: Path, seen: Container[Path]) -> Iterator[Finding]:
@@ -79,12 +89,13 @@ def check_plugin_layout(root: Path, seen: Container[Path]) -> Iterator[Finding]:
 
 def _misplaced(root: Path, places: Mapping[str, str], seen: Container[Path]) -> Iterator[Finding]:
     for name, right in places.items():
-        path = root / name
-        if not os.path.exists(path):
+        if not os.path.exists(f"{root}/{name}"):
             continue
+        path = root / name
         if not name.startswith(".openhand") and os.path.exists(root / right):
             continue  # OpenHands has its own, so this may be another agent's
-        file = min(path.rglob("*.md"), default=None) if path.is_dir() else path
-        if file and file not in seen:
+        for file in sorted(path.rglob("*.md")) if path.is_dir() else [path]:
+            if file in seen:
+                continue
             message = f"OpenHands does not look in `{name}`, so this is never read."
             yield warning("misplaced-file", Place(file), message, f"Move it to {right}.", "inert")

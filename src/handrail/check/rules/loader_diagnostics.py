@@ -15,6 +15,8 @@ def as_finding(one: Diagnostic, project: Project) -> Finding:
     finding = Finding(one.code, one.severity, one.path, one.line, one.message, one.fix, one.verdict)
     if reason := _why_harmless(one.code, one.path, project):
         return replace(finding, severity="note", fix=f"None is needed: {reason}.")
+    if one.code == "skill-field-unsupported" and one.message.endswith("always in the prompt."):
+        return replace(finding, severity="note")  # a path rule still applies, only more widely
     return finding
 
 

@@ -20,6 +20,7 @@ _TRIGGER_FIELDS = {
     **dict.fromkeys(("trigger", "triggers", "trigers", "keywords", "keyword"), "triggers"),
     **dict.fromkeys(("path", "paths", "glob", "globs", "applyto"), "paths"),
 }
+_AGENT_FIELDS = ("tools", "model", "permission_mode", "max_iteration_per_run", "max_budget_per_run")
 _RESOURCE_FOLDERS = {"references", "reference", "scripts", "assets", "examples", "templates"}
 
 
@@ -63,8 +64,10 @@ def check_budget(skills: Sequence[Skill], budget: int | None) -> Iterator[Findin
 
 
 def check_fields(skill: Skill, fields: Node) -> Iterator[Finding]:
-    """Report misspelt trigger fields in a skill that has no trigger."""
-    for key, node in fields.children.items():
+    """Report fields that show that the file is meant as something else, or to have a trigger."""
+    if skill.form == "flat":
+        yield from _check_kind(skill, fields)
+    for key, node in fields.children.items() if skill.activation in ("always", "request") else ():
         meant = _TRIGGER_FIELDS.get(str(key).lower())
         # `keywords` on a SKILL.md are tags for a catalogue.
         is_tags = key == "keywords" and skill.form == "folder"
@@ -74,6 +77,24 @@ def check_fields(skill: Skill, fields: Node) -> Iterator[Finding]:
             message = f"OpenHands does not read `{key}`, so this file {effect}."
             at = Place(skill.origin.path, node.line)
             yield warning("skill-field-misspelt", at, message, f"Did you mean `{meant}`?")
+
+
+def _check_kind(skill: Skill, fields: Node) -> Iterator[Finding]:
+    is_always = skill.activation == "always"
+    effect = "an always-on rule" if is_always else "a skill"
+    is_command = fields.child("argument-hint") or "$ARGUMENTS" in skill.body
+    keys = [key for key in _AGENT_FIELDS if fields.child(key)]
+    if is_always and is_command:
+        message = f"This takes arguments like a command, but with no trigger it is {effect}."
+        yield warning("wrong-folder", skill.origin, message, f"Add `triggers: [/{skill.name}]`.")
+    elif keys and (is_always or len(keys) > 1):
+        at = Place(skill.origin.path, fields.children[keys[0]].line)
+        message = f"With `{'` and `'.join(keys)}` this is a sub-agent, but here it is {effect} of the main agent."
+        yield warning("wrong-folder", at, message, "Move it to .agents/agents.")
+    elif is_always and skill.description:
+        message = "This has a description but no trigger, and is no SKILL.md, so it is always on."
+        fix = f"To load it on demand, add `triggers` or move it to `{skill.origin.path.stem}/SKILL.md`."
+        yield note("stray-always-on", skill.origin, message, fix)
 
 
 def _check_stray(skill: Skill) -> Iterator[Finding]:
@@ -89,10 +110,6 @@ def _check_stray(skill: Skill) -> Iterator[Finding]:
             "A Markdown file without triggers is a rule, so all of this goes into every prompt.",
             "Move it into the folder of a skill that loads, or out of the skills folder.",
         )
-    elif skill.description:
-        message = "This has a description but no trigger, and is no SKILL.md, so it is always on."
-        fix = f"To load it on demand, add `triggers` or move it to `{path.stem}/SKILL.md`."
-        yield note("stray-always-on", skill.origin, message, fix)
 
 
 def _check_reachable(skill: Skill) -> Iterator[Finding]:

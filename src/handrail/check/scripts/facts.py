@@ -4,14 +4,16 @@ A reader records a fact only when it is sure of it. What it cannot follow it lea
 as unknown, so that the rules err on the side of silence.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from handrail.check.findings import Place
 
 Language = Literal["sh", "bash", "python", "javascript"]
+# What a script does when a command fails. It is "dismissed" by the likes of `|| true`.
+Failure = Literal["ends", "tested", "dismissed", "ignored"]
 KeyPath = tuple[str, ...]  # a path into the payload; () is all of it
 
 UNKNOWN = "\ufffc"  # stands in a string for a part that only running could tell
@@ -37,6 +39,15 @@ class Mention:
 
 
 @dataclass(frozen=True, slots=True)
+class Mistake:
+    """A syntax error, and the status with which its interpreter exits."""
+
+    place: Place
+    text: str
+    status: int
+
+
+@dataclass(frozen=True, slots=True)
 class Read:
     place: Place
     field: KeyPath
@@ -48,6 +59,7 @@ class Exit:
     status: int | None  # None: computed
     branch: str | None  # the code of the condition that it sits in; None: always reached
     raised: str | None = None  # the statement, if it is an exception that nothing catches
+    bare: bool = False  # it names no status, and so takes that of the command before it
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +70,17 @@ class Reply:
     fields: Mapping[str, str]
     always: bool = False  # printed on every run that gets this far
     defect: str | None = None  # why it does not reach stdout as JSON
+    beside: Mention | None = None  # a command that prints on stdout in the same run
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """A program that a shell starts, which is not the user's own code."""
+
+    place: Place
+    line: str  # its words, expanded
+    folder: Path | None
+    failure: Failure
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +100,7 @@ class Call:
     optional: bool = False  # the caller tests for it, or makes it
     from_heredoc: bool = False
     arguments: tuple[str, ...] = ()
+    replies_beside: tuple[int, ...] = ()  # which of the caller's replies its output would join
 
 
 @dataclass(slots=True)
@@ -88,6 +112,9 @@ class Facts:
     exits: list[Exit] = field(default_factory=list)
     replies: list[Reply] = field(default_factory=list)
     plain_output: list[Mention] = field(default_factory=list)  # plain text always printed on stdout
+    output: list[Mention] = field(default_factory=list)  # commands that may print such text
+    commands: list[Command] = field(default_factory=list)
+    exports: list[Mention] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     last_commands: list[Mention] = field(default_factory=list)
     stdin_reads: list[Place] = field(default_factory=list)
@@ -95,9 +122,14 @@ class Facts:
     stdin_heredocs: list[Place] = field(default_factory=list)  # which displace the payload
     discarded_denials: list[Place] = field(default_factory=list)  # calls whose exit 2 is lost
     bashisms: list[Mention] = field(default_factory=list)
-    syntax_errors: list[Mention] = field(default_factory=list)
+    syntax_errors: list[Mistake] = field(default_factory=list)
     code: list[str] = field(default_factory=list)
     incomplete: bool = False  # some code that may answer for the hook was not read
+
+    def put_beside(self, indexes: Iterable[int], output: Mention) -> None:
+        """Note that `output` shares stdout with these replies."""
+        for index in indexes:
+            self.replies[index] = replace(self.replies[index], beside=output)
 
     def mentions(self, word: str) -> bool:
         return any(word in text for text in self.code)

@@ -22,6 +22,14 @@ _PLAIN_FLAGS = r"-[uBIsSEOelx]+|--(no-warnings|norc|noprofile|allow-\S+)|-A"
 _JQ_OPTION_VALUES = {"--arg": 2, "--argjson": 2, "--slurpfile": 2, "--rawfile": 2, "--indent": 1}
 _JQ_OTHER_INPUT = re.compile(r"-[a-zA-Z]*[nRsfV]\w*|--(null|raw)-input|--(slurp|version|help)")
 _JQ_PATH = re.compile(r"(?<![\w\])$.?])(?:\.[A-Za-z_]\w*\??)++(?! *=[^=])")  # read, not set
+# Test runners, linters and builds. They report on stdout, and fail with a status of their own.
+CHECKERS = re.compile(
+    r"(python3? -m )?(pytest|unittest|ruff|mypy|pyright|flake8|pylint|black|pre-commit|tox)(?!\S)"
+    r"|(eslint|tsc|jest|vitest|prettier|shellcheck|golangci-lint|rubocop|rspec|mvn|gradle)(?!\S)"
+    r"|(make|just)(?!\S)|(cargo|go|dotnet) (test|clippy|vet|check|build)"
+    r"|(npm|pnpm|yarn|bun) (run \S|test|lint|build|typecheck)"
+)
+_PRINTS = re.compile(r"(?!.* -(\w*q|-quiet))([ef]?grep|git (status|diff|log)|ls|cat) ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +43,11 @@ def language_of(name: str) -> Language | None:
     """Return the language of an interpreter or a file suffix, if there is a reader for it."""
     language = SCRIPT_SUFFIXES.get(name) or interpreter_language(name)
     return language if language in _READABLE else None
+
+
+def prints(line: str) -> bool:
+    """Whether a command is known to write on stdout."""
+    return bool(CHECKERS.match(line) or _PRINTS.match(line)) and "--version" not in line
 
 
 def strip_wrappers(words: list[str]) -> list[str]:

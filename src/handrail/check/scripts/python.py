@@ -7,10 +7,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from handrail.check.scripts.facts import UNKNOWN, Exit, Facts, KeyPath, Mention, Read, Reply, Source
+from handrail.check.scripts.facts import (
+    UNKNOWN,
+    Exit,
+    Facts,
+    KeyPath,
+    Mention,
+    Mistake,
+    Read,
+    Reply,
+    Source,
+)
+from handrail.check.scripts.programs import prints, strip_wrappers
 from handrail.check.scripts.tokens import objects_in
 
 _EXITS = {"sys.exit", "exit", "quit", "os._exit", "SystemExit"}
+_SPAWNERS = {"subprocess.run", "subprocess.call", "subprocess.check_call", "os.system"}
 _JSON_PARSERS = {"load", "loads"}
 _BRANCHES = (
     *(ast.If, ast.For, ast.While, ast.Try, ast.ExceptHandler, ast.match_case),
@@ -173,8 +185,13 @@ def read_python(source: Source, stdin: KeyPath | None) -> Facts:
                 [ast.Constant(str(text)) | ast.JoinedStr([ast.Constant(str(text)), *_]), *_],
                 [],
             ):
-                if text.strip() and "{" not in text and _branch(node, flow) is None:
-                    facts.plain_output.append(Mention(place, text))
+                if text.strip() and "{" not in text:
+                    _note_output(node, Mention(place, flow.written(node)), facts, flow)
+            case ast.Call(func, [_, *_], keywords) if _dotted_name(func) in _SPAWNERS:
+                words = " ".join(re.findall(r"[\w./-]+", flow.written(node.args[0]))).split()
+                is_captured = {one.arg for one in keywords} & {"stdout", "capture_output", None}
+                if prints(" ".join(strip_wrappers(words))) and not is_captured:
+                    _note_output(node, Mention(place, flow.written(node)), facts, flow)
             case ast.Import([ast.alias(module), *_]) | ast.ImportFrom(str(module)):
                 beside = source.start.path.parent / module.partition(".")[0]
                 facts.incomplete |= beside.is_dir() or beside.with_suffix(".py").exists()
@@ -182,11 +199,18 @@ def read_python(source: Source, stdin: KeyPath | None) -> Facts:
     return facts
 
 
+def _note_output(node: ast.AST, output: Mention, facts: Facts, flow: _Flow) -> None:
+    facts.output.append(output)
+    statement = next(up for up in flow.ancestors(node) if isinstance(up, ast.stmt))
+    if _branch(statement, flow) is None:
+        facts.plain_output.append(output)
+
+
 def _syntax_error_facts(source: Source, error: SyntaxError) -> Facts:
     facts = Facts(incomplete=True)
     maybe_newer = "f-string" in error.msg or _NEWER_SYNTAX.search(error.text or "")
     if UNKNOWN not in source.text and not maybe_newer:
-        facts.syntax_errors.append(Mention(source.at((error.lineno or 1) - 1), error.msg))
+        facts.syntax_errors.append(Mistake(source.at((error.lineno or 1) - 1), error.msg, 1))
     return facts
 
 
@@ -288,12 +312,15 @@ def _statuses(
             yield at, None
 
 
-def _branch(node: ast.AST, flow: _Flow) -> str | None:
+def _branch(node: ast.AST, flow: _Flow, depth: int = 0) -> str | None:
     for ancestor in flow.ancestors(node):
         if isinstance(ancestor, _BRANCHES) and not _is_main_guard(ancestor):
             return flow.written(ancestor)
         if isinstance(ancestor, _Function):
-            return None if _is_entry(ancestor, flow) else flow.written(ancestor)
+            is_straight = depth < 3 and not flow.returns(ancestor.name)
+            calls = flow.calls.get(ancestor.name, []) if is_straight else []
+            is_called = any(_branch(call, flow, depth + 1) is None for call in calls)
+            return None if is_called or _is_entry(ancestor, flow) else flow.written(ancestor)
     return None
 
 

@@ -2,21 +2,27 @@
 
 import json
 import re
+import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tree_sitter import Node
 
 from handrail.check.findings import Place
 from handrail.check.scripts import programs
+from handrail.check.scripts import shell_flow as flow
 from handrail.check.scripts import shell_tree as tree
 from handrail.check.scripts.facts import (
     UNKNOWN,
     Call,
+    Command,
     Exit,
     Facts,
     KeyPath,
     Mention,
+    Mistake,
     Read,
     Reply,
     Source,
@@ -28,7 +34,9 @@ from handrail.shell.parser import Script, text
 
 _WITH_FALLBACK = re.compile(r"\$\{\w+:?([-=][^}]|\+)")
 _TESTED = re.compile(r'(?:-[nzv] +|\[ +(?=\S+ +\]))"?(?:\$\{?)?(\w+)')
-_PRINTS_DENIAL = re.compile(r"(echo|printf|jq) .*decision.*deny")
+_KEYWORDS = {"then", "else", "elif", "fi", "do", "done", "esac", "}"}
+_SUCCEEDS = ("echo", "printf", "cat", "true", ":")
+_MAX_PRINTERS = 30  # commands whose output is traced to the replies that it may join
 _KEY_IN_PATTERN = re.compile(r'"(\w+)\\?"(?:\\s|\[\[:space:\]\]|[ *])*:')
 
 
@@ -50,12 +58,17 @@ class _Reader:
         self.assigned: dict[str, KeyPath | None] = {}  # each variable set, and the payload it holds
         self.tested = set(_TESTED.findall(source.text))
         self.stdin_consumed = False
+        self.nodes = tree.all_nodes(self.script.root)
+        self.flow = flow.Flow(self.nodes or [])
+        self.is_redirected = bool(re.search(r"\bexec +\d?>", source.text))
+        self.printers: dict[Node, Mention | int] = {}  # plain output, or the index of a call
+        self.printed: dict[int, Node] = {}  # the command that prints each of `facts.replies`
+        self.unescaped: set[str] = set()  # variables that hold a program's output as it came
         self.test_end = 0  # where the latest `[ … ]` ends; cheaper than looking at ancestors
 
     def read(self) -> Facts:
-        nodes = tree.all_nodes(self.script.root)
-        self.facts.incomplete = nodes is None or self.script.root.has_error
-        for node in nodes or ():
+        self.facts.incomplete = self.nodes is None or self.script.root.has_error
+        for node in self.nodes or ():
             self.scope.advance(node)
             match node.type:
                 case "command":
@@ -70,7 +83,38 @@ class _Reader:
                     self._literal(node)
             if self.source.language == "sh" and (construct := tree.bashism(node, self.script)):
                 self.facts.bashisms.append(Mention(self._at(node), construct))
+        self._trace_output()
+        # The grammar rejects some valid bash, and takes a stray keyword for a command.
+        if self.script.root.has_error or any(one.line in _KEYWORDS for one in self.facts.commands):
+            self.facts.syntax_errors += _syntax_errors(self.source)
         return self.facts
+
+    def _trace_output(self) -> None:
+        """Note which replies would share stdout with what another command prints."""
+        facts = self.facts
+        for node, printer in list(self.printers.items())[: _MAX_PRINTERS * bool(self.printed)]:
+            later = self.flow.with_functions(self.flow.following(node))
+            joined = tuple(
+                index
+                for index, reply in self.printed.items()
+                if any(flow.contains(one, reply) for one in later)
+                or reply.next_named_sibling == node
+            )
+            if isinstance(printer, int):
+                facts.calls[printer] = replace(facts.calls[printer], replies_beside=joined)
+            else:
+                facts.put_beside(joined, printer)
+
+    def _note_output(self, node: Node) -> None:
+        if tree.stdout_of(node) == "stdout" and not self.is_redirected:
+            self.printers[node] = said = Mention(self._at(node), self.script.text(node))
+            self.facts.output.append(said)
+
+    def _note_replies(self, node: Node, replies: list[Reply]) -> None:
+        for reply in replies:
+            if tree.stdout_of(node) == "stdout":
+                self.printed[len(self.facts.replies)] = node
+            self.facts.replies.append(reply)
 
     def _at(self, node: Node) -> Place:
         return self.source.at(self.script.row(node))
@@ -100,6 +144,14 @@ class _Reader:
         self.scope.variables[name] = UNKNOWN if is_reassigned else expanded
         self.assigned[name] = None if is_reassigned and held != self.assigned[name] else held
         self.facts.replies += [Reply(self._at(node), fields) for fields in objects_in(expanded)]
+        if text(node.parent).startswith("export "):
+            self.facts.exports.append(Mention(self._at(node), name))
+        captured = re.fullmatch(r'"?\$\(([^|]*)(\|\| true|\| *tail[^|]*)?\)"?', text(value))
+        self.unescaped.discard(name)
+        if captured and programs.CHECKERS.match(
+            " ".join(programs.strip_wrappers(captured[1].split()))
+        ):
+            self.unescaped.add(name)
 
     def _payload_in(self, word: Node) -> KeyPath | None:
         """Return the part of the payload that a word expands to."""
@@ -147,7 +199,7 @@ class _Reader:
         if not words:
             return
         place = self._at(node)
-        decides = written[0] == "exec" or tree.is_last(node)
+        decides = written[0] == "exec" or tree.is_last(node) or flow.passes_status(node)
         match words:
             case ["exit" | "return", *_] if not tree.is_captured(node):
                 self._exit(node, words[0])
@@ -175,15 +227,30 @@ class _Reader:
                 self.facts.incomplete |= decides and UNKNOWN in name
                 if decides:
                     self.facts.last_commands.append(Mention(place, " ".join(words)))
+        line = " ".join(words)
+        if (
+            words[0] not in (*_SUCCEEDS, "exit", "cd", "set")
+            and words[0] not in self.flow.functions
+        ):
+            failure = flow.on_failure(node, self.source.text)
+            self.facts.commands.append(Command(place, line, self.scope.folder, failure))
+            if programs.prints(line):
+                self._note_output(node)
 
     def _exit(self, node: Node, word: str) -> None:
         status = text(node.child_by_field_name("argument")).strip("\"'")
         place, numbers = self._at(node), exit_statuses(status, self.source.text)
-        condition = tree.enclosing_branch(node)
+        condition = self.flow.branch(node)
         branch = self.script.text(condition) if condition else None
         if len(numbers) > 1 or tree.is_within(node, "subshell"):
             branch = branch or ""
-        if word == "exit":
+        if word == "exit" and status in ("", "$?") and (before := flow.previous_command(node)):
+            if text(before).partition(" ")[0] in _SUCCEEDS or before.type == "test_command":
+                self.facts.exits.append(Exit(place, 0, branch, bare=True))
+            elif not programs.program_of(self.scope.words(before) or [""]):  # which has its own
+                is_known = programs.CHECKERS.match(text(before)) or text(before).startswith("cd ")
+                self.facts.exits.append(Exit(place, 0 if is_known else None, branch or ""))
+        elif word == "exit":
             known = [Exit(place, number, branch) for number in numbers]
             self.facts.exits += known or [Exit(place, None, branch)]
         elif 2 in numbers:  # `set -e`, or the end of the script, may pass it on
@@ -205,7 +272,7 @@ class _Reader:
                     Read(place, base + keys) for keys in programs.jq_fields(program)
                 ]
         self.facts.compared += [Mention(place, word) for word in re.findall(r'"(.*?)"', program)]
-        self.facts.replies += [Reply(place, fields) for fields in objects_in(program)]
+        self._note_replies(node, [Reply(place, fields) for fields in objects_in(program)])
 
     def _consume_stdin(self, node: Node) -> None:
         """Record a command that reads the script's own stdin to its end."""
@@ -221,19 +288,21 @@ class _Reader:
         place, stream = self._at(node), tree.stdout_of(node)
         if stream == "file":
             return
-        always = stream == "stdout" and tree.enclosing_branch(node) is None
+        always = stream == "stdout" and self.flow.branch(node) is None
         found, defect = objects_in(printed), None
         if stream == "stderr":
             defect = "goes to stderr"
         elif found and is_exact and UNKNOWN not in printed and not _is_json(printed):
             defect = "is not valid JSON once the shell has removed its quotes"
             found = objects_in(re.sub(r":\s*deny\b", ':"deny"', printed))
-        self.facts.replies += [Reply(place, one, always=always, defect=defect) for one in found]
+        elif raw := self.unescaped.intersection(re.findall(r"\$\{?(\w+)(?![\w/])", text(node))):
+            defect = f"holds `${min(raw)}` unescaped, whose line breaks make it invalid JSON"
+        self._note_replies(node, [Reply(place, one, always, defect) for one in found])
         is_plain = re.match(r'[^{}%"]*\w', printed.partition(UNKNOWN)[0]) and not found
-        precedes_denial = stream == "stdout" and _PRINTS_DENIAL.match(text(node.next_named_sibling))
-        is_beside_reply = is_plain and (always or precedes_denial)
-        if is_beside_reply and not re.search(r"\bexec +\d?>", self.source.text):
-            self.facts.plain_output.append(Mention(place, printed))
+        if is_plain:
+            self._note_output(node)
+        if is_plain and always and not self.is_redirected:
+            self.facts.plain_output.append(Mention(place, self.script.text(node)))
 
     def _call(self, node: Node, program: programs.Program, words: list[str], decides: bool) -> None:
         target, from_heredoc = self._target(node, program)
@@ -261,6 +330,8 @@ class _Reader:
             from_heredoc=from_heredoc,
             arguments=tuple(words[1:]),
         )
+        if call.shares_stdout and not self.is_redirected:
+            self.printers[node] = len(self.facts.calls)
         self.facts.calls.append(call)
 
     def _target(self, node: Node, program: programs.Program) -> tuple[Path | Source | None, bool]:
@@ -275,6 +346,21 @@ class _Reader:
             body, code = self.scope.heredoc(redirect)
             return Source(code, language, self._at(body), self.source.one_line), True
         return None, False
+
+
+def _syntax_errors(source: Source) -> list[Mistake]:
+    """Ask bash to parse the code. With `-n` it runs none of it."""
+    if UNKNOWN not in source.text:
+        with suppress(OSError, ValueError, subprocess.SubprocessError):
+            argv, code = ["bash", "-O", "extglob", "-n"], source.text.encode()
+            done = subprocess.run(
+                argv, input=code, env={}, capture_output=True, timeout=5, check=False
+            )
+            said = done.stderr.decode(errors="replace") if done.returncode else ""
+            if found := re.search(r"line (\d+): (?!warning)(.+)", said):
+                row = min(int(found[1]) - 1, source.text.rstrip().count("\n"))
+                return [Mistake(source.at(row), found[2].replace("`", "'"), 2)]
+    return []
 
 
 def _input_redirect(command: Node) -> Node | None:

@@ -119,7 +119,8 @@ def exit_statuses(word: str, script: str) -> list[int]:
     if variable := re.fullmatch(r"\$\{?(\w+)\}?", word):
         # Any use but `failed=1` and `$failed` may compute it.
         uses = re.findall(rf"(?<![\w${{]){variable[1]}\b(?:=(\d+))?", script)
-        values = uses if len(set(uses)) > 1 else []
+        is_constant = len(uses) == 1 and re.search(rf"(?m)^{variable[1]}=2$", script)
+        values = uses if len(set(uses)) > 1 or is_constant else []
     is_known = all(re.fullmatch(r"\d{1,3}", value) for value in values)
     return sorted(set(map(int, values))) if is_known else []
 

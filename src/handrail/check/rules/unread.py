@@ -1,0 +1,150 @@
+"""Rules for files that are meant to steer an agent, and that nothing loads."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from handrail.check.findings import Finding, Place, warning
+from handrail.check.lines import read_head
+from handrail.check.rules.layout import CONVERTED, check_layout, unread_mcp_files
+from handrail.config.hooks.files import HOOKS_FILE
+from handrail.config.reader import Reader, project_top, real_path
+from handrail.config.runtimes import RECORDER_PLUGIN, Runtime
+from handrail.config.values import Project
+
+# Each tool's files and folders, below the project's top.
+_OTHER_TOOLS = {
+    "Claude Code": "CLAUDE.local.md .claude/CLAUDE.md .claude/rules .claude/commands "
+    ".claude/agents .claude/output-styles .claude/settings.json .claude/settings.local.json",
+    "Cursor": ".cursor/rules .cursor/commands .cursor/agents .cursor/skills .cursor/hooks.json "
+    ".cursor/mcp.json .cursorignore",
+    "GitHub Copilot": ".github/copilot-instructions.md .github/instructions .github/prompts "
+    ".github/agents .github/chatmodes .github/skills .github/hooks .vscode/mcp.json",
+    "Codex": "AGENTS.override.md .codex",
+    "Gemini": ".gemini .agent",
+    "Windsurf": ".windsurfrules .windsurf",
+    "Cline": ".clinerules",
+    "Roo Code": ".roorules .roomodes .roo",
+    "Kilo Code": ".kilocode",
+    "Kiro": ".kiro/steering .kiro/hooks",
+    "OpenCode": "opencode.json .opencode",
+    "Goose": ".goosehints",
+    "Junie": ".junie",
+    "Continue": ".continuerules .continue",
+    "Amazon Q": ".amazonq",
+    "Augment": ".augment-guidelines .augment",
+    "Trae": ".trae",
+    "Aider": ".aider.conf.yml",
+    "Qwen Code": "QWEN.md .qwen",
+    "Warp": "WARP.md",
+    "Zed": ".rules",
+}
+_CONVERTIBLE = {"Claude Code": "claude", "Cursor": "cursor"}
+_TEXT = (".md", ".mdc", ".markdown", ".txt", ".json", ".jsonc", ".yaml", ".yml", ".toml")
+_SCRIPTS = (".sh", ".bash", ".py", ".js")
+_STEERING_NAME = re.compile(
+    r"(?i)instruction|rules|guideline|prompt|agent|claude|repo\b|hook|setup|pre.?commit|skill"
+)
+_MAX_FILES = 1000  # of one folder
+
+
+def unread_files(project: Project, runtime: Runtime, reader: Reader) -> list[Finding]:
+    """Report each such file once, by the rule that knows most about it."""
+    root = project.root
+    found = [*check_layout(root, project.files), *unread_mcp_files(root, project.files)]
+    found += _above_folder(project, runtime)
+    if root == real_path(Path.home()):  # where these folders hold each tool's own state
+        return found
+    seen = {*project.files, *(one.path for one in found)}
+    found += (one for one in _of_other_tools(root, reader) if one.path not in seen)
+    return [*found, *_unknown(project, reader, seen)]
+
+
+def _inert_note(code: str, path: Path, message: str, fix: str) -> Finding:
+    return Finding(code, "note", path, 1, message, fix, "inert")
+
+
+def _above_folder(project: Project, runtime: Runtime) -> Iterator[Finding]:
+    if (top := project_top(project.root)) == project.root:
+        return
+    hooks, code = top / HOOKS_FILE, "repository-file-unread"
+    is_recorder = os.path.isdir(top / RECORDER_PLUGIN) and not re.search(
+        rb'"(command|prompt)":(?!.*handrail-hook)', read_head(hooks)
+    )
+    if os.path.isfile(hooks) and not (is_recorder and runtime.discovers_plugins):
+        message = "Started in this subfolder, OpenHands runs none of the repository's hooks."
+        fix = "Start it at the top, or move them to a plugin in .agents/plugins."
+        if hooks in project.files:
+            yield Finding(code, "note", hooks, 1, message, fix, "loads")
+        elif os.path.exists(project.root / HOOKS_FILE):  # a project in its own right
+            yield _inert_note(code, hooks, message, fix)
+        else:
+            yield warning(code, Place(hooks), message, fix, "inert")
+    for path in sorted([*top.glob(".agents/agents/*.md"), *top.glob(".openhands/agents/*.md")]):
+        message = "Started in this subfolder, the agent has none of the repository's sub-agents."
+        yield _inert_note(code, path, message, "Start it at the top, or move them to a plugin.")
+
+
+def _of_other_tools(root: Path, reader: Reader) -> Iterator[Finding]:
+    present = reader.listing(root)
+    for tool, names in _OTHER_TOOLS.items():
+        for name in (name for name in names.split() if name.partition("/")[0] in present):
+            fix = "Copy what the agent should know to AGENTS.md, or to a skill in .agents/skills."
+            if source := _CONVERTIBLE.get(tool):
+                fix = f"`handrail convert --from {source}` converts it."
+                if f'"{source}":'.encode() in read_head(root / CONVERTED):
+                    fix = f"After a change, run `handrail convert --from {source}` again."
+            message = f"`{name}` is for {tool}. OpenHands and Handrail do not read it."
+            for path in _files(root / name, reader):
+                yield _inert_note("other-tool-file", path, message, fix)
+
+
+def _files(top: Path, reader: Reader, suffixes: tuple[str, ...] = _TEXT) -> list[Path]:
+    """Return `top` if it is a file, or else its files of these kinds, a skill counting as one."""
+    if os.path.islink(top) or not os.path.isdir(top):
+        return [top] if os.path.isfile(top) else []
+    files = list(islice(reader.walk(top), _MAX_FILES))
+    skills = {path.parent for path in files if path.name.lower() == "skill.md"}
+    return sorted(
+        path
+        for path in files
+        if path.suffix.lower() in suffixes
+        and not re.match(r"(?i)readme|licen[sc]e|changelog", path.name)
+        and "node_modules" not in path.relative_to(top).parts
+        and (path.name.lower() == "skill.md" or skills.isdisjoint(path.parents))
+    )
+
+
+def _unknown(project: Project, reader: Reader, seen: set[Path]) -> Iterator[Finding]:
+    """Report what lies in OpenHands' own folders, if nothing loads it or refers to it."""
+    root = project.root
+    tops = [root / name for name in (".openhands", ".agents", ".openhands_instructions")]
+    files = [path for top in tops for path in _files(top, reader, (*_TEXT, *_SCRIPTS))]
+    unread = [
+        path
+        for path in files
+        if seen.isdisjoint((path, *path.parents))
+        and path.relative_to(root).parts[1:2] != ("plugins",)
+    ]
+    if not unread:
+        return
+    scripts = [path for path in files if path.suffix in _SCRIPTS]
+    texts = {path: read_head(path) for path in (*project.files, *scripts)}
+    for path in unread:
+        name = path.relative_to(root)
+        cues = [path.name, *([f"import {path.stem}", f"from {path.stem}"] * (path.suffix == ".py"))]
+        others = (text for other, text in texts.items() if other != path)
+        if any(os.fsencode(cue) in text for text in others for cue in cues):
+            continue
+        message = "OpenHands does not read this file, and no file that it reads refers to it."
+        fix = (
+            f"Run it from {HOOKS_FILE}, or name it setup.sh or pre-commit.sh."
+            if path.suffix in _SCRIPTS
+            else "Rules go in AGENTS.md, skills in .agents/skills, agents in .agents/agents."
+        )
+        if _STEERING_NAME.search("/".join(name.parts[1:]) or name.name):
+            yield warning("file-unread", Place(path), message, fix, "inert")
+        else:
+            yield _inert_note("file-unread", path, message, fix)
