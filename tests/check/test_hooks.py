@@ -23,8 +23,6 @@ def script(event, text, name="h.sh", matcher="*"):
         ("execute_bash", "error", "terminal"),
         ("Terminal", "error", "terminal"),
         ("FileEditorTool", "error", "file_editor"),
-        ("^(Edit|Write|MultiEdit)$", "error", "file_editor"),
-        ("terminal|Write", "error", "terminal|file_editor"),
         ("terminal, file_editor", "error", "terminal|file_editor"),
         ("terminal ", "error", "terminal"),
         ("file_*", "error", "file_.*"),

@@ -24,7 +24,7 @@ from handrail.credentials.masking import mask_message
 
 # What is right for Claude Code and wrong for OpenHands. Changing it in place would break it there.
 _CONVERTIBLE = {
-    *("agent-unknown-tool", "agent-unknown-model", "agent-without-tools", "variable-unset"),
+    *("agent-unknown-tool", "agent-unknown-model", "agent-without-tools"),
     *("matcher-never-matches", "matcher-without-tool", "hooks-unknown-event"),
 }
 _CONVERT = (
@@ -117,10 +117,15 @@ def _without_secrets(finding: Finding, links: Links) -> Finding:
 
 
 def _mark_fixable(findings: list[Finding], root: Path) -> Iterator[Finding]:
-    """Set `fixable`. Findings that differ only in their line share one trial repair."""
+    """Set `fixable`, or name the command that converts the file.
+
+    Findings that differ only in their line share one trial repair.
+    """
     is_fixable = cache(can_repair)
     for one in findings:
-        if one.code in _CONVERTIBLE and (folder := claude_folder(one.path)):
+        is_convertible = one.code in _CONVERTIBLE or "`CLAUDE_" in one.message
+        folder = claude_folder(one.path) if is_convertible else None
+        if folder and not os.path.exists(folder / MANIFESTS[0]):
             yield replace(one, fix=_CONVERT if folder.name == ".claude" else _ADD)
         else:
             yield replace(one, fixable=True) if is_fixable(replace(one, line=1), root) else one

@@ -58,6 +58,9 @@ def _as_text(report: Report, everything: bool) -> str:
         ending.append("`handrail check --all` shows each finding in full.")
     if fixable := sum(finding.fixable for finding in report.findings):
         ending.append(f"`handrail check --fix` repairs {count(fixable, 'finding')}.")
+    problems = (one.fix for one in report.findings if one.severity != "note")
+    commands = Counter(re.findall(r"`handrail (?:add|convert) [^`]*`", "\n".join(problems)))
+    ending += (f"{name} mends {count(number, 'finding')}." for name, number in commands.items())
     if report.fails("warning"):
         ending.append("`handrail explain CODE` explains a code.")
     return "\n\n".join(filter(None, [*blocks, "\n".join(ending)]))
@@ -89,7 +92,7 @@ def _group_lines(group: list[Finding], report: Report, width: int) -> Iterator[s
     yield from _finding_lines(first, report, width)
     files = count(len({one.path for one in others}), "file")
     yield style(f"  And {len(others):,} more {first.code}, in {files}:", bold=True)
-    shown = others[: 2 if first.severity == "note" else 2 * _FEW_FINDINGS]
+    shown = others[: 2 if first.severity == "note" else _FEW_FINDINGS]
     for one in shown:
         place = f"{one_line(report.name(one.path))}:{one.line}"
         differs = one.message != first.message

@@ -13,6 +13,7 @@ from handrail.config.scalars import KEBAB_CASE
 from handrail.formats.frontmatter import HEAD, add_missing_quotes
 from handrail.formats.nodes import ParseError
 from handrail.formats.yaml_nodes import parse_yaml
+from handrail.toolcalls.names import TERMINAL
 
 _READ_ONLY_TOOLS = ("read", "notebookread", "ls", "glob", "grep")
 _Fields = dict[str, yaml.Node]
@@ -112,8 +113,10 @@ def _rename_tools(fields: _Fields, finding: Finding) -> Iterable[_Edit]:
         return  # dropping a tool, or the limit in `Bash(git log:*)`, would lose something
     pairs = zip(names, intended, strict=True)
     writers = {tool for name, tool in pairs if name.lower() not in _READ_ONLY_TOOLS}
-    if set(intended) - writers:
-        return  # a tool that only reads would become one that writes
+    if TERMINAL in writers:  # it reads files too, so no editor need stand in for `Read`
+        intended = [tool if tool in writers else TERMINAL for tool in intended]
+    elif set(intended) - writers:
+        return  # an agent that could only read would gain the power to write
     tools = list(dict.fromkeys(intended))
     if not isinstance(node, yaml.SequenceNode) or node.flow_style or len(names) > len(items):
         if "#" not in _source(node):

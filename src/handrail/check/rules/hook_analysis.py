@@ -54,7 +54,9 @@ class HookAnalysis:
 
     def output_beside(self, reply: Reply) -> Mention | None:
         """Return a command whose output would make this reply unreadable."""
-        return reply.beside or next(iter(self.facts.plain_output), None)
+        is_last = self.exit_after(reply.place) is not None
+        always = (one for one in self.facts.plain_output if not is_last or one.place < reply.place)
+        return reply.beside or next(always, None)
 
     def exit_after(self, place: Place) -> Exit | None:
         """Return the exit on this line or the next."""

@@ -10,6 +10,7 @@ from handrail.check.scripts.facts import Reply
 _CONTEXT_KEYS = ("hookSpecificOutput.additionalContext", "additional_context", "systemMessage")
 _ONLY_PRINTS = re.compile(r"(echo|cat|git (status|log|diff)) [^{|>;&]*(?<!\.json)")
 _WRITES_STDERR = re.compile(r">&2|stderr|console\.(error|warn)")
+_SAYS_ON_STDERR = re.compile(r"(echo|printf|print\().*(>&2|stderr)|stderr\.write|console\.error")
 _ADVISES = re.compile(r"warn|remind|remember|caution|should|please")
 _TOLD = 'the model is told only "Blocked by hook", or whatever is on stderr'
 
@@ -36,7 +37,7 @@ def _why_unread(analysis: HookAnalysis, reply: Reply) -> tuple[str, str] | None:
     if reply.defect:
         return f"This reply {reply.defect}", "Build it with `jq -n --arg`, and print it on stdout."
     if other := analysis.output_beside(reply):
-        cause = f"A reply counts only if it is all of stdout, where `{other.text}` prints too"
+        cause = f"A reply counts only if it is all of stdout, which it shares with `{other.text}`"
         return cause, "Send all other output to stderr, with `>&2`."
     return None
 
@@ -52,9 +53,8 @@ def _check_reason(analysis: HookAnalysis, reply: Reply) -> Iterator[Finding]:
         return
     on_stop = analysis.hook.event == "Stop" and "additionalContext" in fields
     has_reason = "reason" in fields or on_stop
-    if next_exit and next_exit.branch and _WRITES_STDERR.search(next_exit.branch):
-        if not has_reason or re.search(r"(echo|printf|print\().*(>&2|stderr)", next_exit.branch):
-            return  # it says why on stderr too
+    if next_exit and _SAYS_ON_STDERR.search(next_exit.branch or ""):
+        return
     if not has_reason:
         other = next((key for key in fields if re.search(r"(?i)reason|message|feedback", key)), "")
         if other and not any("reason" in one.fields for one in analysis.facts.replies):

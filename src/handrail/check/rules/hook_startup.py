@@ -130,7 +130,8 @@ def _check_file(analysis: HookAnalysis, call: Call, path: Path) -> Iterator[Find
         fix = "Run `chmod +x` on it, and commit the change of mode."
         yield error("script-not-executable", at, message, fix, "inert")
     first_line = data.partition(b"\n")[0]
-    in_shell = language_of(call.interpreter or "") in ("sh", "bash")
+    is_sourced = call.interpreter in (".", "source")
+    in_shell = is_sourced or language_of(call.interpreter or "") in ("sh", "bash")
     if first_line.endswith(b"\r") and (in_shell or (is_direct and shebang(data))):
         cause = "the shell misreads every line" if in_shell else "its interpreter is not found"
         message = f"The script has Windows line ends, so {cause} and the hook fails."

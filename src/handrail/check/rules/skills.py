@@ -89,11 +89,13 @@ def _check_kind(skill: Skill, fields: Node) -> Iterator[Finding]:
         yield warning("wrong-folder", skill.origin, message, f"Add `triggers: [/{skill.name}]`.")
     elif keys and (is_always or len(keys) > 1):
         at = Place(skill.origin.path, fields.children[keys[0]].line)
-        message = f"With `{'` and `'.join(keys)}` this is a sub-agent, but here it is {effect} of the main agent."
+        cause = f"With `{'` and `'.join(keys)}` this is a sub-agent"
+        message = f"{cause}, but here it is {effect} of the main agent."
         yield warning("wrong-folder", at, message, "Move it to .agents/agents.")
     elif is_always and skill.description:
+        stem = skill.origin.path.stem
         message = "This has a description but no trigger, and is no SKILL.md, so it is always on."
-        fix = f"To load it on demand, add `triggers` or move it to `{skill.origin.path.stem}/SKILL.md`."
+        fix = f"To load it on demand, add `triggers` or move it to `{stem}/SKILL.md`."
         yield note("stray-always-on", skill.origin, message, fix)
 
 

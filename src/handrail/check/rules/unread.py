@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from handrail.check.findings import Finding, Place, warning
+from handrail.check.findings import Finding, Place, note, warning
 from handrail.check.lines import read_head
 from handrail.check.rules.layout import CONVERTED, check_layout, unread_mcp_files
 from handrail.config.hooks.files import HOOKS_FILE
@@ -30,7 +30,7 @@ _OTHER_TOOLS = {
     "Kilo Code": ".kilocode",
     "Kiro": ".kiro/steering .kiro/hooks",
     "OpenCode": "opencode.json .opencode",
-    "Goose": ".goosehints",
+    "Goose": ".goosehints .goose/recipes",
     "Junie": ".junie",
     "Continue": ".continuerules .continue",
     "Amazon Q": ".amazonq",
@@ -41,6 +41,10 @@ _OTHER_TOOLS = {
     "Warp": "WARP.md",
     "Zed": ".rules",
 }
+_IN_SETTINGS_FOLDERS = (
+    *(".openhands/AGENTS.md", ".agents/AGENTS.md"),
+    *(".claude/CLAUDE.md", ".codex/AGENTS.md", ".gemini/GEMINI.md"),
+)
 _CONVERTIBLE = {"Claude Code": "claude", "Cursor": "cursor"}
 _TEXT = (".md", ".mdc", ".markdown", ".txt", ".json", ".jsonc", ".yaml", ".yml", ".toml")
 _SCRIPTS = (".sh", ".bash", ".py", ".js")
@@ -58,7 +62,14 @@ def unread_files(project: Project, runtime: Runtime, reader: Reader) -> list[Fin
     if root == real_path(Path.home()):  # where these folders hold each tool's own state
         return found
     seen = {*project.files, *(one.path for one in found)}
-    found += (one for one in _of_other_tools(root, reader) if one.path not in seen)
+    # In git, `.claude/CLAUDE.md` and its like do load, but as rules for that folder alone.
+    narrowed = {root / name for name in _IN_SETTINGS_FOLDERS} & project.files.keys()
+    found += (one for one in _of_other_tools(root, reader) if one.path not in seen - narrowed)
+    for path in sorted(narrowed - {one.path for one in found}):
+        name = str(path.relative_to(root))
+        if not any(name.encode() in read_head(root / top) for top in ("AGENTS.md", "CLAUDE.md")):
+            message = f"Here it is at most a rule for the files in `{path.parent.name}`."
+            found.append(warning("wrong-folder", Place(path), message, "Move it to AGENTS.md."))
     return [*found, *_unknown(project, reader, seen)]
 
 
@@ -69,7 +80,7 @@ def _inert_note(code: str, path: Path, message: str, fix: str) -> Finding:
 def _above_folder(project: Project, runtime: Runtime) -> Iterator[Finding]:
     if (top := project_top(project.root)) == project.root:
         return
-    hooks, code = top / HOOKS_FILE, "repository-file-unread"
+    hooks = top / HOOKS_FILE
     is_recorder = os.path.isdir(top / RECORDER_PLUGIN) and not re.search(
         rb'"(command|prompt)":(?!.*handrail-hook)', read_head(hooks)
     )
@@ -77,14 +88,19 @@ def _above_folder(project: Project, runtime: Runtime) -> Iterator[Finding]:
         message = "Started in this subfolder, OpenHands runs none of the repository's hooks."
         fix = "Start it at the top, or move them to a plugin in .agents/plugins."
         if hooks in project.files:
-            yield Finding(code, "note", hooks, 1, message, fix, "loads")
+            yield note("repository-file-unread", Place(hooks), message, fix)
         elif os.path.exists(project.root / HOOKS_FILE):  # a project in its own right
-            yield _inert_note(code, hooks, message, fix)
+            yield _inert_note("repository-file-unread", hooks, message, fix)
         else:
-            yield warning(code, Place(hooks), message, fix, "inert")
+            yield warning("repository-file-unread", Place(hooks), message, fix, "inert")
     for path in sorted([*top.glob(".agents/agents/*.md"), *top.glob(".openhands/agents/*.md")]):
         message = "Started in this subfolder, the agent has none of the repository's sub-agents."
-        yield _inert_note(code, path, message, "Start it at the top, or move them to a plugin.")
+        yield _inert_note(
+            "repository-file-unread",
+            path,
+            message,
+            "Start it at the top, or move them to a plugin.",
+        )
 
 
 def _of_other_tools(root: Path, reader: Reader) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from handrail.check.findings import Place
 from handrail.check.lines import read_head
-from handrail.check.scripts.facts import UNKNOWN, Call, Facts, KeyPath, Language, Mention, Source
+from handrail.check.scripts.facts import UNKNOWN, Call, Facts, KeyPath, Language, Source
 from handrail.check.scripts.javascript import read_javascript
 from handrail.check.scripts.programs import language_of, strip_wrappers
 from handrail.check.scripts.python import read_python
@@ -123,10 +123,10 @@ def _merge(facts: Facts, inner: Facts, call: Call) -> None:
     if not call.shares_stdout:
         inner.output = []
         inner.replies = [replace(reply, beside=None) for reply in inner.replies]
-    elif inner.output:
-        facts.put_beside(
-            call.replies_beside, Mention(call.place, call.written or inner.output[0].text)
-        )
+    for printer in facts.joined_replies:
+        is_program = printer.place == call.place and (inner.output or inner.plain_output)
+        if is_program or printer.text in inner.printing_functions:
+            facts.put_beside(printer)
     if not call.sets_status:
         # Its status may still be passed on, by `set -e` or `exit $?`.
         inner.exits = [replace(one, status=None) for one in inner.exits if one.status in (2, None)]

@@ -4,7 +4,7 @@ A reader records a fact only when it is sure of it. What it cannot follow it lea
 as unknown, so that the rules err on the side of silence.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -100,7 +100,6 @@ class Call:
     optional: bool = False  # the caller tests for it, or makes it
     from_heredoc: bool = False
     arguments: tuple[str, ...] = ()
-    replies_beside: tuple[int, ...] = ()  # which of the caller's replies its output would join
 
 
 @dataclass(slots=True)
@@ -113,6 +112,9 @@ class Facts:
     replies: list[Reply] = field(default_factory=list)
     plain_output: list[Mention] = field(default_factory=list)  # plain text always printed on stdout
     output: list[Mention] = field(default_factory=list)  # commands that may print such text
+    # For each command that may print, the indexes of the replies that its output would join.
+    joined_replies: dict[Mention, list[int]] = field(default_factory=dict)
+    printing_functions: list[str] = field(default_factory=list)
     commands: list[Command] = field(default_factory=list)
     exports: list[Mention] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
@@ -126,9 +128,9 @@ class Facts:
     code: list[str] = field(default_factory=list)
     incomplete: bool = False  # some code that may answer for the hook was not read
 
-    def put_beside(self, indexes: Iterable[int], output: Mention) -> None:
-        """Note that `output` shares stdout with these replies."""
-        for index in indexes:
+    def put_beside(self, output: Mention) -> None:
+        """Note that `output` shares stdout with the replies that it joins."""
+        for index in self.joined_replies.get(output, ()):
             self.replies[index] = replace(self.replies[index], beside=output)
 
     def mentions(self, word: str) -> bool:

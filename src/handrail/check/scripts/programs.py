@@ -29,7 +29,7 @@ CHECKERS = re.compile(
     r"|(make|just)(?!\S)|(cargo|go|dotnet) (test|clippy|vet|check|build)"
     r"|(npm|pnpm|yarn|bun) (run \S|test|lint|build|typecheck)"
 )
-_PRINTS = re.compile(r"(?!.* -(\w*q|-quiet))([ef]?grep|git (status|diff|log)|ls|cat) ")
+_PRINTS = re.compile(r"(?!.* -(\w*q|-quiet))([ef]?grep |git (status|diff|log)\b|ls\b|cat \w)")
 
 
 @dataclass(frozen=True, slots=True)

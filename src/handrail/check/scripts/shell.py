@@ -5,7 +5,6 @@ import re
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from tree_sitter import Node
@@ -36,6 +35,7 @@ _WITH_FALLBACK = re.compile(r"\$\{\w+:?([-=][^}]|\+)")
 _TESTED = re.compile(r'(?:-[nzv] +|\[ +(?=\S+ +\]))"?(?:\$\{?)?(\w+)')
 _KEYWORDS = {"then", "else", "elif", "fi", "do", "done", "esac", "}"}
 _SUCCEEDS = ("echo", "printf", "cat", "true", ":")
+_MAX_LINE = 2000  # characters; a longer one is data, which bash may never reach
 _MAX_PRINTERS = 30  # commands whose output is traced to the replies that it may join
 _KEY_IN_PATTERN = re.compile(r'"(\w+)\\?"(?:\\s|\[\[:space:\]\]|[ *])*:')
 
@@ -61,7 +61,7 @@ class _Reader:
         self.nodes = tree.all_nodes(self.script.root)
         self.flow = flow.Flow(self.nodes or [])
         self.is_redirected = bool(re.search(r"\bexec +\d?>", source.text))
-        self.printers: dict[Node, Mention | int] = {}  # plain output, or the index of a call
+        self.printers: dict[Node, Mention] = {}
         self.printed: dict[int, Node] = {}  # the command that prints each of `facts.replies`
         self.unescaped: set[str] = set()  # variables that hold a program's output as it came
         self.test_end = 0  # where the latest `[ … ]` ends; cheaper than looking at ancestors
@@ -85,30 +85,34 @@ class _Reader:
                 self.facts.bashisms.append(Mention(self._at(node), construct))
         self._trace_output()
         # The grammar rejects some valid bash, and takes a stray keyword for a command.
-        if self.script.root.has_error or any(one.line in _KEYWORDS for one in self.facts.commands):
+        has_stray = any(one.line in _KEYWORDS for one in self.facts.commands)
+        if has_stray or (self.nodes and self.script.root.has_error):
             self.facts.syntax_errors += _syntax_errors(self.source)
         return self.facts
 
     def _trace_output(self) -> None:
         """Note which replies would share stdout with what another command prints."""
-        facts = self.facts
         for node, printer in list(self.printers.items())[: _MAX_PRINTERS * bool(self.printed)]:
             later = self.flow.with_functions(self.flow.following(node))
-            joined = tuple(
+            joined = [
                 index
                 for index, reply in self.printed.items()
-                if any(flow.contains(one, reply) for one in later)
-                or reply.next_named_sibling == node
-            )
-            if isinstance(printer, int):
-                facts.calls[printer] = replace(facts.calls[printer], replies_beside=joined)
-            else:
-                facts.put_beside(joined, printer)
+                if node == reply.next_named_sibling
+                or any(flow.contains(one, reply) for one in later)
+            ]
+            self.facts.joined_replies[printer] = joined
+        for said in self.facts.output:
+            self.facts.put_beside(said)
+        for name, function in self.flow.functions.items():
+            inside = (said for node, said in self.printers.items() if flow.contains(function, node))
+            if any(said in self.facts.output for said in inside):
+                self.facts.printing_functions.append(name)
 
-    def _note_output(self, node: Node) -> None:
+    def _note_output(self, node: Node, name: str = "") -> None:
+        """Record a command that prints, or with `name`, a script or function that may."""
         if tree.stdout_of(node) == "stdout" and not self.is_redirected:
-            self.printers[node] = said = Mention(self._at(node), self.script.text(node))
-            self.facts.output.append(said)
+            self.printers[node] = said = Mention(self._at(node), name or self.script.text(node))
+            self.facts.output += [] if name else [said]
 
     def _note_replies(self, node: Node, replies: list[Reply]) -> None:
         for reply in replies:
@@ -236,6 +240,8 @@ class _Reader:
             self.facts.commands.append(Command(place, line, self.scope.folder, failure))
             if programs.prints(line):
                 self._note_output(node)
+            elif "_" in words[0] and "/" not in words[0]:  # a function of a sourced file, perhaps
+                self._note_output(node, words[0])
 
     def _exit(self, node: Node, word: str) -> None:
         status = text(node.child_by_field_name("argument")).strip("\"'")
@@ -302,7 +308,7 @@ class _Reader:
         if is_plain:
             self._note_output(node)
         if is_plain and always and not self.is_redirected:
-            self.facts.plain_output.append(Mention(place, self.script.text(node)))
+            self.facts.plain_output.append(Mention(place, printed))
 
     def _call(self, node: Node, program: programs.Program, words: list[str], decides: bool) -> None:
         target, from_heredoc = self._target(node, program)
@@ -330,8 +336,8 @@ class _Reader:
             from_heredoc=from_heredoc,
             arguments=tuple(words[1:]),
         )
-        if call.shares_stdout and not self.is_redirected:
-            self.printers[node] = len(self.facts.calls)
+        if not is_sourced:
+            self._note_output(node, program.file or words[0])
         self.facts.calls.append(call)
 
     def _target(self, node: Node, program: programs.Program) -> tuple[Path | Source | None, bool]:
@@ -350,7 +356,7 @@ class _Reader:
 
 def _syntax_errors(source: Source) -> list[Mistake]:
     """Ask bash to parse the code. With `-n` it runs none of it."""
-    if UNKNOWN not in source.text:
+    if UNKNOWN not in source.text and max(map(len, source.text.split("\n"))) < _MAX_LINE:
         with suppress(OSError, ValueError, subprocess.SubprocessError):
             argv, code = ["bash", "-O", "extglob", "-n"], source.text.encode()
             done = subprocess.run(

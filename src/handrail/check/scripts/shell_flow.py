@@ -81,13 +81,15 @@ def passes_status(command: Node) -> bool:
     """Whether the script goes on to exit with this command's status, as in `x; exit $?`."""
     node = _statement(command)
     is_next = node.next_sibling is not None and node.next_sibling.type not in ("|", "&&", "&")
-    is_followed = is_next and re.fullmatch(r'exit( "?\$\?"?)?', text(node.next_named_sibling))
+    is_followed = is_next and re.fullmatch(r'exit( "?\$\?"?)?', text(_next(node)))
     return bool(is_followed) and not tree.is_within(command, "negated_command")
 
 
 def previous_command(node: Node) -> Node | None:
     """Return the command before `node`, if it is a simple one."""
     previous = node.prev_named_sibling
+    while previous and previous.type == "comment":
+        previous = previous.prev_named_sibling
     while previous and previous.type == "redirected_statement":
         previous = previous.named_child(0)
     return previous if previous and previous.type in ("command", "test_command") else None
@@ -106,7 +108,7 @@ def on_failure(command: Node, script: str) -> Failure:
             return "ignored" if is_filter else "tested"
         node = _statement(parent)
     is_tested = parent and _is_condition(node, parent)
-    if is_tested or tree.is_captured(node) or "$?" in text(node.next_named_sibling):
+    if is_tested or tree.is_captured(node) or "$?" in text(_next(node)):
         return "tested"
     before = script.encode(errors="replace")[: node.start_byte].decode(errors="replace")
     modes = re.findall(r"(?m)(?:\bset|^#!.*sh)\s[^\n#;]*?(?<!\S)([-+])(?:\w*e|o errexit)", before)
@@ -117,8 +119,15 @@ def on_failure(command: Node, script: str) -> Failure:
 
 
 def _ends_last_branch(node: Node) -> bool:
-    later = (child.next_named_sibling for child, _ in tree.ancestry(node))
-    return all(one is None or one.type in (*_ALTERNATIVES, "comment") for one in later)
+    later = (_next(child) for child, _ in tree.ancestry(node))
+    return all(one is None or one.type in (*_ALTERNATIVES, "case_item") for one in later)
+
+
+def _next(node: Node) -> Node | None:
+    later = node.next_named_sibling
+    while later and later.type == "comment":
+        later = later.next_named_sibling
+    return later
 
 
 def _statement(node: Node) -> Node:

@@ -55,6 +55,8 @@ def nested_instructions(context: LoadContext) -> list[Skill]:
     for path in _distinct(paths, context):
         folder = path.parent.relative_to(context.root).as_posix()
         if not context.runtime.nested_instructions:
+            if folder in context.runtime.skill_folders:  # where it loads as a flat file
+                continue
             message = "Instruction files in subfolders are not read, so this one has no effect."
             fix = "Mention it in the top-level AGENTS.md, for the model to open."
             context.diagnose("instructions-nested-unread", path, 1, message, fix)
