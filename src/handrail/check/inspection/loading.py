@@ -40,9 +40,10 @@ def inspect_folder(
     model: str | None = None,
     messages: Sequence[str] = (),
     touched: Sequence[str] = (),
+    reader: Reader | None = None,
 ) -> Inspection:
     """Load `root`. With an OpenHands runtime or `as_plugin`, only what that would load."""
-    reader, published = Reader(), None
+    reader, published = reader or Reader(), None
     if as_plugin:
         project = load_plugin(root, runtime, reader=reader)
     else:
