@@ -14,6 +14,7 @@ from pathlib import Path
 from handrail.agent.attachments import complete
 from handrail.agent.checkpoints import Checkpoints
 from handrail.agent.policies import GuardPolicies
+from handrail.agent.sandboxing import Sandbox
 from handrail.agent.tools.search import Grep
 from handrail.agent.workspace import Workspace
 from handrail.guard.judge import judge
@@ -65,13 +66,15 @@ def measure(root):
         call = {"tool_name": tool, "tool_input": arguments, "working_dir": str(root)}
         return judge(call, default=default)
 
-    grep = Grep(Workspace(root, dict(os.environ), root.parent / "output"), guard)
+    sandbox = Sandbox(root, mode="workspace", network=False, environment=os.environ, trusted=False)
+    grep = Grep(Workspace(root, dict(os.environ), root.parent / "output", sandbox), guard)
     for name, pattern in PATTERNS.items():
 
         def search(pattern=pattern):
             assert ": def " in asyncio.run(grep.run(grep.parse({"pattern": pattern}))).text
 
         compare(f"grep, {name}", search, root, ["grep", "-nP", pattern], " (target 2)")
+    sandbox.close()
     first, *later = timeit.repeat(lambda: complete(root, "module1999/file4"), number=1)
     print(f"@ completion: {first:.2f} s at first, then {min(later):.3f} s")
 
