@@ -7,12 +7,23 @@ import gc
 import os
 import sys
 
+from handrail.places import RECORDER_PLUGIN
 from handrail.record import Json, fast_json, merged, text_at, tool_events
-from handrail.record.hook_protocol import EVENTS, PROBE, REQUIRED, is_openhands
+from handrail.record.hook_protocol import (
+    EVENTS,
+    IN_PLUGIN,
+    PROBE,
+    REQUIRED,
+    is_openhands,
+    mark_seen,
+    read_note,
+)
 from handrail.record.recorder import LIFECYCLE, Recorder, report_error
-from handrail.toolcalls.names import TERMINAL
+from handrail.toolcalls.names import DELEGATE, FINISH, TASK, TERMINAL
 
 PAYLOAD_BYTES = 64 * 1024 * 1024
+_CALL_EVENTS = ("PreToolUse", "PostToolUse")
+_DELEGATING = (TASK, DELEGATE, "workflow")
 _USAGE = f"""\
 Usage: handrail-hook --platform openhands [--log FILE] [--required] EVENT
 
@@ -27,10 +38,11 @@ def main() -> None:
         return print(_USAGE)
     gc.disable()  # the process is too short-lived to gain from collecting cycles
     required = REQUIRED in sys.argv
-    event, log = _parse_arguments([word for word in sys.argv[1:] if word != REQUIRED])
+    subcommand, log = _parse_arguments([word for word in sys.argv[1:] if word != REQUIRED])
+    event = EVENTS[subcommand]
     in_process = os.environ.get("HANDRAIL_IN_PROCESS") == "1"
     try:
-        answer = {} if in_process else _answer(event, log, required)
+        answer = {} if in_process else _answer(subcommand, log, required)
     except Exception as error:  # noqa: BLE001 (the hook boundary)
         report_error("hook", f"The {event} hook failed: {error!r}")
         answer = _answer_unjudged(event, f"the hook failed with {type(error).__name__}", required)
@@ -39,7 +51,7 @@ def main() -> None:
 
 
 def _parse_arguments(arguments: list[str]) -> tuple[str, str]:
-    """Return the event's name and the value of `--log`."""
+    """Return the subcommand and the value of `--log`."""
     options = {"--platform": "openhands", "--log": ""}
     commands = []
     words = iter(arguments)
@@ -53,38 +65,76 @@ def _parse_arguments(arguments: list[str]) -> tuple[str, str]:
         if arguments:
             report_error("hook", f"handrail-hook cannot use these arguments: {' '.join(arguments)}")
         sys.exit(_USAGE)
-    return EVENTS[commands[0]], options["--log"]
+    return commands[0], options["--log"]
 
 
-def _answer(event: str, log: str, required: bool) -> Json:
-    data = sys.stdin.buffer.read(PAYLOAD_BYTES + 1)
+def _answer(subcommand: str, log: str, required: bool) -> Json:
+    event, data = EVENTS[subcommand], sys.stdin.buffer.read(PAYLOAD_BYTES + 1)
     if len(data) > PAYLOAD_BYTES:
-        return _answer_oversize(event, log, required)
-    try:
-        payload = fast_json.loads(data)
-    except (ValueError, RecursionError):
-        payload = None
-    if not isinstance(payload, dict):
-        message = f"The {event} hook was given {len(data)} bytes that are not a JSON object"
-        report_error("input", message)
-        return _answer_unjudged(event, "it is not a JSON object", required)
-    recorder = _recorder(payload, log)
-    if payload == PROBE:
-        return {"log": recorder.log}
-    payload |= {"event_type": event, "working_dir": recorder.workspace}
+        answer = _answer_oversize(event, log, required)
+        session, tool = (os.environ.get(f"OPENHANDS_{x}", "") for x in ("SESSION_ID", "TOOL_NAME"))
+    else:
+        try:
+            payload = fast_json.loads(data)
+        except (ValueError, RecursionError):
+            payload = None
+        if not isinstance(payload, dict):
+            message = f"The {event} hook was given {len(data)} bytes that are not a JSON object"
+            report_error("input", message)
+            return _answer_unjudged(event, "it is not a JSON object", required)
+        if payload == PROBE:
+            return {"log": _recorder(payload, log).log}
+        session, tool = text_at(payload, "session_id"), text_at(payload, "tool_name")
+        payload |= {"event_type": event, "working_dir": _workspace(payload)}
+        answer = _handle(payload, log, required)
+    if session and not answer and IN_PLUGIN not in os.environ:  # no hook runs after a denial
+        mark_seen(session, subcommand, tool, log)
+    return answer
+
+
+def _handle(payload: Json, log: str, required: bool) -> Json:
+    event, tool, role = payload["event_type"], payload.get("tool_name"), _role(payload)
+    if role.pop("hosts_handrail", False) and tool in (None, FINISH):
+        return {}
+    recorder = _recorder(payload, log, role)
     if event == "PreToolUse":
         from handrail.guard.pre_tool import check_call
 
         decision = check_call(recorder, payload, required=required)
         return _deny(decision.reason) if decision else {}
-    if event in ("SessionStart", "SessionEnd") or payload.get("tool_name") == TERMINAL:
+    if event in ("SessionStart", "SessionEnd") or tool == TERMINAL:
         _follow_shell(payload, recorder.workspace)
     if event in LIFECYCLE and not recorder.session_id:
         return {}
-    if event in ("Stop", "SessionEnd"):
-        recorder = _recorder(payload, log, _catch_up(recorder))
-    recorder.record(payload)
+    if "parent_id" in role and event != "PostToolUse":
+        _record_subagent(recorder, payload)
+    elif event in ("Stop", "SessionEnd"):
+        _recorder(payload, log, {"transcript_path": _catch_up(recorder)}).record(payload)
+    else:
+        recorder.record(payload)
     return {}
+
+
+def _role(payload: Json) -> Json:
+    """Return what sets a session apart from a conversation of the user's: see `sessions`."""
+    if not (session := text_at(payload, "session_id")):
+        return {}
+    role = read_note(session, "role")
+    if payload["event_type"] in _CALL_EVENTS and payload.get("tool_name") not in _DELEGATING:
+        return role
+    from handrail.record.sessions import follow
+
+    return follow(payload, role)
+
+
+def _record_subagent(recorder: Recorder, payload: Json) -> None:
+    """Log a sub-agent's task and its end. They are not the user's prompt or session."""
+    from handrail.record import events
+
+    if payload["event_type"] == "UserPromptSubmit":
+        recorder.write(events.subagent_started(text_at(payload, "message")))
+    elif payload["event_type"] == "Stop":
+        recorder.write(events.subagent_stopped("finished"))
 
 
 def _follow_shell(payload: Json, workspace: str) -> None:
@@ -106,9 +156,13 @@ def _answer_oversize(event: str, log: str, required: bool) -> Json:
     return _answer_unjudged(event, cause, required)
 
 
-def _recorder(payload: Json, log: str, transcript: str | None = None) -> Recorder:
+def _recorder(payload: Json, log: str, role: Json | None = None) -> Recorder:
     session, workspace = text_at(payload, "session_id"), _workspace(payload)
-    return Recorder(session, workspace, harness="openhands", log=log, transcript_path=transcript)
+    if log.startswith("./") and IN_PLUGIN in os.environ and not os.path.isdir(RECORDER_PLUGIN):
+        from handrail.guard import project_folders
+
+        log = os.path.join(project_folders(".")[-1], log)  # the workspace is a subfolder
+    return Recorder(session, workspace, harness="openhands", log=log, **role or {})
 
 
 def _workspace(payload: Json) -> str:

@@ -4,6 +4,8 @@ import fcntl
 import os
 import time
 
+# The plugin that `handrail hooks install` writes, in a project or in the home folder.
+RECORDER_PLUGIN = ".agents/plugins/handrail-recorder"
 _LOCK_TIMEOUT = 3.0
 
 

@@ -166,9 +166,9 @@ def test_install_then_uninstall_leaves_any_valid_file_as_it_was(project, documen
     assert (project / FILE).read_bytes() == original
 
 
-@given(st.text("a é\n\t'\"\\$;|&<>#()-", min_size=1), st.booleans())
-def test_every_command_that_we_write_is_recognised(log, required):
-    written = Command("pre-tool", "/opt/my tools/handrail-hook", log, required)
+@given(st.text("a é\n\t'\"\\$;|&<>#()-", min_size=1), st.booleans(), st.booleans())
+def test_every_command_that_we_write_is_recognised(log, required, in_plugin):
+    written = Command("pre-tool", "/opt/my tools/handrail-hook", log, required, in_plugin)
     assert parse_command(str(written)) == written
 
 
@@ -264,9 +264,9 @@ def test_inventory_reports_both_scopes(handrail, project, home):
     report = json.loads(output)
     assert report["harnesses"][0]["telemetry_status"] == "enabled"
     assert report["last_event_observed"] == logged()[0]["timestamp"]
-    for kind in ("hooks", "skills"):
+    for kind, others in {"hooks": {("plugin", 3)}, "skills": set()}.items():
         scopes = {(row["scope"], len(row["loaded_by"])) for row in report[kind]}
-        assert scopes == {("project", 3), ("user", 0)}
+        assert scopes == {("project", 5), ("user", 0), *others}
     assert report["mcp_servers"][0]["loaded_by"] == ["handrail", "openhands-cli"]
     assert "hunter2x" not in output
     assert "tickets --token [REDACTED]" in handrail("inventory").stdout

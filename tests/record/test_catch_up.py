@@ -142,10 +142,18 @@ def test_a_terminal_result_reveals_an_unusual_place(tmp_path):
     assert len(logged("token.usage")) == 3
 
 
-def test_without_a_transcript_it_carries_on_quietly():
+@pytest.mark.parametrize("place", ["named", ".openhands/agent-canvas/conversations", "app/state"])
+def test_a_conversation_is_found_without_a_clue(home, place):
+    shutil.copytree(SAVED, home / place / SAVED.name)
+    hook(STOP, env={"OH_CONVERSATIONS_PATH": str(home / "named")})
+    assert (len(logged("token.usage")), hook_errors.saved_errors()) == (3, [])
+
+
+def test_without_a_transcript_it_carries_on_and_says_so():
     assert hook(STOP) == {}
     assert actions(logged()) == ["tool.completed"]
-    assert hook_errors.saved_errors() == []
+    [error] = hook_errors.saved_errors()
+    assert (error.kind, f"{SESSION} was not found" in error.message) == ("transcript", True)
 
 
 def test_damaged_files_cost_only_themselves(saved):

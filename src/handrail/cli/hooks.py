@@ -14,7 +14,7 @@ from handrail.cli import _options
 from handrail.record import hook_errors
 from handrail.text import one_line
 
-_LEVEL_HELP = "The project's hooks.json, or the one in $OH_PERSISTENCE_DIR."
+_LEVEL_HELP = "For this project, or for all of yours."
 _harness_option = click.option(
     "--harness",
     metavar="NAME",
@@ -53,7 +53,7 @@ def command() -> None:
 def install(
     level: str, log: str | None, required: bool, skipped: list[str], absolute: bool, dry_run: bool
 ) -> None:
-    """Add the recorder to hooks.json, keeping all else that is there.
+    """Add the recorder to hooks.json, keeping all else that is there, and as a plugin.
 
     \b
     Example:
@@ -79,7 +79,7 @@ def install(
 @click.option("--log", expose_value=False, hidden=True)  # so that install's options can be repeated
 @_options.dry_run_option
 def uninstall(level: str, dry_run: bool) -> None:
-    """Take the recorder out of hooks.json. The log stays.
+    """Take the recorder out of hooks.json, and remove its plugin. The log stays.
 
     \b
     Example:
@@ -100,7 +100,9 @@ def uninstall(level: str, dry_run: bool) -> None:
 @click.option("--clear", is_flag=True, help="Forget past trouble first.")
 @_options.format_option
 def status(level: str | None, log: str | None, clear: bool, output_format: str) -> None:
-    """Try the installed command. Exits with 1 unless it records and has no problem.
+    """Try the installed command, and say which ways of running OpenHands it covers.
+
+    Exits with 1 unless it records and has no problem.
 
     \b
     Example:

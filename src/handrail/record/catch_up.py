@@ -12,13 +12,28 @@ from datetime import datetime
 from pathlib import Path
 
 from handrail.places import make_private_folder
-from handrail.record import Json, dig, events, fast_json, merged, text_at, tool_events, transcript
+from handrail.record import (
+    Json,
+    dig,
+    events,
+    fast_json,
+    merged,
+    skills,
+    text_at,
+    tool_events,
+    transcript,
+)
+from handrail.record.locating import find
 from handrail.record.log_line import scrub
 from handrail.record.reading import Checkpoint, list_segments, parse_event, read_lines
-from handrail.record.recorder import Recorder
+from handrail.record.recorder import Recorder, report_error
 from handrail.record.transcript import Transcript, stamp
 
 _RESULTS = ("ObservationEvent", "UserRejectObservation", "AgentErrorEvent")
+_NOT_FOUND = (
+    "Conversation {} was not found on disk, so its replies and usage are not recorded. Give"
+    " OpenHands a `persistence_dir`, and name that folder in OPENHANDS_CONVERSATIONS_DIR."
+)
 _CLOCK_MARGIN = 15 * 3600  # seconds: a transcript's times have no zone
 
 
@@ -55,11 +70,13 @@ def catch_up(recorder: Recorder) -> str | None:
     if older:
         bookmark.log = (older.pop().name, 0)
     logged = _logged_since(recorder, bookmark)
-    own = _own_events(recorder, logged)
+    own = _events_of(recorder.session_id, logged)
     named = dict.fromkeys(text_at(event, "session", "transcript_path") for event in reversed(own))
-    candidates = [*named, bookmark.folder, *transcript.default_folders(recorder.session_id)]
-    folder = next((Path(p) for p in candidates if p and Path(p, "events").is_dir()), None)
-    if folder is None or folder.parent.name == "subagents":  # its parent's hooks read that
+    seen_at = (each for each in (*named, bookmark.folder) if each and Path(each, "events").is_dir())
+    if not (place := next(seen_at, None) or find(recorder.session_id, recorder.workspace)):
+        report_error("transcript", _NOT_FOUND.format(recorder.session_id))
+        return None
+    if (folder := Path(place)).parent.name == "subagents":  # its parent's hooks read that
         return None
     bookmark.folder = str(folder)
     saved = transcript.load(folder)
@@ -67,11 +84,10 @@ def catch_up(recorder: Recorder) -> str | None:
     if first := next((segment for segment in older if segment.modified >= began), None):
         bookmark.log = (first.name, 0)
         logged = _logged_since(recorder, bookmark)
-        own = _own_events(recorder, logged)
     known = {_identity(event) for event in logged}
     source = {"harness": {"collection_method": "transcript"}}
     source["session"] = {"transcript_path": bookmark.folder}
-    found = _conversation_events(saved, recorder, bookmark, own)
+    found = _conversation_events(saved, recorder, bookmark, logged)
     fresh = [merged(source, event) for event in found if _identity(event) not in known]
     if recorder.write(*fresh):
         _count_usage(bookmark, fresh)
@@ -81,8 +97,8 @@ def catch_up(recorder: Recorder) -> str | None:
     return bookmark.folder
 
 
-def _own_events(recorder: Recorder, logged: list[Json]) -> list[Json]:
-    return [event for event in logged if dig(event, "session", "id") == recorder.session_id]
+def _events_of(session_id: str, logged: list[Json]) -> list[Json]:
+    return [event for event in logged if dig(event, "session", "id") == session_id]
 
 
 def _start_of(saved: Transcript) -> float:
@@ -97,16 +113,23 @@ def _start_of(saved: Transcript) -> float:
 def _conversation_events(
     saved: Transcript, recorder: Recorder, bookmark: _Bookmark, logged: list[Json]
 ) -> Iterator[Json]:
-    entries = _unread(saved, bookmark)
+    entries, own = _unread(saved, bookmark), _events_of(recorder.session_id, logged)
     yield from _message_events(entries)
-    yield from _link_events(_calls_in(saved, entries, recorder.workspace), logged)
-    yield from _subagent_events(saved, entries, recorder.session_id, recorder.workspace, bookmark)
-    _count_usage(bookmark, logged)
+    yield from _link_events(_calls_in(saved, entries, recorder.workspace), own)
+    yield from _subagent_events(
+        saved, entries, recorder.session_id, recorder.workspace, bookmark, logged
+    )
+    _count_usage(bookmark, own)
     yield from transcript.new_usage(saved, bookmark.usage)
 
 
 def _subagent_events(
-    parent: Transcript, entries: list[Json], parent_id: str, workspace: str, bookmark: _Bookmark
+    parent: Transcript,
+    entries: list[Json],
+    parent_id: str,
+    workspace: str,
+    bookmark: _Bookmark,
+    logged: list[Json],
 ) -> Iterator[Json]:
     actions = [entry.get("action") for entry in entries]
     agents = {text_at(action, "prompt"): text_at(action, "subagent_type") for action in actions}
@@ -114,20 +137,27 @@ def _subagent_events(
         own = _unread(child, bookmark)
         if not own:
             continue
-        tasks = [(task, entry) for entry in own if (task := transcript.message_of(entry, "user"))]
-        found = [stamp(events.subagent_started(task), entry) for task, entry in tasks[:1]]
-        found += _message_events(own)
-        if "handrail-hook" not in str(child.state.get("hook_config")):  # else logged as they ran
-            for call in _calls_in(child, own, workspace):
-                found += _unlogged_events(call)
-        status = text_at(child.state, "execution_status") or "unknown"
-        found.append(stamp(events.subagent_stopped(status), own[-1]))
         child_id = text_at(child.state, "id") or child.folder.name
+        live = [event for event in _events_of(child_id, logged) if "transcript" not in event]
+        hooked = {dig(event, "event", "action") for event in live}
+        tasks = [(task, entry) for entry in own if (task := transcript.message_of(entry, "user"))]
+        found = []
+        if "subagent.started" not in hooked:
+            found += [stamp(events.subagent_started(task), entry) for task, entry in tasks[:1]]
+        found += _message_events(own)
+        calls = _calls_in(child, own, workspace)
+        if "handrail-hook" in str(child.state.get("hook_config")):  # logged as they ran
+            found += _link_events(calls, live)
+        else:
+            found += (event for call in calls for event in _unlogged_events(call))
+        if "subagent.stopped" not in hooked:
+            status = text_at(child.state, "execution_status") or "unknown"
+            found.append(stamp(events.subagent_stopped(status), own[-1]))
         session = {"id": child_id, "parent_id": parent_id, "transcript_path": str(child.folder)}
         agent = {"name": agents.get(tasks[0][0]) if tasks else None}
         context = {"session": session, "gen_ai": {"agent": agent}}
         yield from (merged(event, context) for event in found)
-        yield from _subagent_events(child, own, child_id, workspace, bookmark)
+        yield from _subagent_events(child, own, child_id, workspace, bookmark, logged)
 
 
 def _calls_in(transcript: Transcript, entries: list[Json], workspace: str) -> list[_Call]:
@@ -208,7 +238,12 @@ def _outcome(call: _Call, denial_is_logged: bool) -> Iterator[Json]:
 
 
 def _message_events(entries: list[Json]) -> list[Json]:
-    return [stamp(event, entry) for entry in entries if (event := transcript.message_event(entry))]
+    return [
+        stamp(event, entry)
+        for entry in entries
+        for event in (transcript.message_event(entry), *skills.events_in(entry))
+        if event
+    ]
 
 
 def _unread(saved: Transcript, bookmark: _Bookmark) -> list[Json]:
@@ -233,7 +268,7 @@ def _logged_since(recorder: Recorder, bookmark: _Bookmark) -> list[Json]:
     return [
         event
         for event in filter(None, map(parse_event, lines))
-        if dig(event, "session", "id") == recorder.session_id
+        if recorder.session_id in (dig(event, "session", "id"), dig(event, "session", "parent_id"))
         or f"/{folder}/subagents/" in text_at(event, "session", "transcript_path")
     ]
 

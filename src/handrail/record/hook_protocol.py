@@ -1,4 +1,9 @@
-"""The command line and the probe that `handrail-hook` and its installer agree on."""
+"""The command line, the probe and the notes that `handrail-hook` and its installer agree on."""
+
+import os
+
+from handrail.places import make_state_dir, state_dir
+from handrail.record import Json, fast_json
 
 EVENTS = {
     "session-start": "SessionStart",
@@ -10,6 +15,8 @@ EVENTS = {
 }
 PROBE = {"event_type": "HandrailProbe"}
 REQUIRED = "--required"
+IN_PLUGIN = "HANDRAIL_PLUGIN"  # a variable, since an earlier release would refuse a new option
+NOTES = "hooked"  # the folder, in the state directory, of what is known about each session
 _ALIASES = ("openhands", "open hands", "openhands.dev", "openhands cli", "openhands agent")
 
 
@@ -27,3 +34,33 @@ def fails_open(command: str) -> bool:
 def is_required(command: str) -> bool:
     """Return whether a hook's shell command is one that `hooks install --required` writes."""
     return "handrail-hook" in command and REQUIRED in command.split()
+
+
+def note_path(session: str, kind: str) -> str:
+    return f"{state_dir()}/{NOTES}/{session.replace('/', '_')}.{kind}"
+
+
+def read_note(session: str, kind: str) -> Json:
+    try:
+        with open(note_path(session, kind), "rb") as file:
+            return {**fast_json.loads(file.read())}
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def mark_seen(session: str, subcommand: str, tool: str, log: str) -> None:
+    """Tell the plugin's hook, which OpenHands runs next, that this event is judged and logged.
+
+    Its shell command empties the note, so that one note never stands for a later event.
+    """
+    path = note_path(session, "seen")
+    try:
+        try:
+            file = os.open(path, os.O_WRONLY | os.O_TRUNC)
+        except FileNotFoundError:
+            make_state_dir(NOTES)
+            file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+        os.write(file, os.fsencode(f"{subcommand}:{tool}:{log}\n"))
+        os.close(file)
+    except (OSError, ValueError):
+        pass  # the event is then handled twice, which is the safe way to fail

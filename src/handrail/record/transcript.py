@@ -5,10 +5,13 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import accumulate
 from pathlib import Path
 
-from handrail.record import Json, dig, events, merged, text_at, tool_events
+from handrail.record import Json, dig, events, merged, skills, text_at, tool_events
+from handrail.record.locating import usual_roots
 from handrail.record.recorder import timestamp
+from handrail.record.sessions import runs_handrail
 
 _TOKEN_KEYS = ("prompt_tokens", "completion_tokens", "cache_read_tokens", "cache_write_tokens")
 
@@ -53,12 +56,23 @@ def load(folder: Path) -> Transcript:
     return Transcript(folder, _read(folder / "base_state.json"))
 
 
-def default_folders(session_id: str) -> list[str]:
-    variables = ("OPENHANDS_PERSISTENCE_DIR", "OH_PERSISTENCE_DIR")
-    homes = [*filter(None, map(os.environ.get, variables)), "~/.openhands"]
-    roots = [os.environ.get("OPENHANDS_CONVERSATIONS_DIR"), *(f"{h}/conversations" for h in homes)]
-    name = session_id.replace("-", "")
-    return [os.path.abspath(os.path.expanduser(f"{root}/{name}")) for root in roots if root]
+def started_by_host(workspace: Path) -> dict[str, str]:
+    """Return the SessionStart commands that the agent server ran for `handrail acp`, with context.
+
+    It does not say which conversation is ours, so that is the latest to be running here.
+    """
+    roots = usual_roots(".") if "OH_INTERNAL_SERVER_URL" in os.environ else ()
+    states = (path for root in roots for path in Path(root).glob("*/base_state.json"))
+    for saved in (load(path.parent) for path in sorted(states, key=os.path.getmtime)[::-1]):
+        is_here = Path(text_at(saved.state, "workspace", "working_dir")).resolve() == workspace
+        is_running = saved.state.get("execution_status") == "running"
+        if is_here and runs_handrail(saved.state) and is_running:
+            return {
+                text_at(entry, "hook_command"): text_at(entry, "additional_context")
+                for _, entry in saved.entries()
+                if entry.get("hook_event_type") == "SessionStart" and entry.get("success")
+            }
+    return {}
 
 
 def stamp(event: Json, entry: Json) -> Json:
@@ -113,6 +127,9 @@ def new_usage(transcript: Transcript, counted: dict[str, list[float]]) -> Iterat
             cache_write_tokens=written,
             cost_usd=round(cost, 12) or None,  # OpenHands says 0 for a model it has no price for
         )
+        if name == dig(transcript.state, "agent", "llm", "usage_id"):
+            so_far = accumulate(each.get("prompt_tokens") or 0 for each in requests)
+            event = skills.carried_by(event, sum(total > before[0] for total in so_far))
         spent_at = costs[-1].get("timestamp") if cost else None
         time = timestamp(int(spent_at * 1e9)) if spent_at else None
         yield merged(event, {"timestamp": time, "transcript": {"entry": name, "totals": totals}})

@@ -1,4 +1,8 @@
-"""The recorder's hooks in hooks.json: their shell command, and edits that add or remove them."""
+"""The recorder's hooks: their shell command, and edits that add or remove them.
+
+They go in hooks.json, which is all that the CLI reads, and in a plugin, which alone reaches
+sub-agents, subfolders and every client of the agent server.
+"""
 
 import json
 import os
@@ -11,14 +15,15 @@ from pathlib import Path
 
 from handrail.config.hooks.table import EVENTS, snake_case
 from handrail.config.loader import load_hooks_file
+from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.runtimes import SDK
 from handrail.edits import Plan, read_json, write_json
 from handrail.errors import HandrailError
 from handrail.guard import LAST_SEEN
-from handrail.places import openhands_dir
+from handrail.places import RECORDER_PLUGIN, openhands_dir
 from handrail.record import Json
 from handrail.record.hook_protocol import EVENTS as EVENT_OF_SUBCOMMAND
-from handrail.record.hook_protocol import REQUIRED, is_openhands
+from handrail.record.hook_protocol import IN_PLUGIN, NOTES, REQUIRED, is_openhands
 
 PROGRAM = "handrail-hook"
 _DENIAL = {
@@ -43,6 +48,17 @@ _DENY_IF_GUARDED = (
     ' [ "$HANDRAIL_IN_PROCESS" = 1 ] || [ "$OPENHANDS_TOOL_NAME" = finish ] && echo {} ||'
     f" echo '{json.dumps(_GUARD_DENIAL)}'; }}"
 )
+# The plugin's hook starts no program for an event that the one in hooks.json has just handled:
+# see `mark_seen`. Between these two parts stands what the note would say.
+_IF_SEEN = (
+    f"m=${{HANDRAIL_HOME:-~/.handrail}}/{NOTES}/$OPENHANDS_SESSION_ID.seen; s=;"
+    ' { read -r s <"$m" && true >"$m"; } 2>/dev/null; [ "$s" = '
+)
+_ELSE = f" ] && echo {{}} || {IN_PLUGIN}=1 "
+_MANIFEST = {
+    "name": os.path.basename(RECORDER_PLUGIN),
+    "description": "Records and guards conversations. Written by `handrail hooks install`.",
+}
 # A deny elsewhere is ignored or, on Stop, would keep the agent running for ever.
 _CAN_DENY = ("prompt-submit", "pre-tool")
 _FALLBACK = re.compile(r"(\s+2>/dev/null)?(\s*\|\|\s*echo\s+'[^']*')?\s*\Z")
@@ -61,6 +77,7 @@ class Command:
     program: str = PROGRAM
     log: str | None = None
     required: bool = False
+    in_plugin: bool = False
 
     def __str__(self) -> str:
         """Return the shell command. Even if the program fails, it prints JSON and exits with 0."""
@@ -72,13 +89,18 @@ class Command:
             words.append(REQUIRED)
         elif self.subcommand == "pre-tool":
             fallback = _DENY_IF_GUARDED
-        return f"{shlex.join(words)} 2>/dev/null || {fallback}"
+        call = f"{shlex.join(words)} 2>/dev/null || {fallback}"
+        note = f'"{self.subcommand}:$OPENHANDS_TOOL_NAME:"{shlex.join(log[1:])}'
+        return f"{_IF_SEEN}{note}{_ELSE}{call}" if self.in_plugin else call
 
 
 def parse_command(text: object) -> Command | None:
     """Parse a plain call of the recorder. Return None for all else, even a script around one."""
     if not isinstance(text, str) or PROGRAM not in text:
         return None
+    if text.startswith(_IF_SEEN):
+        inner = parse_command(text.partition(_ELSE)[2])
+        return replace(inner, in_plugin=True) if inner else None
     text = text.removesuffix(f" || {_DENY_IF_GUARDED}")
     call = _FALLBACK.sub("", text, count=1)
     lexer = shlex.shlex(call, posix=True, punctuation_chars=True)
@@ -116,6 +138,10 @@ def hooks_path(level: str, project: Path) -> Path:
     return (Path(openhands_dir()) if level == "user" else project / ".openhands") / "hooks.json"
 
 
+def plugin_hooks_path(level: str, project: Path) -> Path:
+    return (Path.home() if level == "user" else project) / RECORDER_PLUGIN / "hooks/hooks.json"
+
+
 def check_harness(name: str) -> None:
     if not is_openhands(name):
         raise HandrailError(f"{name!r} is not a harness that Handrail knows; use openhands")
@@ -145,10 +171,24 @@ def plan_uninstall(level: str, project: Path) -> Plan:
 
 
 def _plan_edit(level: str, project: Path, wanted: dict[str, Command]) -> Plan:
-    path = hooks_path(level, project)
-    if level == "user":
-        path = path.resolve()  # it may be a link into someone's dotfiles
-    plan = Plan(path.parent if level == "user" else project)
+    path, in_plugin = hooks_path(level, project), plugin_hooks_path(level, project)
+    links = [folder for folder in (*path.parents, *in_plugin.parents) if folder.is_symlink()]
+    if level == "user":  # it may have links into someone's dotfiles
+        path = path.resolve()
+    plan = Plan(Path.home(), path.parent, *links) if level == "user" else Plan(project)
+    for folder in links:
+        plan.keep_folder(folder)
+    _edit_file(plan, path, wanted)
+    _edit_file(plan, in_plugin, {key: replace(wanted[key], in_plugin=True) for key in wanted})
+    manifest = in_plugin.parents[1] / MANIFESTS[0]
+    if not plan.read(in_plugin):
+        plan.delete(manifest)
+    elif wanted and read_json(plan, manifest) != _MANIFEST:
+        write_json(plan, manifest, _MANIFEST)
+    return plan
+
+
+def _edit_file(plan: Plan, path: Path, wanted: dict[str, Command]) -> None:
     if plan.read_text(path) is not None and (error := load_hooks_file(path, SDK).hooks_error):
         where = f"{plan.name(path)}:{error.line}"
         raise HandrailError(f"{where}: {error.message} {error.fix} Nothing was changed.")
@@ -161,12 +201,11 @@ def _plan_edit(level: str, project: Path, wanted: dict[str, Command]) -> Plan:
     for key, event in EVENTS.items():
         _edit_event(table, keys.get(event, key), wanted.get(event), was_empty)
     if document == (original or {}):
-        return plan
+        return
     if document in ({}, {"hooks": {}}) and not was_empty:
         plan.delete(path)
     else:
         write_json(plan, path, document)
-    return plan
 
 
 def _edit_event(table: Json, key: str, command: Command | None, file_was_empty: bool) -> None:

@@ -11,6 +11,7 @@ from typing import Literal
 
 from handrail.audit.install import hooks_file
 from handrail.audit.install.hooks_file import PROGRAM, Command, hooks_path, parse_command
+from handrail.audit.install.surfaces import Surface, surfaces
 from handrail.config.loader import load_hooks_file
 from handrail.config.runtimes import CLI, SDK
 from handrail.config.values import Hook
@@ -41,6 +42,7 @@ class Status:
     binary_path: str | None = None
     log_path: str | None = None
     events: list[str] = field(default_factory=list)
+    surfaces: list[Surface] = field(default_factory=list)  # under both levels together
     problems: list[str] = field(default_factory=list)
     trouble: list[dict[str, str]] = field(default_factory=list)  # past errors of the hook
     notes: list[str] = field(default_factory=list)
@@ -52,6 +54,7 @@ def check_status(level: str | None, project: Path, log: str | None = None) -> St
     if not level and found.state == "missing":
         users = _check_level("user", project)
         found = found if users.state == "missing" else users
+    found = _with_surfaces(found, project, either_level=not level)
     errors = [
         {"kind": kind, "time": timestamp(int(time * 1e9)), "message": message}
         for kind, time, message in hook_errors.saved_errors()
@@ -71,6 +74,22 @@ def asks_guard(project: Path) -> bool:
     path = next(filter(os.path.exists, paths), None)
     hooks = load_hooks_file(path, SDK).hooks if path else ()
     return any(hook.event == "PreToolUse" and PROGRAM in hook.command for hook in hooks)
+
+
+def _with_surfaces(report: Status, project: Path, *, either_level: bool) -> Status:
+    """Add what the hooks reach, and call them `working` only if that is all that they should."""
+    if report.state == "inert" or (report.state == "missing" and not either_level):
+        return report
+    found = surfaces(project)
+    if not any(each.covered for each in found):
+        return report
+    report = replace(report, surfaces=found)
+    gaps = ", ".join(each.name for each in found if each.expected and not each.covered)
+    if report.state == "missing":
+        return replace(report, state="partial", message="Only the plugin applies in this folder.")
+    if report.installed and gaps:
+        return replace(report, state="partial", message=f"{report.message} Not covered: {gaps}.")
+    return report
 
 
 def _check_level(level: str, project: Path) -> Status:
@@ -100,7 +119,7 @@ def _check_level(level: str, project: Path) -> Status:
     report = replace(report, events=events, problems=problems, notes=notes)
     own = hooks_path("project", project)
     if level == "user" and own.exists() and not own.samefile(path):
-        message = f"OpenHands reads {own} in its place here. Install at project level too."
+        message = f"The CLI reads {own} in its place here. Install at project level too."
         return replace(report, state="shadowed", message=message)
     commands = {replace(command, subcommand="pre-tool", required=False) for _, command in ours}
     return _try_commands(report, commands, project)
@@ -192,7 +211,7 @@ def _notes(level: str, project: Path, events: list[str]) -> list[str]:
     if error := load_hooks_file(path, CLI).hooks_error:
         notes.append(f"{CLI.title} rejects the file. Line {error.line}: {error.message}")
     if level == "user":
-        notes.append("Any project with a hooks.json hides this one, and the GUI never reads it.")
+        notes.append("For the CLI, any project with a hooks.json hides this one.")
         if path != Path.home() / ".openhands/hooks.json":
             notes.append(f"{CLI.title} ignores OH_PERSISTENCE_DIR, and so this file.")
     elif users.exists() and not users.samefile(path):
