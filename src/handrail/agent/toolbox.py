@@ -59,7 +59,7 @@ class Toolbox:
         """All that the agent may call, those that are offered only on demand included."""
         own = [tool for tool in self._own if self._allowed(tool)]
         remote = [tool for tool in self._mcp.tools(self._servers) if self._allowed(tool)]
-        loader = LoadTools(self._state, remote, others=len(own))
+        loader = LoadTools(remote, self._state.model, others=len(own))
         return {tool.name: tool for tool in (*own, *[loader] * loader.needed, *remote)}
 
     async def wait_for_servers(self, *, patient: bool = False) -> None:
@@ -87,8 +87,10 @@ class Toolbox:
     def specs(self) -> list[ToolSpec]:
         asks_risk = self._state.approval_mode == "risky"
         specs, tools = [], self.tools
-        loader = tools.get(LoadTools.name)
-        unloaded = loader.unloaded() if isinstance(loader, LoadTools) else ()
+        unloaded: set[str] = set()
+        if isinstance(loader := tools.get(LoadTools.name), LoadTools):
+            saved = self._state.services.store.events
+            unloaded = loader.unloaded([e for e in saved if e.conversation == self._state.id])
         for tool in (tool for name, tool in tools.items() if name not in unloaded):
             schema = tool.schema()
             if asks_risk and tool.name not in names.ALWAYS_AVAILABLE:

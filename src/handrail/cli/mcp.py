@@ -89,7 +89,8 @@ def list_(names: tuple[str, ...], trust: bool, output_format: str) -> None:
     from handrail.agent.mcp import listing, probe
 
     project = load_project(Path.cwd(), trust=trust)
-    servers = [probe.find_server(project, name) for name in names] or probe.all_servers(project)
+    named = [server for name in names for server in probe.servers_named(project, name)]
+    servers = named or probe.all_servers(project)
     for warning in listing.warnings(project):
         click.echo(f"warning: {warning}", err=True)
     statuses = asyncio.run(probe.probe_servers(project, servers, trust=trust))

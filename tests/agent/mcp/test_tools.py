@@ -148,10 +148,11 @@ def test_resources_are_listed_and_read_through_a_tool_of_their_server(connect):
         "resources/templates/list": {"resourceTemplates": [{"uriTemplate": "n/{x}", "name": "N"}]},
         "resources/read": {"contents": [{"uri": "note://1", "text": "x" * 50_000}]},
     }
-    none = {"resources/list": {"resources": []}, "resources/templates/list": {}}
+    none = {"resources/list": {"resources": None}, "resources/templates/list": {}}
     held = connect(a=plain(more=notes), b=plain(more=none))
 
     assert {name: tool.server for name, tool in held.tools.items()} == {"read_mcp_resource": "a"}
+    assert held.notices == []
     assert held.call("read_mcp_resource").text == "n/{x} N\nnote://1 First"
     text = held.call("read_mcp_resource", uri="note://1").text
     assert text.startswith("note://1:\nxxx")

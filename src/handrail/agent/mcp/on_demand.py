@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from handrail.agent.events import ToolFinished
+from handrail.agent.events import Event, ToolFinished
 from handrail.agent.history import CHARACTERS_PER_TOKEN
 from handrail.agent.mcp.names import LOAD_TOOLS
-from handrail.agent.state import AgentState
+from handrail.agent.models.base import Model
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.text import clip, count, one_line
 
@@ -30,10 +30,9 @@ class LoadTools(Tool[LoadArguments]):
     arguments = LoadArguments
     always_harmless = True
 
-    def __init__(self, state: AgentState, tools: Sequence[Tool[Any]], *, others: int) -> None:
-        self._state = state
+    def __init__(self, tools: Sequence[Tool[Any]], model: Model, *, others: int) -> None:
+        """`others` is the number of the agent's other tools."""
         self._tools = {tool.name: tool for tool in tools}
-        model = state.model
         self._max_tokens = min(MAX_TOKENS, (model.context_window or 10 * MAX_TOKENS) // 10)
         self._max_count = model.max_tools - others if model.max_tools else len(tools) + 1
 
@@ -42,9 +41,9 @@ class LoadTools(Tool[LoadArguments]):
         tools = self._tools.values()
         return len(tools) > max(self._max_count, 0) or sum(map(_tokens, tools)) > self._max_tokens
 
-    def unloaded(self) -> set[str]:
+    def unloaded(self, events: Sequence[Event]) -> set[str]:
         """Return the tools to leave out of a request. Those used longest ago make room."""
-        recent = (self._tools[name] for name in self._latest_first() if name in self._tools)
+        recent = (self._tools[name] for name in _latest_first(events) if name in self._tools)
         kept = self._fitting(dict.fromkeys(recent))
         return self._tools.keys() - {tool.name for tool in kept}
 
@@ -72,13 +71,6 @@ class LoadTools(Tool[LoadArguments]):
             return Output(f"Too many to load at once. Name those you need:\n{_summaries(wanted)}")
         return Output(_LOADED + ", ".join(tool.name for tool in wanted))
 
-    def _latest_first(self) -> Iterator[str]:
-        """Yield the names of the tools that this agent has loaded or called."""
-        for event in reversed(self._state.services.store.events):
-            if isinstance(event, ToolFinished) and event.conversation == self._state.id:
-                is_load = event.tool == LOAD_TOOLS and event.text.startswith(_LOADED)
-                yield from event.text.removeprefix(_LOADED).split(", ") if is_load else [event.tool]
-
     def _fitting(self, tools: Iterable[Tool[Any]]) -> list[Tool[Any]]:
         """Return the first tools that fit beside this one. A lone tool may exceed the tokens."""
         kept: list[Tool[Any]] = []
@@ -95,6 +87,14 @@ class LoadTools(Tool[LoadArguments]):
         for tool in self._tools.values():
             servers.setdefault(tool.server or "", []).append(tool)
         return servers
+
+
+def _latest_first(events: Sequence[Event]) -> Iterator[str]:
+    """Yield the names of the tools that were loaded or called."""
+    for event in reversed(events):
+        if isinstance(event, ToolFinished):
+            is_load = event.tool == LOAD_TOOLS and event.text.startswith(_LOADED)
+            yield from event.text.removeprefix(_LOADED).split(", ") if is_load else [event.tool]
 
 
 def _tokens(tool: Tool[Any]) -> int:

@@ -103,7 +103,7 @@ def post(destination: Destination, body: bytes) -> Receipt:
         if isinstance(cause, ssl.SSLCertVerificationError):
             raise Refused(f"{cause.verify_message}; SSL_CERT_FILE names a private CA") from None
         # A server that speaks only HTTP/2 opens with its settings: a frame of type 4, on stream 0.
-        if isinstance(cause, BadStatusLine) and cause.line[3:9] == "\4\0\0\0\0\0":
+        if isinstance(cause, BadStatusLine) and str(cause)[3:9] == "\4\0\0\0\0\0":
             raise Refused(f"the endpoint speaks gRPC. {GRPC_ADVICE}") from None
         if urlsplit(destination.url).port == 4317:  # Some just hang up.
             cause = f"{cause}. Port 4317 is for gRPC. {GRPC_ADVICE}"

@@ -120,6 +120,7 @@ class _Reader:
             raise TooComplex("it has too many commands")
         name, arguments = _unwrap(words)
         writes = [*_redirected(redirects), *operand_writes(name, [w.spelt for w in arguments])]
+        writes = [write for write in writes if not write["path"].startswith("/dev/")]
         targets = [word for each in redirects for word in _targets(each)]
         unknown = tuple(word.spelt.rstrip("/") for word in (*words, *targets) if not word.known)
         entry = {
@@ -128,14 +129,12 @@ class _Reader:
             "argv_raw": [word.raw for word in words],
             "args": "\n".join(word.value.replace("\n", " ") for word in arguments),
             "env": [word.value or word.spelt.partition("=")[0] + "=" for word in assignments],
-            "file_writes": [write for write in writes if not write["path"].startswith("/dev/")],
+            "file_writes": writes,
+            "file_effects": [write for write in writes if not write["path"].startswith(unknown)],
             "pipeline": place[0],
             "stage": place[1],
             "nested": nested,
         }
-        entry["file_effects"] = [
-            write for write in entry["file_writes"] if not write["path"].startswith(unknown)
-        ]
         self.entries.append(entry)
         lines = _handed_on(name, arguments, words, redirects) if depth < MAX_DEPTH else ()
         read = [self.read(line, depth + 1) for line in lines if line]
@@ -145,6 +144,7 @@ class _Reader:
 def _pipelines(node: Node, redirects: Sequence[Node]) -> list[list[_Stage]]:
     """Split a statement into pipelines. The grammar hangs a last command's redirections on all."""
     parts = [child for child in node.named_children if child.type != "comment"]
+    found: list[list[_Stage]] = []
     if node.type == "redirected_statement":
         body = node.child_by_field_name("body")
         inner = [part for each in parts if each != body for part in (each, *each.named_children)]
@@ -152,9 +152,7 @@ def _pipelines(node: Node, redirects: Sequence[Node]) -> list[list[_Stage]]:
         found = _pipelines(body, own) if body else [[(node, own)]]
         parts = [part for part in inner if _STATEMENT.fullmatch(part.type)]  # after a heredoc
         redirects = ()
-    elif node.type in ("list", "pipeline", "negated_command"):
-        found = []
-    else:
+    elif node.type not in ("list", "pipeline", "negated_command"):
         return [[(node, redirects)]]
     for part in filter(lambda part: not part.is_error, parts):
         more = _pipelines(part, redirects if part == parts[-1] else ())

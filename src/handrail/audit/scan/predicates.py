@@ -65,7 +65,8 @@ class Definitions:
         return condition if expanded == given else _joined(expanded)
 
     def _expand(self, given: list[str], callers: Sequence[str], steps: Iterator[int]) -> list[str]:
-        done, rest = [], iter(enumerate(given))
+        done: list[str] = []
+        rest = enumerate(given)
         for at, token in rest:
             if next(steps) > MAX_TOKENS or len(done) > MAX_TOKENS:
                 raise PredicateError("its predicates expand to too long a condition")

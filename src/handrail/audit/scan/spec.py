@@ -1,7 +1,7 @@
 """What rule files and predicate files share: the version that they need, and their tests."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,7 +56,7 @@ class SpecReader(StrictReader):
         if self.version < version:
             self.report(node, f"{feature} needs `spec: {spec_name(version)}` or later")
 
-    def identity(self, key: str, fields: dict[str, Node]) -> tuple[str, int]:
+    def identity(self, key: str, fields: Mapping[str, Node]) -> tuple[str, int]:
         """Return the name under `key`, which also names the file once installed, and `version`."""
         name = self.text(key, fields.get(key))
         if name and not re.fullmatch("[a-z0-9][a-z0-9-]{0,199}", name):

@@ -33,12 +33,12 @@ async def tolerate(
 ) -> dict[str, Any]:
     """Middleware that keeps the library from refusing a whole answer over one entry."""
     answer = await send(message)
-    if message.method == "tools/list" and isinstance(tools := answer.get("tools"), list):
+    # Servers written in Go send null for an empty list.
+    if message.method == "tools/list" and isinstance(tools := answer.get("tools") or [], list):
         return answer | {"tools": list(map(_stand_in, tools)), "_meta": {"listed": tools}}
     if message.method in _ENTRIES:
         key, adapter = _ENTRIES[message.method]
-        entries = answer.get(key, [] if "structuredContent" in answer else None)
-        if isinstance(entries, list):
+        if isinstance(entries := answer.get(key) or [], list) and "inputRequests" not in answer:
             return answer | {key: list(_valid(entries, adapter, as_text=key == "content"))}
     return answer
 
