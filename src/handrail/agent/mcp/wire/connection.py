@@ -144,6 +144,7 @@ class Connection:
             async with client.listen(
                 tools_list_changed=True, prompts_list_changed=True, resources_list_changed=True
             ) as changes:
+                self._stale.set()  # for any change since the lists were read
                 async for _ in changes:
                     self._stale.set()
 
@@ -156,7 +157,7 @@ class Connection:
             if self._client and self._stale.is_set():
                 self._stale = anyio.Event()
                 # If it fails, the tools that we know are the best guess.
-                with anyio.move_on_after(LIST_SECONDS), contextlib.suppress(Exception):
+                with anyio.move_on_after(3 * LIST_SECONDS), contextlib.suppress(Exception):
                     await self._list(self._client)
 
     async def _list(self, client: Client) -> None:
