@@ -8,7 +8,7 @@ from handrail.agent.events import SkillActivated
 from handrail.agent.mcp.managed_server import ManagedServer
 from handrail.agent.mcp.values import Prompt, command_name
 from handrail.agent.tools.base import ToolError
-from handrail.config.skills.expansion import _input_values, split_arguments
+from handrail.config.skills.expansion import input_values, split_arguments
 from handrail.config.values import Input
 from handrail.errors import HandrailError
 from handrail.text import one_line
@@ -45,7 +45,7 @@ async def run_prompt(servers: Iterable[ManagedServer], message: str) -> list[Ski
 def _arguments(prompt: Prompt, given: str) -> dict[str, str]:
     """Assign the words as for a skill's inputs: `name=value`, and then the others in order."""
     inputs = tuple(Input(name, "") for name in prompt.arguments)
-    values = _input_values(inputs, split_arguments(given))
+    values = input_values(inputs, split_arguments(given))
     if missing := [name for name in prompt.required if name not in values]:
         usage = f"/{prompt.command} {prompt.hint}"
         raise PromptError(one_line(f"{', '.join(missing)} must be given: {usage}", 500))

@@ -36,7 +36,7 @@ def fill_arguments(
     """
     text = skill.body if text is None else text
     words = split_arguments(arguments)
-    values = _input_values(skill.inputs, words)
+    values = input_values(skill.inputs, words)
     fillable = _without_literals(skill, text)
     # Claude Code counts from 0. It once counted from 1, and files from then have no `$0`.
     has_zero = any(each[0] == "$0" for each in _PLACEHOLDER.finditer(fillable))
@@ -87,7 +87,7 @@ def _is_claudes(skill: Skill) -> bool:
     return (plugin / ".claude-plugin").is_dir() if plugin else ".claude" in skill.origin.path.parts
 
 
-def _input_values(inputs: tuple[Input, ...], words: list[str]) -> dict[str, str]:
+def input_values(inputs: tuple[Input, ...], words: list[str]) -> dict[str, str]:
     """Assign `name=value` words, then the others in order. The last input takes any extra."""
     names = [each.name for each in inputs]
     values, positional = {}, []
