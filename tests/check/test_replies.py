@@ -151,3 +151,8 @@ def test_in_a_subfolder_only_our_agent_runs_the_repositorys_hooks(project):
     (found,) = check(project / "pkg", Settings()).findings
     assert (found.code, found.severity) == ("repository-file-unread", "warning")
     assert not check(project / "pkg", Settings(("handrail",))).fails("warning")
+
+
+def test_the_script_of_a_misplaced_entry_is_read_too(problems):
+    files = {HOOKS: {"stop": [{"command": "sh g.sh"}]}, "g.sh": "if ! pytest >&2; then exit 1; fi"}
+    assert problems(files) == ["hooks-flat-entry", "exit-does-not-deny"]

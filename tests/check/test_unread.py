@@ -12,6 +12,7 @@ from handrail.check.output import render
 from handrail.check.settings import Settings
 from handrail.config.loader import load_project
 from handrail.config.runtimes import CANVAS, CLOUD, HANDRAIL
+from handrail.config.skills.expansion import inline_commands
 from tests.support.files import git, write
 from tests.support.hooks import hooks_file
 from tests.support.trees import tree
@@ -31,6 +32,7 @@ CLAUDE_AGENT = "---\nname: a{}\ntools: Read, Edit, Bash\nmodel: sonnet\n---\nEdi
         (SETUP, "pip install -r requirements.txt\n", ["script-missing"]),
         (SETUP, "[ -f requirements.txt ] && pip install -r requirements.txt\n", []),
         (SETUP, "export APP_ENV=test\nuv sync\n", ["setup-export-lost"]),
+        (SETUP, "set -a\n[ -f .env ] && . ./.env\n", ["setup-export-lost"]),
         (SETUP, "export DEBIAN_FRONTEND=noninteractive\napt-get install jq\n", []),
         (SETUP, "export A=1\necho 'export A=1' >> ~/.bashrc\n", []),
         (SETUP, 'cd "$(dirname "${BASH_SOURCE[0]}")/.."\n', []),
@@ -60,6 +62,7 @@ def test_inspect_shows_both_scripts_and_where_they_run(project):
     ("path", "text", "code"),
     [
         (".cursor/rules/style.mdc", "Tabs.", "other-tool-file"),
+        ("web/.cursor/rules/style.mdc", "Tabs.", "other-tool-file"),
         (".claude/CLAUDE.md", "Tabs.", "other-tool-file"),
         (".github/copilot-instructions.md", "Tabs.", "other-tool-file"),
         (".windsurf/rules/a.md", "Tabs.", "other-tool-file"),
@@ -153,3 +156,10 @@ def test_inspect_counts_the_list_of_agents(project):
 )
 def test_links_in_code_are_no_links(body, is_dead, problems):
     assert problems({".agents/skills/a/SKILL.md": body}) == ["dead-link"] * is_dead
+
+
+def test_commands_in_code_are_no_commands():
+    body = (
+        "~~~\n!`a`\n~~~\n\n    !`b`\n\n````\n```\n!`c`\n````\n`` !`d` `` ``` !`e`\n- x\n\n    !`f`"
+    )
+    assert inline_commands(body) == ["e", "f"]

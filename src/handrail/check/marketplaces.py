@@ -94,8 +94,8 @@ class Marketplace:
         # OpenHands strips every leading dot and slash from a plugin's path.
         folder = self.root / (source.lstrip("./") if kind == "plugins" else source)
         if os.path.isdir(folder):
-            if folder.resolve().is_relative_to(self.root):
-                self.folders.append(folder.resolve())
+            if (folder := folder.resolve()).is_relative_to(self.root):
+                self.folders.append(folder)
             return None
         if os.path.isdir(self.root / source):
             cause = f"`{source}` is read as `{source.lstrip('./')}`, which does not exist"

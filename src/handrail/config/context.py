@@ -129,7 +129,9 @@ class LoadContext:
     def report_escape(self, path: Path, origin: Origin) -> Diagnostic | None:
         """Report a link that leads out of its plugin, and return that diagnostic."""
         root = origin.plugin_root if self.runtime.confines_plugins else None
-        if root is None or real_path(path).is_relative_to(root):
+        if root is None or not self.reader.is_reached_by_link(str(path)):
+            return None
+        if real_path(path).is_relative_to(root):
             return None
         message = "This link leads out of the plugin, so it is not followed."
         return self.diagnose("plugin-link-escapes", path, 1, message, "Replace it with a copy.")

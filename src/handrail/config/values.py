@@ -202,7 +202,7 @@ class Project:
     plugins: tuple[Plugin, ...] = ()
     diagnostics: tuple[Diagnostic, ...] = ()
     hook_groups: tuple[HookGroup, ...] = ()
-    refused_hooks: tuple[Hook, ...] = ()  # those parsed from refused files; never run
+    refused_hooks: tuple[Hook, ...] = ()  # those of refused files and entries; never run
     disabled_servers: tuple[McpServer, ...] = ()
     shadows: tuple[Shadow, ...] = ()
     files: Mapping[Path, Verdict] = field(default_factory=dict)  # every file seen

@@ -67,9 +67,14 @@ def _tokens(text: str) -> _Tokens:
             yield match[0], line
 
 
+def _scalar(token: str) -> Any:
+    is_plain_string = token[0] == '"' and "\\" not in token  # most are, and slicing is far faster
+    return token[1:-1] if is_plain_string else json.loads(token)
+
+
 def _build_node(token: str, line: int, rest: _Tokens, depth: int) -> Node:
     if token not in ("{", "["):
-        return Node(json.loads(token), line)
+        return Node(_scalar(token), line)
     if depth > MAX_DEPTH:
         raise too_deep(line)
     pairs, items = [], []
@@ -77,7 +82,7 @@ def _build_node(token: str, line: int, rest: _Tokens, depth: int) -> Node:
         if member in ("}", "]"):
             break
         if token == "{":
-            pairs.append((json.loads(member), _build_node(next(rest)[0], at, rest, depth + 1)))
+            pairs.append((_scalar(member), _build_node(next(rest)[0], at, rest, depth + 1)))
         else:
             items.append(_build_node(member, at, rest, depth + 1))
     return mapping_node(pairs, line) if token == "{" else list_node(items, line)

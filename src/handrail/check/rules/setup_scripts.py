@@ -50,7 +50,8 @@ def _check_setup(path: Path, facts: Facts) -> Iterator[Finding]:
         is_own = (runs_more and name == "PATH") or re.search(
             rf"(?m)^(?!.*{name}=).*\$\{{?{name}\b", code
         )
-        message = f"The script runs in a shell of its own, so the agent never gets this `{name}`."
+        what = f"what `{name}` exports" if " " in name else f"this `{name}`"
+        message = f"The script runs in a shell of its own, so the agent never gets {what}."
         fix = "If the agent needs it, say so in AGENTS.md, or append the line to ~/.bashrc."
         yield (note if is_own else warning)("setup-export-lost", at, message, fix)
     for use in facts.variables:

@@ -20,6 +20,7 @@ _TRIGGER_FIELDS = {
     **dict.fromkeys(("trigger", "triggers", "trigers", "keywords", "keyword"), "triggers"),
     **dict.fromkeys(("path", "paths", "glob", "globs", "applyto"), "paths"),
 }
+_MAYBE_PRICE = re.compile(r"\$\d(?:[kKMB/]| per | an? )")  # spares most checks two slow imports
 _AGENT_FIELDS = ("tools", "model", "permission_mode", "max_iteration_per_run", "max_budget_per_run")
 _RESOURCE_FOLDERS = {"references", "reference", "scripts", "assets", "examples", "templates"}
 
@@ -37,6 +38,8 @@ def check_skills(skills: Sequence[Skill], runtime: Runtime) -> Iterator[Finding]
                 "`$ARGUMENTS` is never filled in; the model sees it as written, after the message.",
                 'Refer to "the user\'s message" instead.',
             )
+        if skill.activation not in ("always", "path") and _MAYBE_PRICE.search(skill.body):
+            yield from _check_prices(skill)
     for folder in _DEPRECATED_FOLDERS:
         if inside := [skill for skill in skills if folder in str(skill.origin.path)]:
             message = f"`{folder.strip('/')}` is deprecated, though its files still load."
@@ -112,6 +115,18 @@ def _check_stray(skill: Skill) -> Iterator[Finding]:
             "A Markdown file without triggers is a rule, so all of this goes into every prompt.",
             "Move it into the folder of a skill that loads, or out of the skills folder.",
         )
+
+
+def _check_prices(skill: Skill) -> Iterator[Finding]:
+    from handrail.config.skills.expansion import PRICE
+    from handrail.formats.markdown import prose
+
+    if price := re.search(rf"(?<!\\){PRICE.pattern}", prose(skill.body)):
+        message = (
+            f"`{price[0]}` looks like a price, but `{price[0][:2]}` can stand for an argument."
+        )
+        at, fix = line_with(skill.origin, price[0]), f"Write `\\{price[0]}`."
+        yield note("price-like-argument", at, message, fix)
 
 
 def _check_reachable(skill: Skill) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ from handrail.check.rules.layout import CONVERTED, check_layout, unread_mcp_file
 from handrail.config.hooks.files import HOOKS_FILE
 from handrail.config.reader import Reader, project_top, real_path
 from handrail.config.runtimes import RECORDER_PLUGIN, Runtime
+from handrail.config.skills.instructions import nested_files
 from handrail.config.values import Project
 
 # Each tool's files and folders, below the project's top.
@@ -39,6 +40,7 @@ _OTHER_TOOLS = {
     "Aider": ".aider.conf.yml",
     "Qwen Code": "QWEN.md .qwen",
     "Warp": "WARP.md",
+    "Spec Kit": ".specify/memory .specify/constitution.md",
     "Zed": ".rules",
 }
 _IN_SETTINGS_FOLDERS = (
@@ -105,8 +107,11 @@ def _above_folder(project: Project, runtime: Runtime) -> Iterator[Finding]:
 
 def _of_other_tools(root: Path, reader: Reader) -> Iterator[Finding]:
     present = reader.listing(root)
-    for tool, names in _OTHER_TOOLS.items():
-        for name in (name for name in names.split() if name.partition("/")[0] in present):
+    rules = (os.path.relpath(path, root) for path in nested_files(root, reader))
+    nested = [name for name in rules if "/.cursor/rules/" in name]
+    for tool, usual in _OTHER_TOOLS.items():
+        names = [*usual.split(), *(nested if tool == "Cursor" else ())]
+        for name in (name for name in names if name.partition("/")[0] in present):
             fix = "Copy what the agent should know to AGENTS.md, or to a skill in .agents/skills."
             if source := _CONVERTIBLE.get(tool):
                 fix = f"`handrail convert --from {source}` converts it."
@@ -127,7 +132,7 @@ def _files(top: Path, reader: Reader, suffixes: tuple[str, ...] = _TEXT) -> list
         path
         for path in files
         if path.suffix.lower() in suffixes
-        and not re.match(r"(?i)readme|licen[sc]e|changelog", path.name)
+        and not re.match(r"(?i)\.|readme|licen[sc]e|changelog", path.name)
         and "node_modules" not in path.relative_to(top).parts
         and (path.name.lower() == "skill.md" or skills.isdisjoint(path.parents))
     )
@@ -150,9 +155,8 @@ def _unknown(project: Project, reader: Reader, seen: set[Path]) -> Iterator[Find
     texts = {path: read_head(path) for path in (*project.files, *scripts)}
     for path in unread:
         name = path.relative_to(root)
-        cues = [path.name, *([f"import {path.stem}", f"from {path.stem}"] * (path.suffix == ".py"))]
-        others = (text for other, text in texts.items() if other != path)
-        if any(os.fsencode(cue) in text for text in others for cue in cues):
+        mention = re.compile(os.fsencode(_mention_of(name)))
+        if any(mention.search(text) for other, text in texts.items() if other != path):
             continue
         message = "OpenHands does not read this file, and no file that it reads refers to it."
         fix = (
@@ -160,7 +164,18 @@ def _unknown(project: Project, reader: Reader, seen: set[Path]) -> Iterator[Find
             if path.suffix in _SCRIPTS
             else "Rules go in AGENTS.md, skills in .agents/skills, agents in .agents/agents."
         )
-        if _STEERING_NAME.search("/".join(name.parts[1:]) or name.name):
+        is_spare = path.suffix in _SCRIPTS and project.hooks and path.parent.name == "hooks"
+        in_skills = name.parts[1:2] == ("skills",) and path.suffix not in (".txt", ".yaml", ".yml")
+        is_steering = _STEERING_NAME.search("/".join(name.parts[1:]) or name.name)
+        if is_steering and not (is_spare or in_skills):
             yield warning("file-unread", Place(path), message, fix, "inert")
         else:
             yield _inert_note("file-unread", path, message, fix)
+
+
+def _mention_of(name: Path) -> str:
+    """Return a pattern for a reference to a file: by its name, as a module, or by its folder."""
+    forms = [re.escape(name.name), rf"(import|from) {re.escape(name.stem)}\b"]
+    if len(name.parts) > 2:
+        forms.append(rf"{re.escape(str(name.parent))}/?(?![\w/.-]*\w)")
+    return "|".join(forms)

@@ -232,6 +232,8 @@ class _Reader:
                 if decides:
                     self.facts.last_commands.append(Mention(place, " ".join(words)))
         line = " ".join(words)
+        if re.fullmatch(r"set (-a|-o allexport)|(\.|source) .*/bin/activate", line):
+            self.facts.exports.append(Mention(place, "PATH" if "activate" in line else line))
         if (
             words[0] not in (*_SUCCEEDS, "exit", "cd", "set")
             and words[0] not in self.flow.functions

@@ -101,6 +101,9 @@ def _parse_group(node: Node, template: Hook, report: Report) -> HookGroup | None
     if not entries and node.child("command", "prompt", "system_prompt"):
         message = "The hook stands directly in the event's list, so it never runs."
         report.note("hooks-flat-entry", node.line, message, 'Wrap it: {"hooks": [{...}]}.')
+        if isinstance(command := node.value.get("command"), str):
+            meant = replace(template, origin=report.at(node.line), command=command)
+            report.context.refused_hooks.append(meant)
     else:
         for key, child in node.children.items():
             if key not in ("matcher", "hooks"):

@@ -1,7 +1,7 @@
 """Expanding a skill's text: its arguments, and the !`command` spans that their output replaces."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from handrail.config.values import Input, Skill
 
@@ -19,10 +19,6 @@ _AWK_PROGRAM = re.compile(r"\b[gmn]?awk (?:-F ?'[^']*'|[^'|`\n]){0,200}+'[^']*'"
 # Quotes group only around a whole word or value, so that `kid's mom's` stays two words.
 _WORD = re.compile(
     r"""(?P<key>[^\s'"=]+=)?(?P<quoted>(?:'[^']*'|"[^"]*")++|'(?:[^']|(?<=\w)'\w)*+')(?!\S)|\S+"""
-)
-# Fences and code spans come first, so that a command quoted in one is skipped.
-_SPAN = re.compile(
-    r"```.*?(?:```|\Z)|\\(?P<literal>!`[^`]+`)|!`(?P<command>[^`]+)`|`[^`]+`", re.DOTALL
 )
 
 
@@ -104,13 +100,24 @@ def input_values(inputs: tuple[Input, ...], words: list[str]) -> dict[str, str]:
 
 
 def inline_commands(body: str) -> list[str]:
-    if "!`" not in body:
-        return []
-    return [span["command"] for span in _SPAN.finditer(body) if span["command"]]
+    return [command for _, _, command in _inline_spans(body) if command]
 
 
 def replace_inline_commands(body: str, replacement: Callable[[str], str]) -> str:
-    def replace(span: re.Match[str]) -> str:
-        return replacement(span["command"]) if span["command"] else (span["literal"] or span[0])
+    pieces, done = [], 0
+    for start, end, command in _inline_spans(body):
+        pieces += [body[done:start], replacement(command) if command else body[start + 1 : end]]
+        done = end
+    return "".join(pieces) + body[done:]
 
-    return _SPAN.sub(replace, body)
+
+def _inline_spans(body: str) -> Iterator[tuple[int, int, str | None]]:
+    """Yield the start, end and command of each !`command`. One that is escaped has no command."""
+    if "!`" not in body:
+        return
+    from handrail.formats.markdown import code_spans  # slow to import
+
+    for start, end in code_spans(body):
+        if body.endswith("!", 0, start) and "`" not in (command := body[start + 1 : end - 1]):
+            is_escaped = body.endswith("\\!", 0, start)
+            yield (start - 2, end, None) if is_escaped else (start - 1, end, command)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from handrail.config.context import LoadContext, Report
 from handrail.config.documents import read_text
-from handrail.config.reader import is_folder, real_path
+from handrail.config.reader import Reader, find_repository, is_folder, real_path
 from handrail.config.values import Origin, Shadow, Skill
 
 INSTRUCTION_FILES = {
@@ -48,10 +48,17 @@ def top_instructions(context: LoadContext) -> tuple[list[Skill], Report | None]:
     return skills, crash
 
 
+def nested_files(root: Path, reader: Reader) -> list[Path]:
+    """Return the instruction files in subfolders, and in git, Cursor's rules, in one search."""
+    return reader.nested(root, (*INSTRUCTION_FILES, "*.mdc"), in_git=bool(find_repository(root)))
+
+
 def nested_instructions(context: LoadContext) -> list[Skill]:
     """Return the files in subfolders as path rules: `sub/AGENTS.md` applies to `sub/**`."""
-    skills, in_git = [], bool(context.repository)
-    paths = context.reader.nested(context.root, tuple(INSTRUCTION_FILES), in_git=in_git)
+    skills = []
+    paths = [
+        path for path in nested_files(context.root, context.reader) if path.suffix.lower() != ".mdc"
+    ]
     for path in _distinct(paths, context):
         folder = path.parent.relative_to(context.root).as_posix()
         if not context.runtime.nested_instructions:
