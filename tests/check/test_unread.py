@@ -94,7 +94,7 @@ def test_a_file_that_another_refers_to_is_in_use(findings):
 def test_a_file_of_another_kind(path, fields, findings):
     codes = [one.code for one in findings({path: f"---\n{fields}\n---\nText.\n"})]
     assert "wrong-folder" in codes
-    assert "stray-always-on" not in codes
+    assert {"stray-always-on", "deprecated-folder"}.isdisjoint(codes)
 
 
 @pytest.mark.parametrize("name", [".agents", "clone"])

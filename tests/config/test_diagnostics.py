@@ -4,7 +4,7 @@ import pytest
 
 from handrail.config.codes import CODES
 from handrail.config.loader import load_project
-from handrail.config.runtimes import CLI, HANDRAIL, SDK
+from handrail.config.runtimes import CANVAS, CLI, HANDRAIL, SDK
 from handrail.errors import HandrailError
 from tests.support.files import write
 from tests.support.trees import Link, md, plant
@@ -125,6 +125,9 @@ CASES = [
     ("plugin-field-ignored", SDK, 3, {MANIFEST: {"name": "p", "hooks": "./my-hooks.json"}}),
     ("plugin-link-escapes", SDK, 1, {f"{PLUGIN}/skills": Link("../.."), SKILL: md()}),
     ("plugin-root-skill-unread", SDK, 1, {f"{PLUGIN}/SKILL.md": "A", f"{PLUGIN}/skills/b.md": "B"}),
+    ("script-cloud-only", SDK, 1, {".openhands/setup.sh": "true"}),
+    ("agents-off", CANVAS, 1, {AGENT: md()}),
+    ("hooks-user-file-unread", CANVAS, 1, {f"~/{HOOKS}": {}}),
     ("plugin-not-discovered", CLI, 1, {PLUGIN: Link("../../p"), "p/SKILL.md": "A"}),
     (
         "installed-name-invalid",

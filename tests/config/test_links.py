@@ -105,7 +105,7 @@ def test_a_secret_file_is_never_loaded_through_a_link(project, home, files):
 def test_check_says_that_openhands_loads_what_handrail_leaves_out(project, home):
     plant(project, home, {"AGENTS.md": Link(".env"), ".env": "A=CANARY"})
     verdicts = check(project, EVERY_RUNTIME).files[project / "AGENTS.md"]
-    assert verdicts == {"handrail": "dropped", "openhands-sdk": "loads", "openhands-cli": "loads"}
+    assert verdicts == dict.fromkeys(RUNTIMES, "loads") | {"handrail": "dropped"}
     assert [each.name for each in load_project(project, SDK).skills] == ["agents"]
 
 

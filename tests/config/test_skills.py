@@ -154,7 +154,9 @@ def test_any_frontmatter_either_loads_or_is_explained(project, fields):
     for runtime in RUNTIMES.values():
         loaded = load_project(project, runtime)
         kept = {item.origin.path for item in loaded.skills + loaded.agents}
-        assert kept == {path for path, verdict in loaded.files.items() if verdict != "dropped"}
+        assert kept == {
+            path for path, verdict in loaded.files.items() if verdict not in ("dropped", "inert")
+        }
 
 
 def test_a_stray_byte_costs_only_itself(load):

@@ -87,14 +87,16 @@ class RuntimeCheck:
         """Apply the rules to a project or plugin whose hooks run in `folder`, if that is known."""
         self.files |= project.files
         self.findings += [as_finding(diagnostic, project) for diagnostic in project.diagnostics]
-        self.findings += check_skills(project.skills, self.runtime)
+        self.findings += (in_fields := list(self._check_fields(project)))
+        no_skills = {one.path for one in in_fields if one.code == "wrong-folder"}
+        skills = [skill for skill in project.skills if skill.origin.path not in no_skills]
+        self.findings += check_skills(skills, self.runtime)
         self.findings += check_triggers(project.skills, self.runtime)
         for plugin in project.plugins:
             if plugin.format == "claude-code":
                 self.findings += check_plugin_layout(plugin.root, project.files)
         for agent in project.agents:
             self.findings += check_agent(agent, self.runtime)
-        self.findings += self._check_fields(project)
         self.findings += self._check_markdown(project)
         self.findings += _check_mcp(project)
         hooks = [*project.hooks, *project.refused_hooks]

@@ -9,8 +9,6 @@ from handrail.toolcalls.names import AGENT_TOOLS, CLI_TOOLS, OPTIONAL_TOOLS
 McpSchema = Literal["fastmcp", "sdk", "lenient"]
 McpSource = Literal["config.toml", "root", "user", "skill"]
 Names = tuple[str, ...]
-# The plugin that `handrail hooks install` writes, in a project or in the home folder.
-RECORDER_PLUGIN = ".agents/plugins/handrail-recorder"
 _COMMAND_HOOK = ("type", "command", "timeout", "async")
 _MODEL_HOOK = ("prompt", "system_prompt", "tools", "max_iterations")
 

@@ -96,11 +96,15 @@ def _check_delegation(analyses: list[HookAnalysis]) -> Iterator[Finding]:
     guards = [one for one in analyses if one.hook.event == "PreToolUse" and one.denies]
     matchers = [one.hook.matcher for one in guards]
     guards_task = any(matches(one, TASK) and not matches(one, TERMINAL) for one in matchers)
-    shared = [one for one in guards if one.hook.origin.path.suffix == ".json"]
+    # OpenHands loads plugins for a sub-agent too, and Handrail's stands in for its other hook.
+    inherited = [one for one in guards if one.hook.origin.plugin and one.runtime.discovers_plugins]
+    if any("handrail-hook" in one.hook.command for one in inherited):
+        inherited += [one for one in guards if "handrail-hook" in one.hook.command]
+    shared = [x for x in guards if x.hook.origin.path.suffix == ".json" and x not in inherited]
     if shared and not guards_task:
         yield note(
             "subagents-escape-guard",
             shared[0].place,
             "Sub-agents do not inherit hooks, so what this guard denies can still be delegated.",
-            "Repeat it under `hooks` in each agent's frontmatter, or deny the `task` tool.",
+            "Move it to a plugin, repeat it in each agent's `hooks`, or deny the `task` tool.",
         )

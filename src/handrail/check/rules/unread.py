@@ -11,9 +11,10 @@ from handrail.check.lines import read_head
 from handrail.check.rules.layout import CONVERTED, check_layout, unread_mcp_files
 from handrail.config.hooks.files import HOOKS_FILE
 from handrail.config.reader import Reader, project_top, real_path
-from handrail.config.runtimes import RECORDER_PLUGIN, Runtime
+from handrail.config.runtimes import Runtime
 from handrail.config.skills.instructions import nested_files
 from handrail.config.values import Project
+from handrail.places import RECORDER_PLUGIN
 
 # Each tool's files and folders, below the project's top.
 _OTHER_TOOLS = {
@@ -87,7 +88,7 @@ def _above_folder(project: Project, runtime: Runtime) -> Iterator[Finding]:
         rb'"(command|prompt)":(?!.*handrail-hook)', read_head(hooks)
     )
     if os.path.isfile(hooks) and not (is_recorder and runtime.discovers_plugins):
-        message = "Started in this subfolder, OpenHands runs none of the repository's hooks."
+        message = "Started in this subfolder, OpenHands runs none of the hooks in this file."
         fix = "Start it at the top, or move them to a plugin in .agents/plugins."
         if hooks in project.files:
             yield note("repository-file-unread", Place(hooks), message, fix)
@@ -95,13 +96,14 @@ def _above_folder(project: Project, runtime: Runtime) -> Iterator[Finding]:
             yield _inert_note("repository-file-unread", hooks, message, fix)
         else:
             yield warning("repository-file-unread", Place(hooks), message, fix, "inert")
-    for path in sorted([*top.glob(".agents/agents/*.md"), *top.glob(".openhands/agents/*.md")]):
-        message = "Started in this subfolder, the agent has none of the repository's sub-agents."
+    patterns = (".agents/agents/*.md", ".openhands/agents/*.md", ".mcp.json")
+    for path in sorted(path for pattern in patterns for path in top.glob(pattern)):
+        message = "An agent that is started in this subfolder does not read this file."
         yield _inert_note(
             "repository-file-unread",
             path,
             message,
-            "Start it at the top, or move them to a plugin.",
+            "Start it at the top, or move this to a plugin.",
         )
 
 

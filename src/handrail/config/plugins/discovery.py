@@ -15,13 +15,13 @@ from handrail.config.mcp.agent_plugins import read_portable
 from handrail.config.mcp.files import NO_SERVERS, read_servers
 from handrail.config.plugins.manifests import MANIFESTS, read_manifest
 from handrail.config.reader import real_path
-from handrail.config.runtimes import RECORDER_PLUGIN
 from handrail.config.scalars import as_text
 from handrail.config.skills.discovery import folder_skills, skill_file
 from handrail.config.skills.files import SKILL_LOSS, command_names, read_skill
 from handrail.config.values import McpServer, Origin, Plugin, Skill
 from handrail.formats.files import is_dangling
 from handrail.formats.nodes import Node
+from handrail.places import RECORDER_PLUGIN
 
 _FOLDERS = (".agents/plugins", ".openhands/plugins")
 
