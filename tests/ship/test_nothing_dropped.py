@@ -95,6 +95,8 @@ def test_an_mcp_timeout_becomes_seconds(project):
     ("body", "fields", "expected"),
     [
         ("Move $0 to $1. Again: $ARGUMENTS[0].", {}, "Move $1 to $2. Again: $1."),
+        ("Take $1.", {}, "Take $2."),
+        ("Open $1.", {"argument_hint": "<the path>"}, "Open $1."),
         ("Move $old to $new.", {"arguments": "old new"}, "Move $1 to $2."),
         ("`ls $0 | awk '{print $1}'` for $5", {}, "`ls $1 | awk '{print $1}'` for $5"),
         ("```\ndirname $0\n```", {}, "```\ndirname $0\n```"),
@@ -104,6 +106,12 @@ def test_an_mcp_timeout_becomes_seconds(project):
 def test_claudes_arguments_count_from_zero(project, body, fields, expected):
     converted(project, {".claude/commands/move.md": page(body, description="Move.", **fields)})
     assert skills(project)["move"].body.startswith(expected)
+
+
+def test_a_skills_prices_and_code_are_not_renumbered(project):
+    body = 'For $ARGUMENTS, run `diff "$1" x`. It costs $0 or $1.'
+    converted(project, {".claude/skills/a/SKILL.md": page(body, description="A.")})
+    assert skills(project)["a"].body == body
 
 
 def test_a_folder_in_brackets_is_no_character_class():

@@ -20,6 +20,7 @@ def test_everything_scaffolded_passes_check_and_its_own_tests(
         apply(new(project, "hook", f"my-{template}", template=template).plan)
     assert handrail("check").returncode == 0
     assert handrail("new", "rule", "ts", "--paths", "*.{ts,tsx}").returncode == 0
+    assert handrail("check").returncode == 0
     tested = handrail("test", "--trust")
     assert tested.returncode == 0, tested.stdout
     assert {name: each.activation for name, each in skills(project).items()} == {

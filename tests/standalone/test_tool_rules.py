@@ -87,6 +87,12 @@ def denied(tmp_path):
         "bash -lc 'tail .env'",
         "grep -A 3 KEY .env",
         "grep -f .env src/a.py",
+        "grep '' .env",
+        "grep -eKEY .env",
+        "awk 1 .env",
+        "cat <<'EOF' > package-lock.json\nA=1\nEOF",
+        "cat <<EOF\n$(cat .env)\nEOF",
+        "bash <<'EOF'\ncat .env\nEOF",
         "grep -rn token .",
         "rg 'TOK|x' app",
         "cp .env /tmp/copy",
@@ -116,6 +122,7 @@ def test_a_rule_on_files_binds_plain_shell_commands(denied, line):
         "grep -rn TODO .",
         "sed -n 1p package-lock.json",
         "cd app",
+        "cat > README.md <<'EOF'\nRun `cp .env.example .env`.\nEOF",
     ],
 )
 def test_a_rule_on_files_leaves_other_commands_alone(denied, line):

@@ -93,7 +93,9 @@ def command(
             if is_marketplace(first) and not sources[1:]:
                 _list(first, search or "", output_format)
                 if search is None:
-                    raise HandrailError(f"{first.source} is a marketplace: add a plugin's name")
+                    raise HandrailError(
+                        f"{first.source} is a marketplace: give a plugin's name after it"
+                    )
                 return
             if is_marketplace(first):
                 marketplace, sources = sources[0], sources[1:]
@@ -113,12 +115,10 @@ def command(
         added = [packages.add(recipe, name, fetcher) for recipe in recipes]
     outcome, names = packages.outcome, [built.name for built in added]
     selection.require_known((*only, *skip), outcome.items)
-    outcome.notes = list(dict.fromkeys(outcome.notes))
     if not target.user:
         outcome.note_ignored_files()
-    lines = [
-        *report.item_lines(item for item in outcome.items if dry_run or item.status != "converted")
-    ]
+    shown = (item for item in outcome.items if dry_run or item.status != "converted")
+    lines = [*report.item_lines(shown, worst_first=dry_run)]
     lines.append(" ".join(f"{each.name}: {report.inventory(each.bundle.items)}." for each in added))
     if not dry_run:
         _shipping.confirm_install(packages.describe_executables(), yes=yes)

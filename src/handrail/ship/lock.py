@@ -132,7 +132,8 @@ def _from_json(data: Json, target: Target) -> Package:
     if not (source.git and ":" in source.location):
         source = replace(source, location=os.path.normpath(target.root / source.location))
     fields |= {key: tuple(map(str, fields.get(key, ()))) for key in ("include", "only", "skip")}
-    return Package(Recipe(**fields | {"source": source}), hashes)
+    fields["source"] = source
+    return Package(Recipe(**fields), hashes)
 
 
 def conflicts(tree: Tree, lock: Lock, name: str, wanted: Parts) -> dict[Part, str]:

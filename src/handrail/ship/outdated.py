@@ -76,7 +76,9 @@ class _Survey:
         latest = replace(source, ref=newer[-1]) if newer else source
         built = self._build(replace(recipe, source=latest, commit=""), name, target.user)
         same_commit = source.git and built.recipe.commit == recipe.commit
-        is_behind = not same_commit and _differs(built, package, Tree(target))
+        is_behind = not same_commit and (
+            package.version not in ("", built.version) or _differs(built, package, Tree(target))
+        )
         available = built.version or _label(built.recipe)
         installed = row.installed if package.version or is_behind else available
         status: Literal["current", "behind"] = "behind" if is_behind else "current"

@@ -46,11 +46,11 @@ class BuiltPackage:
             yield f"Its skills bring {count(scripts, 'script')} that the agent may run."
         if self.bundle.for_plugin:
             yield (
-                "Handrail and the OpenHands SDK will load it. The OpenHands CLI discovers no "
-                "plugins: for it, add with --flat."
+                f"Handrail and the OpenHands SDK will load {self.name}. The OpenHands CLI "
+                "discovers no plugins: for it, add with --flat."
             )
             return
-        yield "Handrail, the OpenHands SDK and the OpenHands CLI will load it."
+        yield f"Handrail, the OpenHands SDK and the OpenHands CLI will load {self.name}."
         if self.bundle.contents(Server):
             reader = "the OpenHands CLI" if target.user else "OpenHands 0.x"
             yield f"Only Handrail and {reader} read its MCP servers from there."
@@ -80,6 +80,7 @@ class Packages:
                 raise HandrailError(f"{built.name} is already installed from {old}: {remedy}")
         if built.name in self.lock.packages:
             built.bundle.require_decodable()
+            self._require_hooks(built)
         self._install(built)
         self.outcome.items += built.bundle.items
         self.outcome.notes += built.notes(self.target)
@@ -98,6 +99,7 @@ class Packages:
             built.bundle.require_decodable()
         except Undecodable as error:
             raise HandrailError(f"cannot update {name}, so nothing was written: {error}") from None
+        self._require_hooks(built)
         self._install(built)
         self.outcome.items += [item for item in built.bundle.items if item.failed]
         self.outcome.notes += built.left_out_notes()
@@ -189,17 +191,22 @@ class Packages:
                 return old
         return build(recipe, name, fetcher, user=self.target.user)
 
+    def _require_hooks(self, built: BuiltPackage) -> None:
+        """Raise rather than replace the installed hooks with a set of which some have failed."""
+        locked = self.lock.hashes(built.name)
+        hooks = (part for part in locked if part.path.endswith("hooks.json"))
+        if not (
+            self.force or all(is_locked(built.parts.get(part), locked[part]) for part in hooks)
+        ):
+            why = f"{built.name} could lose hooks, so nothing was written; --force goes on"
+            raise_if_any(why, built.bundle.failures("hook", "permissions"))
+
     def _install(self, built: BuiltPackage) -> None:
         self.outcome.notes += report.undecodable_notes(built.bundle)
         if not self.force:
             found = locks.conflicts(self.tree, self.lock, built.name, built.parts)
             top = f".agents/plugins/{built.name}/" if built.bundle.for_plugin else ""
             locks.raise_on_conflicts(found, selection.names_of(built.bundle, found, top))
-        if built.name in self.lock.packages and not self.force:
-            why = (
-                f"{built.name} could lose hooks, so nothing was written; --skip or --force goes on"
-            )
-            raise_if_any(why, built.bundle.failures("hook", "permissions"))
         before = {part: self.tree.get(part) for part in built.parts}
         kept = locks.plan_package(
             self.tree, self.lock, built.name, built.parts, recipe=built.recipe, force=self.force

@@ -74,15 +74,17 @@ def relink(bundle: Bundle, item: Item, text: str, location: InstallLocation, out
         posixpath.dirname(output),
     )
     links = list(_LINK.finditer(prose(text))) if _LINK.search(text) else []
+    lost = []
     for link in reversed(links):
         target = posixpath.normpath(posixpath.join(start, unquote(link[1])))
         if not (bundle.folder.has(target) or bundle.folder.has_folder(target)):
             continue  # a sample, or broken already
         if not (moved := _new_path(bundle, target, location)):
-            item.note(f"its link to {link[1]} leads to a file that does not come along")
+            lost.append(link[1])
         elif moved != posixpath.normpath(posixpath.join(end, unquote(link[1]))):
             relative = quote(posixpath.relpath(moved, end or "."))
             text = text[: link.start(1)] + relative + text[link.end(1) :]
+    item.note_unread(sorted(set(lost)), "it links to files that do not come along:")
     return text
 
 

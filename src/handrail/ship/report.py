@@ -79,8 +79,8 @@ class Outcome:
         }
 
 
-def item_lines(items: Iterable[Item]) -> Iterator[str]:
-    for item in sorted(items, key=lambda item: STATUSES.index(item.status)):
+def item_lines(items: Iterable[Item], *, worst_first: bool = False) -> Iterator[str]:
+    for item in sorted(items, key=lambda item: STATUSES.index(item.status), reverse=worst_first):
         arrow = f" -> {item.outputs[0]}" if item.outputs else ""
         yield one_line(f"{item.status:<14} {item.source}{arrow}")
         if detail := _detail(item):

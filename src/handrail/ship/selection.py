@@ -32,12 +32,10 @@ def select(bundle: Bundle, only: Sequence[str], skip: Sequence[str]) -> None:
 
 def _drop_skill(agent: Agent, item: Item) -> None:
     """Keep the agent from naming a skill that is left out, for which OpenHands would drop it."""
-    skills = agent.document.names("skills")
+    given = agent.document.fields.get("skills")
+    skills = given if isinstance(given, list) else agent.document.names("skills")
     if item.name in skills and item.kind != "agent":
-        kept = agent.document.fields["skills"]
-        agent.document.fields["skills"] = [
-            each for each in skills if each != item.name and each in kept
-        ]
+        agent.document.fields["skills"] = [each for each in skills if each != item.name]
 
 
 def is_named(item: Item, pattern: str) -> bool:
@@ -64,7 +62,7 @@ def require_known(names: Iterable[str], items: Sequence[Item]) -> None:
 
 def names_of(bundle: Bundle, parts: Iterable[Part], top: str = "") -> list[str]:
     """Return what `--skip` takes to leave out the inputs that give `parts`."""
-    names = {}
+    names: dict[str, None] = {}
     for part in parts:
         path = part.path.removeprefix(top)
         for item in (item for item in bundle.items if item.outputs):

@@ -28,6 +28,12 @@ WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
 TOKEN = re.compile(rf"#[^\n]*|([;|&()`\n])|((?:{QUOTED}|[<>]&|>\||[^\s;|&()`])+)", re.DOTALL)
 REDIRECTION = re.compile(rf"{QUOTED}|(?:\b\d)?([<>]+[|&]?) ?((?:{QUOTED}|[^\s<>])*)", re.DOTALL)
+# A here-document that is only text: no shell gets it, and nothing in it is substituted.
+DOCUMENT = re.compile(
+    r"""(?<!sh )(?<!sh)(?<!<)<<-? ?(?:(['"])(\w+)\1(.*\n)(?:.*\n)*?\t*\2$"""
+    r"""|(\w+)(.*\n)(?:(?!.*(?:`|\$\()).*\n)*?\t*\4$)""",
+    re.MULTILINE,
+)
 KEYWORD = re.compile(r"\w+=.*|[{!]|if|then|elif|else|while|until|do", re.DOTALL)
 # For each wrapper: its options that take a value, and how many operands precede the command.
 WRAPPERS = {
@@ -70,7 +76,7 @@ def split(line: str) -> list[list[str]]:
     for separator, word in TOKEN.findall(line):
         if separator:
             found.append([])
-        elif plain(word):
+        elif word.replace("\\\n", ""):
             found[-1].append(word)
     return [words for words in found if words]
 
@@ -123,6 +129,15 @@ def candidates(line: str) -> list[str]:
     return [line.strip(), *map(" ".join, forms)]
 
 
+def operands_of(arguments: list[str]) -> list[str]:
+    """Return the arguments that are neither options nor the counts that follow them."""
+    pairs = zip(["", *arguments], arguments)  # noqa: B905 (Python 3.8 has no `strict`)
+    words = (
+        word for last, word in pairs if not (last in ("-A", "-B", "-C", "-m") and word.isdigit())
+    )
+    return [word for word in words if not word.startswith("-")]
+
+
 def named_files(words: list[str]) -> Iterator[tuple[str, str]]:
     """Yield `Read` or `Edit`, and the path, for each file that a simple command plainly uses."""
     for operator, target in REDIRECTION.findall(" ".join(words)):
@@ -130,10 +145,11 @@ def named_files(words: list[str]) -> Iterator[tuple[str, str]]:
             yield "Edit" if ">" in operator else "Read", plain(target)
     for program, *arguments in unwrapped(words):
         program = os.path.basename(program)
-        operands = [word for word in arguments if not re.fullmatch(r"-.*|\d+", word)]
+        operands = operands_of(arguments)
         flags = "".join(word for word in arguments if re.match(r"-\w", word))
         if program in SEARCHERS:
-            has_pattern = not (program != "awk" and re.search(r"f(?:-|$)", flags))
+            in_option = r"-\w*f|-e.+|--(?:regexp|expression|file)=.*|--"
+            has_pattern = not any(re.fullmatch(in_option, word) for word in arguments)
             in_place = program in ("sed", "yq") and ("i" in flags or "--in-place" in arguments)
             yield from (("Edit" if in_place else "Read", path) for path in operands[has_pattern:])
         elif program in COPIERS and operands:
@@ -225,23 +241,25 @@ def line_reaches(tool: str, pattern: str, line: str, root: str) -> bool:
     """Return whether a shell line plainly reads or edits, by `tool`, what the pattern covers."""
     folders = [root]
     # The shell may have been left, by an earlier call, in a folder on the way to those files.
-    steps = os.path.dirname(re.split(r"[*?[]", anchored(pattern, root)[0])[0]).split("/")
-    start = anchored(pattern, root)[1]
+    relative, start = anchored(pattern, root)
+    steps = os.path.dirname(re.split(r"[*?[]", relative)[0]).split("/")
     earlier = [os.path.join(start, *steps[: index + 1]) for index in range(len(steps))]
 
     def paths(word: str) -> list[str]:
         word = os.path.expanduser(os.path.expandvars(word))
         spelled = [os.path.join(folder, word) for folder in folders]
-        found = [path for each in spelled for path in glob.glob(each)]
-        elsewhere = (path for each in earlier for path in glob.glob(os.path.join(each, word)))
-        return spelled + (found or list(elsewhere))
+        found, elsewhere = (
+            [path for top in tops for path in glob.glob(os.path.join(glob.escape(top), word))]
+            for tops in (folders, earlier)
+        )
+        return spelled + (found or elsewhere)
 
-    for words in nested(line):
+    for words in nested(DOCUMENT.sub(r"\3\5", line)):
         used = (path for how, word in named_files(words) if how == tool for path in paths(word))
         if any(path_matches(pattern, path, root) for path in used):
             return True
         for program, *arguments in unwrapped(words):
-            operands = [word for word in arguments if not re.fullmatch(r"-.*|\d+", word)]
+            operands = operands_of(arguments)
             if program in ("cd", "pushd") and operands:
                 folders.append(os.path.join(folders[-1], os.path.expanduser(operands[0])))
             command = " ".join([os.path.basename(program), *arguments])

@@ -11,43 +11,52 @@ _PLACEHOLDER = re.compile(
     r"'[^'\n]*\{[^'\n]*\}'|\\\$|\$ARGUMENTS\[(?P<index>\d)\]|\$(?P<digit>\d)(?![.,]?\d)"
     r"|\$(?P<name>[A-Za-z_]\w*)"
 )
+_HINTED = re.compile(r"<[^<>]*>|\[[^][,]*\]|[^][\s,]+")  # one argument of a hint
 
 
 def renumber_arguments(document: MarkdownFile, item: Item) -> None:
-    """Write `$0`, `$ARGUMENTS[0]` and the first of `arguments` as `$1`, and so on.
-
-    A `$N` may also be a price or shell code, so it must follow on from a lower one, and in a code
-    block it counts only if the file declares its arguments.
-    """
+    """Write `$0`, `$ARGUMENTS[0]` and the first of `arguments` as `$1`, and so on."""
     body, names = document.body, " ".join(document.names("arguments")).split()
     if not (names or re.search(r"\$(?:\d|ARGUMENTS\[)", body)):
         return
-    text, spans = prose(body), [range(*span) for span in code_spans(body)]
-    is_declared = bool(names or document.text("argument-hint"))
-    takes_any = is_declared or item.kind == "command" or re.search(r"\$0(?![.,]?\d)|\$ARG", text)
-    used, left = {0}, {}
-
-    def position(found: re.Match[str]) -> int | None:
-        if found["name"] in names:
-            return names.index(found["name"])
-        in_block = text[found.start()] == " " and not any(found.start() in span for span in spans)
-        if found["digit"] and not (takes_any and (is_declared or not in_block)):
-            return None
-        return int(found["index"] or found["digit"]) if found["index"] or found["digit"] else None
+    digits = _positional_digits(document, item)
+    left: dict[str, None] = {}
 
     def renumber(found: re.Match[str]) -> str:
-        number = position(found)
-        is_price = found["digit"] and int(found["digit"]) - 1 not in used and number != 0
-        if number is not None and number < 9 and not is_price:
-            return f"${number + 1}"
-        if found["digit"] or number is not None:
+        if found["name"] in names:
+            return f"${names.index(found['name']) + 1}"
+        if found["index"] or found.start() in digits:
+            return f"${int(found['index'] or found['digit']) + 1}"
+        if found["digit"]:
             left[found[0]] = None
         return found[0]
 
-    used |= {position(found) or 0 for found in _PLACEHOLDER.finditer(body)}
     document.body = _PLACEHOLDER.sub(renumber, body)
     if document.body != body:
         item.note("its arguments are renumbered, as Claude Code counts them from 0")
         document.fields.pop("arguments", None)
         document.fields.setdefault("argument-hint", " ".join(names) or "arguments")
-    item.note_unread(left, "does not take for an argument:")
+    item.note_unread(left, "not renumbered, being code, prices or already counted from 1:")
+
+
+def _positional_digits(document: MarkdownFile, item: Item) -> set[int]:
+    """Return the offset of each `$N` that is an argument counted from 0, and no code or price."""
+    body, text = document.body, prose(document.body)
+    hinted = len(_HINTED.findall(document.text("argument-hint") or document.text("arguments")))
+    found = {
+        each.start(): int(each["digit"]) for each in _PLACEHOLDER.finditer(body) if each["digit"]
+    }
+    if not hinted:  # then a code block is only code, and in a skill so is a code span
+        spans = [range(*span) for span in code_spans(body)] if item.kind == "command" else []
+        found = {
+            at: n for at, n in found.items() if text[at] == "$" or any(at in span for span in spans)
+        }
+    used = set(found.values())
+    is_indexed = "$ARGUMENTS[" in body
+    if not (
+        hinted or item.kind == "command" or is_indexed or (0 in used and "$ARGUMENTS" not in body)
+    ):
+        return set()
+    if hinted and not is_indexed and 0 not in used and max(used, default=0) == hinted:
+        return set()  # `$1` for its only argument, as Claude Code once counted
+    return {at for at, n in found.items() if n <= max(hinted - 1, 2) or n - 1 in used}
