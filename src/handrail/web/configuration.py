@@ -15,6 +15,7 @@ from handrail.check.inspection import descriptions
 from handrail.check.inspection.descriptions import Row, sections
 from handrail.check.inspection.loading import Inspection, inspect_folder
 from handrail.config.context import label
+from handrail.config.reader import Reader
 from handrail.config.runtimes import HANDRAIL, RUNTIMES
 from handrail.config.tokens import always_on_tokens, tokens
 from handrail.config.values import AgentDefinition, Plugin, Project, Skill, Verdict
@@ -83,9 +84,10 @@ def _search(request: Request) -> Response:
 def _listing(request: Request) -> tuple[Project, dict[str, Any]]:
     """Return the project, and the values for its table of files, as searched and sorted."""
     root, query = get_site(request).root, request.query_params
-    checked = review(root)
+    reader = Reader()
+    checked = review(root, reader)
     runtimes = [RUNTIMES[name] for name in checked.report.runtimes]
-    inspections = [inspect_folder(root, runtime) for runtime in runtimes]
+    inspections = [inspect_folder(root, runtime, reader=reader) for runtime in runtimes]
     table = _table(inspections, checked.report)
     words, order = query.get("q", "").casefold().split(), _ORDERS.get(query.get("sort", ""))
     shown = {}

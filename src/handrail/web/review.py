@@ -7,6 +7,7 @@ from handrail.check import baseline
 from handrail.check.checker import check
 from handrail.check.findings import Finding, Report
 from handrail.check.settings import NAME, Settings, read_settings
+from handrail.config.reader import Reader
 from handrail.config.runtimes import HANDRAIL
 from handrail.errors import HandrailError
 
@@ -19,14 +20,14 @@ class Review:
     problems: list[str]  # with the settings or the baseline, which then do not apply
 
 
-def review(root: Path) -> Review:
+def review(root: Path, reader: Reader) -> Review:
     settings, problems = Settings(), []
     try:
         settings = read_settings(root)
     except (HandrailError, OSError) as error:
         problems.append(f"{NAME} does not apply until this is fixed: {error}")
     runtimes = tuple(dict.fromkeys([HANDRAIL.name, *settings.runtimes]))
-    report = check(root, replace(settings, runtimes=runtimes, user_files=True))
+    report = check(root, replace(settings, runtimes=runtimes, user_files=True), reader)
     chosen = set(runtimes if settings.runtimes == Settings().runtimes else settings.runtimes)
     relevant = counted = tuple(each for each in report.findings if chosen & set(each.runtimes))
     try:
