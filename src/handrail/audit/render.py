@@ -126,6 +126,9 @@ def status_text(status: "Status") -> str:
         lines.append(f"  command  {status.binary_path}")
     if status.log_path:
         lines.append(f"  log      {status.log_path}")
+    if covered := [each.name for each in status.surfaces if each.covered]:
+        lines.append(f"  covers   {', '.join(covered)}")
+    lines += [f"  not      {x.name}: {x.reason}" for x in status.surfaces if not x.covered]
     lines += [f"problem: {problem}" for problem in status.problems]
     for error in status.trouble:
         time = _local_time(datetime.fromisoformat(error["time"]))
