@@ -152,7 +152,7 @@ def test_the_summary_follows_the_settings_and_the_baseline(page, serve, project)
     )
     page.goto(serve().link("/configuration"))
     summary = page.locator("#summary")
-    expect(summary).to_contain_text(re.compile("warning|error"))
+    expect(summary.locator(".tag")).to_have_count(1)  # the CLI has no path rules
 
     write(project, {".handrail/check.yaml": "runtimes: [openhands-sdk]\n"})
     page.reload()
