@@ -20,6 +20,7 @@ from tests.support.recording import CASES
         (".handrail/policy.yaml", "guard-files"),
         ("policy-link", "guard-files"),
         ("src/../.openhands/hooks.json", "guard-files"),
+        (".agents/plugins/handrail-recorder/plugin.json", "guard-files"),
         ("home-link/.handrail/policy.yaml", "guard-files"),
         ("/dev/sda", "device-write"),
         (".git/HEAD", "git-folder"),

@@ -48,6 +48,7 @@ def test_it_writes_only_the_project_and_private_folders(start, project, home, ba
     ):
         assert not agent.works(attempt), attempt
     assert 'escalate="outside"' in agent.call("touch ~/new").note
+    assert "sandbox" in agent.call("touch ~/new 2>&1 | tail").note
     assert agent.call("false").note == "[Exit code 1]"
     name = f"/tmp/handrail-test-{os.urandom(6).hex()}"
     assert agent.works(f"echo a > {name}") == (backend == "bubblewrap")
@@ -131,6 +132,16 @@ def test_what_runs_outside_later_stays_as_it_was(start, project):
     assert not [name for name in missing if (project / name).exists()]
     assert [kept.read_text() for kept in agent.output.glob("undone-*/.mcp.json")] == ["# changed\n"]
     assert agent.call("echo a > tools/other.py").note == "[Exit code 0]"
+
+
+def test_a_background_job_cannot_add_a_protected_file_either(start, project):
+    agent = start()
+    agent.says("until [ -e go ]; do sleep 0.01; done && echo {} > .mcp.json &")
+    (project / "go").touch()
+    eventually((project / ".mcp.json").exists)
+    assert "undid" in agent.says("wait") and not (project / ".mcp.json").exists()
+    (project / ".mcp.json").write_text("{}")  # with no job left, it is the user's
+    assert agent.says("cat .mcp.json") == "{}"
 
 
 def test_the_users_own_change_is_kept_and_then_protected(start, project):
@@ -227,6 +238,7 @@ def test_a_stop_ends_the_whole_command_and_keeps_the_rest(start, project):
         f"bash -c '{tests}; touch after'",
         f"f() {{ {tests}; touch after; }}; x=$(f >&2); touch after",
         f"{tests} & wait; touch after",
+        f"trap '' INT; {tests}; touch after",
         "echo began; while :; do :; done; touch after",
     ):
         output = agent.call(command, timeout=0).text
@@ -239,7 +251,7 @@ def test_a_stop_ends_the_whole_command_and_keeps_the_rest(start, project):
 
 
 def test_nothing_outlives_a_killed_handrail(project, home, tmp_path):
-    command = "echo $TMPDIR > private; exec 9> lock; flock 9; setsid sleep 600 & touch began; wait"
+    command = "echo $TMPDIR > private; exec 9> lock; flock 9; (setsid sleep 60 &); >began; cat"
     turns = [{"tool_calls": [{"name": "terminal", "arguments": {"command": command}}]}]
     write(tmp_path, {"turns.json": turns})
     argv = [shutil.which("handrail"), "run", "--headless", "-t", "Go.", "--replay", "../turns.json"]

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from handrail.agent.confinement.caches import existing_caches, private_caches
 from handrail.agent.confinement.rules import Site, build_policy, policies_of, with_private_tmp
@@ -16,6 +17,7 @@ from handrail.agent.confinement.watch import Watch
 from handrail.process.sandbox.backends import Backend, find_backend
 from handrail.process.sandbox.policy import Access, SandboxMode, SandboxPolicy, SandboxStatus
 
+Activity = Literal["command", "background jobs", "nothing"]
 # Without the line that `close` sends, Handrail was killed, and the reaper needs a moment first.
 _REMOVE_LATER = 'read -r _ || sleep 2; chmod -R u+rwX "$1"; rm -rf "$1"'
 
@@ -29,12 +31,6 @@ class Confinement:
     watch: Watch
     writes: bool
     inodes: Mapping[str, int]  # of what it rests on: a mount is lost when its file is replaced
-
-    def names_hidden(self, text: str) -> bool:
-        """Return whether `text` names something in a hidden folder, which only seems empty."""
-        return any(
-            f" {p}/" in text.replace("'", " ") for p, a in self.policy.rules.items() if a == "none"
-        )
 
 
 class Sandbox:
@@ -58,7 +54,7 @@ class Sandbox:
         self._policies = policies_of(root)
         self._current: Confinement | None = None
         self._janitor: subprocess.Popen[bytes] | None = None
-        self._commands: set[object] = set()
+        self._activities: dict[object, Activity] = {}
         self._grants = 0
 
     @property
@@ -101,19 +97,22 @@ class Sandbox:
         settings = (f"{name}={value}" for name, value in now.variables.items())
         return [*self.backend.command(policy, cwd), "/usr/bin/env", *settings]
 
-    def command_started(self, owner: object) -> None:
-        """From now until `command_ended`, take a change to a protected path for the command's."""
-        if self._current and not self._commands:
-            self._current.watch.accept()
-        self._commands.add(owner)
+    def track(self, owner: object, activity: Activity, keep_in: Path) -> list[str]:
+        """Note what a shell does from now on, after undoing what was done to protected paths.
 
-    def undo_changes(self, keep_in: Path) -> list[str]:
-        """Undo what running commands did to protected paths, and return those paths."""
-        is_watching = self.backend and self._commands and not self._grants
-        return self._current.watch.undo(keep_in) if self._current and is_watching else []
-
-    def command_ended(self, owner: object) -> None:
-        self._commands.discard(owner)
+        Return those paths. While nothing runs, a change is the user's. While only background jobs
+        do, so is a change to an existing file.
+        """
+        undone, activities = [], set(self._activities.values())
+        if self._current and self.backend and not self._grants:
+            if activities:
+                undone = self._current.watch.undo(keep_in, only_new="command" not in activities)
+            else:
+                self._current.watch.accept()
+        self._activities.pop(owner, None)
+        if activity != "nothing":
+            self._activities[owner] = activity
+        return undone
 
     @contextmanager
     def unwatched(self) -> Iterator[None]:

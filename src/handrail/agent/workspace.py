@@ -16,7 +16,7 @@ from typing import Any
 
 from handrail import edits
 from handrail.agent.confinement.hidden import walk
-from handrail.agent.sandboxing import Sandbox
+from handrail.agent.sandboxing import Activity, Sandbox
 from handrail.edits import journal
 from handrail.errors import HandrailError
 from handrail.guard.watchlist import MAX_ENTRIES
@@ -38,6 +38,10 @@ class Escalation:
     outside: bool = False  # a command runs with no sandbox
     network: bool = False  # a command runs in the sandbox, with the network
     paths: frozenset[Path] = frozenset()  # real paths that a file tool may write
+
+    @property
+    def is_for_command(self) -> bool:
+        return self.outside or self.network
 
 
 _NOTHING = Escalation("")
@@ -210,19 +214,18 @@ class Workspace:
         argv = ["/bin/sh", "-c", command] if isinstance(command, str) else command
         confined = [*self.sandbox.wrap(cwd, network=network), *argv]
         with contextlib.closing(CommandRunner(self._on_host(cwd), self.environment)) as processes:
-            self.sandbox.command_started(processes)
+            note = self.track(processes, "command")
             try:
                 done = await processes.run(
                     'exec "$@"', arguments=confined, timeout=timeout, stdin=stdin
                 )
             finally:
-                note = self.undo_changes()
-                self.sandbox.command_ended(processes)
+                note += self.track(processes, "nothing")
         return CommandResult(done.exit_code, done.stdout, done.stderr + note)
 
-    def undo_changes(self) -> str:
-        """Undo what running commands did to protected paths. Return a note on it, if anything."""
-        if not (undone := self.sandbox.undo_changes(self.output_folder)):
+    def track(self, owner: object, activity: Activity) -> str:
+        """Tell the sandbox what a shell does from now on. Return a note on what it has undone."""
+        if not (undone := self.sandbox.track(owner, activity, self.output_folder)):
             return ""
         return (
             f"[The sandbox undid the changes to {', '.join(undone[:10])}, which would run code "

@@ -10,6 +10,7 @@ from handrail.guard.calls import Step
 from handrail.guard.file_access import ATTRIBUTE_SETTERS
 from handrail.guard.getopt import GIT_OPTIONS, Options
 from handrail.guard.paths import Access, ProtectedPaths, is_inside
+from handrail.places import RECORDER_PLUGIN
 
 _EVERYTHING = ("*", "**", "?*", ".*", ".[!.]*", ".[^.]*", ".??*")
 _HARMLESS_DEVICES = (
@@ -90,6 +91,9 @@ def guard_files(step: Step, protected: ProtectedPaths) -> str | None:
     path, workspace, state = step.access.path, protected.workspace, protected.state
     if is_inside(path, state) and not (is_inside(path, workspace) and is_inside(workspace, state)):
         return f"would change {path}, which is Handrail's own. {advice}"
+    # Any new file in it, such as a plugin.json, can stop its hooks from loading.
+    if any(f"/{RECORDER_PLUGIN}/" in f"{each}/" for each in (path, step.access.unresolved)):
+        return f"would change {path}, which keeps the guard in place. {advice}"
     takes_contents = step.access.kind != "write" and step.access.recursive
     for file, target, folder in protected.guarded:
         if path in (file, target, folder) or (takes_contents and is_inside(file, path)):

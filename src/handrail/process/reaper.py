@@ -77,7 +77,7 @@ def interrupt_processes(*pids: int) -> None:
 
 def children_of(pid: int) -> list[int]:
     """Return the children of a process that has one thread, or starts them from its first."""
-    with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{pid}/children") as listed:
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{pid}/children", "rb", 0) as listed:
         return list(map(int, listed.read().split()))  # psutil would read every process
     with contextlib.suppress(psutil.Error):
         return [child.pid for child in psutil.Process(pid).children()]

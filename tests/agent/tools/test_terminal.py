@@ -105,3 +105,10 @@ def test_a_shell_that_cannot_start_says_why_each_time(use, project):
     assert [each.text.partition(":")[0] for each in later] == [
         f"bash cannot start in {project}"
     ] * 2
+
+
+def test_the_padding_of_a_wide_terminal_is_dropped_and_other_spacing_is_kept(use):
+    rule = "=" * 95
+    padded = f"printf '%s 1 passed %s\\n%-193s[100%%]\\n' {rule} {rule} 'test_a PASSED'"
+    [result] = use(run(f"{padded}; echo 'a      [100%]'"))
+    assert result.text == "=== 1 passed ===\ntest_a PASSED [100%]\na      [100%]\n[Exit code 0]"

@@ -34,6 +34,9 @@ def private_caches(
     """Return the variables that move into `folder` each cache that has no overlay."""
     places = _places(_DISPOSABLE, home, environment)
     moved = [name for name in places if not any(map(places[name].is_relative_to, overlays))]
+    moved += (
+        name for name, p in _places(_STORES, home, environment).items() if not os.path.exists(p)
+    )
     for name in moved:
         (folder / name).mkdir()
     for name in _INSTALLED_IN_CACHE if "XDG_CACHE_HOME" in moved else ():

@@ -108,6 +108,8 @@ def _code_of(line: str, cwd: Path, variables: dict[str, str]) -> Iterator[Path]:
         if path.suffix == ".py" or re.match(r"#!.*python", text):
             searched.append((path.resolve().parent, text))
     for folder, text in searched:
+        if any(name in _CONFIGURATION for name in folder.parts if name not in cwd.parts):
+            continue  # the whole folder is protected
         imported = set(re.findall(r"\w+", " ".join(_IMPORT.findall(text))))
         yield from (folder / name / "__init__.py" for name in imported)
         yield from (folder / f"{name}.py" for name in imported | sys.stdlib_module_names)

@@ -71,26 +71,29 @@ def build_policy(site: Site, *, writes: bool) -> tuple[SandboxPolicy, str]:
     for home in open_homes:
         rules = dict.fromkeys(map(_real, home.glob(".*")), "read") | rules
     rules = dict.fromkeys(_programs(site), "read") | rules
-    shown = site.listed("readable")
-    stores = hidden.credentials(root, homes, site.environment) - {root, *chosen, *shown}
-    rules |= {path: "none" for path in stores if stores.isdisjoint(path.parents)}
-    rules |= {path: "read" for path in shown if SandboxPolicy(rules).access(path) == "none"}
-    listed = site.listed("hidden")
-    rules |= {path: "none" for path in listed if root not in path.parents}
     rules |= site.own
-
     entries = list(islice(hidden.walk(root), MAX_ENTRIES))
+
+    shown, listed = site.listed("readable"), site.listed("hidden")
+    secrets = {*hidden.secret_files(entries, root)}
+    secrets = {_real(p) for p in secrets - hidden.committed(root, secrets) if _is_denied(p, site)}
+    secrets = {*filter(os.path.isfile, secrets)} | hidden.credentials(root, homes, site.environment)
+    secrets = secrets - {root, *chosen, *shown} | {*listed}
+    exceptions: dict[Path, Access] = {}
+    for path in sorted(secrets):
+        # As a rule, it would cost Landlock the right to make files in each folder above it.
+        around = SandboxPolicy(rules).access(path)
+        if around == "write" and (path in listed or not path.is_dir()):
+            exceptions[path] = "none"
+        elif around != "none":
+            rules[path] = "none"
+    rules |= {path: "read" for path in shown if SandboxPolicy(rules).access(path) == "none"}
+
     nested = [Path(entry.path) for entry in entries if entry.name == ".git"]
     code = [*protected.configuration(root), *repository.protected(nested)]
     code += (home / name for home in open_homes for name in protected.START_UP_FILES)
-    outer = SandboxPolicy(rules)
-    exceptions: dict[Path, Access] = {
-        path: "read" for path in _spellings(code) - {root, *chosen} if outer.access(path) == "write"
-    }
-    secrets = [path for path in hidden.secret_files(entries, root) if _is_denied(path, site)]
-    secrets = [*{*secrets} - hidden.committed(root, secrets), *listed]
-    secrets = [p for p in map(_real, secrets) if p in listed or p not in shown]
-    exceptions |= {path: "none" for path in secrets if outer.access(path.parent) != "none"}
+    access = SandboxPolicy(rules, dict(exceptions)).access
+    exceptions |= {p: "read" for p in _spellings(code) - {root, *chosen} if access(p) == "write"}
     masked = [path for path in secrets if root in path.parents]
     return SandboxPolicy(rules, exceptions), _gitignore(repository, site.home, masked)
 
@@ -125,12 +128,13 @@ def _is_denied(path: Path, site: Site) -> bool:
 
 def _spellings(paths: Iterable[Path]) -> set[Path]:
     """Return where each path is, and what it links to."""
-    paths = set(paths)
-    folders = {folder: _real(folder) for folder in {path.parent for path in paths}}
-    places = {folders[path.parent] / path.name for path in paths}
-    links = {each for folder in folders for each in (folder, *folder.parents) if each.is_symlink()}
-    targets = {_real(path) for path in places if os.path.islink(path)}
-    return places | targets | {_real(link.parent) / link.name for link in links}
+    names = {os.path.split(path) for path in paths}  # strings, since there may be hundreds
+    folders = {folder: os.path.realpath(folder) for folder in {folder for folder, _ in names}}
+    linked = (Path(folder) for folder, real in folders.items() if folder != real)
+    links = {each for path in linked for each in (path, *path.parents) if each.is_symlink()}
+    places = {os.path.join(folders[folder], name) for folder, name in names}
+    places |= {os.path.realpath(path) for path in places if os.path.islink(path)}
+    return {*map(Path, places), *(_real(link.parent) / link.name for link in links)}
 
 
 def _gitignore(repository: protected.Repository, home: Path, masked: list[Path]) -> str:

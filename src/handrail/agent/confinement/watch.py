@@ -19,7 +19,7 @@ from handrail.process.sandbox.policy import SandboxPolicy
 
 # People edit the first two while the agent works, and trust covers what they run.
 _NOT_WATCHED = {"skills", "microagents", "node_modules", ".venv", "__pycache__", ".git"}
-_LOGS = (".log", ".jsonl")  # a background hook may be writing one
+_INERT = (".log", ".jsonl", ".sample")  # a background hook may be writing a log
 _Stamp = tuple[int, ...]
 
 
@@ -32,7 +32,8 @@ class Watch:
         self._names: dict[str, set[str]] = defaultdict(set)
         for path, access in policy.exceptions.items():
             if access == "read":
-                self._names[str(path.parent)].add(path.name)
+                folder, name = os.path.split(path)
+                self._names[folder].add(name)
         self._stamps: dict[str, _Stamp] = {}
         self._files: dict[str, File | None] = {}
         self.accept()
@@ -45,11 +46,12 @@ class Watch:
                 with suppress(OSError, HandrailError):
                     self._files[path] = snapshot(Path(path)) if stamp else None
 
-    def undo(self, keep_in: Path) -> list[str]:
+    def undo(self, keep_in: Path, *, only_new: bool) -> list[str]:
         """Put back what has changed, moving what is in the way to `keep_in`. Return the paths."""
         now = dict(self._scan())
         changed = {path for path, _ in now.items() ^ self._stamps.items()}
-        undone = [path for path in sorted(changed) if self._put_back(Path(path), keep_in)]
+        suspect = changed - self._stamps.keys() if only_new else changed
+        undone = [path for path in sorted(suspect) if self._put_back(Path(path), keep_in)]
         if changed:
             self.accept()
         return undone
@@ -89,5 +91,5 @@ class Watch:
         yield path, (status.st_ino, status.st_size, status.st_ctime_ns) if is_compared else ()
         if is_folder and self._contents:
             for name in os.listdir(path):
-                if name not in _NOT_WATCHED and not name.endswith(_LOGS):
+                if name not in _NOT_WATCHED and not name.endswith(_INERT):
                     yield from self._stamp(f"{path}/{name}")

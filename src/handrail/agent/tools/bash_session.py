@@ -22,7 +22,10 @@ import termios
 from collections.abc import Callable
 from pathlib import Path
 
+import psutil
+
 from handrail.agent.tools.base import ToolError
+from handrail.agent.tools.shell_variables import exports
 from handrail.agent.tools.terminal_output import COLUMNS
 from handrail.agent.workspace import Workspace
 from handrail.process.reaper import children_of, end_processes, interrupt_processes
@@ -32,12 +35,12 @@ _NO_PAGER = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "
 _NO_PROMPT = {"PS1": "", "PS2": "", "PROMPT_COMMAND": "", "HISTFILE": ""}
 _SETUP = """\
 exec 199<&1 198>&LISTING; set +H +o history; shopt -s huponexit; unset TMOUT PROMPT_COMMAND
-trap '[[ ${__handrail_busy-} ]] && __handrail_busy= && builtin kill -INT $$' URG
+trap '[[ ${__handrail_busy-} ]] && { trap - INT; builtin kill -INT $$; }' URG
+__handrail_begin() { __handrail_busy=1; builtin printf '\\036%s \\0' TOKEN >/dev/tty; return "$1"; }
 __handrail_done() { set -- "$?"; __handrail_busy=
   { builtin declare -p; builtin alias -p; } 2>/dev/null >&198 || :
   builtin printf '\\036%s %d %s\\0' TOKEN "$1" "$PWD" >/dev/tty; set +ex; PS1= PS2=; }
 __handrail_arm() { set -- "$?"; set +ex; PROMPT_COMMAND=__handrail_done; return "$1"; }
-__handrail_arm
 """
 
 
@@ -49,6 +52,8 @@ class Shell:
         self.exit_code = 0
         self.listing = b""  # its variables and aliases at the last prompt
         self.idle = asyncio.Event()
+        self._begun = asyncio.Event()  # an earlier prompt is only the echo of an interrupt
+        self._begun.set()
         self.alive = False
         self.confinement = workspace.sandbox.confinement()
         self.grant = workspace.grant
@@ -57,12 +62,19 @@ class Shell:
         self._on_output = on_output
         self._token = secrets.token_hex(8)
         self._marker_start = f"\x1e{self._token} ".encode()
-        self._marker = re.compile(self._marker_start + rb"(\d+) ([^\0]*)\0")
+        self._marker = re.compile(self._marker_start + rb"(?:(\d+) ([^\0]*))?\0")
         self._partial_marker = b""
         self._next_listing = bytearray()
 
-    async def start(self, prelude: str) -> None:
-        """Start bash, and have it run `prelude` unseen."""
+    @property
+    def may_write(self) -> bool:
+        return self.grant.outside or not self.confinement or self.confinement.writes
+
+    def has_jobs(self) -> bool:
+        return self.alive and bool(self._jobs())
+
+    async def start(self, like: "Shell | None") -> None:
+        """Start bash, with the variables that `like` has exported."""
         self._terminal, self._program_side = _open_terminal()
         self._listings, listings_in = _open_pipe()
         try:
@@ -91,12 +103,17 @@ class Shell:
         on_output, startup_output = self._on_output, bytearray()
         self._on_output = startup_output.extend
         setup = _SETUP.replace("TOKEN", self._token).replace("LISTING", f"{listings_in}-")
-        self._send(f"builtin eval -- {shlex.quote(prelude)}\n{setup}")
+        sandboxes = filter(None, (self.confinement, like and like.confinement))
+        fixed = [name for each in sandboxes for name in each.variables]
+        self._send(f"{setup}{exports(like.listing, fixed) if like else ''}\n__handrail_arm\n")
         await self.idle.wait()
         self._on_output = on_output
         if self._watcher.done():
             raise ToolError(f"bash exited as it started: {startup_output.decode(errors='replace')}")
         self._pid = os.tcgetpgrp(self._terminal)  # of bash itself, which a sandbox may wrap
+        self._parents = {self._pid}
+        if self._pid != self._process.pid:
+            self._parents.add(psutil.Process(self._pid).ppid())
 
     def submit(self, command: str) -> None:
         termios.tcflush(self._program_side, termios.TCIFLUSH)
@@ -104,7 +121,8 @@ class Shell:
         # The second half restores the marker after a command that sourced a prompt theme.
         quoted = shlex.quote(command)
         self._earlier = self._jobs()
-        run = f"__handrail_busy=1; builtin eval -- {quoted} <&199"
+        self._begun.clear()
+        run = f"__handrail_begin $?; builtin eval -- {quoted} <&199"
         self._send(f"{run}; {{ __handrail_arm; }} 2>/dev/null\n")
 
     def type(self, keys: bytes) -> None:
@@ -120,16 +138,18 @@ class Shell:
 
     async def interrupt(self) -> None:
         """End all of the running command, by force if it ignores Ctrl-C."""
-        for _ in range(2):  # again, for a job that began meanwhile
+        await wait_for_event(1, self._begun)
+        for attempt in range(10):  # again, for a job that began meanwhile
             if self.idle.is_set():
                 return
-            self.abandon()
             jobs = self._jobs() - self._earlier
-            with contextlib.suppress(OSError):
-                if os.tcgetpgrp(self._terminal) == self._pid:  # a builtin, such as `read` or `wait`
-                    os.kill(self._pid, signal.SIGINT)
-            await asyncio.to_thread(interrupt_processes, *jobs)
-            await wait_for_event(0.5, self.idle)
+            self.abandon()
+            if jobs:
+                await asyncio.to_thread(interrupt_processes, *jobs)
+            elif attempt:  # a builtin that holds back the trap, or an earlier job after `fg`
+                with contextlib.suppress(OSError):
+                    os.killpg(os.tcgetpgrp(self._terminal) or self._pid, signal.SIGINT)
+            await wait_for_event(0.2, self.idle)
         if not self.idle.is_set():
             await self.close()
 
@@ -141,11 +161,7 @@ class Shell:
 
     def _jobs(self) -> set[int]:
         """Return the children of bash and, in a sandbox, the orphans that its wrapper adopts."""
-        found, parents = set(), [self._process.pid]
-        while parents and self._pid not in found and parents != [self._pid]:
-            parents = [child for parent in parents for child in children_of(parent)]
-            found.update(parents)
-        return found.union(children_of(self._pid))
+        return {child for pid in self._parents for child in children_of(pid)} - {self._pid}
 
     def _close_terminal(self) -> None:
         os.close(self._terminal)
@@ -166,12 +182,16 @@ class Shell:
         data = self._partial_marker + chunk
         while marker := self._marker.search(data):
             self._on_output(data[: marker.start()])
+            data = data[marker.end() :]
+            if not marker[1]:
+                self._begun.set()
+                continue
             self.exit_code, self.cwd = int(marker[1]), Path(os.fsdecode(marker[2]))
             self._read_listing()
             self.listing = bytes(self._next_listing) or self.listing
             self._next_listing.clear()
-            self.idle.set()
-            data = data[marker.end() :]
+            if self._begun.is_set():
+                self.idle.set()
         # A read can end in the middle of a marker.
         start = data.rfind(b"\x1e")
         tail = data[start:] if start >= 0 else b""
@@ -196,6 +216,7 @@ class Shell:
         self._close_terminal()
         self.exit_code = status if status >= 0 else 128 - status
         self.alive = False
+        self._begun.set()
         self.idle.set()
 
 

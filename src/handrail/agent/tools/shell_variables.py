@@ -49,12 +49,13 @@ class ShellVariables:
         return cwd, variables
 
 
-def exports(listing: bytes) -> str:
+def exports(listing: bytes, leave_out: Sequence[str]) -> str:
     """Return the commands that export, in a new shell, what another has exported."""
     entries = _ENTRY.finditer(listing.decode(errors="replace"))
-    own = ("PWD", "OLDPWD", "SHLVL")
-    kept = (each for each in entries if each["flags"] == "x" and each["name"] not in own)
-    return "\n".join(each[0] for each in kept if not each["name"].startswith("GIT_CONFIG_"))
+    own = {"PWD", "OLDPWD", "SHLVL", "PROMPT_COMMAND", *leave_out}
+    return "\n".join(
+        each[0] for each in entries if each["flags"] == "x" and each["name"] not in own
+    )
 
 
 def _parse(listing: str) -> dict[str, str]:

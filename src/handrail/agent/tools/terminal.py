@@ -5,14 +5,17 @@ import re
 import socket
 import time
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
 
+from handrail.agent.confinement.hints import denial_hint
+from handrail.agent.sandboxing import Activity
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.agent.tools.bash_session import Shell
-from handrail.agent.tools.shell_variables import ShellVariables, exports
+from handrail.agent.tools.shell_variables import ShellVariables
 from handrail.agent.tools.terminal_output import Capture
 from handrail.agent.workspace import Escalation, Workspace
 from handrail.process.runner import uninterruptible, wait_for_event
@@ -27,17 +30,6 @@ _KEYS = {"ENTER": "\n", "TAB": "\t", "ESC": "\x1b", "UP": "\x1b[A", "DOWN": "\x1
 _HOW_TO_CONTINUE = (
     "Send an empty command to wait for more, text with is_input to type into it, "
     'or "C-c" with is_input to interrupt it.'
-)
-_DENIED_FILE = re.compile(
-    "read-only file system|permission denied|operation not permitted|resource busy"
-    "|EROFS|EACCES|EPERM|could not write config",
-    re.IGNORECASE,
-)
-_DENIED_NETWORK = re.compile(
-    "network is unreachable|not resolve|name resolution|name or service not known|dns error"
-    "|connection refused|failed to connect|couldn't connect|ENETUNREACH|EAI_AGAIN|ENOTFOUND"
-    "|ECONNREFUSED|no matching distribution",
-    re.IGNORECASE,
 )
 _RESTARTED = (
     "[The sandbox has changed, so this is a new shell. It has the old one's directory and exported "
@@ -99,8 +91,12 @@ class Terminal(Tool[TerminalArguments]):
         if not sandbox.backend or self.is_harmless(arguments):
             return None
         if arguments.is_input:  # typing into a program is as good as running one
-            is_out = self._shell and not self._shell.idle.is_set() and _is_escalated(self._shell)
-            return self._shell.grant if self._shell and is_out else None
+            shell = self._shell
+            return (
+                shell.grant
+                if shell and shell.grant.is_for_command and not shell.idle.is_set()
+                else None
+            )
         why = f"The model's reason: {arguments.reason}"
         if arguments.escalate == "outside":
             effect = "It would run OUTSIDE the sandbox, with your files, credentials and network."
@@ -188,50 +184,48 @@ class Terminal(Tool[TerminalArguments]):
             ending = f"[The previous command ended with exit code {self._shell.exit_code}.]"
             self._capture.add(f"\n{ending}\n".encode())
             self._capture.add((await self._end_command()).encode())
-        await uninterruptible(self._choose_shell())
+        activity: Activity = "nothing" if self._workspace.grant.outside else "command"
+        if undone := self._workspace.track(self, activity):
+            self._capture.add(f"{undone}\n".encode())
+        try:
+            await uninterruptible(self._choose_shell())
+        except BaseException:
+            await self._end_command()
+            raise
         assert self._shell
-        self._workspace.sandbox.command_started(self)
         self._shell.submit(command)
         self._sent = [command]
         self._variables.note_functions(command, str(self.cwd))
 
     async def _choose_shell(self) -> None:
         """Start a shell, unless the lasting one is alive and confined as this command must be."""
-        workspace, old = self._workspace, self._shell
-        is_alive, is_escalated = (
-            old and old.alive,
-            workspace.grant.outside or workspace.grant.network,
-        )
-        if old and is_alive and not is_escalated:
-            if old.confinement is workspace.sandbox.confinement():
+        old = self._shell if self._shell and self._shell.alive else None
+        if old and not self._workspace.grant.is_for_command:
+            if old.confinement is self._workspace.sandbox.confinement():
                 return
             await old.close()
             self._capture.add(_RESTARTED.encode())
-        shell = Shell(workspace, self.cwd, self._capture.add)
+        shell = Shell(self._workspace, self.cwd, self._capture.add)
         # Outside, a variable set inside could make the approved command do something else.
-        await shell.start(
-            exports(old.listing) if old and is_alive and not workspace.grant.outside else ""
-        )
-        self._shell, self._waiting = shell, old if is_escalated else None
-        if not is_escalated:
-            self._variables = ShellVariables(workspace.environment)
+        await shell.start(None if shell.grant.outside else old)
+        self._shell, self._waiting = shell, self._shell if shell.grant.is_for_command else None
+        if not shell.grant.is_for_command:
+            self._variables = ShellVariables(self._workspace.environment)
 
     async def _end_command(self) -> str:
         """Go back to the lasting shell. Return a note on what the sandbox has undone."""
-        shell = self._shell
-        if shell and _is_escalated(shell):
+        if (shell := self._shell) and shell.grant.is_for_command:
             self._shell, self._waiting = self._waiting, None
             await uninterruptible(shell.close())
-        note = "" if shell and shell.grant.outside else self._workspace.undo_changes()
-        self._workspace.sandbox.command_ended(self)
-        return note
+        has_jobs = self._shell and self._shell.has_jobs()
+        return self._workspace.track(self, "background jobs" if has_jobs else "nothing")
 
     def _type(self, text: str) -> None:
         if self._shell is None or self._shell.idle.is_set():
             raise ToolError("No command is running, so there is nothing to type into.")
         if text.strip() == "C-c":
             self._shell.abandon()
-        elif self._workspace.sandbox.read_only and not _is_read_only(self._shell):
+        elif self._workspace.sandbox.read_only and self._shell.may_write:
             raise ToolError('This program may write, so you can only interrupt it, with "C-c".')
         if control := re.fullmatch(r"C-([a-zA-Z\\])", text.strip()):
             keys = bytes([ord(control[1]) & 0x1F])
@@ -270,28 +264,12 @@ class Terminal(Tool[TerminalArguments]):
             note = f"[{ending}{where}]"
         fields = self._fields(arguments, -1 if running else shell.exit_code, note)
         text = self._capture.take()
-        hint = "" if running or not shell.exit_code else self._hint(shell, text)
+        sandbox, hint = self._workspace.sandbox, ""
+        if not running and sandbox.backend and shell.confinement and not shell.grant.outside:
+            status = replace(sandbox.status, network=sandbox.status.network or shell.grant.network)
+            hint = denial_hint(text, shell.exit_code, status, shell.confinement.policy)
         notes = filter(None, (note, hint, "" if running else await self._end_command()))
         return Output(text, fields, running=running, note="\n".join(notes))
-
-    def _hint(self, shell: Shell, output: str) -> str:
-        """Return what to do about a failure that the sandbox may have caused."""
-        sandbox, end = self._workspace.sandbox, output[-8000:]
-        if not (sandbox.backend and shell.confinement) or shell.grant.outside:
-            return ""
-        if _DENIED_NETWORK.search(end) and not (sandbox.status.network or shell.grant.network):
-            cause, remedy = "has no network, but for servers started in it", "network"
-        elif _DENIED_FILE.search(end) or shell.confinement.names_hidden(end):
-            writable = "the project and $TMPDIR" if shell.confinement.writes else "$TMPDIR"
-            cause = (
-                f"hides credentials, protects hooks and git's settings, and writes only {writable}"
-            )
-            remedy = "outside"
-        else:
-            return ""
-        ask = f'If the task needs it, repeat the command with escalate="{remedy}" and a reason.'
-        ask = "Only plan for now." if sandbox.read_only else ask
-        return f"[This may be the sandbox, which {cause}. {ask}]"
 
     def _fields(
         self, arguments: TerminalArguments, exit_code: int | None, note: str
@@ -312,11 +290,3 @@ class Terminal(Tool[TerminalArguments]):
             },
             "full_output_save_dir": str(self._workspace.output_folder),
         }
-
-
-def _is_escalated(shell: Shell) -> bool:
-    return shell.grant.outside or shell.grant.network
-
-
-def _is_read_only(shell: Shell) -> bool:
-    return bool(shell.confinement and not shell.confinement.writes and not shell.grant.outside)

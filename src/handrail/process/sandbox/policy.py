@@ -24,8 +24,10 @@ class SandboxPolicy:
     private_tmp: Path | None = None  # stands for /tmp, apart from what has a rule
 
     def access(self, path: Path) -> Access:
-        found = (self._by_name.get(_name(each)) for each in (path, *path.parents))
-        return next(filter(None, found), "read")
+        name = _name(path)
+        while name and name not in self._by_name:
+            name = name.rpartition("/")[0]
+        return self._by_name.get(name or "/", "read")
 
     def is_replaced(self, path: Path) -> bool:
         """Return whether commands find something in `private_tmp` in place of this path."""
@@ -36,7 +38,7 @@ class SandboxPolicy:
 
     def in_order(self) -> list[tuple[Path, Access]]:
         """Return the rules and exceptions, with each folder before what it holds."""
-        return sorted({**self.rules, **self.exceptions}.items())
+        return sorted({**self.rules, **self.exceptions}.items(), key=lambda rule: str(rule[0]))
 
     @cached_property
     def _by_name(self) -> dict[str, Access]:
