@@ -130,7 +130,8 @@ def short(ours, theirs):
     for size, rounds in [(10, 3), (100, 1)]:
         print(f"{size} skills, {size} steps, median of {rounds}:")
         both = zip(
-            *([figures(each, size, size) for each in (ours, theirs)] for _ in range(rounds)), strict=True
+            *([figures(each, size, size) for each in (ours, theirs)] for _ in range(rounds)),
+            strict=True,
         )
         us, them = (map(statistics.median, zip(*runs, strict=True)) for runs in both)
         for (title, unit, target), our, their in zip(FIGURES, us, them, strict=True):

@@ -1,21 +1,16 @@
-"""HTTP client hooks that work around llama.cpp's departures from the Responses API."""
+"""Work around llama.cpp's departures from the Responses API."""
 
 import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from typing import Any
 
 import httpx2
 
 
-async def supply_message_types(request: httpx2.Request) -> None:
+def supply_message_types(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Add `type` to assistant messages. The API makes it optional, but llama.cpp requires it."""
-    body = json.loads(await request.aread() or "{}")
-    for item in body.get("input", ()):
-        if item.get("role") == "assistant":
-            item.setdefault("type", "message")
-    content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
-    request.stream = httpx2.ByteStream(content)
-    request.headers["content-length"] = str(len(content))
+    return [{"type": "message"} | i if i.get("role") == "assistant" else i for i in items]
 
 
 async def supply_item_ids(response: httpx2.Response) -> None:

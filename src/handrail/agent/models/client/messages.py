@@ -9,9 +9,11 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from pydantic_ai import messages as ai
+from pydantic_core import to_json
 
 from handrail.agent import events as e
 from handrail.agent.events import model_text, without_lone_surrogates
@@ -101,7 +103,7 @@ def _response_parts(
             name = _ILLEGAL_IN_A_NAME.sub("_", part.tool)[:64] or "unnamed"
             kept = _takes_id(endpoint, part.id, is_own=is_own, is_repeated=part.id in ids)
             ids.add(call_id := part.id if kept else f"call{len(ids):05}")
-            yield ai.ToolCallPart(name, _arguments_or_empty(part), call_id, **vendor)
+            yield ai.ToolCallPart(name, _as_json(part.arguments), call_id, **vendor)
         elif part.type == "thinking":
             if is_own:
                 yield ai.ThinkingPart(part.text, **vendor)
@@ -116,8 +118,10 @@ def _takes_id(endpoint: Endpoint, call_id: str, *, is_own: bool, is_repeated: bo
     return not is_repeated and bool(pattern.fullmatch(call_id))
 
 
-def _arguments_or_empty(call: e.Call) -> dict[str, Any]:
+@lru_cache(maxsize=1024)  # every request repeats the earlier calls
+def _as_json(arguments: str) -> str:
+    """Return a call's arguments as strict JSON, or as none if they are malformed."""
     try:
-        return call.parse()
+        return to_json(e.Call("", "", arguments).parse()).decode()
     except ValueError:
-        return {}
+        return "{}"

@@ -1,5 +1,6 @@
 """Models behind chat completions or the Responses API, whoever serves them."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -31,7 +32,8 @@ def openai_models(
     endpoint: Endpoint, listing: Listing | None, http: httpx2.AsyncClient, profile: ModelProfile
 ) -> list[Model]:
     """Return the model on each API to try. OpenAI's keep their reasoning only on Responses."""
-    name, provider = endpoint.name, _provider(endpoint, listing, _client(endpoint, http))
+    client = _client(endpoint, http)
+    name, provider = endpoint.name, _provider(endpoint, listing, client)
     chat: Any = OpenAIChatModel
     if endpoint.provider == "openrouter":
         from pydantic_ai.models.openrouter import OpenRouterModel as chat
@@ -41,13 +43,14 @@ def openai_models(
         chat = ProxiedClaude
     models: list[Model] = []
     if endpoint.wire == "chat":
+        _send_as_given(client.chat.completions, "messages")
         models.append(chat(name, provider=provider, profile=merge_profile(profile, _CHAT)))
     if not models or (
         endpoint.provider in ("openai", "azure", "litellm")
         and models[0].profile.get("openai_supports_encrypted_reasoning_content")
     ):
+        _send_as_given(client.responses, "input", supply_message_types)
         if not endpoint.is_providers_own:
-            http.event_hooks["request"].append(supply_message_types)
             http.event_hooks["response"].append(supply_item_ids)
         models.insert(0, OpenAIResponsesModel(name, provider=provider, profile=profile))
     return models
@@ -63,6 +66,21 @@ def _client(endpoint: Endpoint, http: httpx2.AsyncClient) -> AsyncOpenAI:
             return AsyncAzureOpenAI(http_client=http, **options)
         url += "/openai/v1"
     return AsyncOpenAI(base_url=url, http_client=http, **options)
+
+
+def _send_as_given(api: Any, history: str, amend: Callable[[Any], Any] = list) -> None:
+    """Make this client pass the history and the tools as `extra_body`, which it sends untouched.
+
+    They are plain JSON already. As arguments they would be checked against its types, value by
+    value, which is most of the work of a request and grows with each step.
+    """
+    create = api.create
+
+    def create_as_given(*, extra_body: Any = None, tools: Any = omit, **options: Any) -> Any:
+        bulk = {history: amend(options[history]), **({"tools": tools} if tools else {})}
+        return create(**options | {history: []}, extra_body=bulk | (extra_body or {}))
+
+    api.create = create_as_given
 
 
 def _provider(endpoint: Endpoint, listing: Listing | None, client: AsyncOpenAI) -> Provider[Any]:
