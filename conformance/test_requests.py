@@ -26,11 +26,9 @@ KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
 LONGEST = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxTokens")
 
 
-@pytest.fixture
-def recordings(tmp_path_factory):
-    home, project = tmp_path_factory.mktemp("home"), tmp_path_factory.mktemp("project")
+def run_with_loopback_alone(project, home, *arguments):
     done = subprocess.run(
-        [*UNSHARE, sys.executable, "-m", "conformance.record_requests", SDK.program(), *MODELS],
+        [*UNSHARE, sys.executable, *arguments],
         cwd=project,
         env={**isolated(home), "PYTHONPATH": str(ROOT), "LOG_LEVEL": "ERROR"},
         capture_output=True,
@@ -38,7 +36,7 @@ def recordings(tmp_path_factory):
         check=False,
     )
     assert done.returncode == 0, done.stderr[-4000:]
-    return json.loads(done.stdout)
+    return done.stdout
 
 
 def values(body, *names):
@@ -66,9 +64,10 @@ def essentials(request):
     }
 
 
-def test_requests_are_as_the_sdks(recordings, subtests):
+def test_requests_are_as_the_sdks(project, home, subtests):
     """One test, so that the agents run once however the tests are spread over processes."""
-    for model, recorded in recordings.items():
+    program = ("-m", "conformance.record_requests", SDK.program(), *MODELS)
+    for model, recorded in json.loads(run_with_loopback_alone(project, home, *program)).items():
         with subtests.test(model):
             assert recorded["result"]["status"] == "finished", recorded["result"]
             assert recorded["result"]["cost"] > 0
@@ -97,3 +96,27 @@ def marks(body):
     """The roles of the messages that are marked for the cache, and whether as a whole."""
     marked = [each for each in body["messages"] if "cache_control" in json.dumps(each)]
     return [(each["role"], "cache_control" in each) for each in marked]
+
+
+CLOUDS_ELSEWHERE = """
+import os
+from handrail import Conversation
+from tests.support import loopback, providers
+
+loopback.bring_up_loopback()
+os.environ |= {"AWS_BEARER_TOKEN_BEDROCK": "from-aws", "VERTEXAI_PROJECT": "a-project"}
+for model, answers in {
+    "bedrock/a": [providers.bedrock("Cut")[:-2], (429, {}), providers.bedrock("Whole.")],
+    "vertex_ai/gemini-a": [providers.google("Whole.")],
+    "vertex_ai/claude-a": [providers.anthropic("Whole.")],
+}.items():
+    with providers.EventServer(*answers) as server:
+        with Conversation(".", model=model, base_url=server.url, api_key="given") as conversation:
+            message = conversation.run("Go.").message
+    print(message, *{each["headers"]["authorization"] for each in server.requests})
+"""
+
+
+def test_a_clouds_model_at_another_address_gets_only_the_given_key(project, home):
+    output = run_with_loopback_alone(project, home, "-c", CLOUDS_ELSEWHERE)
+    assert output.splitlines() == ["Whole. Bearer given"] * 3

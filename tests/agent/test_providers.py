@@ -11,9 +11,12 @@ from handrail.agent.models.choice import (
     save_choice,
     subagent_choice,
 )
+from handrail.agent.models.providers import PROVIDERS
+from handrail.credentials.environment import MODEL_KEYS
 from tests.agent.tools.test_editor import PIXEL
 from tests.support import providers
 from tests.support.agent import call, calls, of_type, say
+from tests.support.extras import run_without
 from tests.support.files import write
 
 KEY = "not-a-real-key-0123456789"
@@ -110,6 +113,11 @@ def test_an_image_reaches_the_model_and_one_that_it_refuses_is_dropped(converse,
         ("claude-opus-4-1", None, "claude-opus-4-1", "anthropic", "https://api.anthropic.com"),
         ("anthropic/c", "http://localhost:1/v1/", "c", "anthropic", "http://localhost:1"),
         ("ollama/qwen3:8b", "http://localhost:1", "qwen3:8b", "chat", "http://localhost:1/v1"),
+        ("deepseek/d", None, "d", "chat", "https://api.deepseek.com"),
+        ("groq/openai/o", None, "openai/o", "chat", "https://api.groq.com/openai/v1"),
+        ("openhands/responses/o", None, "o", "responses", "https://llm-proxy.app.all-hands.dev"),
+        ("bedrock/converse/us.b", None, "us.b", "bedrock", ""),
+        ("vertex_ai/claude-c", None, "claude-c", "anthropic", ""),
         ("litellm_proxy/a/b", "http://localhost:1", "a/b", "chat", "http://localhost:1"),
         (
             "Qwen/Qwen3-8B",
@@ -151,17 +159,54 @@ def test_a_key_goes_only_where_it_was_meant_for(monkeypatch, home):
     assert choose_model(environment=os.environ).model == "openai/from-the-environment"
 
 
-def test_a_model_that_openai_keeps_from_chat_completions_is_left_to_the_server(converse, scripted):
+def test_a_server_without_the_responses_api_gets_chat_completions(converse, scripted):
     scripted(say(), {"status": 400, "error": "Function tools need /v1/responses"})
-    conversation = converse(model="openai/gpt-6.1-sol")
+    conversation = converse(model="openhands/gpt-6.1-sol")
     assert conversation.run("One.").status == "finished"
-    assert conversation.run("Two.").message.endswith("openai/responses/gpt-6.1-sol.")
+    assert "trying chat completions" in of_type(conversation.events, "notice")[-1].text
+    # The advice keeps the prefix, since openai/ would take the key to OpenAI.
+    assert conversation.run("Two.").message.endswith(" openhands/responses/gpt-6.1-sol.")
 
 
-@pytest.mark.parametrize(("name", "reply"), [row[:2] for row in WIRES], ids=[r[0] for r in WIRES])
+def test_llm_api_key_is_only_for_the_provider_of_llm_model():
+    environment = {"LLM_MODEL": "openhands/a", "LLM_API_KEY": KEY}
+    assert choose_model("openhands/b", environment=environment).api_key == KEY
+    with pytest.raises(HandrailError, match="only to the provider that LLM_MODEL names"):
+        resolve_endpoint(choose_model("deepseek/b", environment=environment), environment)
+
+
+@pytest.mark.parametrize("model", ["bedrock/a", "vertex_ai/a"])
+def test_a_cloud_gets_its_own_credentials_and_another_server_does_not(model):
+    environment = {"AWS_BEARER_TOKEN_BEDROCK": "from-aws"}
+    assert resolve_endpoint(ModelChoice(model, None, KEY), environment).api_key != KEY
+    other = resolve_endpoint(ModelChoice(model, "http://localhost:1"), environment)
+    assert (other.api_key, other.is_providers_own) == (None, False)
+
+
+def test_every_providers_key_is_kept_from_the_agents_shell():
+    assert {name for each in PROVIDERS.values() for name in each.key_variables} <= MODEL_KEYS
+
+
+def test_a_missing_extra_is_named():
+    done = run_without("boto3", "run", "--headless", "-t", "Hi.", "--model", "bedrock/a")
+    assert done.returncode == 2 and "needs the `bedrock` extra" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "reply"),
+    [row[:2] for row in WIRES] + [(f"{each}/m", providers.chat) for each in ("azure", "deepseek")],
+)
 def test_a_providers_variables_are_not_sent_to_another_server(converse, monkeypatch, name, reply):
-    for vendor in ("ANTHROPIC", "OPENAI", "GEMINI", "GOOGLE", "OPENROUTER"):
-        for variable in ("API_KEY", "AUTH_TOKEN", "ORG_ID", "PROJECT_ID"):
+    for vendor in (
+        "ANTHROPIC",
+        "OPENAI",
+        "GEMINI",
+        "GOOGLE",
+        "OPENROUTER",
+        "AZURE_OPENAI",
+        "DEEPSEEK",
+    ):
+        for variable in ("API_KEY", "AD_TOKEN", "AUTH_TOKEN", "ORG_ID", "PROJECT_ID"):
             monkeypatch.setenv(f"{vendor}_{variable}", KEY)
         monkeypatch.setenv(f"{vendor}_CUSTOM_HEADERS", f"X-Gateway-Key: {KEY}")
     with providers.EventServer(reply("Hello.")) as server:

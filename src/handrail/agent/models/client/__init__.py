@@ -20,11 +20,11 @@ from handrail.agent import events as e
 from handrail.agent.events import without_lone_surrogates
 from handrail.agent.models.base import ModelError, Progress, Request, ToolSpec, TransientError
 from handrail.agent.models.choice import Endpoint
-from handrail.agent.models.client.connect import connect
 from handrail.agent.models.client.failures import classify
 from handrail.agent.models.client.listing import find_listing, look_up
 from handrail.agent.models.client.messages import from_parts, to_delta, to_history
 from handrail.agent.models.client.settings import request_settings, takes_effort
+from handrail.agent.models.client.vendors import connect
 
 _STALE_THINKING = "input_transformations"
 _NO_SUCH_API = (404, 405, 501)
@@ -58,7 +58,8 @@ class Client:
             host = urlsplit(self._model.base_url or "").netloc.rpartition("@")[2]
             raise classify(error, self._endpoint, host, request) from error
         self._fallbacks.clear()
-        if response.state != "complete" or response.finish_reason == "error":
+        unfinished = self._endpoint.wire == "bedrock" and not response.finish_reason
+        if unfinished or response.state != "complete" or response.finish_reason == "error":
             raise TransientError(f"{label} broke off in the middle of its reply.")
         if response.finish_reason == "content_filter":
             raise ModelError(f"{label} declined to answer (content filter).")

@@ -8,6 +8,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.profiles import ModelProfile
 
 from handrail.agent.models.choice import Endpoint
+from handrail.agent.models.client.lazy_exports import defer_vendors_modules
 from handrail.agent.models.client.listing import Listing
 
 # Tools' schemas go as they are. The library's rewriting drops constraints, and can fail on one.
@@ -16,6 +17,7 @@ _PROFILE = ModelProfile(json_schema_transformer=None)
 
 def connect(endpoint: Endpoint, listing: Listing | None, http: httpx2.AsyncClient) -> list[Model]:
     """Return the model, once for each API that its server may have, the best first."""
+    defer_vendors_modules()
     if not endpoint.is_providers_own:
         http.event_hooks["request"].append(_drop_providers_headers)
     if endpoint.wire == "anthropic":
@@ -40,7 +42,7 @@ def _anthropic(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
     if endpoint.provider == "google-cloud":
         client = AsyncAnthropicVertex(
             region=endpoint.region or "global",
-            project_id=endpoint.project or "",
+            project_id=_vertex_project(endpoint),
             access_token=_vertex_token(endpoint),
             base_url=f"{endpoint.url}/v1" if endpoint.url else None,
             http_client=http,
@@ -71,7 +73,7 @@ def _google(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
         token = _vertex_token(endpoint)
         provider = GoogleCloudProvider(
             credentials=Credentials(token) if token else None,  # type: ignore[no-untyped-call]
-            project=endpoint.project,
+            project=_vertex_project(endpoint),
             location=endpoint.region or "global",
             base_url=endpoint.url or None,
             http_client=http,
@@ -82,6 +84,15 @@ def _google(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
     return GoogleModel(
         endpoint.name, provider=provider, profile=_PROFILE, settings={"max_retries": 0}
     )
+
+
+def _vertex_project(endpoint: Endpoint) -> str:
+    import google.auth
+
+    project = endpoint.project or (endpoint.is_providers_own and google.auth.default()[1])
+    if not project:
+        raise ValueError("VERTEXAI_PROJECT must name your Google Cloud project.")
+    return project
 
 
 def _vertex_token(endpoint: Endpoint) -> str | None:
