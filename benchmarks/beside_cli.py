@@ -1,15 +1,13 @@
 """Running Handrail and the OpenHands CLI under the same conditions."""
 
 import compileall
-import fcntl
-import socket
-import struct
 import subprocess
 import sys
 from pathlib import Path
 
 import handrail
 from conformance.reference import CLI, isolated
+from tests.support.loopback import UNSHARE, bring_up_loopback
 
 
 def programs():
@@ -20,10 +18,8 @@ def programs():
         compile_theirs = [CLI.program(), "-m", "compileall", "-qq", theirs.parents[1] / "lib"]
         subprocess.run(compile_theirs, capture_output=True, check=False)
         again = [*sys.orig_argv, "--inside"]
-        sys.exit(subprocess.call(["unshare", "--map-root-user", "--net", *again]))
-    set_flags, up = 0x8914, 0x1  # SIOCSIFFLAGS, IFF_UP
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
+        sys.exit(subprocess.call([*UNSHARE, *again]))
+    bring_up_loopback()
     return [str(Path(sys.executable).with_name("handrail")), "run"], [str(theirs)]
 
 

@@ -5,8 +5,6 @@ import re
 import subprocess
 import sys
 
-import pytest
-
 from conformance.record_requests import GOOGLE_TOKEN, KEY, THOUGHT
 from conformance.reference import SDK, isolated
 from tests.support.environments import ROOT

@@ -51,7 +51,7 @@ class _Loader(SourceFileLoader):
 
 def _exports(package: ast.Module) -> dict[str, tuple[str, str]] | None:
     """Return the module and the name behind each export, or None if the package does more."""
-    exports = {}
+    exports: dict[str, tuple[str, str]] = {}
     for statement in package.body:
         match statement:
             case ast.ImportFrom(module="__future__") | ast.Assign(targets=[ast.Name(id="__all__")]):
