@@ -120,6 +120,7 @@ def test_a_rule_on_files_binds_plain_shell_commands(denied, line):
         "git commit -m 'cat .env'",
         "grep .env src/a.py",
         "grep -rn TODO .",
+        "grep -rn TOKEN --include='*.py' .",
         "sed -n 1p package-lock.json",
         "cd app",
         "cat > README.md <<'EOF'\nRun `cp .env.example .env`.\nEOF",

@@ -138,9 +138,5 @@ def _list(index: Fetched, words: str, output_format: str) -> None:
         for each in plugins
     )
     lines = [one_line(row, 160) for row in rows]
-    lines.append(
-        one_line(
-            f"{count(len(plugins), 'plugin')} in {index.source}{f' with {words}' * bool(words)}."
-        )
-    )
+    lines.append(one_line(f"{count(len(plugins), 'plugin')} found in {index.source}."))
     echo_report(output_format, {"plugins": plugins}, "\n".join(lines))

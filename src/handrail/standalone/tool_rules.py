@@ -20,7 +20,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase, translate
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 TOOL_ALIASES = {"Write": "Edit", "MultiEdit": "Edit", "Agent": "Task", "Shell": "Bash"}
@@ -163,6 +163,16 @@ def named_files(words: list[str]) -> Iterator[tuple[str, str]]:
                 yield "Edit" if is_written else "Read", re.sub("^[io]f=", "", path)
 
 
+def recursive_searches(program: str, arguments: list[str]) -> Iterator[dict[str, str]]:
+    """Yield what `grep -r` or `rg` searches, as the input of Claude Code's Grep."""
+    command, operands = " ".join([os.path.basename(program), *arguments]), operands_of(arguments)
+    if operands and re.match(r"rg |[ef]?grep .*(?<= )(?:-\w*[rR]|--rec)", command):
+        expression = "" if re.search(r" -\w*v| --invert", command) else operands[0]
+        for names in re.findall(r" --(?:include|glob)=(\S+)", command) or ["*"]:
+            for path in operands[1:] or ["."]:
+                yield {"pattern": expression, "path": path, "glob": names}
+
+
 def piece_regex(piece: str) -> str:
     if piece.startswith("\\"):
         return re.escape(piece[-1])
@@ -171,7 +181,7 @@ def piece_regex(piece: str) -> str:
     return WILDCARDS.get(piece) or re.escape(piece)
 
 
-@cache
+@lru_cache
 def path_regex(pattern: str) -> re.Pattern[str]:
     pattern = pattern if "/" in pattern.rstrip("/") else f"**/{pattern}"
     pieces = re.findall(r"\*\*/|\*\*|\\.|\[!?[\w-]+\]|.", os.path.normpath(pattern).lstrip("/"))
@@ -217,14 +227,14 @@ def may_match(expression: str, path: str) -> bool:
     return True
 
 
-def search_reaches(pattern: str, call: dict[str, Any]) -> bool:
+def search_reaches(pattern: str, tool: str, given: dict[str, str], root: str) -> bool:
     """Return whether a search starts in what the pattern covers, or would find some of it."""
-    given, root, is_grep = call["tool_input"], call["cwd"], call["tool_name"] == "Grep"
+    is_grep = tool == "Grep"
     top = os.path.join(root, os.path.expanduser(given.get("path", "")))
     wanted = os.path.expanduser(given.get("glob" if is_grep else "pattern") or "*")
     if any(path_matches(pattern, path, root) for path in (top, os.path.join(top, wanted))):
         return True
-    if call["tool_name"] == "LS":
+    if tool == "LS":
         return False
     if "/" in wanted:  # its fixed start may lead out of `top`
         top = os.path.join(top, os.path.dirname(re.split(r"[*?[{]", wanted)[0]))
@@ -244,6 +254,7 @@ def line_reaches(tool: str, pattern: str, line: str, root: str) -> bool:
     relative, start = anchored(pattern, root)
     steps = os.path.dirname(re.split(r"[*?[]", relative)[0]).split("/")
     earlier = [os.path.join(start, *steps[: index + 1]) for index in range(len(steps))]
+    earlier = earlier if start == root or tool == "Read" else []  # `touch config` is not in ~/.ssh
 
     def paths(word: str) -> list[str]:
         word = os.path.expanduser(os.path.expandvars(word))
@@ -262,16 +273,9 @@ def line_reaches(tool: str, pattern: str, line: str, root: str) -> bool:
             operands = operands_of(arguments)
             if program in ("cd", "pushd") and operands:
                 folders.append(os.path.join(folders[-1], os.path.expanduser(operands[0])))
-            command = " ".join([os.path.basename(program), *arguments])
-            if (
-                tool == "Read"
-                and operands
-                and re.match(r"rg |[ef]?grep .*(?<= )(?:-\w*[rR]|--rec)", command)
-            ):
-                tops = {top for word in operands[1:] or ["."] for top in paths(word)}
-                expression = "" if re.search(r" -\w*v| --invert", command) else operands[0]
-                found = (path for top in tops for path in files_below(pattern, top, root))
-                if any(may_match(expression, path) for path in found):
+            for search in recursive_searches(program, arguments) if tool == "Read" else ():
+                calls = ({**search, "path": top} for top in set(paths(search["path"])))
+                if any(search_reaches(pattern, "Grep", given, root) for given in calls):
                     return True
     return False
 
@@ -285,7 +289,9 @@ def forbids(rule: str, call: dict[str, Any], parts: list[str]) -> bool:
         if call["tool_name"] == "Bash":
             return line_reaches(tool, pattern, call["tool_input"]["command"], call["cwd"])
         if call["tool_name"] in ("Grep", "Glob", "LS"):
-            return tool == "Read" and search_reaches(pattern, call)
+            return tool == "Read" and search_reaches(
+                pattern, call["tool_name"], call["tool_input"], call["cwd"]
+            )
         rule = f"{tool}({pattern})"
     return any(matches(rule, call, part) for part in parts)
 
