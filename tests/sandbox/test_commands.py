@@ -17,6 +17,13 @@ pytestmark = pytest.mark.usefixtures("backend")
 PYTHON = f"{sys.executable} -IS"
 COMMIT = "git -c user.name=A -c user.email=a@example.com commit -q"
 SECRET = "made-up-secret"
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+TOOLS = {
+    "pytest -q": {"test_a.py": "def test_a(tmp_path):\n    (tmp_path / 'a').touch()\n"},
+    "npm test": {"package.json": {"scripts": {"test": "node -e 1"}}},
+    "cargo build": {"Cargo.toml": '[package]\nname = "a"\nversion = "1.0.0"\n', "src/lib.rs": ""},
+    "uv run python -V": {"pyproject.toml": '[project]\nname = "a"\nversion = "1"\n'},
+}
 
 
 def sh(folder, script):
@@ -101,7 +108,7 @@ def test_one_command_leaves_only_with_approval(start, listener, home, project):
     assert agent.says("touch ~/new; echo $PWD $SET", approve=True, **outside) == f"{project}/sub"
     online = {"escalate": "network", "reason": "to fetch", "approve": True}
     assert agent.says(f"{listener} && ! rm -f ~/new 2>&- && echo $SET", **online) == "inside"
-    assert agent.call("read -r line", timeout=0, approve=True, **outside).running
+    assert agent.call("cat", timeout=0.2, approve=True, **outside).running
     with pytest.raises(ToolError, match="needs the user's approval"):
         agent.call("typed", is_input=True)
     agent.call("C-c", is_input=True, timeout=30)
@@ -141,7 +148,8 @@ def test_a_background_job_cannot_add_a_protected_file_either(start, project):
     eventually((project / ".mcp.json").exists)
     assert "undid" in agent.says("wait") and not (project / ".mcp.json").exists()
     (project / ".mcp.json").write_text("{}")  # with no job left, it is the user's
-    assert agent.says("cat .mcp.json") == "{}"
+    agent.call("echo changed > .mcp.json")
+    assert (project / ".mcp.json").read_text() == "{}"
 
 
 def test_the_users_own_change_is_kept_and_then_protected(start, project):
@@ -187,6 +195,16 @@ def test_caches_can_be_written_and_the_users_stay_clean(start, home):
     agent.says('cache=${XDG_CACHE_HOME:-~/.cache}; ls "$cache/ms-playwright/browser"')
     agent.says('mkdir -p "$cache/tool"; touch "$cache/tool/new" ${npm_config_cache:-~/.npm}/new')
     assert [path for path in sorted(home.rglob("*")) if ".handrail" not in path.parts] == before
+
+
+@pytest.mark.parametrize("command", TOOLS)
+def test_build_tools_work_with_no_settings(start, project, monkeypatch, command):
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{Path(__file__).parents[2]}/.tools/uv/bin")
+    if not shutil.which(command.split()[0]):
+        pytest.skip("it is not installed")
+    write(project, TOOLS[command])
+    start().says(command)
 
 
 def test_read_only_and_planning_write_nothing(start, project):

@@ -32,6 +32,9 @@ class Confinement:
     writes: bool
     inodes: Mapping[str, int]  # of what it rests on: a mount is lost when its file is replaced
 
+    def is_stale(self) -> bool:
+        return self.watch.has_new_paths or any(_inode(p) != n for p, n in self.inodes.items())
+
 
 class Sandbox:
     """Shared by an agent and its sub-agents. It makes nothing until a tool needs it."""
@@ -85,7 +88,7 @@ class Sandbox:
         if not self.is_on:
             return None
         writes, last = self._mode == "workspace" and not self.read_only, self._current
-        if not last or last.writes != writes or any(_inode(p) != n for p, n in last.inodes.items()):
+        if not last or last.writes != writes or last.is_stale():
             self._current = self._build(writes)
         return self._current
 

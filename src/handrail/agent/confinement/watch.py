@@ -37,6 +37,12 @@ class Watch:
         self._stamps: dict[str, _Stamp] = {}
         self._files: dict[str, File | None] = {}
         self.accept()
+        self._at_start = set(self._stamps)
+
+    @property
+    def has_new_paths(self) -> bool:
+        """Whether the user has made one that was missing, and that can now be made read-only."""
+        return not self._contents and not self._at_start.issuperset(self._stamps)
 
     def accept(self) -> None:
         """Take the paths as they are now for the user's."""

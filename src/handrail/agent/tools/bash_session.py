@@ -131,8 +131,9 @@ class Shell:
                 return
         raise ToolError("The program is not reading its input, so only part of it was delivered.")
 
-    def abandon(self) -> None:
+    async def abandon(self) -> None:
         """Have bash drop the rest of the command line, once the foreground job has ended."""
+        await wait_for_event(1, self._begun)
         with contextlib.suppress(OSError):
             os.kill(self._pid, signal.SIGURG)
 
@@ -143,7 +144,7 @@ class Shell:
             if self.idle.is_set():
                 return
             jobs = self._jobs() - self._earlier
-            self.abandon()
+            await self.abandon()
             if jobs:
                 await asyncio.to_thread(interrupt_processes, *jobs)
             elif attempt:  # a builtin that holds back the trap, or an earlier job after `fg`

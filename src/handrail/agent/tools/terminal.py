@@ -141,7 +141,7 @@ class Terminal(Tool[TerminalArguments]):
             await self.close()
             command = command or ":"
         if command and arguments.is_input:
-            self._type(command)
+            await self._type(command)
         elif command:
             await self._submit(command)
         elif not self._unreported:
@@ -220,11 +220,11 @@ class Terminal(Tool[TerminalArguments]):
         has_jobs = self._shell and self._shell.has_jobs()
         return self._workspace.track(self, "background jobs" if has_jobs else "nothing")
 
-    def _type(self, text: str) -> None:
+    async def _type(self, text: str) -> None:
         if self._shell is None or self._shell.idle.is_set():
             raise ToolError("No command is running, so there is nothing to type into.")
         if text.strip() == "C-c":
-            self._shell.abandon()
+            await self._shell.abandon()
         elif self._workspace.sandbox.read_only and self._shell.may_write:
             raise ToolError('This program may write, so you can only interrupt it, with "C-c".')
         if control := re.fullmatch(r"C-([a-zA-Z\\])", text.strip()):
