@@ -28,6 +28,7 @@ CLAUDE_AGENT = "---\nname: a{}\ntools: Read, Edit, Bash\nmodel: sonnet\n---\nEdi
         (SETUP, "if true; then\nuv sync\n", ["script-syntax"]),
         (SETUP, "uv sync\nfi\n", ["script-syntax"]),
         (SETUP, b"#!/bin/bash\r\nuv sync\r\n", ["script-line-ends"]),
+        (SETUP, "\ufeffuv sync\n", ["script-encoding"]),
         (SETUP, "bash scripts/install.sh\n", ["script-missing"]),
         (SETUP, "pip install -r requirements.txt\n", ["script-missing"]),
         (SETUP, "[ -f requirements.txt ] && pip install -r requirements.txt\n", []),

@@ -46,7 +46,7 @@ def _as_text(report: Report, everything: bool) -> str:
     # The most severe come last, where they are still on the screen.
     for finding in sorted(report.findings, key=lambda one: -SEVERITIES.index(one.severity)):
         groups[finding.severity, finding.code].append(finding)
-    blocks = []
+    blocks: list[str] = []
     for group in groups.values():
         if everything or len(group) <= _FEW_FINDINGS:
             blocks += ("\n".join(_finding_lines(one, report, width)) for one in group)

@@ -137,6 +137,9 @@ def _check_file(analysis: HookAnalysis, call: Call, path: Path) -> Iterator[Find
         message = f"The script has Windows line ends, so {cause} and the hook fails."
         fix = "Save it with LF line ends, and keep them with `eol=lf` in .gitattributes."
         yield error("script-line-ends", at, message, fix, "inert")
+    if in_shell and data.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")):
+        message = "The shell takes the byte order mark for part of a command, which is not found."
+        yield error("script-encoding", at, message, "Save it as UTF-8 without a BOM.")
     if not is_direct:
         return
     if data.startswith((b"\xef\xbb\xbf#!", b"\xff\xfe#\0!\0", b"\xfe\xff\0#\0!")):

@@ -40,7 +40,7 @@ def check_script(path: Path, runtime: Runtime) -> Iterator[Finding]:
 
 def _check_setup(path: Path, facts: Facts) -> Iterator[Finding]:
     code = "\n".join(facts.code)
-    own_commands = [one.place for one in (*facts.commands, *facts.calls) if one.place.path == path]
+    own_commands = [one.place for one in facts.commands if one.place.path == path]
     for export in facts.exports:
         name, at = export.text, export.place
         is_saved = _PROFILE.search(code) and len(re.findall(rf"\b{re.escape(name)}=", code)) > 1

@@ -13,7 +13,6 @@ _ALTERNATIVES = ("elif_clause", "else_clause")
 _BLOCKS = ("program", "compound_statement", "subshell", "do_group", "case_item", "else_clause")
 _TESTS = ("if_statement", "elif_clause", "while_statement")
 _WRAPPERS = ("redirected_statement", "negated_command")
-_MAX_CALL_DEPTH = 4
 
 
 class Flow:
@@ -23,25 +22,29 @@ class Flow:
         self.functions = {_name(node): node for node in nodes if node.type == "function_definition"}
         self.calls = [n for n in nodes if n.type == "command" and _name(n) in self.functions]
 
-    def branch(self, node: Node, depth: int = 0) -> Node | None:
+    def branch(self, node: Node, seen: set[Node] | None = None) -> Node | None:
         """Return the construct that may keep `node`, or its like, from running."""
-        found = tree.enclosing_branch(node)
-        if found is None or depth > _MAX_CALL_DEPTH:
+        found, seen = tree.enclosing_branch(node), seen or set()
+        if found is None or found in seen:
             return found
+        seen.add(found)
         if found.type == "function_definition" and not re.search(r"\breturn\b", text(found)):
             calls = (call for call in self._calls_of(found) if not tree.is_captured(call))
-            return found if all(self.branch(call, depth + 1) for call in calls) else None
+            return found if all(self.branch(call, seen) for call in calls) else None
         if found.type == "if_statement" and _ends_alike(found, node):
-            return self.branch(found, depth + 1)
+            return self.branch(found, seen)
         return found
 
-    def following(self, node: Node, depth: int = 0) -> Iterator[Node]:
+    def following(self, node: Node, seen: set[Node] | None = None) -> Iterator[Node]:
         """Yield the statements that may run after `node`, up to one that ends the script."""
+        seen = seen or {node}
         for child, parent in tree.ancestry(node):
             if parent.type == "function_definition":
-                for call in self._calls_of(parent) if depth < _MAX_CALL_DEPTH else ():
+                calls = [] if parent in seen else self._calls_of(parent)
+                seen.add(parent)
+                for call in calls:
                     if tree.stdout_of(call) == "stdout":
-                        yield from self.following(call, depth + 1)
+                        yield from self.following(call, seen)
                 return
             if parent.type not in (*_BLOCKS, *_TESTS, "list"):
                 continue
@@ -57,7 +60,7 @@ class Flow:
 
     def with_functions(self, statements: Iterator[Node]) -> list[Node]:
         """Return the statements, and the functions that they may call."""
-        found, calls = list(statements), set(self.calls)
+        found, calls = list(dict.fromkeys(statements)), set(self.calls)
         for statement in found:
             inside = {call for call in calls if contains(statement, call)}
             found += {self.functions[_name(call)] for call in inside}
