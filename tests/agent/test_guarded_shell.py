@@ -79,4 +79,5 @@ def test_grep_shows_only_what_may_be_read(use, project, policy, shown):
     write(project, files | {".handrail/policy.yaml": policy})
     [result] = use(call("grep", pattern="KEY"))
     assert [name for name in files if f"KEY in {name}" in result.text] == shown
-    assert ("Left out" in result.text) == (len(shown) < len(files))
+    # The sandbox may hide .env from the search itself, which then has nothing to leave out.
+    assert ("plan.txt" in result.text.partition("Left out")[2]) == ("notes/plan.txt" not in shown)

@@ -12,7 +12,13 @@ from pathlib import Path
 from typing import Literal
 
 from handrail.agent.confinement.caches import existing_caches, private_caches
-from handrail.agent.confinement.rules import Site, build_policy, policies_of, with_private_tmp
+from handrail.agent.confinement.rules import (
+    Site,
+    build_policy,
+    policies_of,
+    visible_path,
+    with_private_tmp,
+)
 from handrail.agent.confinement.watch import Watch
 from handrail.process.sandbox.backends import Backend, find_backend
 from handrail.process.sandbox.policy import Access, SandboxMode, SandboxPolicy, SandboxStatus
@@ -159,6 +165,8 @@ class Sandbox:
             (folder / name).mkdir()
         overlays = self.backend.overlays if self.backend else ()
         variables = private_caches(self._home, self._environment, overlays, folder / "cache")
+        if "/run/" in self._environment.get("PATH", ""):
+            variables["PATH"] = visible_path(self._environment)
         return folder, variables | {"TMPDIR": str(folder / "tmp")}
 
     def _build(self, writes: bool) -> Confinement:

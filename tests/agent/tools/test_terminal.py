@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 from handrail.text import MAX_RESULT_CHARACTERS
-from tests.support.agent import alive, call, pid_in
+from tests.support.agent import call
 
 
 def run(command, **arguments):
@@ -71,10 +71,10 @@ def test_input_with_nothing_running_is_an_error(use):
 
 
 def test_reset_ends_what_ignores_an_interrupt(use, project):
-    stubborn = run("trap '' INT TERM HUP; sleep 600 & echo $! > pid; old=1")
-    _, _, after = use(stubborn, run("wait", timeout=0), run("echo ${old:-new}", reset=True))
+    stubborn = run("trap '' INT TERM HUP; exec 9> lock; flock 9; sleep 600 & old=1")
+    again = run("flock -w 20 lock echo ${old:-new}", reset=True)
+    _, _, after = use(stubborn, run("wait", timeout=0), again)
     assert after.text == "new\n[Exit code 0]"
-    assert not alive(pid_in(project / "pid"))
 
 
 def test_long_output_is_clipped_for_the_model_and_whole_on_disk(use):
@@ -101,7 +101,11 @@ def test_a_slow_command_shows_its_latest_line(use, project):
 
 
 def test_a_shell_that_cannot_start_says_why_each_time(use, project):
-    _, *later = use(run(f"rmdir {project}; exit"), run("true"), run("true"))
+    def remove(event):
+        if event.type == "tool_result" and project.exists():
+            project.rmdir()
+
+    _, *later = use(run("exit"), run("true"), run("true"), on_event=remove)
     assert [each.text.partition(":")[0] for each in later] == [
         f"bash cannot start in {project}"
     ] * 2

@@ -70,7 +70,7 @@ def build_policy(site: Site, *, writes: bool) -> tuple[SandboxPolicy, str]:
     open_homes = [home for home in homes if SandboxPolicy(rules).access(home) == "write"]
     for home in open_homes:
         rules = dict.fromkeys(map(_real, home.glob(".*")), "read") | rules
-    rules = dict.fromkeys(_programs(site), "read") | rules
+    rules = dict.fromkeys(_needed_in_run(site), "read") | rules
     rules |= site.own
     entries = list(islice(hidden.walk(root), MAX_ENTRIES))
 
@@ -109,8 +109,13 @@ def with_private_tmp(policy: SandboxPolicy, site: Site, folder: Path) -> Sandbox
     return replace(policy, rules={**rules, **policy.rules}, private_tmp=folder)
 
 
-def _programs(site: Site) -> list[Path]:
-    """Return what programs need from /run: the resolver's file, and some systems' commands."""
+def visible_path(environment: Mapping[str, str]) -> str:
+    """Return PATH without the links that NixOS and fnm keep in /run, which is hidden."""
+    folders = os.get_exec_path(environment)
+    return ":".join(str(_real(each)) if each.startswith("/run/") else each for each in folders)
+
+
+def _needed_in_run(site: Site) -> list[Path]:
     paths = [_real("/etc/resolv.conf"), *_search_path(site)]
     return [path for path in paths if Path("/run") in path.parents]
 
