@@ -46,8 +46,8 @@ class Steps(ScriptedModel):
         self.agent = self.last = None
 
     def take_turn(self, request):
-        self.last = request["body"]
-        working = bool(request["body"].get("tools"))
+        if working := bool(request["body"].get("tools")):
+            self.last = request["body"]
         cpu = sum(self.agent.cpu_times()[:2])
         self.seen.append(Request(request["time"], cpu, request["bytes"], working))
         command = next(self.commands, None) if working else None
