@@ -12,6 +12,8 @@ from handrail.agent.sandboxing import open_sandbox
 from handrail.agent.tools.terminal import Terminal
 from handrail.agent.workspace import Workspace
 
+os.environ.setdefault("RUSTUP_HOME", str(Path.home() / ".rustup"))  # before HOME is replaced
+
 
 class Agent:
     def __init__(self, root, runner, mode="workspace", network=False, trusted=False):

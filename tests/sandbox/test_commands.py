@@ -17,7 +17,6 @@ pytestmark = pytest.mark.usefixtures("backend")
 PYTHON = f"{sys.executable} -IS"
 COMMIT = "git -c user.name=A -c user.email=a@example.com commit -q"
 SECRET = "made-up-secret"
-RUSTUP_HOME = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
 TOOLS = {
     "pytest -q": {"test_a.py": "def test_a(tmp_path):\n    (tmp_path / 'a').touch()\n"},
     "npm test": {"package.json": {"scripts": {"test": "node -e 1"}}},
@@ -199,7 +198,6 @@ def test_caches_can_be_written_and_the_users_stay_clean(start, home):
 
 @pytest.mark.parametrize("command", TOOLS)
 def test_build_tools_work_with_no_settings(start, project, monkeypatch, command):
-    monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{Path(__file__).parents[2]}/.tools/uv/bin")
     if not shutil.which(command.split()[0]):
         pytest.skip("it is not installed")
