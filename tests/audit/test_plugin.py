@@ -17,7 +17,7 @@ from handrail.config.runtimes import RUNTIMES, SDK
 from handrail.edits import apply
 from handrail.hooks import trust
 from tests.support.files import git, write
-from tests.support.recording import actions, command, logged, payload
+from tests.support.recording import SAVED, SESSION, actions, command, logged, payload
 
 POLICY = {".handrail/policy.yaml": "rules:\n  - {id: no, command: touch denied, action: deny}\n"}
 
@@ -116,6 +116,15 @@ def test_a_session_that_hosts_handrail_is_left_to_it(project, home, program, cou
     fire(project, command("") | {"tool_name": "finish"})
     assert len(logged()) == count
     assert fire(project, command("touch denied"))
+
+
+def test_a_conversation_is_found_below_the_folder_of_the_program(project, home, monkeypatch):
+    install(project)
+    program = home / "too/deep/to/be/searched"
+    shutil.copytree(SAVED, program / "state" / SAVED.name)
+    monkeypatch.chdir(program)
+    fire(project, payload("stop"), SESSION)
+    assert len(logged("token.usage")) == 3
 
 
 def test_an_earlier_installation_is_upgraded_without_a_new_question(project):
