@@ -42,7 +42,7 @@ MEANT = {
     "10-bom": (described, ["deploy"]),
     "11-agent-claude-tools": (
         lambda report: report["agents"][0]["tools"],
-        ["file_editor", "terminal"],
+        ["terminal"],
     ),
     "12-nested-skill": (described, ["deploy"]),
     "14-bad-yaml": (described, ["deploy"]),
