@@ -17,6 +17,7 @@ import httpx2
 
 from conformance.reference import CLI, SDK, isolated
 from tests.support.environments import ROOT
+from tests.support.loopback import UNSHARE, bring_up_loopback
 from tests.support.scripted_model import ScriptedModel
 
 KEY = "made-up-session-key"
@@ -151,10 +152,9 @@ def _agent_settings(base_url, tools, acp):
 def offline(home):
     """Start a server in a network namespace. Yield a function that calls its methods by name."""
     SDK.program(), CLI.program()  # built now, while there is a network
-    inside = ["sh", "-c", 'ip link set lo up && exec "$@"', "-", sys.executable, "-m", __name__]
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin"])
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # has handrail-hook
     with subprocess.Popen(
-        ["unshare", "--map-root-user", "--net", *inside, home],
+        [*UNSHARE, sys.executable, "-m", __name__, home],
         cwd=ROOT,
         env={**os.environ, "PATH": path},
         stdin=subprocess.PIPE,
@@ -173,6 +173,7 @@ def offline(home):
 
 
 def _serve_calls(home):
+    bring_up_loopback()
     with AgentServer(home) as server:
         for method, arguments, options in map(json.loads, sys.stdin):
             try:
