@@ -1,4 +1,4 @@
-"""The recorder as a plugin beside hooks.json, with hooks run in the order that the SDK runs them."""
+"""The recorder as a plugin beside hooks.json, with hooks run in the order of the SDK."""
 
 import json
 import os
