@@ -11,7 +11,9 @@ from handrail.config.values import Project
 _MODE_DESCRIPTIONS: dict[Mode, str] = {
     "always": "Ask before each command or change.",
     "risky": "Ask when the model rates a call as risky.",
-    "never": "Hooks and the guard still apply.",
+    "auto": "Ask only about what the sandbox does not confine.",
+    "never": "Hooks, the guard and the sandbox still apply.",
+    "plan": "Read and investigate, and answer with a plan.",
 }
 _BUILT_IN_COMMANDS: dict[str, tuple[str, str | None]] = {
     "help": ("List the commands.", None),

@@ -3,13 +3,14 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from handrail.agent.events import Diff
+from handrail.agent.permissions import Permission
 
-Mode = Literal["always", "risky", "never"]
-MODES: tuple[Mode, ...] = ("always", "risky", "never")  # the strictest first
+Mode = Literal["always", "risky", "auto", "never", "plan"]
+MODES: tuple[Mode, ...] = ("always", "risky", "auto", "never", "plan")
 RISK_SCHEMA = {
     "type": "string",
     "enum": ["LOW", "MEDIUM", "HIGH"],
@@ -26,37 +27,41 @@ class Question:
     title: str  # the whole command, or the verb and path
     diffs: tuple[Diff, ...] = ()
     agent: str | None = None  # the sub-agent that asks
-    reason: str = ""  # why, if the guard asks or a hook gave no verdict
+    reason: str = ""  # why, if the guard asks, a hook gave no verdict or the sandbox is left
     call_key: str = ""  # as on the call's events
+    offers: tuple[Permission, ...] = ()  # what an answer with `remember` always allows
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
     approved: bool
     reason: str = ""  # for the model, on a refusal
+    remember: bool = False  # with a yes: always allow what the question offers
 
 
 Approver = Callable[[Question], Answer | bool | Awaitable[Answer | bool]]
 
 
-def needs_approval(mode: Mode, risk: object) -> bool:
+def needs_approval(mode: Mode, risk: object, *, confined: bool) -> bool:
     """Whether `mode` asks about a call that the model rated `risk`. No rating counts as high."""
+    if mode in ("auto", "plan"):
+        return not confined
     return mode == "always" or (mode == "risky" and risk not in ("LOW", "MEDIUM"))
 
 
+@dataclass
 class Approvals:
-    """A conversation's approval mode, and the function that answers its questions."""
+    """A conversation's approval mode, and the function that answers its questions, if any."""
 
-    def __init__(self, mode: Mode, approver: Approver | None) -> None:
-        self.mode = mode
-        self._approver = approver
-        self._one_at_a_time = asyncio.Lock()  # sub-agents run in parallel, and people do not
+    mode: Mode
+    approver: Approver | None
+    # Sub-agents run in parallel, and people do not.
+    one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def ask(self, question: Question) -> Answer | None:
         """Return the approver's answer, or None if there is no approver."""
-        if self._approver is None:
+        if self.approver is None:
             return None
-        async with self._one_at_a_time:
-            given = self._approver(question)
-            answer = await given if inspect.isawaitable(given) else given
+        given = self.approver(question)
+        answer = await given if inspect.isawaitable(given) else given
         return answer if isinstance(answer, Answer) else Answer(answer is True)

@@ -1,6 +1,7 @@
 """Condensing a long history: a summary replaces its oldest messages."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 from handrail.agent.events import Condensed, Message, Prompted, Replied, ToolFinished, model_text
 from handrail.agent.history import CHARACTERS_PER_TOKEN, History, estimate_tokens
@@ -23,14 +24,19 @@ def threshold(context_window: int | None) -> int:
     return min(DEFAULT_THRESHOLD, int((context_window or 128_000) * _SHARE_OF_WINDOW))
 
 
-async def condense(history: History, ask: Ask) -> Condensed | None:
-    """Summarise all but about the last quarter, or return None if there is nothing to drop."""
+async def condense(history: History, ask: Ask, focus: str = "") -> Condensed | None:
+    """Summarise all but about the last quarter, or return None if there is nothing to drop.
+
+    `focus` is what the user wants the summary to keep or to leave out.
+    """
     messages = history.messages
     size = sum(map(estimate_tokens, messages))
     cut = _first_kept(messages, size // 4)
     if all(isinstance(m, Prompted) and m.source != "user" for m in messages[:cut]):
         return None
-    summary = await _summarise(messages[:cut], size * CHARACTERS_PER_TOKEN * 3 // 4, ask)
+    instructions = _INSTRUCTIONS + (f"\n\nThe user adds, about the notes: {focus}" if focus else "")
+    budget = size * CHARACTERS_PER_TOKEN * 3 // 4
+    summary = await _summarise(messages[:cut], budget, partial(ask, instructions))
     kept = "\n".join(model_text(m) for m in messages[cut:] if not isinstance(m, Replied))
     sections = [f"Earlier work in this conversation was condensed into these notes.\n\n{summary}"]
     standing = (history.session_context, *history.skills.values())
@@ -54,12 +60,14 @@ def _first_kept(messages: Sequence[Message], budget: int) -> int:
     return cut
 
 
-async def _summarise(messages: Sequence[Message], budget: int, ask: Ask) -> str:
+async def _summarise(
+    messages: Sequence[Message], budget: int, ask: Callable[[str], Awaitable[str]]
+) -> str:
     transcript = "\n\n".join(map(_as_transcript, messages))
     budget = min(max(budget, 8000), len(transcript))
     for _ in range(4):
         try:
-            summary = await ask(_INSTRUCTIONS, clip(transcript, budget))
+            summary = await ask(clip(transcript, budget))
         except ContextWindowError:
             budget //= 2
             continue

@@ -4,22 +4,26 @@ import asyncio
 import fnmatch
 import os
 import re
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from handrail.agent.approvals import MODES, Approvals, Approver, Mode
-from handrail.agent.events import Event, Notice, Result, Started, Usage
+from handrail.agent.calls import close_unanswered_calls
+from handrail.agent.events import Cleared, Diff, Event, Notice, Result, Started, Undone, Usage
+from handrail.agent.history import without_undone
 from handrail.agent.loop import Agent
 from handrail.agent.mcp.values import ServerStatus
-from handrail.agent.models.base import Model
-from handrail.agent.models.choice import choose_model, resolve_endpoint
+from handrail.agent.models.base import EFFORTS, Effort, Model
+from handrail.agent.models.choice import choose_model, resolve_endpoint, subagent_choice
 from handrail.agent.models.remote import RemoteModel
 from handrail.agent.models.replay import ReplayModel
-from handrail.agent.options import MAX_STEPS, ConversationOptions
+from handrail.agent.options import MAX_STEPS, ConversationOptions, require_choice
+from handrail.agent.permissions import Permissions
+from handrail.agent.project_trust import Trust, format_diagnostic, load_trusted, load_trusted_agents
 from handrail.agent.roles import Factory, Role
 from handrail.agent.services import SharedServices, Subscriber
 from handrail.agent.skill_activator import AskInput
@@ -27,11 +31,11 @@ from handrail.agent.state import AgentState
 from handrail.agent.store import EventStore
 from handrail.agent.subagents.spawn import build_agent
 from handrail.agent.tools.function import FunctionTool
-from handrail.config.context import label
-from handrail.config.loader import load_project
-from handrail.config.values import Diagnostic, McpServer, Project
+from handrail.agent.undo import undo_last_turn
+from handrail.config.values import McpServer, Project
 from handrail.errors import HandrailError
 from handrail.hooks import trust as trusting
+from handrail.process.sandbox.policy import SandboxMode, SandboxStatus
 from handrail.toolcalls.names import BUILT_IN_TOOLS
 
 T = TypeVar("T")
@@ -47,6 +51,8 @@ class Conversation:
     `approver` is asked: by default, always. `resume` is a saved conversation's id, or "last".
     `max_steps` bounds each turn, and `max_cost` the whole conversation, in dollars. `pass_env`
     names the secret variables that the agent's shell may have. `environment` replaces `os.environ`.
+    `sandbox` and `network` confine the agent's commands and file tools. Without `use_permissions`,
+    what the user always allows in this project is asked about all the same.
     """
 
     def __init__(
@@ -56,13 +62,17 @@ class Conversation:
         model: str | None = None,
         base_url: str | None = None,
         api_key: str | None = None,
+        effort: Effort | None = None,
         replay: str | PathLike[str] | None = None,
-        trust: bool | Callable[[str], bool] | Literal["later"] = False,
+        trust: Trust = False,
+        sandbox: SandboxMode = "workspace",
+        network: bool = False,
         tools: Sequence[Callable[..., Any]] = (),
         mcp_servers: Sequence[McpServer] = (),
         on_event: Subscriber | None = None,
         approvals: Mode | None = None,
         approver: Approver | None = None,
+        use_permissions: bool = True,
         ask_input: AskInput | None = None,
         resume: str | None = None,
         max_steps: int = MAX_STEPS,
@@ -76,10 +86,14 @@ class Conversation:
             model=model,
             base_url=base_url,
             api_key=api_key,
+            effort=effort,
             replay=Path(replay).absolute() if replay else None,
             trust=trust is True,
+            sandbox=sandbox,
+            network=network,
             mcp_servers=tuple(mcp_servers),
             approvals=approvals,
+            use_permissions=use_permissions,
             resume=resume,
             max_steps=max_steps,
             max_cost=max_cost,
@@ -100,7 +114,7 @@ class Conversation:
         else:
             client = ReplayModel(Path(replay or ""))
         self._trust, self._model_name = trust, model
-        project, self._offered = self._load(project, environment)
+        project, self._offered = load_trusted(project, trust, model, environment)
         self.project = self._as_used(project)
         self._services = SharedServices(
             options=self.options,
@@ -116,9 +130,10 @@ class Conversation:
             scripts=self._watch(project),
             subscribers=[on_event] if on_event else [],
         )
-        self.approvals = approvals
+        if self._services.lacks_sandbox and approver is None:
+            self._services.store.close()
+            raise HandrailError(f"Nothing was run. {self._services.sandbox.remedies}")
         self.id = self._services.store.id
-        self.model = client.name
         self._agent = self._build_agent()
         self._started = self._closed = False
         self._runner: asyncio.Runner | None = None
@@ -133,6 +148,34 @@ class Conversation:
     def events(self) -> Sequence[Event]:
         """The saved events so far, those from before a resume included."""
         return self._services.store.events
+
+    @property
+    def model(self) -> str:
+        return self._services.model.name
+
+    @property
+    def effort(self) -> Effort | None:
+        """How hard the model reasons. None leaves it as in OpenHands."""
+        return self._services.effort
+
+    @effort.setter
+    def effort(self, level: Effort | None) -> None:
+        require_choice("effort", level or EFFORTS[0], EFFORTS)
+        self._services.effort = level
+
+    @property
+    def sandbox(self) -> SandboxStatus:
+        return self._services.sandbox.status
+
+    @property
+    def permissions(self) -> Permissions:
+        """What the user always allows in this project."""
+        return self._services.permissions
+
+    @property
+    def has_open_question(self) -> bool:
+        """Whether a call waits for approval. After a resume, `proceed` asks about it again."""
+        return self._agent.state.has_open_question
 
     @property
     def usage(self) -> Usage:
@@ -159,9 +202,9 @@ class Conversation:
 
     @approvals.setter
     def approvals(self, mode: Mode) -> None:
-        if mode not in MODES:
-            raise HandrailError(f"approvals must be one of {', '.join(MODES)}, not {mode!r}.")
+        require_choice("approvals", mode, MODES)
         self._services.approvals.mode = mode
+        self._services.sandbox.read_only = mode == "plan"
 
     def subscribe(self, subscriber: Subscriber) -> Callable[[], None]:
         """Call `subscriber` with each event from now on. Returns a function to stop."""
@@ -174,13 +217,9 @@ class Conversation:
 
     def register_file_agents(self, directory: str | PathLike[str]) -> list[str]:
         """Add the agents of another project, and return the names that were free."""
-        trust, environment = self._trust, self._services.parent_environment
-        other = load_project(directory, trust=trust is True, environ=environment)
-        if trust is not True:
-            links = tuple(replace(link, has_hooks=False) for link in other.links)  # none is used
-            agents = Project(other.root, other.runtime, agents=other.agents, links=links)
-            trusting.require_trust(agents, trust if callable(trust) else None)
-            self._services.scripts.add(agents)
+        other = load_trusted_agents(directory, self._trust, self._services.parent_environment)
+        if self._trust is not True:
+            self._services.scripts.add(other)
         return self._services.roles.add_files(other.agents)
 
     def trust_question(self) -> str | None:
@@ -202,27 +241,81 @@ class Conversation:
 
     async def send(self, text: str, images: Sequence[str] = ()) -> Result:
         """Run one turn. `images` are data URLs. A turn that fails says so in its result."""
-        if not text.strip() and not images:
-            raise HandrailError("The message is empty.")
-        if not all((found := _IMAGE.fullmatch(url)) and len(found[1]) % 4 == 0 for url in images):
-            raise HandrailError("An image must be a data URL, such as data:image/png;base64,….")
-        earlier = len(self.events)
-        if result := await self._run_exclusive(self._turn(text, images)):
-            return result
-        ends = (e for e in self.events[earlier:] if isinstance(e, Result) and not e.agent)
-        return next(ends, None) or self._agent.end("interrupted", "Interrupted.")
+        _validate_message(text, images)
+        return await self._run_turn(partial(self._agent.turn, text, images), is_new=True)
 
     def run(self, text: str, images: Sequence[str] = ()) -> Result:
         """Run one turn like `send`, in a program that has no event loop."""
         return self._event_loop().run(self.send(text, images))
 
-    async def condense(self) -> bool:
-        """Summarise the older messages now, and say whether there were any."""
-        return bool(await self._run_exclusive(self._agent.condense()))
+    async def post(self, text: str, images: Sequence[str] = ()) -> None:
+        """Add a message for `proceed` to act on. Raises if a prompt hook refuses it."""
+        _validate_message(text, images)
+        self._require_idle()
+        self._begin_turn()
+        await self._run_exclusive(partial(self._agent.post, text, images))
+
+    async def proceed(self) -> Result:
+        """Go on with the last turn: after `post` or `pause`, or to be asked its open question."""
+        if not self._agent.state.history.messages and not self._services.steering:
+            raise HandrailError("There is nothing to go on with. Send a message first.")
+        return await self._run_turn(partial(self._agent.turn, None), is_new=False)
+
+    async def run_command(self, command: str) -> Result:
+        """Run the user's own command in the agent's shell. The model sees it with the next turn."""
+        _validate_message(command)
+        return await self._run_turn(partial(self._agent.run_command, command), is_new=True)
+
+    def steer(self, text: str) -> None:
+        """Add a message at the next tool boundary, from any thread. Between turns, it waits."""
+        _validate_message(text)
+        self._services.steering.append(text)
+
+    def take_steering(self) -> list[str]:
+        """Take back the messages that `steer` has yet to deliver."""
+        waiting = self._services.steering
+        return [waiting.popleft() for _ in range(len(waiting))]
 
     def interrupt(self) -> None:
-        """End the turn under way, from any thread. The conversation can go on."""
+        """End the turn under way and its command, from any thread. The conversation can go on."""
         self._services.task.interrupt()
+
+    def pause(self) -> None:
+        """End the turn under way once its current step is done, from any thread."""
+        self._services.pausing = True
+
+    async def condense(self, focus: str = "") -> bool:
+        """Summarise the older messages now, minding `focus`, and say whether there were any."""
+        return bool(await self._run_exclusive(partial(self._agent.condense, focus)))
+
+    def clear(self) -> None:
+        """Have the model forget the conversation so far. `undo` brings it back."""
+        self._require_idle()
+        close_unanswered_calls(self._agent.state)
+        self._begin_turn()
+        self._agent.state.emit(Cleared())
+
+    def diff(self) -> tuple[Diff, ...]:
+        """Return the agent's changes to files, apart from those that were undone."""
+        return self._services.changes.diff({event.turn for event in without_undone(self.events)})
+
+    def undo(self) -> Undone:
+        """Revert the last turn's files and history. Later edits by the user are kept."""
+        self._require_idle()
+        close_unanswered_calls(self._agent.state)
+        return undo_last_turn(self._agent.state)
+
+    def switch_model(self, model: str | None = None) -> None:
+        """Go on with another model, or with None with what the settings choose by now."""
+        services, options = self._services, self.options
+        if services.choice is None:
+            raise HandrailError("The model is replayed, so it cannot be switched.")
+        choose = partial(choose_model, environment=services.parent_environment)
+        if model is None:
+            services.switch_model(choose(options.model, options.base_url, options.api_key))
+        else:
+            services.switch_model(subagent_choice(services.choice, model))
+        self._agent.state.model = services.model
 
     def start(self) -> None:
         """Begin loading the model and the servers, without waiting. `send` does so if need be."""
@@ -238,7 +331,9 @@ class Conversation:
         services.mcp.start(self.project.mcp_servers)
         root, resumed = str(self.project.root), bool(self.options.resume)
         started = Started(root=root, model=self.model, replayed=services.is_replay, resumed=resumed)
-        state.emit(started)
+        state.emit(replace(started, sandbox=self.sandbox))
+        if services.lacks_sandbox:
+            state.emit(Notice(f"You are asked before each command. {services.sandbox.remedies}"))
         for text in services.guard.new_notices():
             state.emit(Notice(text))
         for name in self.options.pass_env:
@@ -246,13 +341,16 @@ class Conversation:
                 state.emit(Notice(f"{name} is not set, so the agent's shell does not get it."))
         for diagnostic in self.project.diagnostics:
             if diagnostic.severity != "note":
-                state.emit(Notice(_format_diagnostic(diagnostic, self.project.root)))
+                state.emit(Notice(format_diagnostic(diagnostic, self.project.root)))
 
     async def aclose(self) -> None:
-        """Run the SessionEnd hooks, and end every process that the conversation started."""
+        """Run the SessionEnd hooks, and end every process that the conversation started.
+
+        A question that is open stays so, for a resume.
+        """
         if self._closed:
             return
-        self._closed = True
+        self._closed = self._services.closing = True
         try:
             await self._services.task.stop()
             await self._agent.end_session()
@@ -286,36 +384,6 @@ class Conversation:
             return self._runner
         raise HandrailError("An event loop is running, so use `async with` and `await send(…)`.")
 
-    def _load(
-        self, given: Project | str | PathLike[str], environment: Mapping[str, str]
-    ) -> tuple[Project, Project | None]:
-        """Return the project as far as it is trusted, and the whole if a question is still open."""
-        trust = self._trust
-        if isinstance(given, Project):
-            project = whole = given
-            if unread := trusting.unread_hooks(project):
-                raise trusting.UntrustedError(
-                    f"Nothing runs without its hooks. {label(unread[0].path, project.root)} leads "
-                    "out of the project, and was not loaded. Pass the project's folder instead."
-                )
-        else:
-            load = partial(load_project, given, model=self._model_name, environ=environment)
-            project = whole = load(trust=trust is True)
-            if trust and not all(link.followed for link in project.links):
-                whole = load(trust=True)
-        if refused := project.hooks_error or whole.hooks_error:
-            problem = _format_diagnostic(refused, project.root)
-            raise HandrailError(f"Nothing runs without its hooks. {problem}")
-        if trust is True or not trusting.has_question(whole):
-            return whole, None
-        if trust == "later":
-            return project, whole
-        if trust and trust(trusting.summary(whole)):
-            trusting.grant(whole)
-            return whole, None
-        trusting.require_trust(project, (lambda _: False) if trust else None)
-        return project, None
-
     def _adopt(self, project: Project, policy_trusted: bool) -> None:
         """Switch to the project that is now trusted. Nothing has been started yet."""
         self._offered, self.project, scripts = None, self._as_used(project), self._watch(project)
@@ -342,23 +410,39 @@ class Conversation:
         role = Role(max_steps=self.options.max_steps, max_cost=self.options.max_cost)
         return build_agent(AgentState(services, role, services.model, self.project.hooks, self.id))
 
-    async def _turn(self, text: str, images: Sequence[str]) -> Result:
+    def _begin_turn(self) -> None:
         self._services.tasks_this_turn = 0
         self._services.store.ids.turn += 1
-        return await self._agent.turn(text, images)
 
-    async def _run_exclusive(self, work: Coroutine[Any, Any, T]) -> T | None:
+    async def _run_turn(self, turn: Callable[[], Awaitable[Result]], *, is_new: bool) -> Result:
+        async def run() -> Result:
+            self._services.pausing = False
+            if is_new:
+                self._begin_turn()
+            try:
+                return await turn()
+            finally:
+                await self._services.changes.settle()
+
+        earlier = len(self.events)
+        if result := await self._run_exclusive(run):
+            return result
+        ends = (e for e in self.events[earlier:] if isinstance(e, Result) and not e.agent)
+        return next(ends, None) or self._agent.end("interrupted", "Interrupted.")
+
+    async def _run_exclusive(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T | None:
         """Run `work` as the task that `interrupt` cancels. Return None if it did."""
-        try:
-            if self.busy or self._closed:
-                raise HandrailError(f"The conversation is {'closed' if self._closed else 'busy'}.")
-            self.start()
-        except HandrailError:
-            work.close()  # or Python warns that it was never awaited
-            raise
-        return await self._services.task.run(work)
+        self._require_idle()
+        self.start()
+        return await self._services.task.run(work())
+
+    def _require_idle(self) -> None:
+        if self.busy or self._closed:
+            raise HandrailError(f"The conversation is {'closed' if self._closed else 'busy'}.")
 
 
-def _format_diagnostic(diagnostic: Diagnostic, root: Path) -> str:
-    place = f"{label(diagnostic.path, root)}:{diagnostic.line}"
-    return f"{place}: {diagnostic.message} {diagnostic.fix}"
+def _validate_message(text: str, images: Sequence[str] = ()) -> None:
+    if not text.strip() and not images:
+        raise HandrailError("The message is empty.")
+    if not all((found := _IMAGE.fullmatch(url)) and len(found[1]) % 4 == 0 for url in images):
+        raise HandrailError("An image must be a data URL, such as data:image/png;base64,….")

@@ -12,7 +12,7 @@ class EventIds:
     """Stamps events in the order in which they happen.
 
     An agent runs its calls one at a time and in order, so an event about a call belongs to the
-    first call of that agent that has no result yet.
+    first call of that agent that has no result yet. With no such call, it is the user's own.
     """
 
     def __init__(self) -> None:
@@ -32,6 +32,8 @@ class EventIds:
             )
         if isinstance(event, e.CallEvent) and (calls := self._unanswered.get(event.conversation)):
             fields["call_key"] = calls[0].key
+        elif isinstance(event, e.ToolStarted):
+            fields["call_key"] = f"{event_id}.0"
         return self._track(replace(event, **fields))
 
     def restore(self, event: e.Event) -> e.Event:
@@ -49,6 +51,8 @@ class EventIds:
         self._last_id = event.id or self._last_id
         if isinstance(event, e.Replied):
             self._unanswered[event.conversation] = event.calls
+        elif isinstance(event, e.ToolStarted) and not self._unanswered.get(event.conversation):
+            self._unanswered[event.conversation] = [event.call]
         elif isinstance(event, e.ToolFinished):
             del self._unanswered.get(event.conversation, [])[:1]
         return event

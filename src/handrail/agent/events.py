@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic_core import from_json
 
+from handrail.process.sandbox.policy import SandboxStatus
 from handrail.text import count
 
 Status = Literal[
@@ -17,6 +18,7 @@ Status = Literal[
     "cost_limit",
     "stuck",
     "interrupted",
+    "paused",  # by `pause`, or closed while a question was open; `proceed` goes on
     "error",
 ]
 Outcome = Literal["ok", "failed", "running", "invalid", "denied", "rejected", "interrupted"]
@@ -126,6 +128,7 @@ class Started(BaseEvent):
     parent: str | None = None  # the id of a sub-agent's parent
     task_id: str | None = None  # and what that parent calls it
     color: str | None = None  # as a sub-agent's file names it
+    sandbox: SandboxStatus | None = None  # the main agent's, which binds its sub-agents too
     type: Literal["started"] = "started"
 
 
@@ -135,6 +138,7 @@ class Prompted(BaseEvent):
     context: str = ""  # follows the text, for the model: skills and what hooks added
     images: tuple[str, ...] = ()  # data URLs
     source: Literal["user", "session_start", "stop_hook", "handrail"] = "user"
+    withheld: bool = False  # stopped before the prompt hooks had passed it, so never sent
     type: Literal["prompt"] = "prompt"
 
 
@@ -188,6 +192,10 @@ class ToolStarted(CallEvent):
     arguments: dict[str, Any]
     type: Literal["tool_call"] = "tool_call"
 
+    @property
+    def call(self) -> Call:
+        return Call(self.call_id, self.tool, json.dumps(self.arguments), key=self.call_key)
+
 
 @dataclass(frozen=True, slots=True)
 class ToolProgress(CallEvent):
@@ -195,6 +203,14 @@ class ToolProgress(CallEvent):
 
     text: str
     type: Literal["progress"] = "progress"
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalRequested(CallEvent):
+    """The call waits for a person. If no answer follows, a resumed conversation asks again."""
+
+    reason: str = ""
+    type: Literal["question"] = "question"
 
 
 @dataclass(frozen=True, slots=True)
@@ -238,6 +254,25 @@ class Condensed(BaseEvent):
 
 
 @dataclass(frozen=True, slots=True)
+class Cleared(BaseEvent):
+    """The model forgets all that came before, apart from what SessionStart hooks told it."""
+
+    type: Literal["cleared"] = "cleared"
+
+
+@dataclass(frozen=True, slots=True)
+class Undone(BaseEvent):
+    """A turn is taken back: its events no longer count, and its changes to files are reverted."""
+
+    undone_turn: int
+    prompt: str  # what the user had asked
+    restored: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()  # files left as they are, since the user changed the same lines
+    notes: tuple[str, ...] = ()  # sentences on what else stays, such as a commit
+    type: Literal["undone"] = "undone"
+
+
+@dataclass(frozen=True, slots=True)
 class Spent(BaseEvent):
     """The usage of a request outside the loop: for a summary, or for a hook's decision."""
 
@@ -268,8 +303,8 @@ class Result(BaseEvent):
 
 Message = Prompted | Replied | ToolFinished
 TransientEvent = Delta | Retrying | ToolProgress  # shown, but not saved
-_Lifecycle = Started | ToolStarted | Decided | Result
-_Report = SkillActivated | HookRan | Condensed | Spent | Notice
+_Lifecycle = Started | ToolStarted | ApprovalRequested | Decided | Result
+_Report = SkillActivated | HookRan | Condensed | Cleared | Undone | Spent | Notice
 Event = Message | TransientEvent | _Lifecycle | _Report
 
 

@@ -1,19 +1,23 @@
 """The agent loop: ask the model and run its tool calls, until the Stop hooks let it finish."""
 
 import asyncio
-from collections.abc import Sequence
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 from handrail.agent import condensing
 from handrail.agent.calls import close_unanswered_calls, run_call
-from handrail.agent.events import Notice, Prompted, Replied, Result, Status, ToolFinished
+from handrail.agent.events import Call, Notice, Prompted, Replied, Result, Status, ToolFinished
+from handrail.agent.history import USER_CALL
+from handrail.agent.inbox import Blocked, Inbox, shorten
 from handrail.agent.models.base import ContextWindowError, ModelError, Request
-from handrail.agent.prompt import system_prompt
+from handrail.agent.prompt import describe_limits, system_prompt
 from handrail.agent.state import AgentState
 from handrail.agent.stuck import StuckDetector
 from handrail.agent.toolbox import Toolbox
-from handrail.record import events as log
-from handrail.text import clip, count, one_line
+from handrail.hooks.runner import HookOutcome
+from handrail.text import clip, count
 from handrail.toolcalls import names
 
 MAX_STOP_DENIALS = 5
@@ -34,51 +38,104 @@ class Agent:
     def __init__(self, state: AgentState, toolbox: Toolbox) -> None:
         self.state = state
         self.toolbox = toolbox
+        self.inbox = Inbox(state)
         project = state.services.project
         skills = [skill for skill in project.skills if skill.name in state.role.skills]
         self._system = system_prompt(
             project, state.role.prompt, skills, state.services.withheld_variables
         )
-        self._session_started = False
         self._steps = 0
 
-    async def turn(self, text: str, images: Sequence[str] = ()) -> Result:
-        """Run one turn. It always ends with a `Result` event, even when it is cancelled."""
-        self._steps = 0
-        try:
-            close_unanswered_calls(self.state)  # those of a process that was killed
-            await self._submit_prompt(text, images)
-            await self._connect_tools()
-            return self.end("finished", await self._run_steps())
-        except _Halt as halt:
-            return self.end(halt.status, str(halt))
-        except ModelError as error:
-            return self.end("error", str(error))
-        except asyncio.CancelledError:
-            close_unanswered_calls(self.state)
-            self.end("interrupted", "Interrupted.")
-            raise
+    async def turn(self, text: str | None, images: Sequence[str] = ()) -> Result:
+        """Run one turn, or with no `text` go on with the last. It always ends with a `Result`."""
+        return await self._to_result(lambda: self._converse(text, images))
 
-    async def run_once(self, prompt: str) -> Result:
+    async def run_command(self, command: str) -> Result:
+        """Run the user's own command in the agent's shell, as a turn without the model."""
+        return await self._to_result(lambda: self._run_command(command))
+
+    async def run_once(self, prompt: str | None) -> Result:
         """Run one turn in a session of its own, as a sub-agent does."""
         try:
             return await self.turn(prompt)
         finally:
             await self.end_session()
 
-    async def condense(self) -> bool:
+    async def post(self, text: str, images: Sequence[str] = ()) -> None:
+        """Add a message after any that were waiting, or raise `Blocked`."""
+        self._close_lost_calls()
+        await self.inbox.deliver_steering()
+        await self.inbox.submit(text, images)
+
+    async def condense(self, focus: str = "") -> bool:
         close_unanswered_calls(self.state)
-        condensed = await condensing.condense(self.state.history, self.state.ask_model)
+        condensed = await condensing.condense(self.state.history, self.state.ask_model, focus)
         return bool(condensed and self.state.emit(condensed))
 
     async def end_session(self) -> None:
         """Run the SessionEnd hooks and close the shell. A later turn starts a new session."""
         try:
-            if self._session_started:
-                self._session_started = False
-                await self.state.run_session_hooks("SessionEnd")
+            await self.inbox.end_session()
         finally:
             await self.toolbox.terminal.close()
+
+    async def _to_result(self, work: Callable[[], Awaitable[str]]) -> Result:
+        self._steps = 0
+        try:
+            return self.end("finished", await work())
+        except _Halt as halt:
+            return self.end(halt.status, str(halt))
+        except Blocked as blocked:
+            return self.end("blocked", str(blocked))
+        except ModelError as error:
+            return self.end("error", str(error))
+        except asyncio.CancelledError:
+            await self._stop()
+            raise
+
+    async def _stop(self) -> None:
+        """End an interrupted turn, and any command that an earlier step left running."""
+        state = self.state
+        if state.keeps_question:
+            self.end("paused", "Left with a question open. It is asked again on a resume.")
+            return
+        close_unanswered_calls(state)
+        self.inbox.withdraw_steering()
+        try:
+            if printed := clip((await self.toolbox.terminal.stop()).strip()):
+                text = f"The command that was still running has been stopped.\n{printed}"
+                state.emit(Prompted(f"[{text}]", source="handrail"))
+                state.emit(Notice(clip(text, 2000)))
+        finally:
+            self.end("interrupted", "Interrupted.")
+
+    def _close_lost_calls(self) -> None:
+        """Close the calls of a process that was killed, unless they were waiting for the user."""
+        if not self.state.has_open_question:
+            close_unanswered_calls(self.state)
+
+    async def _converse(self, text: str | None, images: Sequence[str]) -> str:
+        state = self.state
+        if text is None:
+            self._close_lost_calls()
+            await self.inbox.start_session()
+        else:
+            await self.post(text, images)
+        await self._connect_tools()
+        for call in state.history.unanswered:
+            await run_call(state, self.toolbox, call)
+        if not await self.inbox.deliver_steering() and not state.history.awaits_reply:
+            state.emit(Prompted("Go on from where you were.", source="handrail"))
+        return await self._run_steps()
+
+    async def _run_command(self, command: str) -> str:
+        state = self.state
+        close_unanswered_calls(state)
+        await self.inbox.start_session()
+        state.emit(Prompted(f"!{command}"))
+        arguments = json.dumps({"command": command})
+        await run_call(state, self.toolbox, Call(USER_CALL, names.TERMINAL, arguments))
+        return ""
 
     async def _run_steps(self) -> str:
         """Take steps until the agent has an answer that the Stop hooks accept, and return it."""
@@ -89,39 +146,30 @@ class Agent:
             reply = await self._step()
             results = [await run_call(state, self.toolbox, call) for call in reply.calls]
             answer = _final_answer(reply, results)
-            if answer is None:
+            if await self.inbox.deliver_steering():
+                detector = StuckDetector()
+            elif answer is None:
                 if repeated := detector.check(reply, results):
                     raise _Halt("stuck", f"The agent is stuck: {repeated}.")
                 if not results:
                     nudge = "Your reply was empty or cut off. Go on, or call finish."
                     state.emit(Prompted(nudge, source="handrail"))
-                continue
-            hooks = await state.run_session_hooks("Stop", stop_denied=denials > 0)
-            if not hooks.denied:
+            elif (hooks := await self._run_stop_hooks(denials > 0)).denied:
+                denials += 1
+                if denials == MAX_STOP_DENIALS:
+                    why = f"The Stop hook refused {denials} times, last with: "
+                    raise _Halt("stop_denied", why + shorten(hooks.reason))
+                feedback = f"[Stop hook feedback] {clip(hooks.reason)}"
+                state.emit(Prompted(feedback, source="stop_hook"))
+            elif not await self.inbox.deliver_steering():
                 return answer
-            denials += 1
-            if denials == MAX_STOP_DENIALS:
-                why = f"The Stop hook refused {denials} times, last with: {_shorten(hooks.reason)}"
-                raise _Halt("stop_denied", why)
-            state.emit(Prompted(f"[Stop hook feedback] {clip(hooks.reason)}", source="stop_hook"))
 
-    async def _submit_prompt(self, text: str, images: Sequence[str]) -> None:
-        state, activator = self.state, self.state.services.activator
-        if not self._session_started:
-            self._session_started = True
-            if context := (await state.run_session_hooks("SessionStart")).context:
-                state.emit(Prompted(clip(context), source="session_start"))
-        by_user = state.parent is None
-        text = await activator.ask_for_inputs(text) if by_user else text
-        hooks = await state.run_session_hooks("UserPromptSubmit", message=text)
-        if hooks.denied:
-            state.recorder.write(log.blocked(state.hook_payload("UserPromptSubmit"), hooks.reason))
-            raise _Halt("blocked", f"A hook blocked the prompt: {_shorten(hooks.reason)}")
-        skills = await activator.for_message(text, state.history.skills, commands=by_user)
-        context = "\n\n".join(filter(None, [*(each.text for each in skills), clip(hooks.context)]))
-        state.emit(Prompted(text=text, context=context, images=tuple(images)))
-        for skill in skills:
-            state.emit(skill)
+    async def _run_stop_hooks(self, denied_before: bool) -> HookOutcome:
+        """Run the Stop hooks. What they change, as a formatter does, is part of the turn."""
+        state = self.state
+        has_hooks = any(hook.event == "Stop" for hook in state.hooks)
+        async with state.services.changes.watching() if has_hooks else nullcontext():
+            return await state.run_session_hooks("Stop", stop_denied=denied_before)
 
     async def _connect_tools(self) -> None:
         await self.toolbox.wait_for_servers()
@@ -134,7 +182,8 @@ class Agent:
         if state.role.condense and state.history.needs_condensing(limit):
             await self.condense()
         for attempt in range(1, MAX_ATTEMPTS + 1):
-            request = Request(self._system, state.history.messages, self.toolbox.specs())
+            tools, effort = self.toolbox.specs(), state.services.effort
+            request = Request(await self._prompt(), state.history.messages, tools, effort=effort)
             try:
                 reply = await state.model.reply(request, state.emit)
                 break
@@ -144,7 +193,15 @@ class Agent:
         self._steps += 1
         return state.emit(reply)
 
+    async def _prompt(self) -> str:
+        services = self.state.services
+        limits = describe_limits(services.sandbox.status, planning=services.sandbox.read_only)
+        tree = await asyncio.shield(services.tree_state)
+        return "\n\n".join(filter(None, [self._system, tree, limits]))
+
     def _check_limits(self) -> None:
+        if self.state.services.pausing and self.state.parent is None:
+            raise _Halt("paused", "Paused.")
         lineage = list(self.state.lineage())
         max_steps = next(state.role.max_steps for state in lineage if state.role.max_steps)
         if self._steps >= max_steps:
@@ -166,10 +223,6 @@ class Agent:
         state = self.state
         result = Result(status=status, message=message, steps=self._steps, usage=state.usage)
         return state.emit(replace(result, replayed=state.services.is_replay))
-
-
-def _shorten(reason: str) -> str:
-    return one_line(" ".join(reason.split()), 400)
 
 
 def _final_answer(reply: Replied, results: Sequence[ToolFinished]) -> str | None:

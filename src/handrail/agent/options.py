@@ -1,15 +1,17 @@
 """The settings of a conversation as plain data, which can be sent to another process."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Self, get_args
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
-from handrail.agent.approvals import Mode
+from handrail.agent.approvals import MODES, Mode
+from handrail.agent.models.base import EFFORTS, Effort
 from handrail.config.values import McpServer
 from handrail.errors import HandrailError
+from handrail.process.sandbox.policy import SandboxMode
 
 MAX_STEPS = 500
 
@@ -27,10 +29,14 @@ class ConversationOptions:
     model: str | None = None
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
+    effort: Effort | None = None
     replay: Path | None = None
     trust: bool = False
+    sandbox: SandboxMode = "workspace"
+    network: bool = False
     mcp_servers: tuple[McpServer, ...] = field(default=(), repr=False)
     approvals: Mode | None = None
+    use_permissions: bool = True
     resume: str | None = None
     max_steps: int = MAX_STEPS
     max_cost: float | None = None
@@ -39,6 +45,9 @@ class ConversationOptions:
     environment: Mapping[str, str] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        require_choice("sandbox", self.sandbox, get_args(SandboxMode))
+        require_choice("effort", self.effort or EFFORTS[0], EFFORTS)
+        require_choice("approvals", self.approvals or MODES[0], MODES)
         if self.max_steps < 1:
             raise HandrailError("max_steps must be at least 1.")
         if any("=" in name for name in self.pass_env):  # not quoted, as it holds the secret
@@ -55,3 +64,8 @@ class ConversationOptions:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"])) or "JSON"
             raise HandrailError(f"The options are not valid: {where}: {first['msg']}.") from None
+
+
+def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise HandrailError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")

@@ -8,6 +8,7 @@ from html import escape
 
 from handrail.config.tokens import summary
 from handrail.config.values import Project, Skill
+from handrail.process.sandbox.policy import SandboxStatus
 
 _INSTRUCTIONS = """\
 You are a software engineer working in the user's repository, through tools.
@@ -25,6 +26,9 @@ that the refusal names, or report it.
 skills and rules.
 - Calls that do not depend on each other can share one reply.
 - End with a short, truthful account: what changed, how you checked it, what is left."""
+_PLANNING = (
+    "Plan mode is on, so nothing can be changed. Investigate, then answer with a plan to approve."
+)
 
 
 def system_prompt(
@@ -48,6 +52,15 @@ def system_prompt(
         lines = "\n".join(f"- {skill.name}: {summary(skill)}" for skill in listed)
         sections.append(f"When one of these skills fits, load it with invoke_skill first.\n{lines}")
     return "\n\n".join(filter(None, [*sections, role]))
+
+
+def describe_limits(sandbox: SandboxStatus, *, planning: bool) -> str:
+    """Return what the model should know about the sandbox and plan mode."""
+    if planning or sandbox.backend == "none":
+        return _PLANNING * planning
+    writable = "the project and $TMPDIR" if sandbox.mode == "workspace" else "$TMPDIR"
+    network = "on" if sandbox.network else "off"
+    return f"You work in a sandbox: you can write only in {writable}, and the network is {network}."
 
 
 def format_skill(project: Project, skill: Skill, text: str, tag: str = "skill") -> str:

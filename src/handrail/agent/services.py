@@ -1,11 +1,14 @@
 """The services that an agent shares with its sub-agents: the store, hooks, MCP servers, models."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from handrail.agent.approvals import Approvals
+from handrail.agent.changes import ChangeTracker
 from handrail.agent.event_ids import E
 from handrail.agent.events import Event, Notice, TransientEvent
 from handrail.agent.mcp.pool import McpPool
@@ -13,12 +16,16 @@ from handrail.agent.models.base import Model
 from handrail.agent.models.choice import ModelChoice, resolve_endpoint, subagent_choice
 from handrail.agent.models.remote import RemoteModel
 from handrail.agent.options import ConversationOptions
+from handrail.agent.permissions import Permissions
 from handrail.agent.policies import GuardPolicies
 from handrail.agent.roles import Roles
+from handrail.agent.sandboxing import open_sandbox
 from handrail.agent.skill_activator import AskInput, SkillActivator
 from handrail.agent.store import EventStore
 from handrail.agent.tools.base import Tool
+from handrail.agent.tree_state import describe_tree
 from handrail.agent.turn_task import TurnTask
+from handrail.agent.workspace import Workspace
 from handrail.config.values import Project
 from handrail.credentials.environment import child_environment, model_keys
 from handrail.credentials.key_redaction import redact_keys
@@ -47,11 +54,15 @@ class SharedServices:
     policy_trusted: bool = False  # the project's policy may replace the guard's default
     subscribers: list[Subscriber] = field(default_factory=list)
     scripts: ScriptWatch = field(default_factory=ScriptWatch)
+    steering: deque[str] = field(default_factory=deque)  # the user's messages for the next step
     tasks_this_turn: int = 0
+    pausing: bool = False  # the turn is to end before its next step
+    closing: bool = False
 
     def __post_init__(self) -> None:
         api_key = self.choice.api_key if self.choice else None
-        self.keys = model_keys(self.parent_environment, api_key)
+        self.keys = set(model_keys(self.parent_environment, api_key))
+        self.effort = self.options.effort
         self.task = TurnTask()
         self.reaper = ProcessReaper()
         inherited = child_environment(self.parent_environment, self.keys)
@@ -60,6 +71,19 @@ class SharedServices:
         self.shell_environment = shell_environment(
             self.environment, self.parent_environment, passed
         )
+        root, saved_output = self.project.root, self.store.path.with_name("observations")
+        self.sandbox = open_sandbox(
+            root,
+            mode=self.options.sandbox,
+            network=self.options.network,
+            environment=self.shell_environment,
+            trusted=self.policy_trusted,
+            readable=[saved_output],
+        )
+        self.sandbox.read_only = self.approvals.mode == "plan"
+        self.workspace = Workspace(root, self.shell_environment, saved_output, self.sandbox)
+        self.changes = ChangeTracker(root, self.store, self.notify)
+        self.permissions = Permissions(root)
         # This keeps an installed handrail-hook from recording everything a second time.
         for_hooks = {**self.environment, "HANDRAIL_IN_PROCESS": "1"}
         servers = [server.name for server in self.project.mcp_servers]
@@ -73,11 +97,22 @@ class SharedServices:
         self.guard = GuardPolicies(self.project.root, trusted=self.policy_trusted)
         self.roles = Roles(self.project)
         self._models = {self.model.name: self.model}
+        self._opened_models = [self.model]
         self._last_save_worked = True
 
     @property
     def is_replay(self) -> bool:
         return self.choice is None
+
+    @property
+    def lacks_sandbox(self) -> bool:
+        """Whether a sandbox is wanted and no backend works."""
+        return self.sandbox.status.backend == "none" and self.options.sandbox != "off"
+
+    @cached_property
+    def tree_state(self) -> "asyncio.Task[str]":
+        """The branch and the uncommitted changes, read once: a changing prompt is not cached."""
+        return asyncio.create_task(asyncio.to_thread(describe_tree, self.project.root))
 
     @property
     def withheld_variables(self) -> list[str]:
@@ -89,9 +124,12 @@ class SharedServices:
         if self.choice is None:
             return self.model
         if name not in self._models:
-            endpoint = resolve_endpoint(subagent_choice(self.choice, name), self.parent_environment)
-            self._models[name] = RemoteModel(endpoint)
+            self._models[name] = self._open_model(subagent_choice(self.choice, name))
         return self._models[name]
+
+    def switch_model(self, choice: ModelChoice) -> None:
+        self.model, self.choice = self._open_model(choice), choice
+        self._models = {self.model.name: self.model}
 
     def stamp(self, event: E) -> E:
         """Make an event ready to publish: redact the model's keys, and give it its ids."""
@@ -111,11 +149,18 @@ class SharedServices:
             await self.hooks.close()
             self._inline.close()
             await self.mcp.close()
-            for model in self._models.values():
+            for model in self._opened_models:
                 await model.close()
         finally:
             await asyncio.to_thread(self.reaper.kill_all)
+            self.sandbox.close()
             self.store.close()
+
+    def _open_model(self, choice: ModelChoice) -> Model:
+        model = RemoteModel(resolve_endpoint(choice, self.parent_environment))
+        self.keys |= model_keys({}, choice.api_key)
+        self._opened_models.append(model)
+        return model
 
     def _save(self, event: Event) -> None:
         try:

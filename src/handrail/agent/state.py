@@ -2,14 +2,14 @@
 
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from handrail.agent import audit_events
-from handrail.agent.approvals import MODES, Mode
+from handrail.agent.approvals import Mode
 from handrail.agent.event_ids import E
 from handrail.agent.events import HookRan, Prompted, Replied, Spent, ToolStarted, Usage
-from handrail.agent.history import History
+from handrail.agent.history import History, awaits_answer, without_undone
 from handrail.agent.models.base import Model, Request
 from handrail.agent.roles import Role
 from handrail.agent.services import SharedServices
@@ -18,7 +18,8 @@ from handrail.credentials.key_redaction import redact_keys
 from handrail.hooks.payloads import Payload, payload
 from handrail.hooks.replies import HookReply
 from handrail.hooks.runner import BLOCKING_EVENTS, HookOutcome, ModelHookRunner, hook_label
-from handrail.record.recorder import Recorder
+from handrail.record import tool_events
+from handrail.record.recorder import LIFECYCLE, Recorder
 
 
 @dataclass(eq=False)
@@ -37,9 +38,8 @@ class AgentState:
 
     def __post_init__(self) -> None:
         saved = self.services.store.events
-        own = [event for event in saved if event.conversation == self.id]
-        self.history = History(own)
-        counted = own if self.parent else saved
+        self.rebuild_history()
+        counted = [event for event in saved if event.conversation == self.id or not self.parent]
         self.usage = sum((e.usage for e in counted if isinstance(e, Replied | Spent)), Usage())
         self.recorder = Recorder(
             self.id,
@@ -49,6 +49,10 @@ class AgentState:
             agent=self.name,
         )
 
+    def rebuild_history(self) -> None:
+        events = without_undone(self.services.store.events)
+        self.history = History(event for event in events if event.conversation == self.id)
+
     def lineage(self) -> Iterator["AgentState"]:
         """Yield this agent, then each of its ancestors."""
         yield self
@@ -56,10 +60,20 @@ class AgentState:
             yield from self.parent.lineage()
 
     @property
-    def approval_mode(self) -> Mode:
-        """The strictest mode of the user and of the roles: a sub-agent can only add questions."""
-        modes = [self.services.approvals.mode, *(each.role.approvals for each in self.lineage())]
-        return min(modes, key=MODES.index)
+    def approval_modes(self) -> set[Mode]:
+        """The user's mode and those of the roles. All apply, so a sub-agent only adds questions."""
+        return {self.services.approvals.mode, *(each.role.approvals for each in self.lineage())}
+
+    @property
+    def has_open_question(self) -> bool:
+        """Whether its current call waits for approval, or did so when the conversation was left."""
+        call = self.history.running
+        return call is not None and awaits_answer(self.services.store.events, call.call_key)
+
+    @property
+    def keeps_question(self) -> bool:
+        """Whether the conversation is closing with a question, to be asked again on a resume."""
+        return self.services.closing and self.has_open_question
 
     def emit(self, event: E) -> E:
         """Stamp an event, add it to the history, the audit log and the stream, and return it."""
@@ -110,8 +124,16 @@ class AgentState:
         """Log an event that concerns no tool, and run its hooks."""
         sent = self.hook_payload(event, message=message)
         if self.parent is None:  # a sub-agent's prompts and stops are not the user's
-            self.recorder.record(sent)
+            self._record(sent)
         return await self.run_hooks(sent, stop_denied=stop_denied)
+
+    def _record(self, sent: Payload) -> None:
+        if sent["event_type"] == "SessionStart":
+            status = self.services.sandbox.status
+            sandbox = {"sandbox": asdict(status) | {"lacks": list(status.lacks)}}
+            self.recorder.write(tool_events.event(*LIFECYCLE["SessionStart"]) | sandbox)
+        else:
+            self.recorder.record(sent)
 
     async def ask_model(self, instructions: str, question: str) -> str:
         """Send one request, without the history or tools, and return the reply's text."""

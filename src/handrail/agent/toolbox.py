@@ -17,7 +17,6 @@ from handrail.agent.tools.planning import Finish, TaskTracker, Think
 from handrail.agent.tools.search import Glob, Grep
 from handrail.agent.tools.skills import InvokeSkill
 from handrail.agent.tools.terminal import Terminal, TerminalArguments
-from handrail.agent.workspace import Workspace
 from handrail.guard.judge import Verdict, judge
 from handrail.toolcalls import names
 
@@ -34,8 +33,7 @@ class Toolbox:
         roles = [each.role for each in state.lineage()]
         self._limiting_roles = [role for role in roles if role.tools is not None]
         self._servers = [*services.project.mcp_servers, *(s for r in roles for s in r.mcp_servers)]
-        output_folder = services.store.path.with_name("observations")
-        workspace = Workspace(services.project.root, services.shell_environment, output_folder)
+        workspace = services.workspace
         self.terminal = Terminal(workspace, services.keys, self._emit_progress)
         writes = all(_role_allows(role, _WRITERS) for role in self._limiting_roles)
         editor = FileEditor(workspace, read_only=not writes)
@@ -85,7 +83,7 @@ class Toolbox:
         return str(services.project.root), services.shell_environment
 
     def specs(self) -> list[ToolSpec]:
-        asks_risk = self._state.approval_mode == "risky"
+        asks_risk = "risky" in self._state.approval_modes
         specs, tools = [], self.tools
         unloaded: set[str] = set()
         if isinstance(loader := tools.get(LoadTools.name), LoadTools):

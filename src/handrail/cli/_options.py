@@ -35,9 +35,30 @@ env_option = click.option(
     metavar="NAME",
     help="Give the agent's shell this variable, although it holds a secret. Repeatable.",
 )
+sandbox_option = click.option(
+    "--sandbox",
+    type=click.Choice(["workspace", "read-only", "off"]),
+    default="workspace",
+    show_default=True,
+    help="Where the agent may write: in the project, nowhere, or anywhere that you can.",
+)
+network_option = click.option("--network", is_flag=True, help="Let the sandbox reach the network.")
+effort_option = click.option(
+    "--effort",
+    type=click.Choice(["none", "low", "medium", "high", "xhigh"]),
+    help="How hard the model reasons. The default is as in OpenHands.",
+)
 replay_option = partial(
     click.option, "--replay", metavar="FILE", help="Take the model's turns from FILE."
 )
+
+
+def agent_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options of every command that runs the agent. They are `Conversation`'s arguments."""
+    confinement = (trust_option, sandbox_option, network_option, env_option)
+    for option in reversed((*confinement, model_option, base_url_option, effort_option)):
+        command = option(command)
+    return command
 
 
 def formats_option(formats: Sequence[str], help: str = "How to print the report.") -> _Decorator:

@@ -6,13 +6,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from handrail.cli._options import (
-    base_url_option,
-    env_option,
-    model_option,
-    replay_option,
-    trust_option,
-)
+from handrail.cli._options import agent_options, replay_option
 from handrail.encoding import decode
 
 MAX_TASK_BYTES = 2 * 1024 * 1024
@@ -20,20 +14,18 @@ _POSITIVE = click.IntRange(1)
 
 
 @click.command()
+@click.argument("words", metavar="[TASK]", nargs=-1)
 @click.option("-t", "--task", help="What to do. /NAME runs a skill or command.")
 @click.option(
     "-f", "--file", type=click.File("rb"), help="Read the task from a file, or - for stdin."
 )
 @click.option("--headless", is_flag=True, help="Do the task, asking nothing, and exit.")
 @click.option("--json", "as_json", is_flag=True, help="Headless, with each event as a JSON line.")
-@trust_option
 @click.option(
     "--resume", metavar="ID", is_flag=False, flag_value="last", help="Go on with a conversation."
 )
 @click.option("--last", is_flag=True, help="Go on with this project's latest conversation.")
-@env_option
-@model_option
-@base_url_option
+@agent_options
 @replay_option(type=click.Path(path_type=Path))
 @click.option("--always-approve", "--yolo", "approvals", flag_value="never", help="Never ask.")
 @click.option(
@@ -42,6 +34,8 @@ _POSITIVE = click.IntRange(1)
     flag_value="risky",
     help="Ask when the model rates a call as risky.",
 )
+@click.option("--auto", "approvals", flag_value="auto", help="Ask only to leave the sandbox.")
+@click.option("--plan", "approvals", flag_value="plan", help="Investigate, and change nothing.")
 @click.option(
     "--max-steps", type=_POSITIVE, default=500, metavar="N", show_default=True, help="Per turn."
 )
@@ -58,7 +52,12 @@ _POSITIVE = click.IntRange(1)
     help="As in OpenHands; here LLM_* always apply.",
 )
 def command(
-    task: str | None, file: BinaryIO | None, headless: bool, as_json: bool, **options: Any
+    words: tuple[str, ...],
+    task: str | None,
+    file: BinaryIO | None,
+    headless: bool,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Run the agent in this project, with its rules, skills, hooks and servers.
 
@@ -68,12 +67,16 @@ def command(
     \b
     Examples:
       handrail run
+      handrail run "Fix the failing test"
       handrail run --last
       handrail run --headless -t "Fix the failing test"
       handrail run --json --trust --replay turns.json -t "/release 1.2"
     """
     if task is not None and file:
         raise click.UsageError("Give the task with -t or with -f, not both.")
+    if words and (task is not None or file):
+        raise click.UsageError(f"The task is given twice. Is {words[0]!r} outside its quotes?")
+    task = " ".join(words) if words else task
     if options.pop("last"):
         if options["resume"] not in (None, "last"):
             raise click.UsageError("Use --resume ID or --last, not both.")

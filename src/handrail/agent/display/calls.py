@@ -47,7 +47,7 @@ def result_text(result: e.ToolFinished) -> str:
     """Return a result's text without the closing note that some tools add for the model."""
     text = result.text
     if result.outcome == "interrupted":
-        text = "[interrupted]"
+        text = text.rpartition("\n")[0] + "\n[interrupted]"  # after what it had printed
     elif result.exit_code is not None:
         text = text.rpartition("\n")[0].rstrip("\n")
         if result.outcome == "running":

@@ -11,13 +11,18 @@ from handrail.text import one_line
 MODE_LABELS: dict[Mode, str] = {
     "always": "always ask",
     "risky": "ask when risky",
+    "auto": "ask only to leave the sandbox",
     "never": "never ask",
+    "plan": "plan, and change nothing",
 }
 OPENHANDS_NAMES: dict[Mode, str] = {
     "always": "always-ask",
     "risky": "llm-approve",
+    "auto": "auto",
     "never": "always-approve",
+    "plan": "plan",
 }
+_LOOSER: dict[Mode, tuple[Mode, ...]] = {"always": ("risky", "never"), "risky": ("never",)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +39,20 @@ def parse_mode(name: str) -> Mode:
     for mode in MODES:
         if name in (mode, OPENHANDS_NAMES[mode]):
             return mode
-    names = ", ".join(f"{mode} ({OPENHANDS_NAMES[mode]})" for mode in MODES)
+    spellings = (dict.fromkeys((mode, OPENHANDS_NAMES[mode])) for mode in MODES)
+    names = ", ".join(" or ".join(each) for each in spellings)
     raise HandrailError(f"The mode must be one of {names}.")
 
 
 def looser_modes(question: Question, mode: Mode) -> tuple[Mode, ...]:
     """Return the looser modes to offer with a yes. None if the guard asks: it does in all modes."""
-    return () if question.reason else MODES[MODES.index(mode) + 1 :]
+    return () if question.reason else _LOOSER.get(mode, ())
+
+
+def always_allow_label(question: Question) -> str:
+    """Word the offer to remember a yes, or return "" if there is none."""
+    offers = one_line(" and ".join(map(str, question.offers)), 200)
+    return offers and f"always allow {offers}"
 
 
 def project_commands(project: Project) -> list[Command]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from handrail.agent import events as e
-from handrail.text import count
+from handrail.text import count, one_line
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +21,10 @@ def status_message(event: e.Event) -> StatusMessage | None:
         case e.Condensed():
             forgotten = count(event.forgotten, "message")
             return StatusMessage("condensed", f"Condensed {forgotten} into a summary.")
+        case e.Cleared():
+            return StatusMessage("condensed", "Cleared: the model has forgotten what came before.")
+        case e.Undone():
+            return StatusMessage("condensed", _undone_text(event))
         case e.Retrying():
             return StatusMessage("retry", f"{event.reason} Trying again in {event.seconds:g} s.")
         case e.Notice():
@@ -31,3 +35,13 @@ def status_message(event: e.Event) -> StatusMessage | None:
         case e.HookRan(denied=True, event="Stop"):  # other denials end a call or the turn
             return StatusMessage("denied", f"The Stop hook refused: {event.reason.strip()}")
     return None
+
+
+def _undone_text(event: e.Undone) -> str:
+    sentences = [f"Undid “{one_line(' '.join(event.prompt.split()), 60)}”."]
+    if event.restored:
+        more = f" and {len(event.restored) - 10} more" * (len(event.restored) > 10)
+        sentences.append(f"Restored {', '.join(event.restored[:10])}{more}.")
+    if event.kept:
+        sentences.append(f"Left as you have changed it since: {', '.join(event.kept)}.")
+    return " ".join([*sentences, *event.notes])

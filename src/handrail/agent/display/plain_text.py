@@ -20,7 +20,8 @@ def _lines(event: e.Event) -> list[str]:
         case e.Started(agent=None):
             model = "the model is replayed; hooks and tools are real"
             verb = "Resuming" if event.resumed else "Conversation"
-            return [f"{verb} {event.conversation} ({model if event.replayed else event.model})"]
+            first = f"{verb} {event.conversation} ({model if event.replayed else event.model})"
+            return [f"{first}, {event.sandbox}"]
         case e.SkillActivated():
             return [f"skill   {event.name} ({event.reason})"]
         case e.Replied() if event.calls and event.text.strip():

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from handrail.agent.events import Notice, Result, Started
+from handrail.agent.events import Event, Notice, Prompted, Result, Started
 from handrail.agent.loop import Agent
 from handrail.agent.roles import AgentType, Role
 from handrail.agent.state import AgentState
@@ -65,7 +65,21 @@ class Children:
         started = self.started[task_id]
         self._parent.services.tasks_this_turn += 1
         state = self._load(started.agent or "", started.conversation)
-        return await self._build_agent(state).run_once(prompt)
+        # After a restart with an open question, the call is made again, and its tasks go on.
+        earlier = [e for e in self._under_this_call() if e.conversation == state.id]
+        results = [e for e in earlier if isinstance(e, Result)]
+        if results and results[-1].status not in ("paused", "interrupted"):
+            return results[-1]
+        was_prompted = any(isinstance(e, Prompted) and e.source == "user" for e in earlier)
+        return await self._build_agent(state).run_once(None if was_prompted else prompt)
+
+    def spawned_by_this_call(self) -> str | None:
+        started = (e for e in self._under_this_call() if isinstance(e, Started))
+        return next((e.task_id for e in started), None)
+
+    def _under_this_call(self) -> list[Event]:
+        call, events = self._parent.history.running, self._parent.services.store.events
+        return [event for event in events if call and event.parent_call_key == call.call_key]
 
     def _load(self, type_name: str, agent_id: str) -> AgentState:
         parent = self._parent
@@ -133,7 +147,8 @@ class Task(Tool[TaskArguments]):
         return {"task_id": "unknown", "subagent": arguments.subagent_type, "status": "error"}
 
     async def run(self, arguments: TaskArguments) -> Output:
-        children, task_id = self._children, arguments.resume
+        children = self._children
+        task_id = arguments.resume or children.spawned_by_this_call()
         children.check_task_limit(1)
         if not task_id:
             ids = (f"task_{number:08}" for number in itertools.count(1))

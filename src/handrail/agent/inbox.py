@@ -1,0 +1,106 @@
+"""Taking in a message: the start-up and prompt hooks, attachments, and the skills it triggers."""
+
+import asyncio
+from collections.abc import Sequence
+
+from handrail.agent import audit_events
+from handrail.agent.attachments import Attachments, attach
+from handrail.agent.events import Notice, Prompted
+from handrail.agent.state import AgentState
+from handrail.errors import HandrailError
+from handrail.record import events as log
+from handrail.text import clip, one_line
+
+
+class Blocked(HandrailError):
+    """A prompt hook refused the message."""
+
+
+class Inbox:
+    """Adds messages to one agent's history. Its session starts with the first."""
+
+    def __init__(self, state: AgentState) -> None:
+        self._state = state
+        self._in_session = False
+
+    async def start_session(self) -> None:
+        if self._in_session:
+            return
+        state, self._in_session = self._state, True
+        available = state.services.project.skills
+        state.recorder.write(*audit_events.skill_listing(available, state.role.skills))
+        try:
+            context = (await state.run_session_hooks("SessionStart")).context
+        except asyncio.CancelledError:
+            state.emit(
+                Notice("The SessionStart hooks were stopped, so the agent lacks their text.")
+            )
+            raise
+        if context:
+            state.emit(Prompted(clip(context), source="session_start"))
+
+    async def end_session(self) -> None:
+        if self._in_session:
+            self._in_session = False
+            await self._state.run_session_hooks("SessionEnd")
+
+    async def submit(self, text: str, images: Sequence[str] = ()) -> None:
+        """Add a message, or raise `Blocked`. One that is interrupted on its way is still saved."""
+        try:
+            await self.start_session()
+            await self._submit(text, images)
+        except asyncio.CancelledError:
+            self._save_unchecked(text, images)
+            raise
+
+    async def deliver_steering(self) -> bool:
+        """Add what the user typed during the turn, and return whether there was any."""
+        waiting, delivered = self._state.services.steering, False
+        while waiting and self._state.parent is None:
+            try:
+                await self.submit(waiting.popleft())
+                delivered = True
+            except Blocked as blocked:
+                self._state.emit(Notice(str(blocked)))
+        return delivered
+
+    def withdraw_steering(self) -> None:
+        """Save what is still waiting as part of the interrupted turn, so that it stays stopped."""
+        waiting = self._state.services.steering
+        while waiting and self._state.parent is None:
+            self._save_unchecked(waiting.popleft())
+
+    async def _submit(self, text: str, images: Sequence[str]) -> None:
+        state, activator = self._state, self._state.services.activator
+        by_user, active = state.parent is None, state.history.skills
+        text = await activator.ask_for_inputs(text) if by_user else text
+        hooks = await state.run_session_hooks("UserPromptSubmit", message=text)
+        if hooks.denied:
+            state.recorder.write(log.blocked(state.hook_payload("UserPromptSubmit"), hooks.reason))
+            raise Blocked(f"A hook blocked the prompt: {shorten(hooks.reason)}")
+        attached = await self._attach(text) if by_user and "@" in text else Attachments()
+        skills = await activator.for_message(text, active, commands=by_user)
+        skills += activator.for_paths(attached.paths, active)
+        context = [attached.text, *(each.text for each in skills), clip(hooks.context)]
+        images = (*images, *attached.images)
+        state.emit(Prompted(text=text, context="\n\n".join(filter(None, context)), images=images))
+        for skill in skills:
+            state.emit(skill)
+        for note in attached.notes:
+            state.emit(Notice(note))
+
+    async def _attach(self, text: str) -> Attachments:
+        services = self._state.services
+        return await asyncio.to_thread(
+            attach, text, services.workspace, services.guard.with_default
+        )
+
+    def _save_unchecked(self, text: str, images: Sequence[str] = ()) -> None:
+        """Save a message that the prompt hooks have not passed. If there are any, it is held."""
+        withheld = any(hook.event == "UserPromptSubmit" for hook in self._state.hooks)
+        self._state.emit(Prompted(text=text, images=tuple(images), withheld=withheld))
+
+
+def shorten(reason: str) -> str:
+    """Return a hook's reason as one short line."""
+    return one_line(" ".join(reason.split()), 400)
