@@ -9,8 +9,8 @@ from typing import Literal
 from handrail.agent.events import Diff
 from handrail.agent.permissions import Permission
 
-Mode = Literal["always", "risky", "auto", "never", "plan"]
-MODES: tuple[Mode, ...] = ("always", "risky", "auto", "never", "plan")
+Mode = Literal["always", "risky", "never", "auto", "plan"]
+MODES: tuple[Mode, ...] = ("always", "risky", "never", "auto", "plan")
 RISK_SCHEMA = {
     "type": "string",
     "enum": ["LOW", "MEDIUM", "HIGH"],

@@ -21,6 +21,18 @@ class History:
         for event in events:
             self.add(event)
 
+    def _forget(self) -> None:
+        self.messages: list[e.Message] = []
+        self.skills: dict[str, str] = {}  # the text of each that has been activated
+        self.request = ""  # the user's latest, with what they added during its turn
+        self.tokens = 0  # as the provider last counted them, plus an estimate for the rest
+        self.plan: list[Any] = []  # as last given to `task_tracker`
+        self.unanswered: list[e.Call] = []
+        self.running: e.ToolStarted | None = None  # the call that has started and has no result
+        self._held: list[e.Prompted] = []  # no provider takes a prompt between a call and a result
+        self._size_when_condensed = 0
+        self._request_turn = -1
+
     def add(self, event: e.Event) -> None:
         match event:
             case e.Prompted(withheld=False):
@@ -60,18 +72,6 @@ class History:
         if self.tokens <= limit:
             return False
         return sum(map(estimate_tokens, self.messages)) > self._size_when_condensed + limit // 4
-
-    def _forget(self) -> None:
-        self.messages: list[e.Message] = []
-        self.skills: dict[str, str] = {}  # the text of each that has been activated
-        self.request = ""  # the user's latest, with what they added during its turn
-        self.tokens = 0  # as the provider last counted them, plus an estimate for the rest
-        self.plan: list[Any] = []  # as last given to `task_tracker`
-        self.unanswered: list[e.Call] = []
-        self.running: e.ToolStarted | None = None  # the call that has started and has no result
-        self._held: list[e.Prompted] = []  # no provider takes a prompt between a call and a result
-        self._size_when_condensed = 0
-        self._request_turn = -1
 
     def _add_prompt(self, prompt: e.Prompted) -> None:
         if prompt.source == "session_start":

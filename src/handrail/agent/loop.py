@@ -41,9 +41,7 @@ class Agent:
         self.inbox = Inbox(state)
         project = state.services.project
         skills = [skill for skill in project.skills if skill.name in state.role.skills]
-        self._system = system_prompt(
-            project, state.role.prompt, skills, state.services.withheld_variables
-        )
+        self._system = system_prompt(project, skills, state.services.withheld_variables)
         self._steps = 0
 
     async def turn(self, text: str | None, images: Sequence[str] = ()) -> Result:
@@ -197,7 +195,7 @@ class Agent:
         services = self.state.services
         limits = describe_limits(services.sandbox.status, planning=services.sandbox.read_only)
         tree = await asyncio.shield(services.tree_state)
-        return "\n\n".join(filter(None, [self._system, tree, limits]))
+        return "\n\n".join(filter(None, [self._system, tree, limits, self.state.role.prompt]))
 
     def _check_limits(self) -> None:
         if self.state.services.pausing and self.state.parent is None:

@@ -32,9 +32,9 @@ _PLANNING = (
 
 
 def system_prompt(
-    project: Project, role: str = "", skills: Sequence[Skill] = (), withheld: Sequence[str] = ()
+    project: Project, skills: Sequence[Skill] = (), withheld: Sequence[str] = ()
 ) -> str:
-    """Build the prompt. `role` and `skills` are a sub-agent's instructions and preloaded skills."""
+    """Build the part of the prompt that never changes. `skills` are preloaded for a sub-agent."""
     rules = [skill for skill in project.skills if skill.activation == "always"]
     rules += [skill for skill in skills if skill not in rules]
     listed = [skill for skill in project.skills if skill.listed]
@@ -51,7 +51,7 @@ def system_prompt(
     if listed:
         lines = "\n".join(f"- {skill.name}: {summary(skill)}" for skill in listed)
         sections.append(f"When one of these skills fits, load it with invoke_skill first.\n{lines}")
-    return "\n\n".join(filter(None, [*sections, role]))
+    return "\n\n".join(sections)
 
 
 def describe_limits(sandbox: SandboxStatus, *, planning: bool) -> str:

@@ -11,15 +11,15 @@ from handrail.text import one_line
 MODE_LABELS: dict[Mode, str] = {
     "always": "always ask",
     "risky": "ask when risky",
-    "auto": "ask only to leave the sandbox",
     "never": "never ask",
+    "auto": "ask only to leave the sandbox",
     "plan": "plan, and change nothing",
 }
 OPENHANDS_NAMES: dict[Mode, str] = {
     "always": "always-ask",
     "risky": "llm-approve",
-    "auto": "auto",
     "never": "always-approve",
+    "auto": "auto",
     "plan": "plan",
 }
 _LOOSER: dict[Mode, tuple[Mode, ...]] = {"always": ("risky", "never"), "risky": ("never",)}
