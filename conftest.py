@@ -10,11 +10,21 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from handrail.credentials.environment import MODEL_KEYS
 from tests.support.scripted_model import ScriptedModel
 
 BIN = Path(sys.executable).parent
 STEERING = ("HANDRAIL_", "BEACON_", "OH_", "OPENHANDS_", "LLM_", "CLAUDE_", "XDG_", "OTEL_", "GIT_")
-PROVIDERS = ("ANTHROPIC_", "OPENAI_", "GEMINI_", "GOOGLE_", "OPENROUTER_")
+PROVIDERS = (
+    "ANTHROPIC_",
+    "OPENAI_",
+    "GEMINI_",
+    "GOOGLE_",
+    "OPENROUTER_",
+    "AZURE_",
+    "AWS_",
+    "VERTEX",
+)
 
 settings.register_profile(
     "seeded",
@@ -33,7 +43,7 @@ def home(tmp_path_factory, monkeypatch):
     """An empty HOME, and no variable that would steer Handrail."""
     path = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(STEERING + PROVIDERS):
+        if name.startswith(STEERING + PROVIDERS) or name in MODEL_KEYS:
             monkeypatch.delenv(name)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("HOME", str(path))

@@ -6,12 +6,13 @@ import acp
 import psutil
 import pytest
 from acp import schema
+from acp.schema import McpServerStdio
 
 from handrail.acp.updates import Translator
 from handrail.agent.events import Delta, Retrying
 from tests.support.agent import call, calls, hooks_file, messages, say, shell
 from tests.support.files import write
-from tests.support.mcp import KEY, plain, shared_site, started
+from tests.support.mcp import KEY, plain, shared_site, started, until
 
 GIF = base64.b64encode(b"GIF89a\x01\x00\x01\x00").decode()
 SKILL = "---\nname: ship\ndescription: Ship it.\nargument-hint: VERSION\n---\nRelease $1 now."
@@ -217,3 +218,13 @@ def test_bad_requests_get_errors_that_name_the_cause(attach, project):
     write(project, {".openhands/hooks.json": "{"})
     with pytest.raises(acp.RequestError, match=r"hooks\.json"):
         editor.new()
+
+
+def test_a_servers_prompts_join_the_menu_once_it_connects(attach):
+    server = plain(more={"prompts/list": {"prompts": [{"name": "triage"}]}})
+    editor = attach(say()).new(mcp_servers=[McpServerStdio(name="desk", env=[], **server)])
+
+    editor.run(until(lambda: len(editor.of("available_commands_update")) == 2))
+
+    menu = editor.of("available_commands_update")[-1]
+    assert "desk:triage" in [command.name for command in menu.available_commands]

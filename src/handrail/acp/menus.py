@@ -6,7 +6,6 @@ from handrail.acp.updates import fenced
 from handrail.agent.approvals import MODES, Mode
 from handrail.agent.conversation import Conversation
 from handrail.agent.display.menus import MODE_LABELS, OPENHANDS_NAMES, project_commands
-from handrail.config.values import Project
 
 _MODE_DESCRIPTIONS: dict[Mode, str] = {
     "always": "Ask before each command or change.",
@@ -52,9 +51,9 @@ def mode_state(current: Mode) -> schema.SessionModeState:
     return schema.SessionModeState(current_mode_id=OPENHANDS_NAMES[current], available_modes=modes)
 
 
-def commands(project: Project) -> list[schema.AvailableCommand]:
+def commands(conversation: Conversation) -> list[schema.AvailableCommand]:
     entries = dict(_BUILT_IN_COMMANDS)
-    for command in project_commands(project):
+    for command in project_commands(conversation.project, conversation.servers):
         # Zed refuses arguments to a command that has no hint, and any skill may take some.
         entries.setdefault(command.name, (command.description, command.hint or "arguments, if any"))
     available = []
@@ -65,8 +64,8 @@ def commands(project: Project) -> list[schema.AvailableCommand]:
     return available
 
 
-def help_text(project: Project) -> str:
-    return fenced("\n".join(f"/{each.name}  {each.description}" for each in commands(project)))
+def help_text(conversation: Conversation) -> str:
+    return fenced("\n".join(f"/{each.name}  {each.description}" for each in commands(conversation)))
 
 
 def servers_text(conversation: Conversation) -> str:

@@ -95,6 +95,7 @@ class Session:
         self._translator = Translator(self.conversation.project.root, notices=notices)
         self._turn: asyncio.Task[Status] | None = None
         self._held_notices: list[Event] = []
+        self._connecting: asyncio.Task[None] | None = None
         if not self.conversation.trust_question():
             self.conversation.start()
 
@@ -103,8 +104,20 @@ class Session:
         return menus.mode_state(self.conversation.approvals)
 
     def show_commands(self) -> None:
-        commands = menus.commands(self.conversation.project)
+        commands = menus.commands(self.conversation)
         self._editor.show(schema.AvailableCommandsUpdate(available_commands=commands))
+        self._await_prompts()
+
+    def _await_prompts(self) -> None:
+        """Show the commands again once the MCP servers have connected, if any has prompts."""
+
+        async def wait() -> None:
+            await self.conversation.wait_for_servers()
+            if any(server.prompts for server in self.conversation.servers):
+                self.show_commands()
+
+        if self.conversation.servers and not self._connecting:
+            self._connecting = asyncio.create_task(wait())
 
     async def show_history(self) -> None:
         for event in self.conversation.events:
@@ -155,7 +168,7 @@ class Session:
             self._on_event(self._held_notices.pop(0))
         match text.split():
             case ["/help"]:
-                return self._reply(menus.help_text(self.conversation.project))
+                return self._reply(menus.help_text(self.conversation))
             case ["/confirm", *wanted] if len(wanted) < 2:
                 self.set_mode(wanted[0] if wanted else self.modes.current_mode_id)
                 return self._reply(f"The mode is {self.modes.current_mode_id}.")
@@ -166,6 +179,7 @@ class Session:
         except UntrustedError:
             self._reply(_UNTRUSTED)
             return "blocked"
+        self._await_prompts()
         match text.split():
             case ["/mcp"]:
                 return self._reply(menus.servers_text(self.conversation))

@@ -1,7 +1,7 @@
 """A conversation's events, which front ends show, the store saves and history is built from."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -298,6 +298,7 @@ class Result(BaseEvent):
     steps: int
     usage: Usage
     replayed: bool = False
+    failed_servers: dict[str, str] = field(default_factory=dict)  # MCP servers, each with why
     type: Literal["result"] = "result"
 
 
@@ -310,7 +311,12 @@ Event = Message | TransientEvent | _Lifecycle | _Report
 
 def to_json(event: Event) -> str:
     """Return one line of ASCII JSON, led by the event's `type`."""
-    return json.dumps({"type": event.type, **asdict(event)})
+    return json.dumps({"type": event.type, **_fields(event)}, default=_fields)
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    """Return a dataclass's fields. `asdict` would copy them all first, which takes far longer."""
+    return {each.name: getattr(value, each.name) for each in fields(value)}
 
 
 def without_lone_surrogates(text: str) -> str:

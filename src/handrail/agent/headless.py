@@ -24,6 +24,8 @@ def run_headless(conversation: Conversation, task: str, *, as_json: bool) -> boo
         print(to_json(result), flush=True)
     elif finished:
         print(printable(result.message), flush=True)
+    for name, problem in result.failed_servers.items():
+        print(one_line(f"handrail: the MCP server {name} failed: {problem}"), file=sys.stderr)
     if not finished:
         print(f"handrail: {one_line(result.message)}", file=sys.stderr)
     return finished

@@ -14,7 +14,7 @@ from handrail.text import printable
 JOBS = {
     "Run": ("run", "web", "acp", "mcp", "trust"),
     "Check": ("inspect", "check", "explain", "test"),
-    "Ship": ("init", "new", "convert", "pack", "add", "update", "sync", "remove"),
+    "Ship": ("init", "new", "convert", "pack", "add", "outdated", "update", "sync", "remove"),
     "Watch": ("hooks", "inventory", "log", "usage", "guard", "scan", "rules", "forward"),
 }
 _FOLDER = click.Path(exists=True, file_okay=False)

@@ -71,7 +71,7 @@ class Chat(Controller):
         self._options = options | {"resume": None}
         self.view = View(self.screen.print)
         self._commands = Commands(self.screen, conversation, switch=self.open)
-        self.screen.menu.entries = self._commands.menu()
+        self.screen.menu.entries = self._commands.menu
         self.screen.print(*overview.banner(conversation, replayed=bool(options["replay"])))
         self.view.show_history(conversation.events)
         conversation.subscribe(self.view.show)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from handrail.agent.approvals import MODES
 from handrail.agent.conversation import Conversation
 from handrail.agent.display.menus import MODE_LABELS, parse_mode, project_commands
+from handrail.agent.mcp.values import command_name
 from handrail.agent.store import saved_conversations
 from handrail.config.skills.activation import by_message
 from handrail.errors import HandrailError
@@ -41,7 +42,7 @@ class Commands:
     def menu(self) -> dict[str, str]:
         """Return the description of each `/name`, the project's included."""
         entries = dict(_BUILT_IN)
-        for command in project_commands(self.conversation.project):
+        for command in project_commands(self.conversation.project, self.conversation.servers):
             entries.setdefault(f"/{command.name}", f"{command.hint} {command.description}".strip())
         return entries
 
@@ -83,12 +84,13 @@ class Commands:
         return True
 
     def _require_known(self, name: str, message: str) -> None:
-        """Raise, and put `message` back in the prompt, unless `name` is a skill's or a path."""
+        """Raise, and put `message` back in the prompt, unless `name` is a command or a path."""
         triggers = (hit.trigger.lower() for hit in by_message(self.conversation.project, message))
-        if name.lower() in triggers or os.path.exists(name):
+        of_servers = tuple(f"/{command_name(each.name, '')}" for each in self.conversation.servers)
+        if name.lower() in triggers or name.startswith(of_servers) or os.path.exists(name):
             return
         self.screen.restore_draft(message)
-        similar = closest(name, self.screen.menu.entries, cutoff=0.6)
+        similar = closest(name, self.menu(), cutoff=0.6)
         suggestion = f" Did you mean {similar}?" if similar else ""
         raise HandrailError(
             f"There is no command {name}.{suggestion} To send it as text, start with a space."

@@ -65,19 +65,20 @@ class CommandMenu(Completer):
     """The completion menu that `/` opens."""
 
     def __init__(self) -> None:
-        self.entries: Mapping[str, str] = {}  # the description of each `/name`
+        self.entries: Callable[[], Mapping[str, str]] = dict  # the description of each `/name`
 
     def matches(self, typed: str) -> list[str]:
         """Return the names that start with `typed`, then those that contain it."""
         if not typed.startswith("/"):
             return []
-        found = [name for name in self.entries if typed[1:].lower() in name.lower()]
+        found = [name for name in self.entries() if typed[1:].lower() in name.lower()]
         return sorted(found, key=lambda name: (name != typed, not name.startswith(typed)))
 
     def get_completions(self, document: Document, _: CompleteEvent) -> Iterator[Completion]:
         if document.is_cursor_at_the_end:
+            entries = self.entries()
             for name in self.matches(document.text):
-                yield Completion(f"{name} ", -len(document.text), name, self.entries[name])
+                yield Completion(f"{name} ", -len(document.text), name, entries[name])
 
 
 class Screen:

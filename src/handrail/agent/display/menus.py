@@ -1,8 +1,10 @@
 """The menu entries that every front end offers: approval modes and the project's commands."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from handrail.agent.approvals import MODES, Mode, Question
+from handrail.agent.mcp.values import ServerStatus
 from handrail.config.tokens import summary
 from handrail.config.values import Project
 from handrail.errors import HandrailError
@@ -55,11 +57,15 @@ def always_allow_label(question: Question) -> str:
     return offers and f"always allow {offers}"
 
 
-def project_commands(project: Project) -> list[Command]:
+def project_commands(project: Project, servers: Sequence[ServerStatus] = ()) -> list[Command]:
     commands: dict[str, Command] = {}
     for skill in project.skills:
         hint = skill.argument_hint or " ".join(f"{each.name}=…" for each in skill.inputs)
         # A chosen name goes into the prompt unescaped, so it must be printable.
         for name in filter(str.isprintable, skill.commands):
             commands.setdefault(name, Command(name, one_line(hint), one_line(summary(skill), 200)))
+    for prompt in (prompt for server in servers for prompt in server.prompts):
+        commands.setdefault(
+            prompt.command, Command(prompt.command, prompt.hint, prompt.description)
+        )
     return [commands[name] for name in sorted(commands)]

@@ -31,7 +31,7 @@ async def _page(request: Request) -> Response:
         open=chats.open,
         approvals=chat.conversation.approvals if chat else MODES[0],
         modes={mode: label.capitalize() for mode, label in MODE_LABELS.items()},
-        commands=project_commands(project),
+        commands=project_commands(project, chat.conversation.servers if chat else ()),
         model=model,
         model_problem=model_problem,
         trust_question=None if chat else trust_question(site, project),

@@ -1,7 +1,7 @@
 // The `/` menu of skills and commands.
 
 export function attachMenu(field, menu) {
-  const options = [...menu.children];
+  let options = [...menu.children];
   const shown = () => options.filter((option) => !option.hidden);
   let chosen;
 
@@ -18,7 +18,18 @@ export function attachMenu(field, menu) {
     field.dispatchEvent(new Event("input"));
   }
 
-  field.addEventListener("input", () => {
+  // MCP servers add their prompts once they have connected, which may be after the page loaded.
+  async function refresh() {
+    const html = await (await fetch(location.href)).text();
+    const latest = new DOMParser().parseFromString(html, "text/html").getElementById(menu.id);
+    if (!latest || latest.children.length === options.length) return;
+    options = [...latest.children];
+    menu.replaceChildren(...options);
+    field.dispatchEvent(new Event("input"));
+  }
+
+  field.addEventListener("input", (event) => {
+    if (event.isTrusted && field.value === "/") refresh().catch(() => {}); // the old menu will do
     const typed = /^\/(\S*)$/.exec(field.value)?.[1].toLowerCase();
     const place = (option) => (typed === undefined ? -1 : option.dataset.name.toLowerCase().indexOf(typed));
     for (const option of options) option.hidden = place(option) < 0;
