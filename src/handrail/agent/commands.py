@@ -11,6 +11,7 @@ from handrail.agent.approvals import MODES
 from handrail.agent.conversation import Conversation
 from handrail.agent.display.menus import MODE_LABELS, Command, parse_mode, project_commands
 from handrail.agent.events import Diff, Result
+from handrail.agent.mcp.values import command_name
 from handrail.agent.models.base import EFFORTS, Effort
 from handrail.config.skills.activation import by_message
 from handrail.errors import HandrailError
@@ -48,7 +49,7 @@ class Reply:
 def menu(conversation: Conversation) -> list[Command]:
     """Return the built-in commands, then the project's."""
     taken = {each.name for each in BUILT_IN}
-    own = project_commands(conversation.project)
+    own = project_commands(conversation.project, conversation.servers)
     return [*BUILT_IN, *(each for each in own if each.name not in taken)]
 
 
@@ -81,7 +82,9 @@ def require_known_command(
         return
     names, typed = [*(each.name for each in menu(conversation)), *others], f"/{command[1]}"
     triggers = (hit.trigger.lower() for hit in by_message(conversation.project, text))
-    if command[1] in names or typed.lower() in triggers or os.path.exists(typed):
+    # A server's prompts are not known until it has connected.
+    is_prompt = any(command[1].startswith(command_name(s.name, "")) for s in conversation.servers)
+    if command[1] in names or is_prompt or typed.lower() in triggers or os.path.exists(typed):
         return
     similar = closest(command[1], names, cutoff=0.6)
     suggestion = f" Did you mean /{similar}?" if similar else ""

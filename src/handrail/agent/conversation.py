@@ -192,6 +192,10 @@ class Conversation:
         """Each MCP server's state, once the conversation has started."""
         return self._services.mcp.statuses()
 
+    async def wait_for_servers(self) -> None:
+        """Wait until each MCP server that is connecting is ready or has failed."""
+        await self._services.mcp.settle()
+
     @property
     def busy(self) -> bool:
         return self._services.task.busy

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from handrail.agent import audit_events
 from handrail.agent.attachments import Attachments, attach
 from handrail.agent.events import Notice, Prompted
+from handrail.agent.mcp.prompts import PromptError
 from handrail.agent.state import AgentState
+from handrail.config.skills.activation import by_command
 from handrail.errors import HandrailError
 from handrail.record import events as log
 from handrail.text import clip, one_line
@@ -60,8 +62,8 @@ class Inbox:
             try:
                 await self.submit(waiting.popleft())
                 delivered = True
-            except Blocked as blocked:
-                self._state.emit(Notice(str(blocked)))
+            except (Blocked, PromptError) as error:
+                self._state.emit(Notice(str(error)))
         return delivered
 
     def withdraw_steering(self) -> None:
@@ -72,6 +74,7 @@ class Inbox:
 
     async def _submit(self, text: str, images: Sequence[str]) -> None:
         state, activator = self._state, self._state.services.activator
+        project = state.services.project
         by_user, active = state.parent is None, state.history.skills
         text = await activator.ask_for_inputs(text) if by_user else text
         hooks = await state.run_session_hooks("UserPromptSubmit", message=text)
@@ -80,6 +83,8 @@ class Inbox:
             raise Blocked(f"A hook blocked the prompt: {shorten(hooks.reason)}")
         attached = await self._attach(text) if by_user and "@" in text else Attachments()
         skills = await activator.for_message(text, active, commands=by_user)
+        if by_user and not by_command(project, text):
+            skills += await state.services.mcp.prompt(project.mcp_servers, text)
         skills += activator.for_paths(attached.paths, active)
         context = [attached.text, *(each.text for each in skills), clip(hooks.context)]
         images = (*images, *attached.images)

@@ -11,6 +11,7 @@ from handrail.agent.calls import close_unanswered_calls, run_call
 from handrail.agent.events import Call, Notice, Prompted, Replied, Result, Status, ToolFinished
 from handrail.agent.history import USER_CALL
 from handrail.agent.inbox import Blocked, Inbox, shorten
+from handrail.agent.mcp.prompts import PromptError
 from handrail.agent.models.base import ContextWindowError, ModelError, Request
 from handrail.agent.prompt import describe_limits, system_prompt
 from handrail.agent.state import AgentState
@@ -85,7 +86,7 @@ class Agent:
             return self.end(halt.status, str(halt))
         except Blocked as blocked:
             return self.end("blocked", str(blocked))
-        except ModelError as error:
+        except (ModelError, PromptError) as error:
             return self.end("error", str(error))
         except asyncio.CancelledError:
             await self._stop()
@@ -100,8 +101,9 @@ class Agent:
         close_unanswered_calls(state)
         self.inbox.withdraw_steering()
         try:
-            if printed := clip((await self.toolbox.terminal.stop()).strip()):
-                text = f"The command that was still running has been stopped.\n{printed}"
+            if self.toolbox.terminal.is_running:
+                printed = clip(await self.toolbox.terminal.stop())
+                text = f"The command that was still running has been stopped.\n{printed}".strip()
                 state.emit(Prompted(f"[{text}]", source="handrail"))
                 state.emit(Notice(clip(text, 2000)))
         finally:
@@ -170,7 +172,7 @@ class Agent:
             return await state.run_session_hooks("Stop", stop_denied=denied_before)
 
     async def _connect_tools(self) -> None:
-        await self.toolbox.wait_for_servers()
+        await self.toolbox.wait_for_servers(patient=not self.state.services.approvals.approver)
         if missing := self.toolbox.unavailable_tools():
             self.state.emit(Notice(f"{self.state.name} works without: {', '.join(missing)}."))
 
@@ -194,8 +196,9 @@ class Agent:
     async def _prompt(self) -> str:
         services = self.state.services
         limits = describe_limits(services.sandbox.status, planning=services.sandbox.read_only)
+        system = self._system + self.toolbox.server_instructions()
         tree = await asyncio.shield(services.tree_state)
-        return "\n\n".join(filter(None, [self._system, tree, limits, self.state.role.prompt]))
+        return "\n\n".join(filter(None, [system, tree, limits, self.state.role.prompt]))
 
     def _check_limits(self) -> None:
         if self.state.services.pausing and self.state.parent is None:
@@ -220,7 +223,8 @@ class Agent:
     def end(self, status: Status, message: str) -> Result:
         state = self.state
         result = Result(status=status, message=message, steps=self._steps, usage=state.usage)
-        return state.emit(replace(result, replayed=state.services.is_replay))
+        failed = state.services.mcp.failures()
+        return state.emit(replace(result, replayed=state.services.is_replay, failed_servers=failed))
 
 
 def _final_answer(reply: Replied, results: Sequence[ToolFinished]) -> str | None:

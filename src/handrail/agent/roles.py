@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from handrail.agent.approvals import Mode
+from handrail.config.tokens import agent_summary
 from handrail.config.values import AgentDefinition, Hook, McpServer, Project
 from handrail.errors import HandrailError
 from handrail.toolcalls import names
@@ -67,7 +68,7 @@ class Roles:
     def register(self, name: str, factory: Factory, description: str) -> None:
         if name in self.types and self.types[name].from_code:
             raise HandrailError(f"An agent named {name} is already registered.")
-        self.types[name] = AgentType(description, factory, from_code=True)
+        self.types[name] = AgentType(" ".join(description.split()), factory, from_code=True)
 
     def add_files(self, definitions: Sequence[AgentDefinition]) -> list[str]:
         """Add the definitions whose names are free, and return those names."""
@@ -94,4 +95,4 @@ def _from_file(agent: AgentDefinition) -> AgentType:
         mcp_servers=agent.mcp_servers,
         color=agent.color,
     )
-    return AgentType(agent.description, lambda _: role)
+    return AgentType(agent_summary(agent), lambda _: role)

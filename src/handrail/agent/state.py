@@ -1,7 +1,7 @@
 """Per-agent state (id, history, usage), with methods to emit events and run hooks."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from handrail.hooks.replies import HookReply
 from handrail.hooks.runner import BLOCKING_EVENTS, HookOutcome, ModelHookRunner, hook_label
 from handrail.record import tool_events
 from handrail.record.recorder import LIFECYCLE, Recorder
+from handrail.record.transcript import started_by_host
 
 
 @dataclass(eq=False)
@@ -94,9 +95,14 @@ class AgentState:
         return redact_keys(built, self.services.keys)
 
     async def run_hooks(
-        self, sent: Payload, aliases: Sequence[str] = (), *, stop_denied: bool = False
+        self,
+        sent: Payload,
+        aliases: Sequence[str] = (),
+        *,
+        stop_denied: bool = False,
+        skip: Container[str] = (),
     ) -> HookOutcome:
-        """Run the hooks that match the payload, and emit a `HookRan` for each."""
+        """Run the matching hooks, but for the commands in `skip`. Emit a `HookRan` for each."""
         event = sent["event_type"]
 
         def report(reply: HookReply, *, denied: bool = False, reason: str = "") -> None:
@@ -106,7 +112,7 @@ class AgentState:
             )
 
         outcome = await self.services.hooks.fire(
-            self.hooks,
+            (hook for hook in self.hooks if hook.command not in skip),
             sent,
             judge=self.judge,
             aliases=aliases,
@@ -125,7 +131,10 @@ class AgentState:
         sent = self.hook_payload(event, message=message)
         if self.parent is None:  # a sub-agent's prompts and stops are not the user's
             self._record(sent)
-        return await self.run_hooks(sent, stop_denied=stop_denied)
+        is_start = event == "SessionStart" and self.parent is None
+        ran = started_by_host(self.services.project.root) if is_start else {}
+        outcome = await self.run_hooks(sent, stop_denied=stop_denied, skip=ran)
+        return replace(outcome, context="\n".join(filter(None, [*ran.values(), outcome.context])))
 
     def _record(self, sent: Payload) -> None:
         if sent["event_type"] == "SessionStart":

@@ -8,7 +8,8 @@ from pathlib import Path
 from handrail.agent.approvals import Answer, Question
 from handrail.agent.conversation import Conversation
 from handrail.agent.display.menus import MODE_LABELS, looser_modes
-from handrail.agent.models.choice import PROVIDERS, ModelChoice, resolve_endpoint, save_choice
+from handrail.agent.models.choice import ModelChoice, resolve_endpoint, save_choice
+from handrail.agent.models.providers import PROVIDERS
 from handrail.config.values import Input
 from handrail.errors import HandrailError
 from handrail.places import openhands_dir, state_dir

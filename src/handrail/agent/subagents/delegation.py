@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import re
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -130,7 +129,7 @@ class Task(Tool[TaskArguments]):
 
     def describe(self) -> str:
         types = self._children.roles.types
-        kinds = "\n".join(f"- {name}: {_shorten(each.description)}" for name, each in types.items())
+        kinds = "\n".join(f"- {name}: {each.description}" for name, each in types.items())
         return f"Hand one task to a sub-agent and wait for its answer. The types:\n{kinds}"
 
     def parse(self, given: Any) -> TaskArguments:
@@ -223,7 +222,3 @@ class Delegate(Tool[DelegateArguments]):
 
 def _result_text(result: Result) -> str:
     return clip(result.message if result.status == "finished" else f"Unfinished. {result.message}")
-
-
-def _shorten(description: str) -> str:
-    return clip(" ".join(re.sub(r"(?s)<example>.*?</example>", "", description).split()), 1024)

@@ -111,6 +111,10 @@ class Terminal(Tool[TerminalArguments]):
             raise ToolError("Give a reason with escalate: the user decides by it.")
         return arguments
 
+    @property
+    def is_running(self) -> bool:
+        return self._shell is not None and not self._shell.idle.is_set()
+
     def context(self, arguments: TerminalArguments) -> tuple[str, Mapping[str, str]]:
         """Return the folder and the variables that a call will meet, for the guard."""
         if arguments.reset:
