@@ -16,9 +16,9 @@ os.environ.setdefault("RUSTUP_HOME", str(Path.home() / ".rustup"))  # before HOM
 
 
 class Agent:
-    def __init__(self, root, runner, mode="workspace", network=False, trusted=False):
+    def __init__(self, root, runner, mode="workspace", network=False, trusted=False, hidden=()):
         self.output = Path.home() / ".handrail/conversations/one/observations"
-        options = {"mode": mode, "network": network, "trusted": trusted}
+        options = {"mode": mode, "network": network, "trusted": trusted, "hidden": hidden}
         self.sandbox = open_sandbox(root, environment=os.environ, readable=[self.output], **options)
         self.workspace = Workspace(root, dict(os.environ), self.output, self.sandbox)
         self.terminal = Terminal(self.workspace, (), lambda line: None)

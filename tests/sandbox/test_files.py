@@ -1,6 +1,8 @@
 """The file tools, which run in Handrail's own process, obey the same policy."""
 
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -107,3 +109,24 @@ def test_a_single_command_is_confined_too(start, backend, project, home):
     done = agent.wait(agent.workspace.run("touch a ~/b .mcp.json", timeout=30))
     assert done.exit_code == 1 and "undid" in done.stderr
     assert os.listdir(project) == ["a"] and not (home / "b").exists()
+
+
+@pytest.mark.parametrize("parent", ["/tmp", "/var/tmp"])
+def test_the_caller_can_hide_the_folder_around_the_project(start, backend, home, parent):
+    with tempfile.TemporaryDirectory(dir=parent) as name:
+        policy = "sandbox: {writable: [../theirs], readable: [../theirs/a]}"
+        files = {"mine/.handrail/policy.yaml": policy, "mine/cases/a": "case", "theirs/a": "secret"}
+        served = write(Path(name), files)
+        mine, later = served / "mine", home / "results"
+        agent = start(mine, trusted=True, hidden=[served, mine, mine / "cases", later])
+        agent.says("mkdir d && git init -q && echo a > d/a && git add -A d && cd $PWD && cat d/a")
+        agent.workspace.write(mine / "b", b"b")
+        write(served, {"new/a": "secret"})
+        write(later, {"a": "secret"})
+        for path in (served / "theirs/a", served / "new/a", later / "a"):
+            assert not agent.works(f"cat {path} || echo > {path}"), path
+            with pytest.raises(WorkspaceError, match="hides"):
+                agent.workspace.read(path)
+        assert not agent.workspace.may_read(mine / "cases/a")
+        assert agent.works("cat cases/a") == (backend == "landlock")
+        assert agent.says("cat b") == "b"

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -54,12 +54,17 @@ class Sandbox:
         environment: Mapping[str, str],
         trusted: bool,
         readable: Sequence[Path] = (),
+        hidden: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
-        """`trusted` is whether the project's policy is. `readable` are folders of saved output."""
+        """`trusted` is whether the project's policy is. `readable` are folders of saved output.
+
+        No policy file can open a `hidden` folder. The project may lie in one, and stays usable.
+        """
         self.read_only = False  # for planning: it holds even if the mode is off
         self._root, self._mode, self._network = root, mode, network or mode == "off"
         self._environment, self._trusted, self._readable = environment, trusted, readable
         self._home = Path(os.path.realpath(environment.get("HOME") or Path.home()))
+        self._hidden = {Path(os.path.realpath(path)) for path in hidden} - {root}
         self._policies = policies_of(root)
         self._current: Confinement | None = None
         self._janitor: subprocess.Popen[bytes] | None = None
@@ -176,7 +181,10 @@ class Sandbox:
             with suppress(OSError):  # it can be shown only if it exists
                 path.mkdir(0o700, parents=True, exist_ok=True)
             own[path.resolve()] = "read"
-        site = Site(self._root, self._home, self._environment, self._policies, self._trusted, own)
+        site = Site(
+            *(self._root, self._home, self._environment),
+            *(self._policies, self._trusted, own, self._hidden),
+        )
         policy, ignored = build_policy(site, writes=writes)
         name = self.backend.name if self.backend else ""
         anchors = [self._root / ".git"]
@@ -185,7 +193,7 @@ class Sandbox:
             overlays = (path for path in self.backend.overlays if policy.access(path) == "read")
             policy = replace(policy, overlays=tuple(overlays))
             masks = (path for path, access in policy.rules.items() if access == "none")
-            anchors += filter(os.path.lexists, policy.exceptions)
+            anchors += (*self._hidden, *filter(os.path.lexists, policy.exceptions))
             anchors += (path for path in masks if os.path.isfile(path))
         if ignored and name != "landlock":
             (folder / "gitignore").write_bytes(os.fsencode(ignored))

@@ -22,6 +22,9 @@ from handrail.guard.watchlist import MAX_ENTRIES
 from handrail.process.sandbox.policy import TMP, Access, SandboxPolicy
 from handrail.toolcalls.names import GREP
 
+# The search tools run Handrail's own code in the sandbox.
+_HANDRAIL = [Path(p).resolve() for p in (sys.prefix, sys.base_prefix, Path(__file__).parents[2])]
+
 
 @dataclass(frozen=True)
 class Site:
@@ -33,6 +36,11 @@ class Site:
     policies: list[Policy]
     trusted: bool  # the project's policies may loosen
     own: Mapping[Path, Access]  # the private folders and the saved output
+    withheld: set[Path]  # what the caller hides
+
+    def is_withheld(self, path: Path) -> bool:
+        around = (each for each in (path, *path.parents) if each in {self.root, *self.withheld})
+        return next(around, self.root) != self.root
 
     def listed(self, key: str) -> list[Path]:
         """Return the paths that the policy files list under `sandbox`. Any of them may hide."""
@@ -48,7 +56,7 @@ class Site:
                     pattern = f"**/{rest}" if anywhere else rest  # as in .gitignore
                     matches = glob(pattern, root_dir=start, recursive=True, include_hidden=True)
                     found += (os.path.join(start, each) for each in matches or [rest])
-        return list(map(_real, found))
+        return [path for path in map(_real, found) if not self.is_withheld(path)]
 
 
 def policies_of(root: Path) -> list[Policy]:
@@ -64,21 +72,25 @@ def build_policy(site: Site, *, writes: bool) -> tuple[SandboxPolicy, str]:
     with suppress(KeyError):  # a container's user may have no entry
         homes.add(_real(pwd.getpwuid(os.getuid()).pw_dir))
     chosen = site.listed("writable") if writes else []
-    git_folders = repository.writable() if repository.top not in homes - {root} else []
+    holds_more = repository.top in homes or any(
+        each in root.parents and each.is_relative_to(repository.top) for each in site.withheld
+    )
+    git_folders = [] if holds_more and repository.top != root else repository.writable()
     rules: dict[Path, Access] = dict.fromkeys([root, *git_folders], "write" if writes else "read")
     rules |= dict.fromkeys(chosen, "write")
     open_homes = [home for home in homes if SandboxPolicy(rules).access(home) == "write"]
     for home in open_homes:
         rules = dict.fromkeys(map(_real, home.glob(".*")), "read") | rules
-    rules = dict.fromkeys(_needed_in_run(site), "read") | rules
+    needed = [*_needed_in_run(site), *filter(site.is_withheld, _HANDRAIL)]
+    rules = dict.fromkeys(needed, "read") | rules
     rules |= site.own
     entries = list(islice(hidden.walk(root), MAX_ENTRIES))
 
-    shown, listed = site.listed("readable"), site.listed("hidden")
+    shown, listed = site.listed("readable"), {*site.listed("hidden"), *site.withheld}
     secrets = {*hidden.secret_files(entries, root)}
     secrets = {_real(p) for p in secrets - hidden.committed(root, secrets) if _is_denied(p, site)}
     secrets = {*filter(os.path.isfile, secrets)} | hidden.credentials(root, homes, site.environment)
-    secrets = secrets - {root, *chosen, *shown} | {*listed}
+    secrets = secrets - {root, *chosen, *shown} | listed
     exceptions: dict[Path, Access] = {}
     for path in sorted(secrets):
         # As a rule, it would cost Landlock the right to make files in each folder above it.
@@ -103,7 +115,7 @@ def with_private_tmp(policy: SandboxPolicy, site: Site, folder: Path) -> Sandbox
     if TMP in policy.rules or policy.access(TMP) == "write":
         return policy
     needed = [site.home, *_search_path(site), *(p for p, a in policy.rules.items() if a != "none")]
-    needed += map(_real, (sys.prefix, sys.executable, __file__))
+    needed += _HANDRAIL
     tops = [Path(*path.parts[:3]) for path in needed if TMP in path.parents]
     rules: dict[Path, Access] = dict.fromkeys(tops, "read")
     return replace(policy, rules={**rules, **policy.rules}, private_tmp=folder)

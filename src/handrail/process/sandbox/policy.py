@@ -34,7 +34,7 @@ class SandboxPolicy:
         if not (self.private_tmp and path.is_relative_to(TMP)):
             return False
         top = Path(*path.parts[:3])
-        return self.rules.get(top, "none") == "none"
+        return not any(a != "none" and each.is_relative_to(top) for each, a in self.rules.items())
 
     def in_order(self) -> list[tuple[Path, Access]]:
         """Return the rules and exceptions, with each folder before what it holds."""
