@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from handrail.errors import HandrailError
 
 # A repository's settings can name programs, which git would run.
-_SAFE_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false")
+_NO_HOOKS, _NO_MONITOR = "core.hooksPath=/dev/null", "core.fsmonitor=false"
 _REPO_VARIABLES = (
     "GIT_DIR",
     "GIT_INDEX_FILE",
@@ -31,10 +31,15 @@ def git(
     stdin: bytes = b"",
     success: Container[int] = (0,),
     watched: bool = False,
+    keep_hooks: bool = False,
     timeout: float | None = None,
 ) -> str:
-    """Run git in `folder` and return its stdout. If `watched`, stderr goes to the terminal."""
-    options = [word for setting in (*_SAFE_SETTINGS, *settings) for word in ("-c", setting)]
+    """Run git in `folder` and return its stdout. If `watched`, stderr goes to the terminal.
+
+    `keep_hooks` is only for asking where the hooks are.
+    """
+    settings = [_NO_MONITOR, *(() if keep_hooks else [_NO_HOOKS]), *settings]
+    options = [word for setting in settings for word in ("-c", setting)]
     try:
         result = subprocess.run(
             ["git", *options, "-C", folder, *arguments],
@@ -78,6 +83,16 @@ def list_unignored_files_without_repository(
             timeout=timeout,
         )
     return [*filter(None, listing.split("\0"))]
+
+
+def config_variables(settings: Mapping[str, str], environment: Mapping[str, str]) -> dict[str, str]:
+    """Return variables that give git these settings, after those that `environment` gives it."""
+    given = environment.get("GIT_CONFIG_COUNT", "")
+    first = int(given) if given.isdecimal() else 0
+    variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (key, value) in enumerate(settings.items(), first):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
 
 
 def without_git_variables(environment: Mapping[str, str]) -> dict[str, str]:

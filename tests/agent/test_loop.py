@@ -15,6 +15,7 @@ from tests.support.agent import (
     results,
     say,
     shell,
+    sleeper,
 )
 from tests.support.files import write
 
@@ -97,7 +98,7 @@ def test_the_key_reaches_no_shell_hook_log_or_saved_file(converse, scripted, pro
 
 
 def test_an_interrupt_ends_the_command_and_keeps_the_conversation(scripted, project):
-    hangs = call("terminal", command="kept=yes; sh -c 'echo $$ > pid; exec sleep 600'")
+    hangs = call("terminal", command="kept=yes; sleep 600")
     model = scripted(
         calls(hangs, call("terminal", command="touch next")), shell("echo $kept"), say()
     )
@@ -105,7 +106,7 @@ def test_an_interrupt_ends_the_command_and_keeps_the_conversation(scripted, proj
     async def interrupted():
         async with Conversation(project) as conversation:
             turn = asyncio.create_task(conversation.send("Go."))
-            pid = await asyncio.to_thread(pid_in, project / "pid")
+            pid = await asyncio.to_thread(sleeper, project)
             conversation.interrupt()
             assert (await turn).status == "interrupted"
             assert not alive(pid)
@@ -121,7 +122,7 @@ def test_no_process_outlives_the_conversation(converse, scripted, project):
     escapes = 'python3 -c "import os, time; os.setsid(); time.sleep(600)" >/dev/null 2>&1'
     write(project, hooks_file(session_start=f"{escapes} & echo $! > from-hook"))
     scripted(shell(f"(nohup {escapes} & echo $! > from-shell)"), say())
-    with converse() as conversation:
+    with converse(sandbox="off") as conversation:
         conversation.run("Go.")
         pids = [pid_in(project / name) for name in ("from-hook", "from-shell")]
         assert all(map(alive, pids))

@@ -14,13 +14,13 @@ from tests.support.agent import (
     json_lines,
     messages,
     of_type,
-    pid_in,
     results,
     say,
+    sleeper,
 )
 from tests.support.files import write
 
-HANGS = "echo once >> ran; (trap '' HUP; exec sleep 600) & echo $! > pid; wait"
+HANGS = "echo once >> ran; (trap '' HUP; exec sleep 600) & wait"
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def hanging(project):
     write(project, {"turns.json": [turn], **hooks_file(session_end="touch ended")})
     command = ["handrail", "run", "--json", "--trust", "--replay", "turns.json", "-t", "First."]
     with subprocess.Popen(command, cwd=project, stdout=subprocess.PIPE, text=True) as process:
-        pid_in(project / "pid")
+        process.sleeper = sleeper(project)
         yield process
         process.kill()
 
@@ -40,7 +40,7 @@ def test_after_kill_9_no_process_is_left_and_no_call_runs_again(
 ):
     hanging.kill()
     hanging.wait()
-    eventually(lambda: not alive(pid_in(project / "pid")))
+    eventually(lambda: not alive(hanging.sleeper))
     model = scripted(say())
     assert converse(resume="last").run("Second.").status == "finished"
 
@@ -57,7 +57,7 @@ def test_a_signal_ends_the_run_in_good_order(hanging, converse, project):
     hanging.send_signal(signal.SIGTERM)
     assert json_lines(hanging.communicate()[0])[-1]["status"] == "interrupted"
     assert hanging.returncode == 1
-    assert (project / "ended").exists() and not alive(pid_in(project / "pid"))
+    assert (project / "ended").exists() and not alive(hanging.sleeper)
 
 
 def test_history_usage_skills_and_the_plan_come_back_past_a_torn_line(

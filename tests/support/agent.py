@@ -77,6 +77,17 @@ def pid_in(path):
     return int(eventually(lambda: path.exists() and path.read_text().strip()))
 
 
+def sleeper(project):
+    """Wait for the `sleep` that runs in `project`. In the sandbox, `$!` would not be its pid."""
+
+    def find():
+        for process in psutil.process_iter(["name", "cwd"]):
+            if process.info == {"name": "sleep", "cwd": str(project)}:
+                return process.pid
+
+    return eventually(find)
+
+
 def alive(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE

@@ -32,6 +32,10 @@ class Question:
     offers: tuple[Permission, ...] = ()  # what an answer with `remember` always allows
 
 
+class Unattended(Exception):
+    """Nobody is there to answer."""
+
+
 @dataclass(frozen=True, slots=True)
 class Answer:
     approved: bool
@@ -39,6 +43,7 @@ class Answer:
     remember: bool = False  # with a yes: always allow what the question offers
 
 
+# An approver raises `Unattended` if it finds that no person is behind it.
 Approver = Callable[[Question], Answer | bool | Awaitable[Answer | bool]]
 
 
@@ -59,9 +64,13 @@ class Approvals:
     one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def ask(self, question: Question) -> Answer | None:
-        """Return the approver's answer, or None if there is no approver."""
+        """Return the approver's answer, or None if nobody is there to give one."""
         if self.approver is None:
             return None
-        given = self.approver(question)
-        answer = await given if inspect.isawaitable(given) else given
+        try:
+            given = self.approver(question)
+            answer = await given if inspect.isawaitable(given) else given
+        except Unattended:
+            self.approver = None
+            return None
         return answer if isinstance(answer, Answer) else Answer(answer is True)

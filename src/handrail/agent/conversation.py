@@ -26,6 +26,7 @@ from handrail.agent.permissions import Permissions
 from handrail.agent.project_trust import Trust, format_diagnostic, load_trusted, load_trusted_agents
 from handrail.agent.roles import Factory, Role
 from handrail.agent.services import SharedServices, Subscriber
+from handrail.agent.setup_script import run_setup_script
 from handrail.agent.skill_activator import AskInput
 from handrail.agent.state import AgentState
 from handrail.agent.store import EventStore
@@ -52,7 +53,8 @@ class Conversation:
     `max_steps` bounds each turn, and `max_cost` the whole conversation, in dollars. `pass_env`
     names the secret variables that the agent's shell may have. `environment` replaces `os.environ`.
     `sandbox` and `network` confine the agent's commands and file tools. Without `use_permissions`,
-    what the user always allows in this project is asked about all the same.
+    what the user always allows in this project is asked about all the same. `setup` runs the
+    project's `setup.sh` first, and holds commits to its `pre-commit.sh`.
     """
 
     def __init__(
@@ -67,6 +69,7 @@ class Conversation:
         trust: Trust = False,
         sandbox: SandboxMode = "workspace",
         network: bool = False,
+        setup: bool = False,
         tools: Sequence[Callable[..., Any]] = (),
         mcp_servers: Sequence[McpServer] = (),
         on_event: Subscriber | None = None,
@@ -91,6 +94,7 @@ class Conversation:
             trust=trust is True,
             sandbox=sandbox,
             network=network,
+            setup=setup,
             mcp_servers=tuple(mcp_servers),
             approvals=approvals,
             use_permissions=use_permissions,
@@ -114,7 +118,7 @@ class Conversation:
         else:
             client = ReplayModel(Path(replay or ""))
         self._trust, self._model_name = trust, model
-        project, self._offered = load_trusted(project, trust, model, environment)
+        project, self._offered = load_trusted(project, trust, model, environment, setup=setup)
         self.project = self._as_used(project)
         self._services = SharedServices(
             options=self.options,
@@ -264,6 +268,10 @@ class Conversation:
         if not self._agent.state.history.messages and not self._services.steering:
             raise HandrailError("There is nothing to go on with. Send a message first.")
         return await self._run_turn(partial(self._agent.turn, None), is_new=False)
+
+    async def run_setup(self) -> None:
+        """With `setup`, run `setup.sh` now and not with the first message. Raises if it fails."""
+        await self._run_exclusive(partial(run_setup_script, self._agent.state))
 
     async def run_command(self, command: str) -> Result:
         """Run the user's own command in the agent's shell. The model sees it with the next turn."""

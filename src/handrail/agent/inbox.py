@@ -7,6 +7,7 @@ from handrail.agent import audit_events
 from handrail.agent.attachments import Attachments, attach
 from handrail.agent.events import Notice, Prompted
 from handrail.agent.mcp.prompts import PromptError
+from handrail.agent.setup_script import run_setup_script
 from handrail.agent.state import AgentState
 from handrail.config.skills.activation import by_command
 from handrail.errors import HandrailError
@@ -28,6 +29,7 @@ class Inbox:
     async def start_session(self) -> None:
         if self._in_session:
             return
+        await run_setup_script(self._state)
         state, self._in_session = self._state, True
         available = state.services.project.skills
         state.recorder.write(*audit_events.skill_listing(available, state.role.skills))

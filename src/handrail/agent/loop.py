@@ -14,6 +14,7 @@ from handrail.agent.inbox import Blocked, Inbox, shorten
 from handrail.agent.mcp.prompts import PromptError
 from handrail.agent.models.base import ContextWindowError, ModelError, Request
 from handrail.agent.prompt import describe_limits, system_prompt
+from handrail.agent.setup_script import SetupError
 from handrail.agent.state import AgentState
 from handrail.agent.stuck import StuckDetector
 from handrail.agent.toolbox import Toolbox
@@ -86,7 +87,7 @@ class Agent:
             return self.end(halt.status, str(halt))
         except Blocked as blocked:
             return self.end("blocked", str(blocked))
-        except (ModelError, PromptError) as error:
+        except (ModelError, PromptError, SetupError) as error:
             return self.end("error", str(error))
         except asyncio.CancelledError:
             await self._stop()

@@ -21,6 +21,8 @@ def load_trusted(
     trust: Trust,
     model: str | None,
     environment: Mapping[str, str],
+    *,
+    setup: bool,
 ) -> tuple[Project, Project | None]:
     """Return the project as far as it is trusted, and the whole if a question is still open."""
     if isinstance(given, Project):
@@ -35,6 +37,7 @@ def load_trusted(
         project = whole = load(trust=trust is True)
         if trust and not all(link.followed for link in project.links):
             whole = load(trust=True)
+    project, whole = replace(project, uses_setup=setup), replace(whole, uses_setup=setup)
     if refused := project.hooks_error or whole.hooks_error:
         problem = format_diagnostic(refused, project.root)
         raise HandrailError(f"Nothing runs without its hooks. {problem}")

@@ -9,6 +9,7 @@ from typing import Any
 
 from handrail.agent.approvals import Approvals
 from handrail.agent.changes import ChangeTracker
+from handrail.agent.commit_gate import install_commit_gate
 from handrail.agent.event_ids import E
 from handrail.agent.events import Event, Notice, TransientEvent
 from handrail.agent.mcp.pool import McpPool
@@ -72,13 +73,18 @@ class SharedServices:
             self.environment, self.parent_environment, passed
         )
         root, saved_output = self.project.root, self.store.path.with_name("observations")
+        readable = [saved_output]
+        self.pending_setup = self.project.setup_script if self.options.setup else None
+        if self.options.setup and (script := self.project.pre_commit_script):
+            readable.append(git_hooks := self.store.path.with_name("git-hooks"))
+            self.shell_environment |= install_commit_gate(script, git_hooks, self.shell_environment)
         self.sandbox = open_sandbox(
             root,
             mode=self.options.sandbox,
             network=self.options.network,
             environment=self.shell_environment,
             trusted=self.policy_trusted,
-            readable=[saved_output],
+            readable=readable,
         )
         self.sandbox.read_only = self.approvals.mode == "plan"
         self.workspace = Workspace(root, self.shell_environment, saved_output, self.sandbox)

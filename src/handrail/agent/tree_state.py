@@ -1,9 +1,10 @@
 """Describing the project's branch and uncommitted changes, for the system prompt."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
-from handrail.git import GitError, git
+from handrail.git import GitError, config_variables, git
 
 _SECONDS = 2
 _MAX_FILES = 20
@@ -30,7 +31,4 @@ def _without_filters(root: Path) -> dict[str, str]:
     with suppress(GitError):  # as when there is none
         for key in git(root, "config", "-z", "--name-only", "--get-regexp", "^filter").split("\0"):
             settings |= {key: ""} if key else {}
-    variables = {"GIT_OPTIONAL_LOCKS": "0", "GIT_CONFIG_COUNT": str(len(settings))}
-    for index, (key, value) in enumerate(settings.items()):
-        variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    return variables
+    return {"GIT_OPTIONAL_LOCKS": "0", **config_variables(settings, os.environ)}

@@ -43,6 +43,11 @@ sandbox_option = click.option(
     help="Where the agent may write: in the project, nowhere, or anywhere that you can.",
 )
 network_option = click.option("--network", is_flag=True, help="Let the sandbox reach the network.")
+setup_option = click.option(
+    "--setup",
+    is_flag=True,
+    help="Run .openhands/setup.sh first, and hold commits to pre-commit.sh. They need trust.",
+)
 effort_option = click.option(
     "--effort",
     type=click.Choice(["none", "low", "medium", "high", "xhigh"]),
@@ -55,7 +60,7 @@ replay_option = partial(
 
 def agent_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options of every command that runs the agent. They are `Conversation`'s arguments."""
-    confinement = (trust_option, sandbox_option, network_option, env_option)
+    confinement = (trust_option, setup_option, sandbox_option, network_option, env_option)
     for option in reversed((*confinement, model_option, base_url_option, effort_option)):
         command = option(command)
     return command

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from handrail.config.mcp.servers import referenced_variables
 from handrail.config.skills.expansion import inline_commands
@@ -38,7 +39,14 @@ def executables(project: Project) -> list[Executable]:
             variables = {"SKILL_ROOT": str(origin.path.parent), **origin.plugin_variables}
             for text in inline_commands(skill.body):
                 found.append(Executable(what, text, origin, line=text, variables=variables))
+    if project.uses_setup:
+        found += map(_setup_script, filter(None, (project.setup_script, project.pre_commit_script)))
     return list(dict.fromkeys(found))
+
+
+def _setup_script(path: Path) -> Executable:
+    line, cwd = f"bash .openhands/{path.name}", str(path.parent.parent)
+    return Executable("script for --setup", line, Origin(path, "project"), line=line, cwd=cwd)
 
 
 def _hooks(hooks: Iterable[Hook]) -> Iterator[Executable]:

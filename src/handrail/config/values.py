@@ -208,5 +208,6 @@ class Project:
     files: Mapping[Path, Verdict] = field(default_factory=dict)  # every file seen
     links: tuple[OutsideLink, ...] = ()
     # Each runs in the folder that holds its `.openhands`. None if the runtime does not run it.
+    uses_setup: bool = False  # the user asked for the two scripts, which then need trust
     setup_script: Path | None = None
     pre_commit_script: Path | None = None
