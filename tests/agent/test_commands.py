@@ -2,6 +2,7 @@
 
 import asyncio
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -95,3 +96,17 @@ def test_the_prompt_gives_the_branch_and_runs_no_filter(project, scripted, type_
 
     assert "git was on: topic." in system(model) and "\n M a.txt" in system(model)
     assert not (project / "ran").exists()
+
+
+def test_a_headless_run_takes_its_task_as_an_argument_and_can_be_undone(
+    project, tmp_path, handrail
+):
+    write(tmp_path, {"turns.json": [shell("echo new > made"), say()]})
+    run = partial(handrail, "run", "--headless", "--replay", tmp_path / "turns.json")
+
+    assert run("/health returns 500").returncode == 0
+    assert "+new" in run("--last", "/diff").stdout
+    typo = run("--last", "/undoo")
+    assert typo.returncode == 2 and "Did you mean /undo?" in typo.stderr
+    assert "Restored made." in run("--last", "/undo").stderr
+    assert not (project / "made").exists()

@@ -166,7 +166,8 @@ class Authorization:
         except Exception as error:  # noqa: BLE001 (the caller's own function: `send` raises it)
             services.task.fail(error)
             answer = None
-        if answer is None and not reason and not self._mode_asks():  # the mode changed meanwhile
+        if answer is None and not reason and not self._mode_asks():
+            state.emit(Decided(call_id=call.id, approved=True, reason="The mode no longer asks."))
             return Answer(approved=True)
         if answer is None:
             text = f"This call needs approval, and nobody is here to give it. {reason}"

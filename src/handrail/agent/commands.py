@@ -53,6 +53,12 @@ def menu(conversation: Conversation) -> list[Command]:
     return [*BUILT_IN, *(each for each in own if each.name not in taken)]
 
 
+def match_built_in(text: str) -> re.Match[str] | None:
+    """Return the name and the argument, if `text` is a built-in command."""
+    command = _COMMAND.fullmatch(text)
+    return command if command and any(each.name == command[1] for each in BUILT_IN) else None
+
+
 async def submit(
     conversation: Conversation, text: str, images: Sequence[str] = (), others: Sequence[str] = ()
 ) -> Result | Reply:
@@ -60,8 +66,7 @@ async def submit(
 
     `others` are the names of the front end's own commands, to suggest for a mistyped one.
     """
-    command = _COMMAND.fullmatch(text)
-    if command and any(each.name == command[1] for each in BUILT_IN):
+    if command := match_built_in(text):
         if conversation.busy and command[1] not in _DURING_A_TURN:
             raise HandrailError(f"/{command[1]} must wait for the end of the turn.")
         return await _run_built_in(conversation, command[1], command[2] or "")
@@ -75,9 +80,12 @@ async def submit(
 
 
 def require_known_command(
-    conversation: Conversation, text: str, others: Sequence[str] = ()
+    conversation: Conversation, text: str, others: Sequence[str] = (), *, only_typos: bool = False
 ) -> None:
-    """Raise if `text` starts with a `/name` that is no command, no skill's trigger and no path."""
+    """Raise if `text` starts with a `/name` that is no command, no skill's trigger and no path.
+
+    With `only_typos`, a name that is unlike any command passes, as in "/health returns 500".
+    """
     if not (command := _COMMAND.fullmatch(text)):
         return
     names, typed = [*(each.name for each in menu(conversation)), *others], f"/{command[1]}"
@@ -86,7 +94,9 @@ def require_known_command(
     is_prompt = any(command[1].startswith(command_name(s.name, "")) for s in conversation.servers)
     if command[1] in names or is_prompt or typed.lower() in triggers or os.path.exists(typed):
         return
-    similar = closest(command[1], names, cutoff=0.6)
+    similar = closest(command[1], names, cutoff=0.8 if only_typos else 0.6)
+    if only_typos and not similar:
+        return
     suggestion = f" Did you mean /{similar}?" if similar else ""
     raise UnknownCommandError(
         f"There is no command {typed}.{suggestion} To send it as text, start with a space."

@@ -52,9 +52,9 @@ class Conversation:
     `approver` is asked: by default, always. `resume` is a saved conversation's id, or "last".
     `max_steps` bounds each turn, and `max_cost` the whole conversation, in dollars. `pass_env`
     names the secret variables that the agent's shell may have. `environment` replaces `os.environ`.
-    `sandbox` and `network` confine the agent's commands and file tools. Without `use_permissions`,
-    what the user always allows in this project is asked about all the same. `setup` runs the
-    project's `setup.sh` first, and holds commits to its `pre-commit.sh`.
+    `sandbox`, `network` and `hidden` confine the agent's commands and file tools. `setup` runs the
+    project's `setup.sh` first, and holds commits to its `pre-commit.sh`. Without `use_permissions`,
+    what the user always allows in this project is asked about all the same.
     """
 
     def __init__(
@@ -69,6 +69,7 @@ class Conversation:
         trust: Trust = False,
         sandbox: SandboxMode = "workspace",
         network: bool = False,
+        hidden: Sequence[str | PathLike[str]] = (),
         setup: bool = False,
         tools: Sequence[Callable[..., Any]] = (),
         mcp_servers: Sequence[McpServer] = (),
@@ -94,6 +95,7 @@ class Conversation:
             trust=trust is True,
             sandbox=sandbox,
             network=network,
+            hidden=tuple(Path(path).absolute() for path in hidden),
             setup=setup,
             mcp_servers=tuple(mcp_servers),
             approvals=approvals,

@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 
+from handrail.agent import commands
 from handrail.agent.conversation import Conversation
 from handrail.agent.display.plain_text import format_event
 from handrail.agent.events import Event, Result, to_json
@@ -34,13 +35,25 @@ def run_headless(conversation: Conversation, task: str, *, as_json: bool) -> boo
 async def _run(conversation: Conversation, task: str) -> Result:
     on_exit_signal(conversation.interrupt)
     try:
-        result = await conversation.send(task)
+        result = await _send(conversation, task)
     finally:
         closing = asyncio.create_task(conversation.aclose())
         on_exit_signal(closing.cancel)  # a SessionEnd hook may hang
         with suppress(asyncio.CancelledError):
             await closing
     return replace(result, usage=conversation.usage)
+
+
+async def _send(conversation: Conversation, task: str) -> Result:
+    """Run a task or a built-in command. A task is never a `!command`: it may be a stranger's."""
+    if not commands.match_built_in(task):
+        commands.require_known_command(conversation, task, only_typos=True)
+        return await conversation.send(task)
+    conversation.start()
+    reply = await commands.submit(conversation, task)
+    assert isinstance(reply, commands.Reply)
+    text = "\n".join([reply.text, *(diff.text for diff in reply.diffs)])
+    return Result(status="finished", message=text, steps=0, usage=conversation.usage)
 
 
 def _print_json(event: Event) -> None:

@@ -34,6 +34,7 @@ class ConversationOptions:
     trust: bool = False
     sandbox: SandboxMode = "workspace"
     network: bool = False
+    hidden: tuple[Path, ...] = ()
     setup: bool = False
     mcp_servers: tuple[McpServer, ...] = field(default=(), repr=False)
     approvals: Mode | None = None

@@ -20,7 +20,7 @@ from handrail.agent.options import ConversationOptions
 from handrail.agent.permissions import Permissions
 from handrail.agent.policies import GuardPolicies
 from handrail.agent.roles import Roles
-from handrail.agent.sandboxing import open_sandbox
+from handrail.agent.sandboxing import Sandbox
 from handrail.agent.skill_activator import AskInput, SkillActivator
 from handrail.agent.store import EventStore
 from handrail.agent.tools.base import Tool
@@ -78,13 +78,14 @@ class SharedServices:
         if self.options.setup and (script := self.project.pre_commit_script):
             readable.append(git_hooks := self.store.path.with_name("git-hooks"))
             self.shell_environment |= install_commit_gate(script, git_hooks, self.shell_environment)
-        self.sandbox = open_sandbox(
+        self.sandbox = Sandbox(
             root,
             mode=self.options.sandbox,
             network=self.options.network,
             environment=self.shell_environment,
             trusted=self.policy_trusted,
             readable=readable,
+            hidden=self.options.hidden,
         )
         self.sandbox.read_only = self.approvals.mode == "plan"
         self.workspace = Workspace(root, self.shell_environment, saved_output, self.sandbox)
