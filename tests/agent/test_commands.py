@@ -98,9 +98,7 @@ def test_the_prompt_gives_the_branch_and_runs_no_filter(project, scripted, type_
     assert not (project / "ran").exists()
 
 
-def test_a_headless_run_takes_its_task_as_an_argument_and_can_be_undone(
-    project, tmp_path, handrail
-):
+def test_a_headless_run_can_be_undone(project, tmp_path, handrail):
     write(tmp_path, {"turns.json": [shell("echo new > made"), say()]})
     run = partial(handrail, "run", "--headless", "--replay", tmp_path / "turns.json")
 

@@ -61,8 +61,6 @@ def test_commits_are_held_to_the_script_and_the_users_hooks_stay(project, use, s
     settings = (project / ".git/config").read_text()
     commit = "git commit -q --allow-empty -m One"
     elsewhere = f"cd $(mktemp -d) && {script} && {commit}"
-        f"cd $(mktemp -d) && git init -q && git -c user.name=T -c user.email=t@t {commit[4:]}"
-    )
 
     made = map(run, [commit, f"{commit} --no-verify", f"touch ok; {commit}", elsewhere])
     results = use(*made, setup=True, sandbox=sandbox)
