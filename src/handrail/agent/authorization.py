@@ -1,14 +1,15 @@
 """Deciding whether a call may run: the guard, the hooks, the sandbox's limits, and the user."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
 
 from handrail.agent import permissions
 from handrail.agent.approvals import Answer, Question, needs_approval
-from handrail.agent.events import ApprovalRequested, Decided, Outcome
+from handrail.agent.events import ApprovalRequested, Decided, Outcome, ToolQueued
 from handrail.agent.history import USER_CALL
 from handrail.agent.permissions import Permission
 from handrail.agent.state import AgentState
@@ -80,12 +81,22 @@ class Authorization:
         elif call.is_command and services.lacks_sandbox and call.id != USER_CALL:
             reasons.append(_NO_SANDBOX)
         if reason := " ".join(filter(None, reasons)):
-            async with services.approvals.one_at_a_time:
+            async with self._turn_to_ask():
                 await self._ask(reason=reason)
         elif self._mode_asks():
-            async with services.approvals.one_at_a_time:
+            async with self._turn_to_ask():
                 await self._ask_unless_remembered()
         return escalation
+
+    @asynccontextmanager
+    async def _turn_to_ask(self) -> AsyncIterator[None]:
+        lock = self.state.services.approvals.one_at_a_time
+        if queued := lock.locked():
+            self.state.emit(ToolQueued(self.call.id, waiting=True))
+        async with lock:
+            if queued:
+                self.state.emit(ToolQueued(self.call.id, waiting=False))
+            yield
 
     async def _pass_guard(self, cwd: str, variables: Mapping[str, str]) -> str:
         """Return why the guard wants the user asked, if it does."""

@@ -20,7 +20,10 @@ _QUIET_SECONDS = 0.2  # without a call, after which a span ends
 
 
 class ChangeTracker:
-    def __init__(self, root: Path, store: EventStore, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self, root: Path, store: EventStore, notify: Callable[[str], None], *, enabled: bool = True
+    ) -> None:
+        self._enabled = enabled
         self._checkpoints = Checkpoints(root)
         self._store = store
         self._file = store.path.with_name("checkpoints.jsonl")
@@ -88,7 +91,8 @@ class ChangeTracker:
                         self._notify(f"There is no checkpoint for /diff and /undo: {error}")
                     self._before, self._failed_turn = None, self._store.ids.turn
 
-        await asyncio.shield(locked())  # a thread cannot be cancelled, so it keeps the lock
+        if self._enabled:
+            await asyncio.shield(locked())  # a thread cannot be cancelled, so it keeps the lock
 
     def _open_span(self, edited: Sequence[str]) -> None:
         if self._failed_turn != self._store.ids.turn:

@@ -34,8 +34,10 @@ from handrail.agent.subagents.spawn import build_agent
 from handrail.agent.tools.function import FunctionTool
 from handrail.agent.undo import undo_last_turn
 from handrail.config.values import McpServer, Project
+from handrail.credentials.key_redaction import redact_keys
 from handrail.errors import HandrailError
 from handrail.hooks import trust as trusting
+from handrail.process.runner import CommandResult
 from handrail.process.sandbox.policy import SandboxMode, SandboxStatus
 from handrail.toolcalls.names import BUILT_IN_TOOLS
 
@@ -54,7 +56,8 @@ class Conversation:
     names the secret variables that the agent's shell may have. `environment` replaces `os.environ`.
     `sandbox`, `network` and `hidden` confine the agent's commands and file tools. `setup` runs the
     project's `setup.sh` first, and holds commits to its `pre-commit.sh`. Without `use_permissions`,
-    what the user always allows in this project is asked about all the same.
+    what the user always allows in this project is asked about all the same. With `scratch`, a
+    folder, the conversation is saved only there, and has no checkpoints for `diff` and `undo`.
     """
 
     def __init__(
@@ -79,6 +82,7 @@ class Conversation:
         use_permissions: bool = True,
         ask_input: AskInput | None = None,
         resume: str | None = None,
+        scratch: str | PathLike[str] | None = None,
         max_steps: int = MAX_STEPS,
         max_cost: float | None = None,
         condense_at: int | None = None,
@@ -101,6 +105,7 @@ class Conversation:
             approvals=approvals,
             use_permissions=use_permissions,
             resume=resume,
+            scratch=Path(scratch).absolute() if scratch else None,
             max_steps=max_steps,
             max_cost=max_cost,
             condense_at=condense_at,
@@ -126,7 +131,7 @@ class Conversation:
             options=self.options,
             parent_environment=environment,
             project=self.project,
-            store=EventStore(project.root, resume),
+            store=EventStore(project.root, resume, self.options.scratch),
             model=client,
             choice=choice,
             approvals=Approvals(approvals, approver),
@@ -279,6 +284,20 @@ class Conversation:
         """Run the user's own command in the agent's shell. The model sees it with the next turn."""
         _validate_message(command)
         return await self._run_turn(partial(self._agent.run_command, command), is_new=True)
+
+    async def execute(self, command: str, *, timeout: float) -> CommandResult:
+        """Run the caller's command in the sandbox. No hook, guard or model sees it."""
+        self.start()
+        done = await self._services.workspace.run(["bash", "-c", command], timeout=timeout)
+        return redact_keys(done, self._services.keys)
+
+    async def ask_model(self, instructions: str, question: str) -> str:
+        """Return the model's reply to one request, without the history or tools."""
+        return await self._agent.state.ask_model(instructions, question)
+
+    async def end_session(self) -> None:
+        """Run the SessionEnd hooks and close the shell. A later turn starts a new session."""
+        await self._run_exclusive(self._agent.end_session)
 
     def steer(self, text: str) -> None:
         """Add a message at the next tool boundary, from any thread. Between turns, it waits."""

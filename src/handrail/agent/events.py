@@ -206,6 +206,14 @@ class ToolProgress(CallEvent):
 
 
 @dataclass(frozen=True, slots=True)
+class ToolQueued(CallEvent):
+    """The call begins or ceases to wait behind another agent's question."""
+
+    waiting: bool
+    type: Literal["queued"] = "queued"
+
+
+@dataclass(frozen=True, slots=True)
 class ApprovalRequested(CallEvent):
     """The call waits for a person. If no answer follows, a resumed conversation asks again."""
 
@@ -303,7 +311,7 @@ class Result(BaseEvent):
 
 
 Message = Prompted | Replied | ToolFinished
-TransientEvent = Delta | Retrying | ToolProgress  # shown, but not saved
+TransientEvent = Delta | Retrying | ToolProgress | ToolQueued  # shown, but not saved
 _Lifecycle = Started | ToolStarted | ApprovalRequested | Decided | Result
 _Report = SkillActivated | HookRan | Condensed | Cleared | Undone | Spent | Notice
 Event = Message | TransientEvent | _Lifecycle | _Report

@@ -40,6 +40,7 @@ class ConversationOptions:
     approvals: Mode | None = None
     use_permissions: bool = True
     resume: str | None = None
+    scratch: Path | None = None
     max_steps: int = MAX_STEPS
     max_cost: float | None = None
     condense_at: int | None = None

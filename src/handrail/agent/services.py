@@ -89,7 +89,9 @@ class SharedServices:
         )
         self.sandbox.read_only = self.approvals.mode == "plan"
         self.workspace = Workspace(root, self.shell_environment, saved_output, self.sandbox)
-        self.changes = ChangeTracker(root, self.store, self.notify)
+        self.changes = ChangeTracker(
+            root, self.store, self.notify, enabled=not self.options.scratch
+        )
         self.permissions = Permissions(root)
         # This keeps an installed handrail-hook from recording everything a second time.
         for_hooks = {**self.environment, "HANDRAIL_IN_PROCESS": "1"}

@@ -4,6 +4,7 @@ import fcntl
 import io
 import json
 import os
+import time
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from pydantic import Field, TypeAdapter
 from handrail.agent.event_ids import EventIds
 from handrail.agent.events import Event, Prompted, to_json
 from handrail.errors import HandrailError
-from handrail.places import make_state_dir, state_dir
+from handrail.places import make_private_folder, state_dir
 
 VERSION = 2  # version 1 lacks ids, turns and call keys, which are derived when it is read
 _FILE = "events.jsonl"
@@ -34,9 +35,9 @@ class ConversationSummary:
 class EventStore:
     """Appends a conversation's events to its file, under a lock against other processes."""
 
-    def __init__(self, root: Path, resume: str | None = None) -> None:
+    def __init__(self, root: Path, resume: str | None = None, scratch: Path | None = None) -> None:
         self.id = find_conversation(root, resume).id if resume else str(uuid.uuid4())
-        self.path = Path(state_dir(), "conversations", self.id, _FILE)
+        self.path = scratch / self.id / _FILE if scratch else events_path(self.id)
         self.events: list[Event] = []
         self.ids = EventIds()
         self._root = root
@@ -78,15 +79,33 @@ class EventStore:
                 file.write(b'{"version": %d,' % VERSION)
 
     def _open(self) -> io.FileIO:
-        make_state_dir("conversations", self.id)
+        make_private_folder(str(self.path.parent))
         file = io.FileIO(self.path, "a", opener=lambda path, flags: os.open(path, flags, 0o600))
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            file.close()
-            raise HandrailError(f"Conversation {self.id} is open in another process.") from None
+        if not _lock(file, fcntl.LOCK_EX):
+            time.sleep(0.05)  # `is_open` holds it for an instant
+            if not _lock(file, fcntl.LOCK_EX):
+                file.close()
+                raise HandrailError(f"Conversation {self.id} is open in another process.")
         self._file = file
         return file
+
+
+def events_path(conversation: str) -> Path:
+    return Path(state_dir(), "conversations", conversation, _FILE)
+
+
+def is_open(conversation: str) -> bool:
+    """Return whether any process holds a saved conversation."""
+    with events_path(conversation).open("rb") as file:
+        return not _lock(file, fcntl.LOCK_SH)
+
+
+def _lock(file: io.IOBase, kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def saved_conversations(root: Path | None) -> list[ConversationSummary]:
@@ -114,7 +133,7 @@ def find_conversation(root: Path, wanted: str) -> ConversationSummary:
 def read_events(conversation: str, ids: EventIds | None = None) -> list[Event]:
     """Read every event, those of sub-agents too. `ids` is left ready to stamp the next."""
     ids = ids or EventIds()
-    path = Path(state_dir(), "conversations", conversation, _FILE)
+    path = events_path(conversation)
     header, *lines = path.read_bytes().split(b"\n")[:-1]
     if (version := json.loads(header).get("version")) not in (1, VERSION):
         raise HandrailError(f"{path} has format version {version}; a newer Handrail wrote it.")

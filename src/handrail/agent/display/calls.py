@@ -13,6 +13,8 @@ class CallState:
 
     started: e.ToolStarted
     progress: str = ""  # the latest line of a slow command
+    queued: bool = False  # behind another agent's question
+    asked: bool = False  # and not answered
     approved: bool = False
     result: e.ToolFinished | None = None
 
@@ -31,8 +33,12 @@ class CallTracker:
         match event:
             case e.ToolProgress() if call:
                 call.progress = event.text
+            case e.ToolQueued() if call:
+                call.queued = event.waiting
+            case e.ApprovalRequested() if call:
+                call.asked = True
             case e.Decided() if call:
-                call.approved = event.approved
+                call.asked, call.approved = False, event.approved
             case e.ToolFinished() if call:
                 self.running.pop(event.call_key).result = event
         return call
