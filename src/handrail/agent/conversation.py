@@ -58,6 +58,7 @@ class Conversation:
     project's `setup.sh` first, and holds commits to its `pre-commit.sh`. Without `use_permissions`,
     what the user always allows in this project is asked about all the same. With `scratch`, a
     folder, the conversation is saved only there, and has no checkpoints for `diff` and `undo`.
+    `without_skills` names skills whose copies outside the project are left out and hidden.
     """
 
     def __init__(
@@ -73,6 +74,7 @@ class Conversation:
         sandbox: SandboxMode = "workspace",
         network: bool = False,
         hidden: Sequence[str | PathLike[str]] = (),
+        without_skills: Sequence[str] = (),
         setup: bool = False,
         tools: Sequence[Callable[..., Any]] = (),
         mcp_servers: Sequence[McpServer] = (),
@@ -100,6 +102,7 @@ class Conversation:
             sandbox=sandbox,
             network=network,
             hidden=tuple(Path(path).absolute() for path in hidden),
+            without_skills=tuple(without_skills),
             setup=setup,
             mcp_servers=tuple(mcp_servers),
             approvals=approvals,
@@ -126,9 +129,11 @@ class Conversation:
             client = ReplayModel(Path(replay or ""))
         self._trust, self._model_name = trust, model
         project, self._offered = load_trusted(project, trust, model, environment, setup=setup)
+        outside = project.skill_paths(without_skills)
+        self._left_out = {path for path in outside if not path.is_relative_to(project.root)}
         self.project = self._as_used(project)
         self._services = SharedServices(
-            options=self.options,
+            options=replace(self.options, hidden=(*self.options.hidden, *self._left_out)),
             parent_environment=environment,
             project=self.project,
             store=EventStore(project.root, resume, self.options.scratch),
@@ -429,7 +434,9 @@ class Conversation:
         """Add the caller's servers, and leave out the instructions for other model families."""
         model = (self._model_name or "").lower()
         skills = [each for each in project.skills if not model or (each.family or "") in model]
-        servers = {each.name: each for each in (*project.mcp_servers, *self.options.mcp_servers)}
+        skills = [each for each in skills if each.origin.skill_path not in self._left_out]
+        own = [one for one in project.mcp_servers if one.origin.path.parent not in self._left_out]
+        servers = {each.name: each for each in (*own, *self.options.mcp_servers)}
         return replace(project, skills=tuple(skills), mcp_servers=tuple(servers.values()))
 
     def _watch(self, project: Project) -> trusting.ScriptWatch:

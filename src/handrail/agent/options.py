@@ -35,6 +35,7 @@ class ConversationOptions:
     sandbox: SandboxMode = "workspace"
     network: bool = False
     hidden: tuple[Path, ...] = ()
+    without_skills: tuple[str, ...] = ()
     setup: bool = False
     mcp_servers: tuple[McpServer, ...] = field(default=(), repr=False)
     approvals: Mode | None = None

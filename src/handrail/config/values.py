@@ -1,7 +1,7 @@
 """The frozen dataclasses that the loader returns, the same for every runtime."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -34,6 +34,11 @@ class Origin:
     def plugin_variables(self) -> dict[str, str]:
         """The environment variables that give a plugin's commands its folder."""
         return dict.fromkeys(PLUGIN_ROOTS, str(self.plugin_root)) if self.plugin_root else {}
+
+    @property
+    def skill_path(self) -> Path:
+        """The folder of a SKILL.md, or else the file itself."""
+        return self.path.parent if self.path.name.lower() == "skill.md" else self.path
 
 
 @dataclass(frozen=True, slots=True)
@@ -211,3 +216,9 @@ class Project:
     uses_setup: bool = False  # the user asked for the two scripts, which then need trust
     setup_script: Path | None = None
     pre_commit_script: Path | None = None
+
+    def skill_paths(self, names: Container[str]) -> set[Path]:
+        """Return where the skills of these names are, shadowed ones included."""
+        origins = [each.origin for each in self.skills if each.name in names]
+        origins += (one.loser for one in self.shadows if one.kind == "skill" and one.name in names)
+        return {origin.skill_path for origin in origins}
