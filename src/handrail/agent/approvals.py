@@ -30,10 +30,11 @@ class Question:
     reason: str = ""  # why, if the guard asks, a hook gave no verdict or the sandbox is left
     call_key: str = ""  # as on the call's events
     offers: tuple[Permission, ...] = ()  # what an answer with `remember` always allows
+    leaves_sandbox: bool = False  # `reason` says how
 
 
 class Unattended(Exception):
-    """Nobody is there to answer."""
+    """Nobody is there to answer. The message, if any, is the remedy for a refused call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,7 @@ class Approvals:
 
     mode: Mode
     approver: Approver | None
+    remedy: str = ""  # for the lack of an approver
     # Sub-agents run in parallel, and people do not.
     one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -70,7 +72,7 @@ class Approvals:
         try:
             given = self.approver(question)
             answer = await given if inspect.isawaitable(given) else given
-        except Unattended:
-            self.approver = None
+        except Unattended as unattended:
+            self.approver, self.remedy = None, str(unattended)
             return None
         return answer if isinstance(answer, Answer) else Answer(answer is True)

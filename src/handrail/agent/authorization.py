@@ -82,7 +82,7 @@ class Authorization:
             reasons.append(_NO_SANDBOX)
         if reason := " ".join(filter(None, reasons)):
             async with self._turn_to_ask():
-                await self._ask(reason=reason)
+                await self._ask(reason=reason, leaves=bool(escalation))
         elif self._mode_asks():
             async with self._turn_to_ask():
                 await self._ask_unless_remembered()
@@ -157,7 +157,9 @@ class Authorization:
             return [permissions.EDITS]
         return []
 
-    async def _ask(self, *, reason: str = "", offers: tuple[Permission, ...] = ()) -> Answer:
+    async def _ask(
+        self, *, reason: str = "", offers: tuple[Permission, ...] = (), leaves: bool = False
+    ) -> Answer:
         """Return the user's yes, or raise `Refused`."""
         state, call, services = self.state, self.call, self.state.services
         question = Question(
@@ -169,6 +171,7 @@ class Authorization:
             agent=state.name,
             reason=reason,
             offers=offers,
+            leaves_sandbox=leaves,
         )
         if services.approvals.approver:
             state.emit(ApprovalRequested(call_id=call.id, reason=reason))
@@ -182,7 +185,7 @@ class Authorization:
             return Answer(approved=True)
         if answer is None:
             text = f"This call needs approval, and nobody is here to give it. {reason}"
-            self._block(text.strip(), by="unattended")
+            self._block(f"{text.strip()}\n{services.approvals.remedy}".strip(), by="unattended")
         state.emit(Decided(call_id=call.id, approved=answer.approved, reason=answer.reason))
         if not answer.approved:
             self._log(log.rejected(self.payload, answer.reason))

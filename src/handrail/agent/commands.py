@@ -59,6 +59,12 @@ def match_built_in(text: str) -> re.Match[str] | None:
     return command if command and any(each.name == command[1] for each in BUILT_IN) else None
 
 
+def needs_idle(text: str) -> bool:
+    """Return whether `text` is a command that cannot run during a turn."""
+    command = match_built_in(text)
+    return command[1] not in _DURING_A_TURN if command else text.startswith("!")
+
+
 async def submit(
     conversation: Conversation, text: str, images: Sequence[str] = (), others: Sequence[str] = ()
 ) -> Result | Reply:
@@ -67,7 +73,7 @@ async def submit(
     `others` are the names of the front end's own commands, to suggest for a mistyped one.
     """
     if command := match_built_in(text):
-        if conversation.busy and command[1] not in _DURING_A_TURN:
+        if conversation.busy and needs_idle(text):
             raise HandrailError(f"/{command[1]} must wait for the end of the turn.")
         return await _run_built_in(conversation, command[1], command[2] or "")
     if text.startswith("!"):

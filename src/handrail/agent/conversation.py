@@ -18,7 +18,12 @@ from handrail.agent.history import without_undone
 from handrail.agent.loop import Agent
 from handrail.agent.mcp.values import ServerStatus
 from handrail.agent.models.base import EFFORTS, Effort, Model
-from handrail.agent.models.choice import choose_model, resolve_endpoint, subagent_choice
+from handrail.agent.models.choice import (
+    ModelChoice,
+    choose_model,
+    resolve_endpoint,
+    subagent_choice,
+)
 from handrail.agent.models.remote import RemoteModel
 from handrail.agent.models.replay import ReplayModel
 from handrail.agent.options import MAX_STEPS, ConversationOptions, require_choice
@@ -309,6 +314,11 @@ class Conversation:
         _validate_message(text)
         self._services.steering.append(text)
 
+    @property
+    def steering(self) -> tuple[str, ...]:
+        """The messages that `steer` has yet to deliver."""
+        return tuple(self._services.steering)
+
     def take_steering(self) -> list[str]:
         """Take back the messages that `steer` has yet to deliver."""
         waiting = self._services.steering
@@ -343,13 +353,15 @@ class Conversation:
         close_unanswered_calls(self._agent.state)
         return undo_last_turn(self._agent.state)
 
-    def switch_model(self, model: str | None = None) -> None:
+    def switch_model(self, model: str | ModelChoice | None = None) -> None:
         """Go on with another model, or with None with what the settings choose by now."""
         services, options = self._services, self.options
-        if services.choice is None:
-            raise HandrailError("The model is replayed, so it cannot be switched.")
         choose = partial(choose_model, environment=services.parent_environment)
-        if model is None:
+        if isinstance(model, ModelChoice):
+            services.switch_model(model)
+        elif services.choice is None:
+            raise HandrailError("The model is replayed, so it cannot be switched.")
+        elif model is None:
             services.switch_model(choose(options.model, options.base_url, options.api_key))
         else:
             services.switch_model(subagent_choice(services.choice, model))
