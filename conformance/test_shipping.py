@@ -4,6 +4,7 @@ The guarded commands only print words and make a file, which shows whether they 
 """
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -12,6 +13,7 @@ import pytest
 from conformance.drive import drive
 from conformance.loading import real_cases
 from conformance.reference import SDK, isolated
+from tests.ship.test_rollout import roll_out
 from tests.support.files import write
 from tests.support.setups import claude_project, commit, fire
 
@@ -137,3 +139,11 @@ def test_converted_guards_are_no_weaker_than_their_originals(handrail, project, 
     assert sent.count("Denied by the rule") == 4
     assert "MARK_NAME" not in sent
     assert json.loads((project / "stop.json").read_text())["last_assistant_message"] == "Done."
+
+
+def test_a_guard_rolled_out_by_the_manual_denies_in_its_second_version(tmp_path, home):
+    roll_out(tmp_path, 1)
+    turns = [call("terminal", command=f"touch {name}") for name in ("deployed", "built")]
+    result = drive(tmp_path / "repos/r0", home, [*turns, {"text": "Done."}])
+    assert {"deployed", "built"} & set(os.listdir(tmp_path / "repos/r0")) == {"built"}
+    assert "does not allow a deployment" in json.dumps(result["requests"][-1]["body"])

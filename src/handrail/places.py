@@ -6,6 +6,8 @@ import time
 
 # The plugin that `handrail hooks install` writes, in a project or in the home folder.
 RECORDER_PLUGIN = ".agents/plugins/handrail-recorder"
+# Where `handrail add --flat` puts what each package has in its own `.handrail`.
+FLAT_PACKAGES = ".handrail/packages"
 _LOCK_TIMEOUT = 3.0
 
 

@@ -1,6 +1,6 @@
 """Formatting text for display: escaping control characters, plurals and "did you mean"."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 MAX_RESULT_CHARACTERS = 30_000  # of one result, as the model sees it
 BYTES_PER_TOKEN = 4  # for estimates: exact counts depend on the model
@@ -20,6 +20,13 @@ def one_line(text: str, width: int | None = None) -> str:
     """Spell out every control character, and end with an ellipsis past `width`."""
     line = text.translate(_ESCAPES)
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
+
+
+def columns(rows: Iterable[Sequence[str]]) -> list[str]:
+    """Return a line for each row, with the cells aligned."""
+    table = [[*map(one_line, row)] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
 
 
 def clip(text: str, limit: int = MAX_RESULT_CHARACTERS) -> str:

@@ -6,6 +6,7 @@ import re
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from urllib.parse import quote
 
 from click import style
@@ -153,6 +154,10 @@ def _verdict_table(report: Report, everything: bool) -> Iterator[str]:
 
 
 def _as_json(report: Report) -> str:
+    return json.dumps({"version": 1, **json_fields(report)}, indent=2)
+
+
+def json_fields(report: Report) -> dict[str, object]:
     findings = [
         {
             "code": finding.code,
@@ -167,22 +172,33 @@ def _as_json(report: Report) -> str:
         for finding in report.findings
     ]
     files = {report.name(path): verdicts for path, verdicts in report.files.items()}
-    return json.dumps({"version": 1, "findings": findings, "files": files}, indent=2)
+    return {"findings": findings, "files": files}
 
 
 def _as_github(report: Report) -> str:
-    """Return workflow commands, which GitHub Actions shows as annotations on a pull request."""
-    lines = []
+    return "\n".join([*annotations(report, _top(report)), _summary(report)])
+
+
+def annotations(report: Report, top: Path) -> Iterator[str]:
+    """Yield workflow commands, which GitHub shows on a pull request. Paths start at `top`."""
     for finding in report.findings:
         level = "notice" if finding.severity == "note" else finding.severity
-        file = printable(_repository_path(finding, report)).translate(_GITHUB_PROPERTY_ESCAPES)
+        file = printable(os.path.relpath(finding.path, top)).translate(_GITHUB_PROPERTY_ESCAPES)
         text = printable(_full_message(finding, report)).translate(_GITHUB_DATA_ESCAPES)
-        lines.append(f"::{level} file={file},line={finding.line},title={finding.code}::{text}")
-    return "\n".join([*lines, _summary(report)])
+        yield f"::{level} file={file},line={finding.line},title={finding.code}::{text}"
 
 
 def _as_sarif(report: Report) -> str:
+    return sarif_log([sarif_run(report, _top(report))])
+
+
+def sarif_log(runs: list[dict[str, object]]) -> str:
     """Return a SARIF 2.1.0 log, for code scanning."""
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": runs}, indent=2)
+
+
+def sarif_run(report: Report, top: Path) -> dict[str, object]:
     from importlib.metadata import version
 
     from handrail.check.catalogue import catalogue
@@ -199,17 +215,14 @@ def _as_sarif(report: Report) -> str:
         for entry in (catalogue()[code] for code in codes)
     ]
     driver = {"name": "handrail", "version": version("handrail"), "rules": rules}
-    results = [_sarif_result(finding, codes, report) for finding in report.findings]
-    log = {
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": results}],
-    }
-    return json.dumps(log, indent=2)
+    results = [_sarif_result(finding, codes, report, top) for finding in report.findings]
+    return {"tool": {"driver": driver}, "results": results}
 
 
-def _sarif_result(finding: Finding, codes: list[str], report: Report) -> dict[str, object]:
-    uri = quote(_repository_path(finding, report), errors="surrogateescape")
+def _sarif_result(
+    finding: Finding, codes: list[str], report: Report, top: Path
+) -> dict[str, object]:
+    uri = quote(os.path.relpath(finding.path, top), errors="surrogateescape")
     location = {"artifactLocation": {"uri": uri}, "region": {"startLine": finding.line}}
     return {
         "ruleId": finding.code,
@@ -221,11 +234,9 @@ def _sarif_result(finding: Finding, codes: list[str], report: Report) -> dict[st
     }
 
 
-def _repository_path(finding: Finding, report: Report) -> str:
-    """Return the finding's path from the top of the repository, as code hosts expect it."""
-    root = report.root
-    top = find_repository(root) or root
-    return os.path.relpath(finding.path, top)
+def _top(report: Report) -> Path:
+    """Return the top of the repository, where code hosts expect paths to start."""
+    return find_repository(report.root) or report.root
 
 
 def _full_message(finding: Finding, report: Report) -> str:

@@ -12,7 +12,7 @@ from handrail.cli._shipping import target_option
 from handrail.ship.outdated import Row, outdated
 from handrail.ship.parts import Target
 from handrail.ship.sources import Fetcher
-from handrail.text import count, one_line
+from handrail.text import columns, count, one_line
 
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
@@ -43,25 +43,14 @@ def command(directories: tuple[Path, ...], target: Target, output_format: str) -
 
 
 def _lines(rows: list[Row]) -> Iterator[str]:
-    table = [("Folder", "Package", "Installed", "Available", "Status")]
+    table = [["Folder", "Package", "Installed", "Available", "Status"]]
     for row in rows:
         status = f"{row.status}: {row.error}" if row.error else str(row.status)
         if row.newer_tags:
             status += f"; pinned to {row.ref}, newer tags: {', '.join(row.newer_tags[-5:])}"
-        package, installed, available = (
-            one_line(each or "-") for each in (row.package, row.installed, row.available)
-        )
-        table.append(
-            (
-                one_line(os.path.relpath(row.directory)),
-                package,
-                installed,
-                available,
-                one_line(status),
-            )
-        )
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    yield from ("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table)
+        cells = (each or "-" for each in (row.package, row.installed, row.available))
+        table.append([os.path.relpath(row.directory), *cells, status])
+    yield from columns(table)
     behind = [row for row in rows if row.status == "behind"]
     yield f"{count(sum(bool(row.package) for row in rows), 'package')}, {len(behind)} behind."
     remedies = (

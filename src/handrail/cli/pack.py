@@ -4,9 +4,11 @@ from pathlib import Path
 
 import click
 
+from handrail.check.testing import cases
 from handrail.cli._options import directory_argument, dry_run_option, format_option
 from handrail.cli._shipping import apply_and_report, dialect_option, include_option
 from handrail.ship import report
+from handrail.ship.launch import launch_link
 from handrail.ship.pack import pack
 
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
@@ -53,6 +55,8 @@ def command(
     Example:
       handrail pack --out ../market/plugins/team --name team --marketplace ../market
     """
+    for path in cases.case_files(directory / cases.FOLDER):  # or it would break in every repository
+        cases.read_file(path, str(path.relative_to(directory)))
     given = {key: value for key, value in sorted(about.items()) if value is not None}
     outcome = pack(
         directory,
@@ -65,4 +69,6 @@ def command(
         force=force,
     )
     lines = [*report.item_lines(outcome.items), f"{out}: {report.inventory(outcome.items)}."]
-    apply_and_report(outcome, lines, output_format, dry_run)
+    if link := launch_link(out):
+        outcome.notes.append(f"To try it, once pushed, open this on an agent's server: {link}")
+    apply_and_report(outcome, lines, output_format, dry_run, launch=link)

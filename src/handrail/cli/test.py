@@ -22,13 +22,28 @@ from handrail.config.runtimes import RUNTIMES, SDK
     show_default=True,
     help="Whose payloads and reply rules to use; repeat for several.",
 )
+@click.option(
+    "--cases",
+    "places",
+    metavar="DIR",
+    type=click.Path(exists=True, resolve_path=True, path_type=Path),
+    multiple=True,
+    help="Run the cases in this folder or file instead. Repeatable.",
+)
 @click.option("-k", "only", metavar="TEXT", default="", help="Only cases with TEXT in their name.")
 @click.option("--trust", is_flag=True, help="Run the project's hooks without asking.")
 @formats_option(["text", "json", "junit"], help="How to print the results.")
 def command(
-    directory: Path, runtimes: tuple[str, ...], only: str, trust: bool, output_format: str
+    directory: Path,
+    runtimes: tuple[str, ...],
+    places: tuple[Path, ...],
+    only: str,
+    trust: bool,
+    output_format: str,
 ) -> None:
-    """Run the cases in .handrail/tests. Hooks run for real; the tool calls never do.
+    """Run the cases in .handrail/tests, and those of installed packages.
+
+    Hooks run for real; the tool calls never do.
 
     \b
     Example, in .handrail/tests/guard.yaml:
@@ -44,7 +59,7 @@ def command(
     chosen = [RUNTIMES[name] for name in dict.fromkeys(runtimes)]
     ask = _ask if sys.stdin.isatty() else None
     results = []
-    for result in run_cases(directory, chosen, only=only, trusted=trust, ask=ask):
+    for result in run_cases(directory, chosen, places=places, only=only, trusted=trust, ask=ask):
         results.append(result)
         if output_format == "text":
             click.echo(reporting.as_text(result, with_runtime=len(chosen) > 1))

@@ -67,6 +67,13 @@ class Server:
     settings: Json  # as in .mcp.json, with ${PLUGIN_ROOT} for the set-up's own folder
 
 
+@dataclass(frozen=True, slots=True)
+class Checks:
+    """A file for `handrail test` or `handrail check`, which travels as it is."""
+
+    file: File
+
+
 @dataclass(slots=True, eq=False)
 class Item:
     """One input file or entry, its converted content, and what to report about it."""
@@ -74,7 +81,7 @@ class Item:
     source: str  # a path, with `#` and a key for one entry of a file
     kind: str
     name: str = ""
-    content: Files | Instructions | Hook | Agent | Server | None = None
+    content: Files | Instructions | Hook | Agent | Server | Checks | None = None
     changes: list[str] = field(default_factory=list)
     reason: str = ""  # why it was not converted
     failed: bool = False  # the reason is an error that the user can fix
@@ -186,7 +193,7 @@ class Bundle:
         raise_if_any("the hooks cannot be read, so nothing was written", failures)
 
     def require_content(self, source: str) -> None:
-        if not any(item.content for item in self.items):
+        if not any(item.content and not isinstance(item.content, Checks) for item in self.items):
             reasons = [f"{item.source}: {item.reason}" for item in self.items if item.reason]
             error = Undecodable if any(item.undecodable for item in self.items) else HandrailError
             causes = reasons or ["it has no plugin, skill or set-up"]

@@ -27,7 +27,7 @@ from handrail.ship.writing import plugin_files
 
 _INVENTORY = re.compile(
     r"(?:[\d,]+ (?:skill|rule|microagent|command|agent|hook|MCP server|instruction file"
-    r"|list of deny rules)s?(?:, |$))+"
+    r"|list of deny rules|test file|settings file)s?(?:, |$))+"
 )
 _PLUGIN_ROOT_NOTE = (
     "OpenHands does not tell a plugin's hooks where the plugin is, so these look for it in the "

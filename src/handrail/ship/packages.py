@@ -10,7 +10,7 @@ from handrail.errors import HandrailError
 from handrail.hooks.trust import format_executables
 from handrail.ship import lock as locks
 from handrail.ship import report, selection, verify, writing
-from handrail.ship.bundle import Bundle, Files, Hook, Server, package_name, raise_if_any
+from handrail.ship.bundle import Bundle, Checks, Files, Hook, Server, package_name, raise_if_any
 from handrail.ship.folder import Undecodable
 from handrail.ship.hook_commands import SUPPORT_DIR, InstallLocation, is_adapter_upgrade
 from handrail.ship.lock import Recipe
@@ -44,6 +44,12 @@ class BuiltPackage:
         files = (file for _, each in self.bundle.contents(Files) for file in each.files.values())
         if scripts := sum(file.executable for file in files):
             yield f"Its skills bring {count(scripts, 'script')} that the agent may run."
+        kinds = {item.kind for item, _ in self.bundle.contents(Checks) if not target.user}
+        if "test file" in kinds:
+            doubt = ", which may expect what you left out" if self.bundle.unchosen else ""
+            yield f"`handrail test` runs its test cases{doubt}."
+        if "settings file" in kinds:
+            yield f"Its settings apply once .handrail/check.yaml says `extends: {self.name}`."
         if self.bundle.for_plugin:
             yield (
                 f"Handrail and the OpenHands SDK will load {self.name}. The OpenHands CLI "
@@ -257,7 +263,9 @@ def build(
         folder.private = PrivateFiles(folder.root, recipe.include, folder.boundary)
     fetcher.progress(f"Reading {recipe.source}")
     bundle = read_source(fetched, recipe.dialect or None, for_plugin=not recipe.flat)
-    first, *others = (item for item in bundle.items if item.content)
+    first, *others = (
+        item for item in bundle.items if item.content and not isinstance(item.content, Checks)
+    )
     single = first.name if isinstance(first.content, Files) and not others else None
     suggestions = (bundle.manifest.get("name"), recipe.source.entry, single, recipe.source.name)
     name = package_name(

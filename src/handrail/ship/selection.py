@@ -10,6 +10,7 @@ from handrail.ship.parts import Part
 from handrail.text import closest
 
 _KINDS = {"MCP server": "servers", "MCP servers": "servers", "permissions": "hooks"}
+_KINDS |= {"test file": "tests", "settings file": "settings"}
 
 
 def select(bundle: Bundle, only: Sequence[str], skip: Sequence[str]) -> None:

@@ -9,8 +9,20 @@ from pathlib import Path
 from handrail.config.plugins.manifests import MANIFESTS
 from handrail.edits import File
 from handrail.errors import HandrailError
+from handrail.places import FLAT_PACKAGES
 from handrail.ship import blocks
-from handrail.ship.bundle import Agent, Bundle, Files, Hook, Instructions, Item, Json, Server, slug
+from handrail.ship.bundle import (
+    Agent,
+    Bundle,
+    Checks,
+    Files,
+    Hook,
+    Instructions,
+    Item,
+    Json,
+    Server,
+    slug,
+)
 from handrail.ship.hook_commands import PROJECT_ADAPTERS, InstallLocation, adapter, hook_group
 from handrail.ship.markdown import MarkdownFile
 from handrail.ship.parts import HOOKS, USER_SERVERS, Part, Parts, hook_part, json_file, text_file
@@ -32,6 +44,7 @@ def plugin_files(
     bundle: Bundle, location: InstallLocation, metadata: Json | None = None
 ) -> dict[str, File]:
     """Return every file of the plugin. `metadata` overrides fields of the manifest."""
+    checks = {item.source: each.file for item, each in bundle.contents(Checks)}
     if bundle.is_plugin and find_manifest(bundle.folder) == PORTABLE_MANIFEST:
         for item in bundle.items:  # this format has its own strict layout, so is copied as it is
             item.changes = []
@@ -43,13 +56,15 @@ def plugin_files(
             for name in bundle.folder.names()
             if gone.isdisjoint(map(str, (name, *Path(name).parents)))
         )
-        return {name: bundle.folder.read(name) for name in names}
+        return {name: bundle.folder.read(name) for name in names} | checks
     files = _unconverted_files(bundle) | bundle.scripts
     for item in bundle.items:
         rendered = _files_of(bundle, item, location, location.path)
         if isinstance(item.content, Instructions):
             joined = _joined_instructions(bundle, item.content.folder, location, "skills/rule.md")
             rendered = _instructions_as_rule(location.plugin, joined)
+        elif isinstance(item.content, Checks):
+            rendered = {item.source: item.content.file}
         item.outputs = [*rendered][:1] or list(_SHARED_OUTPUTS.get(type(item.content), []))
         files |= rendered | _adapter_files(item, "hooks")
 
@@ -152,6 +167,9 @@ class FlatLayout:
         elif isinstance(content, Server):
             root = self.location.path.replace("~", "${HOME}")
             found = self.servers(item, server_settings(content, root))
+        elif isinstance(content, Checks):
+            path = item.source.replace(".handrail", f"{FLAT_PACKAGES}/{self.name}", 1)
+            found = {Part(path): content.file}
         found |= {Part(f".agents/{name}"): file for name, file in files.items()}
         item.outputs = [part.path for part in found][:1]
         own_folder = f"{self.location.path.removeprefix('~/')}/hooks"

@@ -1,11 +1,13 @@
-"""Reading and validating the test cases in .handrail/tests/*.yaml."""
+"""Reading and validating the test cases of a project and of its packages."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
+from handrail.check.settings import package_folders
+from handrail.config.links import Links
 from handrail.config.values import HookEvent
 from handrail.errors import HandrailError
 from handrail.formats.nodes import Node
@@ -54,17 +56,29 @@ class Case:
         return not (self.expect is None and self.context is None)
 
 
-def read_cases(root: Path) -> list[Case]:
-    paths = sorted(p for p in (root / FOLDER).rglob("*") if p.suffix.lower() in (".yaml", ".yml"))
-    cases = []
-    for path in paths:
-        file = StrictFile(path, os.path.relpath(path, root))
-        top = file.read(("cases",))
-        cases += [_case(file, node) for node in one_or_many(top.given("cases"))]
+def read_cases(root: Path, places: Sequence[Path] = (), *, trust: bool = False) -> list[Case]:
+    """Read the cases in `places`, or else the project's own and those of its packages."""
+    folders = places or [root / FOLDER, *(folder / "tests" for folder in package_folders(root))]
+    links, cases = Links(root, trust=trust), []
+    for path in dict.fromkeys(path for folder in folders for path in case_files(folder)):
+        name = os.path.relpath(path, root)
+        if refusal := links.refusal(path):
+            raise HandrailError(f"{name} is not read, as a link leads to {refusal.target}")
+        cases += read_file(path, name)
     if not cases:
-        hint = "`handrail test --help` shows one"
-        raise HandrailError(f"there are no cases in {root / FOLDER}; {hint}")
+        where = ", ".join(map(str, places or [root / FOLDER]))
+        raise HandrailError(f"there are no cases in {where}; `handrail test --help` shows one")
     return cases
+
+
+def case_files(place: Path) -> list[Path]:
+    found = (path for path in place.rglob("*") if path.suffix.lower() in (".yaml", ".yml"))
+    return [place] if place.is_file() else sorted(found)
+
+
+def read_file(path: Path, name: str) -> list[Case]:
+    file = StrictFile(path, name)
+    return [_case(file, node) for node in one_or_many(file.read(("cases",)).given("cases"))]
 
 
 def _case(file: StrictFile, node: Node) -> Case:

@@ -48,11 +48,13 @@ def run_cases(
     root: Path,
     runtimes: Sequence[Runtime],
     *,
+    places: Sequence[Path] = (),
     only: str = "",
     trusted: bool = False,
     ask: Callable[[str], bool] | None = None,
 ) -> Iterator[Result]:
-    cases = [one for one in read_cases(root) if only.lower() in f"{one.file} {one.name}".lower()]
+    cases = read_cases(root, places, trust=trusted)
+    cases = [one for one in cases if only.lower() in f"{one.file} {one.name}".lower()]
     if not cases:
         raise HandrailError(f"no case has {only!r} in its name or its file's")
     # Without the user's own files, a suite means the same on every machine.

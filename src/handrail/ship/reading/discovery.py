@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from handrail.config.plugins.manifests import MANIFESTS
 from handrail.config.reader import find_nested
 from handrail.config.runtimes import SDK
 from handrail.errors import HandrailError
-from handrail.ship.bundle import Bundle, Hook, Item, skill_name, slug
+from handrail.ship.bundle import Bundle, Checks, Hook, Item, skill_name, slug
 from handrail.ship.folder import Folder
 from handrail.ship.marketplaces import INDEXES, entries
 from handrail.ship.reading import skills
@@ -59,6 +60,7 @@ _CLAUDE_ONLY_PARTS = (
     ".lsp.json",
     "settings.json",
 )
+_TESTS, _SETTINGS, _POLICY = ".handrail/tests", ".handrail/check.yaml", ".handrail/policy.yaml"
 _PLUGIN_PARTS = ("skills/", "commands/", "hooks/", ".mcp.json")
 _MANIFEST_FOLDERS = (".plugin/", ".claude-plugin/", ".codex-plugin/", ".cursor-plugin/")
 
@@ -108,6 +110,8 @@ def read_source(fetched: Fetched, dialect: str | None, *, for_plugin: bool) -> B
                     failed=key == "hooks" and not bundle.contents(Hook),
                 )
             )
+    if not fetched.file:
+        _read_checks(bundle)
     bundle.report_unread_files()
     bundle.require_content(str(source))
     bundle.require_readable_hooks()
@@ -237,6 +241,19 @@ def _read_cursor(bundle: Bundle) -> None:
     _report_other_files(bundle, ".cursor")
     for source in filter(bundle.folder.has, (".cursorignore", ".cursorindexingignore")):
         bundle.skip(source, "file", "OpenHands has no ignore file")
+
+
+def _read_checks(bundle: Bundle) -> None:
+    """Read the test cases and the settings of `check`, which go along with what they are about."""
+    folder = bundle.folder
+    for source in (*folder.names(_TESTS), *filter(folder.has, [_SETTINGS])):
+        with bundle.track(source, "settings file" if source == _SETTINGS else "test file") as item:
+            file = folder.read(source)
+            item.name, item.content = posixpath.basename(source), Checks(file)
+            if source == _SETTINGS and re.search(rb"(?m)^extends\b", file.data):
+                item.note("what it extends does not come along")
+    if folder.has(_POLICY):
+        bundle.skip(_POLICY, "file", "a package cannot set the guard's policy")
 
 
 def _read_at_any_depth(bundle: Bundle, name: str) -> None:
