@@ -301,9 +301,9 @@ class Conversation:
         done = await self._services.workspace.run(["bash", "-c", command], timeout=timeout)
         return redact_keys(done, self._services.keys)
 
-    async def ask_model(self, instructions: str, question: str) -> str:
+    async def ask_model(self, instructions: str, question: str, images: Sequence[str] = ()) -> str:
         """Return the model's reply to one request, without the history or tools."""
-        return await self._agent.state.ask_model(instructions, question)
+        return await self._agent.state.ask_model(instructions, question, images)
 
     async def end_session(self) -> None:
         """Run the SessionEnd hooks and close the shell. A later turn starts a new session."""

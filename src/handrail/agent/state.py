@@ -144,8 +144,9 @@ class AgentState:
         else:
             self.recorder.record(sent)
 
-    async def ask_model(self, instructions: str, question: str) -> str:
+    async def ask_model(self, instructions: str, question: str, images: Sequence[str] = ()) -> str:
         """Send one request, without the history or tools, and return the reply's text."""
-        reply = await self.model.reply(Request(instructions, [Prompted(question)]), lambda _: None)
+        request = Request(instructions, [Prompted(question, images=tuple(images))])
+        reply = await self.model.reply(request, lambda _: None)
         self.emit(Spent(model=reply.model, usage=reply.usage))
         return reply.text
