@@ -3,14 +3,20 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from handrail.agent.events import Event, Status, Usage
 from handrail.agent.models.base import Effort
+from handrail.agent.options import MAX_STEPS
 from handrail.edits import File
+from handrail.errors import HandrailError
 from handrail.process.sandbox.policy import SandboxMode
 
 JobStatus = Status | Literal["timeout"]
+# These say nothing about the agent's work, so it is not verified, and the job is run again.
+UNSETTLED = ("error", "timeout", "cost_limit", "interrupted")
+TIMEOUT = 3600  # seconds
+OVER_BUDGET = "Stopped, as the run has reached --max-cost."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,11 +28,11 @@ class Settings:
     effort: Effort | None = None
     replay: bytes | None = None  # the file's content
     trust: bool = False
-    setup: bool = False  # run setup.sh even in a source that is not trusted
+    setup: bool = False  # a setup.sh that is not trusted fails the job, and is not just skipped
     sandbox: SandboxMode = "workspace"
     network: bool = False
     pass_env: tuple[str, ...] = ()
-    max_steps: int = 500
+    max_steps: int = MAX_STEPS
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,3 +75,46 @@ class Job:
     verify_files: Mapping[str, File] = field(default_factory=dict)  # added after the agent's turn
     # It returns JSON data. Use a frozen dataclass: it is pickled, and its repr identifies the job.
     grader: Callable[[Attempt], Awaitable[Any]] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Origin:
+    """Where a worker gets a job's source: from `location`, from `bundle`, or as plain `files`."""
+
+    location: str = ""
+    ref: str = "HEAD"
+    bundle: bytes = b""
+    shallow: bytes = b""  # the commits at which the bundle's history ends
+    files: Mapping[str, File] = field(default_factory=dict)
+    folder: str = ""  # the project's, inside the repository
+    trusted: frozenset[str] = frozenset()  # digests of what the user has trusted in it
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """All that a worker is sent. The job's `source`, which may hold a token, is taken out."""
+
+    job: Job
+    origin: Origin
+    settings: Settings
+    timeout: float
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """All that a worker sends back."""
+
+    result: JobResult
+    events: Sequence[Event] = ()
+    patch: bytes = b""
+    verify_output: str = ""
+
+    @classmethod
+    def failed(cls, job: Job, status: JobStatus, message: str) -> Self:
+        return cls(JobResult(name=job.name, status=status, message=message))
+
+    @classmethod
+    def of_error(cls, job: Job, error: Exception) -> Self:
+        kind = "" if isinstance(error, HandrailError) else f"{type(error).__name__}: "
+        return cls.failed(job, "error", f"{kind}{error}")

@@ -1,0 +1,36 @@
+"""The program of a process that does jobs: it reads orders, and sends events and reports."""
+
+import asyncio
+import gc
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from handrail.agent.events import Event, Replied, Spent
+from handrail.batch.execution import Execution
+from handrail.batch.job import Order, Report
+
+
+def serve(folder: Path, connection: Connection) -> None:
+    def publish(event: Event) -> bool:
+        connection.send(event)
+        return not isinstance(event, Replied | Spent) or bool(connection.recv())
+
+    while True:
+        order: Order = connection.recv()
+        order = replace(order, job=replace(order.job, hidden=(*order.job.hidden, folder.parent)))
+        with TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
+            try:
+                report = asyncio.run(Execution(order, Path(scratch), publish).run())
+            except Exception as error:  # noqa: BLE001 (it is the job's result)
+                report = Report.of_error(order.job, error)
+        connection.send(report)
+
+
+if __name__ == "__main__":
+    gc.set_threshold(20_000)  # as the command does
+    with suppress(EOFError, ConnectionError):
+        serve(Path(sys.argv[1]), Connection(int(sys.argv[2])))
