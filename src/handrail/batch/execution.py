@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from handrail.batch import trust
 from handrail.batch.clone import Clone
 from handrail.batch.job import OVER_BUDGET, UNSETTLED, Attempt, JobResult, JobStatus, Order, Report
 from handrail.config.setup_scripts import scripts_in
+from handrail.edits.files import walk
 from handrail.errors import HandrailError
 
 
@@ -30,6 +31,8 @@ class Execution:
         self._conversation = self._open(scratch)
         self._stopped: tuple[JobStatus, str] | None = None
         self._patch, self._verify_output = b"", ""
+        self._out = scratch / "out"
+        self._out.mkdir()
         self._result = JobResult(
             name=order.job.name, status="error", message="", commit=self._clone.commit
         )
@@ -46,7 +49,9 @@ class Execution:
                 self._result = replace(self._result, status=status, message=message)
             except (HandrailError, OSError) as error:
                 self._result = replace(self._result, status="error", message=str(error))
-        return Report(self._result, patch=self._patch, verify_output=self._verify_output)
+        left = (path for path in walk(self._out) if not path.is_symlink())
+        files = {str(path.relative_to(self._out)): path.read_bytes() for path in left}
+        return Report(self._result, (), self._patch, self._verify_output, files)
 
     def _open(self, scratch: Path) -> Conversation:
         settings, trusted, root = self._order.settings, self._order.origin.trusted, self._clone.root
@@ -65,6 +70,7 @@ class Execution:
             sandbox=settings.sandbox,
             network=settings.network,
             hidden=self._job.hidden,
+            without_skills=self._job.without_skills,
             pass_env=settings.pass_env,
             max_steps=settings.max_steps,
             scratch=scratch,
@@ -115,12 +121,13 @@ class Execution:
                 patch=self._patch,
                 verify_output=self._verify_output,
                 ask=self._ask,
+                out=self._out,
             )
             self._result = replace(self._result, grading=await grader(attempt))
 
-    async def _ask(self, instructions: str, question: str) -> str:
+    async def _ask(self, instructions: str, question: str, images: Sequence[str] = ()) -> str:
         self._raise_if_stopped()
-        return await self._conversation.ask_model(instructions, question)
+        return await self._conversation.ask_model(instructions, question, images)
 
     def _on_event(self, event: Event) -> None:
         if not isinstance(event, TransientEvent) and not self._publish(event):

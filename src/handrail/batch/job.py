@@ -58,7 +58,8 @@ class Attempt:
     events: Sequence[Event]
     patch: bytes
     verify_output: str
-    ask: Callable[[str, str], Awaitable[str]]  # the model's reply to instructions and a question
+    ask: Callable[..., Awaitable[str]]  # as `Conversation.ask_model`
+    out: Path  # the files that the grader leaves here go to the job's folder
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -71,6 +72,7 @@ class Job:
     remove: tuple[str, ...] = ()  # taken out first, and the git history with them
     files: Mapping[str, File] = field(default_factory=dict)  # then these are committed
     hidden: tuple[Path, ...] = ()  # absolute paths that the sandbox hides, where they exist
+    without_skills: tuple[str, ...] = ()  # of the worker's user
     verify: str | None = None
     verify_files: Mapping[str, File] = field(default_factory=dict)  # added after the agent's turn
     # It returns JSON data. Use a frozen dataclass: it is pickled, and its repr identifies the job.
@@ -109,6 +111,7 @@ class Report:
     events: Sequence[Event] = ()
     patch: bytes = b""
     verify_output: str = ""
+    files: Mapping[str, bytes] = field(default_factory=dict)  # the grader's
 
     @classmethod
     def failed(cls, job: Job, status: JobStatus, message: str) -> Self:

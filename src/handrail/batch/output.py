@@ -4,6 +4,7 @@ import fcntl
 import json
 import math
 import os
+import shutil
 import threading
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -14,6 +15,7 @@ from pydantic import TypeAdapter
 from handrail.agent.events import to_json
 from handrail.batch.job import UNSETTLED, JobResult, Report
 from handrail.batch.trajectory import trajectory
+from handrail.edits.files import File, create
 from handrail.errors import HandrailError
 from handrail.places import append_line
 
@@ -73,9 +75,10 @@ class Output:
             "trajectory.json": _as_json(trajectory(events, result.usage)) if events else b"",
             "verify.log": report.verify_output.encode(),
         }
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, data in files.items():
-            (folder / name).write_bytes(data) if data else (folder / name).unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)  # what an unsettled attempt left
+        folder.mkdir(parents=True)
+        for name, data in [*report.files.items(), *(each for each in files.items() if each[1])]:
+            create(folder / name, File(data))
         partial = folder / f"{_RESULT}.tmp"
         partial.write_bytes(
             _as_json({"version": VERSION, "fingerprint": fingerprint, **asdict(result)})

@@ -69,7 +69,7 @@ def run_with_progress(
     replay: Path | None,
     **agent: Any,
 ) -> "list[JobResult]":
-    """Return each job's result, in order. After Ctrl-C, those that had not ended are interrupted."""
+    """Return each job's result, in order. After Ctrl-C, the rest count as interrupted."""
     from rich import progress
     from rich.console import Console
 
