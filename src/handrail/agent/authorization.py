@@ -23,6 +23,7 @@ from handrail.record.hook_protocol import is_required
 from handrail.toolcalls import names
 
 _NO_SANDBOX = "No sandbox works here, so this command would run unconfined."
+_CONFINED = "This call would leave the sandbox, which nobody can allow here. Work within it."
 _PLANNING = "Plan mode is read-only. Present your plan: the user can then let you carry it out."
 
 
@@ -76,6 +77,8 @@ class Authorization:
         escalation = call.tool.escalation(call.arguments)
         if services.approvals.mode == "plan" and (escalation or call.is_edit):
             self._block(_PLANNING, by="plan mode")
+        if escalation and not services.options.may_escalate:
+            self._block(_CONFINED, by="sandbox")
         if escalation:
             reasons.append(escalation.reason)
         elif call.is_command and services.lacks_sandbox and call.id != USER_CALL:

@@ -6,10 +6,11 @@ import os
 import re
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import fields, replace
-from functools import partial
+from functools import partial, reduce
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
+from uuid import UUID
 
 from handrail.agent.approvals import MODES, Approvals, Approver, Mode
 from handrail.agent.calls import close_unanswered_calls
@@ -28,13 +29,14 @@ from handrail.agent.models.remote import RemoteModel
 from handrail.agent.models.replay import ReplayModel
 from handrail.agent.options import MAX_STEPS, ConversationOptions, require_choice
 from handrail.agent.permissions import Permissions
+from handrail.agent.plugins import extend, read_plugin
 from handrail.agent.project_trust import Trust, format_diagnostic, load_trusted, load_trusted_agents
 from handrail.agent.roles import Factory, Role
 from handrail.agent.services import SharedServices, Subscriber
 from handrail.agent.setup_script import run_setup_script
 from handrail.agent.skill_activator import AskInput
 from handrail.agent.state import AgentState
-from handrail.agent.store import EventStore
+from handrail.agent.store import EventStore, find_conversation
 from handrail.agent.subagents.spawn import build_agent
 from handrail.agent.tools.function import FunctionTool
 from handrail.agent.undo import undo_last_turn
@@ -47,6 +49,7 @@ from handrail.process.sandbox.policy import SandboxMode, SandboxStatus
 from handrail.toolcalls.names import BUILT_IN_TOOLS
 
 T = TypeVar("T")
+MIN_SECRET_LENGTH = 6  # anything shorter turns up in ordinary text
 _IMAGE = re.compile(r"data:image/[\w.+-]+;base64,([A-Za-z0-9+/]+={0,2})")
 
 
@@ -64,6 +67,9 @@ class Conversation:
     what the user always allows in this project is asked about all the same. With `scratch`, a
     folder, the conversation is saved only there, and has no checkpoints for `diff` and `undo`.
     `without_skills` names skills whose copies outside the project are left out and hidden.
+    Without `may_escalate`, a call that would leave the sandbox is denied, and nobody is asked.
+    `plugins` are folders, which the caller trusts; a resume brings them back. `allowed_tools`
+    limits the built-in tools, for sub-agents too. `new_id` is the id of a new conversation.
     """
 
     def __init__(
@@ -81,6 +87,9 @@ class Conversation:
         hidden: Sequence[str | PathLike[str]] = (),
         without_skills: Sequence[str] = (),
         setup: bool = False,
+        may_escalate: bool = True,
+        plugins: Sequence[str | PathLike[str]] = (),
+        allowed_tools: Sequence[str] | None = None,
         tools: Sequence[Callable[..., Any]] = (),
         mcp_servers: Sequence[McpServer] = (),
         on_event: Subscriber | None = None,
@@ -89,6 +98,7 @@ class Conversation:
         use_permissions: bool = True,
         ask_input: AskInput | None = None,
         resume: str | None = None,
+        new_id: UUID | None = None,
         scratch: str | PathLike[str] | None = None,
         max_steps: int = MAX_STEPS,
         max_cost: float | None = None,
@@ -109,10 +119,14 @@ class Conversation:
             hidden=tuple(Path(path).absolute() for path in hidden),
             without_skills=tuple(without_skills),
             setup=setup,
+            may_escalate=may_escalate,
+            plugins=tuple(Path(folder).resolve() for folder in plugins),
+            allowed_tools=None if allowed_tools is None else tuple(allowed_tools),
             mcp_servers=tuple(mcp_servers),
             approvals=approvals,
             use_permissions=use_permissions,
             resume=resume,
+            new_id=new_id,
             scratch=Path(scratch).absolute() if scratch else None,
             max_steps=max_steps,
             max_cost=max_cost,
@@ -136,12 +150,15 @@ class Conversation:
         project, self._offered = load_trusted(project, trust, model, environment, setup=setup)
         outside = project.skill_paths(without_skills)
         self._left_out = {path for path in outside if not path.is_relative_to(project.root)}
+        saved = find_conversation(project.root, resume) if resume else None
+        folders = dict.fromkeys([*(saved.plugins if saved else ()), *self.options.plugins])
+        self._plugins = [read_plugin(folder, environment) for folder in folders]
         self.project = self._as_used(project)
         self._services = SharedServices(
             options=replace(self.options, hidden=(*self.options.hidden, *self._left_out)),
             parent_environment=environment,
             project=self.project,
-            store=EventStore(project.root, resume, self.options.scratch),
+            store=EventStore(project.root, resume, self.options.scratch, new_id, list(folders)),
             model=client,
             choice=choice,
             approvals=Approvals(approvals, approver),
@@ -235,6 +252,19 @@ class Conversation:
         """Call `subscriber` with each event from now on. Returns a function to stop."""
         self._services.subscribers.append(subscriber)
         return lambda: self._services.subscribers.remove(subscriber)
+
+    def set_secrets(self, secrets: Mapping[str, str]) -> None:
+        """Give the agent's shell these variables from its next command on, and redact them."""
+        if not all(name.isascii() and name.isidentifier() for name in secrets):
+            raise HandrailError("A secret's name must be one that a shell variable can have.")
+        if any("\0" in value for value in secrets.values()):
+            raise HandrailError("A secret cannot contain a NUL character.")
+        self.redact(*secrets.values())
+        self._services.secrets.update(secrets)
+
+    def redact(self, *values: str) -> None:
+        """Keep these out of all that is sent, shown, logged or saved from now on."""
+        self._services.keys.update(value for value in values if len(value) >= MIN_SECRET_LENGTH)
 
     def register_agent(self, name: str, factory: Factory, description: str) -> None:
         """Add a type of sub-agent. `factory` is given the name of the parent's model."""
@@ -443,7 +473,8 @@ class Conversation:
         self._agent = self._build_agent()
 
     def _as_used(self, project: Project) -> Project:
-        """Add the caller's servers, and leave out the instructions for other model families."""
+        """Add the caller's plugins and servers, and leave out what is for other model families."""
+        project = reduce(extend, self._plugins, project)
         model = (self._model_name or "").lower()
         skills = [each for each in project.skills if not model or (each.family or "") in model]
         skills = [each for each in skills if each.origin.skill_path not in self._left_out]
@@ -458,8 +489,9 @@ class Conversation:
         return watch
 
     def _build_agent(self) -> Agent:
-        services = self._services
-        role = Role(max_steps=self.options.max_steps, max_cost=self.options.max_cost)
+        services, options = self._services, self.options
+        role = Role(max_steps=options.max_steps, max_cost=options.max_cost)
+        role = replace(role, tools=options.allowed_tools, all_servers=True)
         return build_agent(AgentState(services, role, services.model, self.project.hooks, self.id))
 
     def _begin_turn(self) -> None:

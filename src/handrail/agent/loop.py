@@ -198,6 +198,9 @@ class Agent:
         services = self.state.services
         limits = describe_limits(services.sandbox.status, planning=services.sandbox.read_only)
         system = self._system + self.toolbox.server_instructions()
+        if services.secrets:
+            given = ", ".join(services.secrets)
+            system += f"\n\nYour shell has these secrets as variables, to use unseen: {given}."
         tree = await asyncio.shield(services.tree_state)
         return "\n\n".join(filter(None, [system, tree, limits, self.state.role.prompt]))
 

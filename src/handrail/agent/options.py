@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, get_args
+from uuid import UUID
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
@@ -37,10 +38,14 @@ class ConversationOptions:
     hidden: tuple[Path, ...] = ()
     without_skills: tuple[str, ...] = ()
     setup: bool = False
+    may_escalate: bool = True
+    plugins: tuple[Path, ...] = ()
+    allowed_tools: tuple[str, ...] | None = None
     mcp_servers: tuple[McpServer, ...] = field(default=(), repr=False)
     approvals: Mode | None = None
     use_permissions: bool = True
     resume: str | None = None
+    new_id: UUID | None = None
     scratch: Path | None = None
     max_steps: int = MAX_STEPS
     max_cost: float | None = None

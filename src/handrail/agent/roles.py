@@ -27,6 +27,7 @@ class Role:
     condense: bool = True
     hooks: Sequence[Hook] = ()
     mcp_servers: Sequence[McpServer] = ()
+    all_servers: bool = False  # `tools` limits no MCP server's
     color: str | None = None
 
 

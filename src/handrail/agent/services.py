@@ -56,6 +56,7 @@ class SharedServices:
     subscribers: list[Subscriber] = field(default_factory=list)
     scripts: ScriptWatch = field(default_factory=ScriptWatch)
     steering: deque[str] = field(default_factory=deque)  # the user's messages for the next step
+    secrets: dict[str, str] = field(default_factory=dict, repr=False)  # for the agent's shell
     tasks_this_turn: int = 0
     pausing: bool = False  # the turn is to end before its next step
     closing: bool = False
@@ -73,7 +74,7 @@ class SharedServices:
             self.environment, self.parent_environment, passed
         )
         root, saved_output = self.project.root, self.store.path.with_name("observations")
-        readable = [saved_output]
+        readable = [saved_output, *self.store.plugins]
         self.pending_setup = self.project.setup_script if self.options.setup else None
         if self.options.setup and (script := self.project.pre_commit_script):
             readable.append(git_hooks := self.store.path.with_name("git-hooks"))

@@ -91,8 +91,8 @@ class AgentState:
         return event
 
     def hook_payload(self, event: HookEvent, **fields: Any) -> Payload:
-        built = payload(event, self.id, self.services.project.root, **fields)
-        return redact_keys(built, self.services.keys)
+        fields = redact_keys(fields, self.services.keys)
+        return payload(event, self.id, self.services.project.root, **fields)
 
     async def run_hooks(
         self,

@@ -6,7 +6,7 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -30,16 +30,27 @@ class ConversationSummary:
     root: Path
     title: str  # the first prompt
     updated: datetime
+    plugins: tuple[Path, ...] = ()  # the folders that it was started with
 
 
 class EventStore:
     """Appends a conversation's events to its file, under a lock against other processes."""
 
-    def __init__(self, root: Path, resume: str | None = None, scratch: Path | None = None) -> None:
-        self.id = find_conversation(root, resume).id if resume else str(uuid.uuid4())
+    def __init__(
+        self,
+        root: Path,
+        resume: str | None = None,
+        scratch: Path | None = None,
+        new_id: uuid.UUID | None = None,
+        plugins: Sequence[Path] = (),
+    ) -> None:
+        self.id = find_conversation(root, resume).id if resume else str(new_id or uuid.uuid4())
         self.path = scratch / self.id / _FILE if scratch else events_path(self.id)
+        if not resume and self.path.exists():
+            raise HandrailError(f"There is already a conversation {self.id}.")
         self.events: list[Event] = []
         self.ids = EventIds()
+        self.plugins = plugins
         self._root = root
         self._file: io.FileIO | None = None
         self._unwritten = bytearray()
@@ -60,6 +71,7 @@ class EventStore:
         if not self._has_header and isinstance(event, Prompted) and event.source == "user":
             # Only now, so that opening and leaving does not become the `--last` conversation.
             header = {"version": VERSION, "root": str(self._root), "title": event.text[:200]}
+            header |= {"plugins": list(map(str, self.plugins))} if self.plugins else {}
             self._unwritten[:0] = json.dumps(header).encode() + b"\n"
             self._has_header = True
         while self._has_header and self._unwritten:
@@ -160,6 +172,7 @@ def _read_summaries() -> Iterator[ConversationSummary]:
                 header = json.loads(file.readline())
             updated = datetime.fromtimestamp(path.stat().st_mtime, UTC)
             root, title = Path(header["root"]), header["title"]
-            yield ConversationSummary(path.parent.name, root, title, updated)
+            plugins = tuple(map(Path, header.get("plugins", ())))
+            yield ConversationSummary(path.parent.name, root, title, updated, plugins)
         except (OSError, ValueError, KeyError, TypeError):
             continue  # killed before its first line was whole, so there is nothing to resume

@@ -77,9 +77,10 @@ class Toolbox:
 
     def shell_for(self, arguments: object) -> tuple[str, Mapping[str, str]]:
         """Return the folder and the variables with which the guard is to judge a call."""
-        if isinstance(arguments, TerminalArguments):
-            return self.terminal.context(arguments)
         services = self._state.services
+        if isinstance(arguments, TerminalArguments):
+            cwd, variables = self.terminal.context(arguments)
+            return cwd, {**services.secrets, **variables}
         return str(services.project.root), services.shell_environment
 
     def specs(self) -> list[ToolSpec]:
@@ -115,6 +116,7 @@ class Toolbox:
     def _allowed(self, tool: Tool[Any]) -> bool:
         return tool.name in names.ALWAYS_AVAILABLE or all(
             _role_allows(role, _names(tool))
+            or (tool.server and role.all_servers)
             or tool.server in [own.name for own in role.mcp_servers]
             for role in self._limiting_roles
         )
