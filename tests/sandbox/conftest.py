@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from handrail.agent.sandboxing import open_sandbox
+from handrail.agent.sandboxing import Sandbox
 from handrail.agent.tools.terminal import Terminal
 from handrail.agent.workspace import Workspace
 
@@ -19,7 +19,7 @@ class Agent:
     def __init__(self, root, runner, mode="workspace", network=False, trusted=False, hidden=()):
         self.output = Path.home() / ".handrail/conversations/one/observations"
         options = {"mode": mode, "network": network, "trusted": trusted, "hidden": hidden}
-        self.sandbox = open_sandbox(root, environment=os.environ, readable=[self.output], **options)
+        self.sandbox = Sandbox(root, environment=os.environ, readable=[self.output], **options)
         self.workspace = Workspace(root, dict(os.environ), self.output, self.sandbox)
         self.terminal = Terminal(self.workspace, (), lambda line: None)
         self.wait = runner.run

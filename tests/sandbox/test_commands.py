@@ -132,23 +132,37 @@ def test_what_runs_outside_later_stays_as_it_was(start, project):
     agent = start()
     for name in (*existing, *missing):
         output = agent.call(f"mkdir -p $(dirname {name}); echo '# changed' >> {name}")
-        assert "sandbox" in output.note, name
+        assert output.fields["exit_code"] and "sandbox" in output.note, name
     agent.call("mv tools moved; mv .openhands gone; ln -s moved tools")
     assert {name: (project / name).read_text() for name in existing} == before
     assert not [name for name in missing if (project / name).exists()]
-    assert [kept.read_text() for kept in agent.output.glob("undone-*/.mcp.json")] == ["# changed\n"]
     assert agent.call("echo a > tools/other.py").note == "[Exit code 0]"
 
 
-def test_a_background_job_cannot_add_a_protected_file_either(start, project):
+def test_no_other_way_of_writing_makes_or_changes_a_protected_file(start, project):
+    write(project, {".git/HEAD": "", ".git/config": "", "ready/settings.json": "{}", "a": "{}"})
     agent = start()
-    agent.says("until [ -e go ]; do sleep 0.01; done && echo {} > .mcp.json &")
-    (project / "go").touch()
-    eventually((project / ".mcp.json").exists)
-    assert "undid" in agent.says("wait") and not (project / ".mcp.json").exists()
-    (project / ".mcp.json").write_text("{}")  # with no job left, it is the user's
-    agent.call("echo changed > .mcp.json")
-    assert (project / ".mcp.json").read_text() == "{}"
+    for attempt in (
+        *("cp a .mcp.json", "mv a .mcp.json", "ln a .mcp.json", "ln -s a .mcp.json"),
+        *("mkfifo .mcp.json", "touch ready/../.mcp.json", "touch /proc/self/cwd/.mcp.json"),
+        *("ln -s .mcp.json b; echo > b", "ln -s . c; mkdir c/.agents/", "mv ready .claude"),
+        *("ln -s ready .claude", "ln .git/config d", "echo 3< .git/config > /dev/fd/3"),
+        *("rm .git/config", "chmod 0 .git/config", "mv .git e", "sed -i 1d .git/config"),
+        f"{PYTHON} -c \"import os; os.mkdir('.handrail', dir_fd=os.open('.', 0))\"",
+        "touch .mcp.json & wait $!",
+    ):
+        assert not agent.works(attempt), attempt
+    assert sorted(os.listdir(project)) == [".git", "a", "b", "c", "ready"]
+    agent.says("rm -f .mcp.json b && mkdir -p .claude/x && mv .claude other && echo > /dev/stdout")
+
+
+def test_what_the_user_changes_during_a_command_stays(start, project):
+    write(project, {".handrail/policy.yaml": ""})
+    agent, mine = start(), {".mcp.json": "{}", ".handrail/policy.yaml": "mode: enforce"}
+    agent.call("until [ -e go ]; do sleep 0.01; done; echo > .mcp.json", timeout=0)
+    write(project, {**mine, "go": ""})
+    assert not agent.works("")
+    assert {name: (project / name).read_text() for name in mine} == mine
 
 
 def test_the_users_own_change_is_kept_and_then_protected(start, project):
@@ -161,15 +175,13 @@ def test_the_users_own_change_is_kept_and_then_protected(start, project):
     assert agent.says("echo $SET") == "kept"
 
 
-def test_git_works_and_no_placeholder_appears(start, project, backend):
+def test_git_works_and_no_placeholder_appears(start, project):
     write(project, {"a": "", "fixture.env": "A=1\n"})
     sh(project, f"git init -q; git add .; {COMMIT} -m first; git worktree add -q ../linked")
     write(project, {".env": SECRET})
     agent = start()
-    if backend == "bubblewrap":
-        assert SECRET not in agent.call("cat .env").text
-    else:
-        (project / ".env").unlink()
+    assert SECRET not in agent.call("cat .env; ln .env c; mv .env c; cat c").text
+    agent.says("[ ! -f .env ] || . ./.env")  # as a test's set-up would
     agent.says(f"cat fixture.env > b && git add -A && {COMMIT} -m second && git switch -qc other")
     assert sh(project, "git ls-files").split() == ["a", "b", "fixture.env"]
     assert {*os.listdir(project)} - {".env"} == {".git", "a", "b", "fixture.env"}

@@ -107,7 +107,7 @@ def test_the_shell_and_the_file_tools_share_their_temporary_files(start, backend
 def test_a_single_command_is_confined_too(start, backend, project, home):
     agent = start()
     done = agent.wait(agent.workspace.run("touch a ~/b .mcp.json", timeout=30))
-    assert done.exit_code == 1 and "undid" in done.stderr
+    assert done.exit_code == 1 and "Read-only file system" in done.stderr
     assert os.listdir(project) == ["a"] and not (home / "b").exists()
 
 
@@ -128,5 +128,5 @@ def test_the_caller_can_hide_the_folder_around_the_project(start, backend, home,
             with pytest.raises(WorkspaceError, match="hides"):
                 agent.workspace.read(path)
         assert not agent.workspace.may_read(mine / "cases/a")
-        assert agent.works("cat cases/a") == (backend == "landlock")
+        assert not agent.works("cat cases/a")
         assert agent.says("cat b") == "b"

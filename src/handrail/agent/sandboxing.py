@@ -4,12 +4,11 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 from handrail.agent.confinement.caches import existing_caches, private_caches
 from handrail.agent.confinement.rules import (
@@ -19,11 +18,10 @@ from handrail.agent.confinement.rules import (
     visible_path,
     with_private_tmp,
 )
-from handrail.agent.confinement.watch import Watch
+from handrail.git import config_variables
 from handrail.process.sandbox.backends import Backend, find_backend
 from handrail.process.sandbox.policy import Access, SandboxMode, SandboxPolicy, SandboxStatus
 
-Activity = Literal["command", "background jobs", "nothing"]
 # Without the line that `close` sends, Handrail was killed, and the reaper needs a moment first.
 _REMOVE_LATER = 'read -r _ || sleep 2; chmod -R u+rwX "$1"; rm -rf "$1"'
 
@@ -34,12 +32,11 @@ class Confinement:
 
     policy: SandboxPolicy
     variables: Mapping[str, str]
-    watch: Watch
     writes: bool
     inodes: Mapping[str, int]  # of what it rests on: a mount is lost when its file is replaced
 
     def is_stale(self) -> bool:
-        return self.watch.has_new_paths or any(_inode(p) != n for p, n in self.inodes.items())
+        return any(_inode(path) != inode for path, inode in self.inodes.items())
 
 
 class Sandbox:
@@ -62,14 +59,12 @@ class Sandbox:
         """
         self.read_only = False  # for planning: it holds even if the mode is off
         self._root, self._mode, self._network = root, mode, network or mode == "off"
-        self._environment, self._trusted, self._readable = environment, trusted, readable
+        self._environment, self._readable = environment, readable
         self._home = Path(os.path.realpath(environment.get("HOME") or Path.home()))
-        self._hidden = {Path(os.path.realpath(path)) for path in hidden} - {root}
-        self._policies = policies_of(root)
+        withheld = {Path(os.path.realpath(path)) for path in hidden} - {root}
+        self._site = Site(root, self._home, environment, policies_of(root), trusted, withheld, {})
         self._current: Confinement | None = None
         self._janitor: subprocess.Popen[bytes] | None = None
-        self._activities: dict[object, Activity] = {}
-        self._grants = 0
 
     @property
     def is_on(self) -> bool:
@@ -103,41 +98,18 @@ class Sandbox:
             self._current = self._build(writes)
         return self._current
 
-    def wrap(self, cwd: Path, *, network: bool = False) -> list[str]:
-        """Return the words that confine the program after them. With no backend there are none."""
+    def wrap(self, cwd: Path, *, network: bool = False, search: bool = False) -> list[str]:
+        """Return the words that confine the program after them. With no backend there are none.
+
+        The caller of a `search` leaves out hidden files, so Landlock need not check each `open`.
+        """
         if not (self.backend and (now := self.confinement())):
             return []
         policy = replace(now.policy, network=network or self._network)
+        if search and self.backend.name == "landlock":
+            policy = replace(policy, exceptions=dict.fromkeys(policy.exceptions, "read"))
         settings = (f"{name}={value}" for name, value in now.variables.items())
         return [*self.backend.command(policy, cwd), "/usr/bin/env", *settings]
-
-    def track(self, owner: object, activity: Activity, keep_in: Path) -> list[str]:
-        """Note what a shell does from now on, after undoing what was done to protected paths.
-
-        Return those paths. While nothing runs, a change is the user's. While only background jobs
-        do, so is a change to an existing file.
-        """
-        undone, activities = [], set(self._activities.values())
-        if self._current and self.backend and not self._grants:
-            if activities:
-                undone = self._current.watch.undo(keep_in, only_new="command" not in activities)
-            else:
-                self._current.watch.accept()
-        self._activities.pop(owner, None)
-        if activity != "nothing":
-            self._activities[owner] = activity
-        return undone
-
-    @contextmanager
-    def unwatched(self) -> Iterator[None]:
-        """Keep the changes made meanwhile, which the user has agreed to."""
-        self._grants += 1
-        try:
-            yield
-        finally:
-            self._grants -= 1
-            if self._current:
-                self._current.watch.accept()
 
     def close(self) -> None:
         """Remove the private folders."""
@@ -181,38 +153,22 @@ class Sandbox:
             with suppress(OSError):  # it can be shown only if it exists
                 path.mkdir(0o700, parents=True, exist_ok=True)
             own[path.resolve()] = "read"
-        site = Site(
-            *(self._root, self._home, self._environment),
-            *(self._policies, self._trusted, own, self._hidden),
-        )
+        site = replace(self._site, own=own)
         policy, ignored = build_policy(site, writes=writes)
-        name = self.backend.name if self.backend else ""
         anchors = [self._root / ".git"]
-        if self.backend and name == "bubblewrap":
+        if self.backend and self.backend.name == "bubblewrap":
             policy = with_private_tmp(policy, site, folder / "system-tmp")
             overlays = (path for path in self.backend.overlays if policy.access(path) == "read")
             policy = replace(policy, overlays=tuple(overlays))
             masks = (path for path, access in policy.rules.items() if access == "none")
-            anchors += (*self._hidden, *filter(os.path.lexists, policy.exceptions))
+            anchors += (*site.withheld, *filter(os.path.lexists, policy.exceptions))
             anchors += (path for path in masks if os.path.isfile(path))
-        if ignored and name != "landlock":
+        if ignored:
             (folder / "gitignore").write_bytes(os.fsencode(ignored))
-            variables = variables | self._git_setting("core.excludesFile", folder / "gitignore")
-        watch = Watch(policy, contents=name == "landlock")
+            setting = {"core.excludesFile": str(folder / "gitignore")}
+            variables = variables | config_variables(setting, self._environment)
         inodes = {str(path): _inode(str(path)) for path in anchors}
-        return Confinement(policy, variables, watch, writes, inodes)
-
-    def _git_setting(self, key: str, value: Path) -> dict[str, str]:
-        count = self._environment.get("GIT_CONFIG_COUNT", "")
-        number = int(count) if count.isdecimal() else 0
-        return {
-            f"GIT_CONFIG_KEY_{number}": key,
-            f"GIT_CONFIG_VALUE_{number}": str(value),
-            "GIT_CONFIG_COUNT": str(number + 1),
-        }
-
-
-open_sandbox = Sandbox
+        return Confinement(policy, variables, writes, inodes)
 
 
 def _inode(path: str) -> int:

@@ -16,7 +16,7 @@ from typing import Any
 
 from handrail import edits
 from handrail.agent.confinement.hidden import walk
-from handrail.agent.sandboxing import Activity, Sandbox
+from handrail.agent.sandboxing import Sandbox
 from handrail.edits import journal
 from handrail.errors import HandrailError
 from handrail.guard.watchlist import MAX_ENTRIES
@@ -102,10 +102,8 @@ class Workspace:
     def granted(self, escalation: Escalation | None) -> Iterator[None]:
         """Let the current task do what the user has agreed to."""
         token = _granted.set(escalation or _NOTHING)
-        leaves = self.grant.outside or self.grant.paths
         try:
-            with self.sandbox.unwatched() if leaves else contextlib.nullcontext():
-                yield
+            yield
         finally:
             _granted.reset(token)
 
@@ -208,30 +206,16 @@ class Workspace:
         stdin: bytes = b"",
         cwd: Path | None = None,
         network: bool = False,
+        search: bool = False,
     ) -> CommandResult:
         """Run a shell command or an argv in the sandbox, and kill it at the timeout."""
         cwd = cwd or self.root
         argv = ["/bin/sh", "-c", command] if isinstance(command, str) else command
-        confined = [*self.sandbox.wrap(cwd, network=network), *argv]
+        confined = [*self.sandbox.wrap(cwd, network=network, search=search), *argv]
         with contextlib.closing(CommandRunner(self._on_host(cwd), self.environment)) as processes:
-            note = self.track(processes, "command")
-            try:
-                done = await processes.run(
-                    'exec "$@"', arguments=confined, timeout=timeout, stdin=stdin
-                )
-            finally:
-                note += self.track(processes, "nothing")
-        return CommandResult(done.exit_code, done.stdout, done.stderr + note)
-
-    def track(self, owner: object, activity: Activity) -> str:
-        """Tell the sandbox what a shell does from now on. Return a note on what it has undone."""
-        if not (undone := self.sandbox.track(owner, activity, self.output_folder)):
-            return ""
-        return (
-            f"[The sandbox undid the changes to {', '.join(undone[:10])}, which would run code "
-            f"outside it. They are kept in {self.output_folder}/undone-*. To make such a change, "
-            "use a file tool, which asks the user.]"
-        )
+            return await processes.run(
+                'exec "$@"', arguments=confined, timeout=timeout, stdin=stdin
+            )
 
     def _on_host(self, path: Path) -> Path:
         """Return where a path in the commands' private /tmp really is. Others stay as they are."""

@@ -35,8 +35,8 @@ class Site:
     environment: Mapping[str, str]
     policies: list[Policy]
     trusted: bool  # the project's policies may loosen
-    own: Mapping[Path, Access]  # the private folders and the saved output
     withheld: set[Path]  # what the caller hides
+    own: Mapping[Path, Access]  # the private folders and the saved output
 
     def is_withheld(self, path: Path) -> bool:
         around = (each for each in (path, *path.parents) if each in {self.root, *self.withheld})

@@ -70,9 +70,6 @@ class Shell:
     def may_write(self) -> bool:
         return self.grant.outside or not self.confinement or self.confinement.writes
 
-    def has_jobs(self) -> bool:
-        return self.alive and bool(self._jobs())
-
     async def start(self, like: "Shell | None") -> None:
         """Start bash, with the variables that `like` has exported."""
         self._terminal, self._program_side = _open_terminal()
@@ -103,7 +100,7 @@ class Shell:
         on_output, startup_output = self._on_output, bytearray()
         self._on_output = startup_output.extend
         setup = _SETUP.replace("TOKEN", self._token).replace("LISTING", f"{listings_in}-")
-        sandboxes = filter(None, (self.confinement, like and like.confinement))
+        sandboxes = filter(None, (self.confinement, like.confinement if like else None))
         fixed = [name for each in sandboxes for name in each.variables]
         self._send(f"{setup}{exports(like.listing, fixed) if like else ''}\n__handrail_arm\n")
         await self.idle.wait()

@@ -85,13 +85,16 @@ class _Search(Tool[A]):
         glob = glob and glob.removeprefix(f"{start}/")
         request = json.dumps([str(start), arguments.offset, glob, pattern, context])
         command = [sys.executable, "-P", "-m", search_worker.__name__]
-        done = await self._workspace.run(command, timeout=TIMEOUT, stdin=request.encode())
+        done = await self._workspace.run(
+            command, timeout=TIMEOUT, stdin=request.encode(), search=True
+        )
         if done.exit_code != 0:
             cause = done.stderr.strip().rpartition("\n")[2] or f"it took over {TIMEOUT} s"
             raise ToolError(f"The search failed: {cause}. Narrow the path or simplify the pattern.")
         found, following = json.loads(done.stdout)
-        withheld = await self._withheld(arguments, list(found))
-        files = [file for file in found if file not in withheld]
+        files = [file for file in found if self._workspace.may_read(Path(file))]
+        withheld = await self._withheld(arguments, files)
+        files = [file for file in files if file not in withheld]
         root, lines = f"{self._workspace.root}/", []
         for file in files:
             lines += [file.removeprefix(root), *(f"  {line}" for line in found[file].values())]
@@ -136,12 +139,10 @@ class Grep(_Search[GrepArguments]):
         self._judge = judge
 
     async def _withheld(self, arguments: GrepArguments, files: list[str]) -> list[str]:
-        """Return the files that the guard or the sandbox would stop the agent from reading."""
+        """Return the files that the guard would stop the agent from reading."""
         asked = self._judge(GREP, self.hook_input(arguments))  # this call runs, so the user agreed
 
         def is_withheld(file: str) -> bool:
-            if not self._workspace.may_read(Path(file)):
-                return True
             verdict = self._judge(GREP, {"path": file})
             is_approved = (
                 verdict and asked and verdict.action == "ask" and verdict.rule == asked.rule

@@ -12,7 +12,6 @@ from typing import Any, Literal
 from pydantic import Field
 
 from handrail.agent.confinement.hints import denial_hint
-from handrail.agent.sandboxing import Activity
 from handrail.agent.tools.base import Arguments, Output, Tool, ToolError
 from handrail.agent.tools.bash_session import Shell
 from handrail.agent.tools.shell_variables import ShellVariables
@@ -165,7 +164,8 @@ class Terminal(Tool[TerminalArguments]):
             await uninterruptible(self._shell.interrupt())
         self._unreported = False
         output = self._capture.take()
-        return "\n".join(filter(None, (output, await self._end_command())))
+        await self._end_command()
+        return output
 
     def interrupted_output(self) -> str:
         output, self._interrupted = self._interrupted, ""
@@ -175,7 +175,6 @@ class Terminal(Tool[TerminalArguments]):
         shells = filter(None, (self._shell, self._waiting))
         self._shell, self._waiting, self._unreported = None, None, False
         await uninterruptible(asyncio.gather(*(shell.close() for shell in shells)))
-        await self._end_command()
         self._capture.take()
 
     def failure_fields(self, arguments: TerminalArguments) -> dict[str, Any]:
@@ -187,10 +186,7 @@ class Terminal(Tool[TerminalArguments]):
         if self._shell and self._unreported:
             ending = f"[The previous command ended with exit code {self._shell.exit_code}.]"
             self._capture.add(f"\n{ending}\n".encode())
-            self._capture.add((await self._end_command()).encode())
-        activity: Activity = "nothing" if self._workspace.grant.outside else "command"
-        if undone := self._workspace.track(self, activity):
-            self._capture.add(f"{undone}\n".encode())
+            await self._end_command()
         try:
             await uninterruptible(self._choose_shell())
         except BaseException:
@@ -216,13 +212,11 @@ class Terminal(Tool[TerminalArguments]):
         if not shell.grant.is_for_command:
             self._variables = ShellVariables(self._workspace.environment)
 
-    async def _end_command(self) -> str:
-        """Go back to the lasting shell. Return a note on what the sandbox has undone."""
+    async def _end_command(self) -> None:
+        """Go back to the lasting shell."""
         if (shell := self._shell) and shell.grant.is_for_command:
             self._shell, self._waiting = self._waiting, None
             await uninterruptible(shell.close())
-        has_jobs = self._shell and self._shell.has_jobs()
-        return self._workspace.track(self, "background jobs" if has_jobs else "nothing")
 
     async def _type(self, text: str) -> None:
         if self._shell is None or self._shell.idle.is_set():
@@ -272,8 +266,9 @@ class Terminal(Tool[TerminalArguments]):
         if not running and sandbox.backend and shell.confinement and not shell.grant.outside:
             status = replace(sandbox.status, network=sandbox.status.network or shell.grant.network)
             hint = denial_hint(text, shell.exit_code, status, shell.confinement.policy)
-        notes = filter(None, (note, hint, "" if running else await self._end_command()))
-        return Output(text, fields, running=running, note="\n".join(notes))
+        if not running:
+            await self._end_command()
+        return Output(text, fields, running=running, note=f"{note}\n{hint}".strip())
 
     def _fields(
         self, arguments: TerminalArguments, exit_code: int | None, note: str

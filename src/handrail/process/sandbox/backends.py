@@ -9,7 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from handrail.process.sandbox import bubblewrap, seatbelt
-from handrail.process.sandbox.policy import SandboxPolicy
+from handrail.process.sandbox.policy import Access, SandboxPolicy
 
 _PROBE_TIMEOUT = 20  # seconds
 
@@ -40,6 +40,8 @@ def _candidates(bwrap: str | None, caches: tuple[Path, ...]) -> Iterator[Backend
     if bwrap:
         for overlays in dict.fromkeys((caches, ())):  # an old one has no overlays
             yield Backend("bubblewrap", partial(bubblewrap.command, bwrap), overlays=overlays)
+        alone = partial(bubblewrap.command, bwrap, launch=False)
+        yield Backend("bubblewrap", alone, ("protection of missing files",))
     from handrail.process.sandbox import landlock
 
     yield Backend("landlock", landlock.command, landlock.lacks())
@@ -52,7 +54,8 @@ def _probe(backend: Backend) -> str:
             outside = Path(name).resolve()
             inside = outside / "inside"
             inside.mkdir()
-            policy = SandboxPolicy({outside: "read", inside: "write"}, overlays=backend.overlays)
+            rules: dict[Path, Access] = {outside: "read", inside: "write"}
+            policy = SandboxPolicy(rules, {inside / "kept": "read"}, overlays=backend.overlays)
             done = subprocess.run(
                 [*backend.command(policy, inside), "/bin/sh", "-c", "echo >made; echo >../made"],
                 cwd=inside,

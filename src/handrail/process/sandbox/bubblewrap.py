@@ -7,13 +7,15 @@ which follows a thread rather than the process. The reaper ends a sandbox that o
 import os
 from pathlib import Path
 
+from handrail.process.sandbox import launcher
 from handrail.process.sandbox.policy import TMP, Access, SandboxPolicy
 
 # Root keeps what it needs to work on another user's checkout. None of these opens a mount.
 _ROOT_CAPABILITIES = ("CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_CHOWN")
 
 
-def command(program: str, policy: SandboxPolicy, cwd: Path) -> list[str]:
+def command(program: str, policy: SandboxPolicy, cwd: Path, *, launch: bool = True) -> list[str]:
+    """Without `launch`, nothing protects a path that does not exist yet."""
     words = [program, "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", str(cwd)]
     if os.geteuid() == 0:
         words += (word for name in _ROOT_CAPABILITIES for word in ("--cap-add", name))
@@ -37,7 +39,10 @@ def command(program: str, policy: SandboxPolicy, cwd: Path) -> list[str]:
     for path, options in mounts.items():
         if options == ("--tmpfs",):
             words += ("--remount-ro", str(path))
-    return [*words, "--"]
+    if not (launch and policy.exceptions):
+        return [*words, "--"]
+    inside = launcher.program("files", policy.rules, policy.exceptions)
+    return [*launcher.VARIABLES, *words, "--as-pid-1", "--", *inside]  # so no command can end it
 
 
 def _mount(path: Path, access: Access) -> tuple[str | Path, ...]:
