@@ -25,6 +25,9 @@ from handrail.ship.scaffold import KINDS, TEMPLATES, new
     help="For a hook: context at the start, a guard for paths and commands (the default), "
     "or a test gate before Stop.",
 )
+@click.option(
+    "--evals", is_flag=True, help="For a skill, new or not: add cases for `handrail eval`."
+)
 @dry_run_option
 @format_option
 def command(kind: str, name: str, dry_run: bool, output_format: str, **options: Any) -> None:
@@ -32,7 +35,7 @@ def command(kind: str, name: str, dry_run: bool, output_format: str, **options: 
 
     \b
     Examples:
-      handrail new skill deploy
+      handrail new skill deploy --evals
       handrail new rule typescript --paths 'src/**/*.{ts,tsx}'
       handrail new hook tests-pass --template gate
     """

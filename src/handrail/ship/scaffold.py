@@ -70,11 +70,12 @@ def new(
     paths: Sequence[str] = (),
     triggers: Sequence[str] = (),
     template: str | None = None,
+    evals: bool = False,
 ) -> Outcome:
     name, tree = package_name(name), Tree(Target(root))
     notes: list[str] = []
-    owners = {"paths": "rule", "trigger": "microagent", "template": "hook"}
-    for option, given in {"paths": paths, "trigger": triggers, "template": template}.items():
+    owners = {"paths": "rule", "trigger": "microagent", "template": "hook", "evals": "skill"}
+    for option, given in zip(owners, (paths, triggers, template, evals), strict=True):
         if given and kind != owners[option]:
             raise HandrailError(f"--{option} is only for a {owners[option]}")
     description = (description or "").strip()
@@ -83,6 +84,8 @@ def new(
     if kind == "hook":
         parts = _hook_parts(name, template or (name if name in TEMPLATES else "guard"))
         notes += report.hidden_hooks_note(root)
+    elif evals and tree.get(Part(f".agents/skills/{name}/SKILL.md")):
+        parts = {}  # an existing skill gets only the cases
     elif kind == "plugin":
         parts = _plugin_parts(name, description)
         notes = ["Handrail and the OpenHands SDK load it from here; the OpenHands CLI does not."]
@@ -99,6 +102,9 @@ def new(
         trial = verify.load_parts(parts)
         errors = trial.errors(trial.cli) | trial.errors(trial.sdk)
         raise_if_any(f"OpenHands would not load this {kind}", list(errors.values()))
+    if evals:
+        parts[Part(f".agents/skills/{name}/evals/evals.json")] = _cases(name)
+        notes.append(f"Fill in the cases, then: handrail eval .agents/skills/{name} --out DIR")
     _create(tree, parts)
     return Outcome(tree.plan, notes=notes)
 
@@ -144,6 +150,24 @@ def _markdown_template(kind: str, name: str, description: str) -> tuple[str, Mar
     fields = {"name": name, "description": description or default_description, **fields}
     fields = {key: value for key, value in fields.items() if value}
     return path, MarkdownFile(fields, f"# {topic.capitalize()}\n\n{body}")
+
+
+def _cases(name: str) -> File:
+    topic = name.replace("-", " ")
+    checked = {
+        "id": 1,
+        "prompt": f"Write down how this project handles {topic}, in NOTES.md.",
+        "expected_output": "NOTES.md lists the steps.",
+        "files": [],
+        "verify": "test -s NOTES.md",
+    }
+    judged = {
+        "id": 2,
+        "prompt": f"I am new here. What should I know about {topic}?",
+        "expected_output": "An answer that is specific to this project.",
+        "assertions": ["The answer lists the steps in order"],
+    }
+    return json_file({"skill_name": name, "evals": [checked, judged]})
 
 
 def _plugin_parts(name: str, description: str) -> Parts:
