@@ -190,11 +190,14 @@ def test_handrail_as_the_servers_agent_is_one_conversation(server, project, hand
     start = """echo project >> ran; echo '{"additionalContext": "Marker-context."}'"""
     write(project, {".openhands/hooks.json": {"session_start": [{"hooks": [{"command": start}]}]}})
     handrail("hooks", "install")
-    agent = ["handrail", "acp", "--trust", "--always-approve"]
+    agent = ["handrail", "acp", "--trust"]
+    leaving = shell("touch left", escalate="outside", reason="Why not.")
 
-    run = server("converse", project, [shell("touch asked"), *TURNS], acp=agent)
+    run = server("converse", project, [shell("touch asked"), leaving, *TURNS], acp=agent)
 
-    assert [(project / name).exists() for name in ("denied", "allowed")] == [False, True]
+    made = [name for name in ("asked", "left", "denied", "allowed") if (project / name).exists()]
+    assert made == ["allowed"] and not logged("approval.allowed")  # its yes is no person's
+    assert "handrail run --resume" in json.dumps(run["events"])
     assert {event["harness"]["name"] for event in logged()} == {"handrail"}
     assert len(logged("session.started")) == len(logged("prompt.submitted")) == 1
     assert (project / "ran").read_text() == "project\n"

@@ -1,11 +1,12 @@
 """MCP and ACP against programs that we did not write, in releases other than ours."""
 
-import json
 import subprocess
 
 from conformance.reference import SDK, Reference, isolated
-from tests.support.agent import call, calls, json_lines, say, shell
+from tests.support.agent import call, calls, hooks_file, json_lines, say, shell
 from tests.support.files import write
+from tests.support.loopback import UNSHARE
+from tests.support.recording import logged
 
 OLD_MCP = Reference("old-mcp", ("mcp==1.6.0", "pydantic==2.11.10"))
 OLD_SERVER = """
@@ -44,20 +45,32 @@ def test_a_server_built_on_mcp_1_6_works(handrail, project):
     assert [e["text"] for e in json_lines(run.stdout) if e["type"] == "tool_result"] == ["42"]
 
 
-def test_the_openhands_sdk_delegates_to_handrail(project, home, tmp_path):
-    write(project, {".openhands/hooks.json": {"stop": [{"hooks": [{"command": "touch hooked"}]}]}})
-    replay = tmp_path / "turns.json"
-    replay.write_text(json.dumps([shell("touch made"), say("It is made.")]))
-
+def delegate(project, home, turns):
+    """Return the answer that the SDK gets. It takes the first option of every question."""
+    replay = write(home, {"turns.json": turns}) / "turns.json"
     run = subprocess.run(
-        [SDK.program(), "-P", "-c", DELEGATOR, replay],
+        [*UNSHARE, SDK.program(), "-P", "-c", DELEGATOR, replay],
         cwd=project,
         env={**isolated(home), "LOG_LEVEL": "WARNING"},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
     )
+    assert run.returncode == 0, run.stderr[-4000:]
+    return run.stdout
 
-    assert run.stdout.splitlines()[-1:] == ["It is made."], run.stderr[-4000:]
-    assert (project / "made").exists() and (project / "hooked").exists()
-    assert not (home / ".handrail/trust").exists()  # its automatic yes is not remembered
+
+def test_the_openhands_sdk_delegates_to_handrail_but_approves_nothing(handrail, project, home):
+    write(project, hooks_file(stop="touch hooked"))
+    asks = "rules:\n  - {id: ask, command: touch asked, action: ask}\n"
+    write(home, {".handrail/policy.yaml": asks})
+    leaving = shell("touch left", escalate="outside", reason="Why not.")
+    turns = [shell("touch made"), shell("touch asked"), leaving, say("It is made.")]
+
+    assert "handrail trust" in delegate(project, home, turns)
+    assert [path.name for path in project.iterdir()] == [".openhands"]
+
+    assert handrail("trust").returncode == 0
+    assert delegate(project, home, turns).splitlines()[-1] == "It is made."
+    assert sorted(path.name for path in project.iterdir()) == [".openhands", "hooked", "made"]
+    assert len(logged("approval.denied")) == 2 and not logged("approval.allowed")

@@ -7,15 +7,26 @@ import socket
 
 import acp
 import pytest
-from acp.schema import AllowedOutcome, DeniedOutcome, RequestPermissionResponse, TextContentBlock
+from acp.schema import (
+    AllowedOutcome,
+    DeniedOutcome,
+    Implementation,
+    RequestPermissionResponse,
+    TextContentBlock,
+)
 
 from handrail.acp.server import Server
 from tests.support.files import write
 from tests.support.mcp import until
 
+NAMED = Implementation(name="editor", version="1")
+
 
 class Editor:
-    """`answers` are the options to choose, in order: an id, "cancel", "wait" or "fail"."""
+    """`answers` are the options to choose, in order: an id, "cancel", "wait" or "fail".
+
+    A function is given the options, and returns one.
+    """
 
     def __init__(self, runner, root):
         self.run, self.root = runner.run, root
@@ -24,6 +35,7 @@ class Editor:
     async def request_permission(self, session_id, tool_call, options, **_):
         self.questions.append((tool_call, [option.option_id for option in options]))
         answer = self.answers.pop(0)
+        answer = answer(options).option_id if callable(answer) else answer
         if answer == "fail":
             raise acp.RequestError.method_not_found("session/request_permission")
         if answer == "wait":
@@ -107,7 +119,7 @@ def spawn(stack, project):
             editor, "handrail", "acp", *map(str, flags), env=os.environ, observers=[editor.see]
         )
         _, editor.process = runner.run(closing.enter_async_context(spawned))
-        editor.about = runner.run(editor.agent.initialize(protocol_version=1))
+        editor.about = runner.run(editor.agent.initialize(protocol_version=1, client_info=NAMED))
         return editor
 
     return start
@@ -131,13 +143,16 @@ def attach(stack, project, tmp_path):
             await serving
             its_out.close()
 
+        editor.leave = leave
         closing.push_async_callback(leave)
 
-    def start(*turns, **options):
+    def start(*turns, client_info=NAMED, **options):
         replay = write(tmp_path, {"turns.json": turns}) / "turns.json" if turns else None
         editor = Editor(runner, project)
         defaults = {"trust": False, "approvals": "always", "replay": replay}
         runner.run(connect(editor, Server(defaults | options)))
+        runner.run(editor.agent.initialize(protocol_version=1, client_info=client_info))
+        editor.wire.clear()
         return editor
 
     return start

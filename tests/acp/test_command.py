@@ -4,12 +4,12 @@ import contextlib
 import json
 import subprocess
 
-import psutil
 import pytest
 
-from tests.support.agent import messages, results, say, shell
+from tests.support.agent import alive, messages, results, say, shell
 from tests.support.files import write
 from tests.support.mcp import until
+from tests.support.sleepers import sleepers
 
 
 def test_a_session_streams_asks_survives_a_kill_and_loads(spawn, attach, scripted, project):
@@ -17,7 +17,7 @@ def test_a_session_streams_asks_survives_a_kill_and_loads(spawn, attach, scripte
     model = scripted(
         shell("echo shelf > made"),
         say(answer),
-        shell("echo $$ > pid; exec sleep 600"),
+        shell("sleep 600"),
         say("Back."),
     )
     first = spawn().new()
@@ -38,9 +38,8 @@ def test_a_session_streams_asks_survives_a_kill_and_loads(spawn, attach, scripte
     async def kill():
         first.process.kill()
 
-    pid = project / "pid"
     with pytest.raises(ConnectionError):
-        first.send_then("Wait.", lambda: pid.exists() and pid.read_text(), kill)
+        first.send_then("Wait.", lambda: sleepers(first.process.pid), kill)
 
     second = attach()
     [listed] = second.run(second.agent.list_sessions(cwd=str(project))).sessions
@@ -61,20 +60,21 @@ def test_leaving_in_mid_turn_runs_the_last_hook_and_ends_every_process(
 ):
     hooks = {"session_end": [{"hooks": [{"command": "touch ended"}]}]}
     write(project, {".openhands/hooks.json": hooks})
-    write(tmp_path, {"turns.json": [shell("echo $$ > pid; exec sleep 600")]})
+    write(tmp_path, {"turns.json": [shell("sleep 600")]})
     editor = spawn("--trust", "--yolo", "--replay", tmp_path / "turns.json").new()
-    pid = project / "pid"
+    running = []
 
     async def leave():
+        running.extend(sleepers(editor.process.pid))
         editor.process.terminate() if ending == "signal" else editor.process.stdin.close()
 
     with contextlib.suppress(ConnectionError):  # the prompt may or may not get its answer
-        editor.send_then("Wait.", lambda: pid.exists() and pid.read_text(), leave)
+        editor.send_then("Wait.", lambda: sleepers(editor.process.pid), leave)
 
     assert editor.run(editor.process.wait()) == 0
     assert editor.run(editor.process.stderr.read()) == b""
     assert (project / "ended").exists()
-    editor.run(until(lambda: not psutil.pid_exists(int(pid.read_text()))))
+    editor.run(until(lambda: not alive(*running)))
 
 
 def test_bad_lines_get_errors_and_stdout_holds_only_json():

@@ -24,7 +24,7 @@ def test_a_request_names_the_call_and_shows_all_of_it(attach, project):
     assert (asked.tool_call_id, asked.kind) == (shown["tool_call_id"], "execute")
     assert asked.title.startswith("touch made") and asked.raw_input == {"command": command}
     assert words(asked) == "````\n" + command.replace("\x1b", "\\x1b") + "\n````"
-    assert options == ["accept", "reject", "risk_based", "always_proceed"]
+    assert options == ["accept", "reject", "always_allow", "risk_based", "always_proceed"]
     assert shown["status"] == "failed" and not (project / "made").exists()
 
 
@@ -73,7 +73,7 @@ def test_the_mode_changes_by_request_by_command_and_by_an_answer(attach):
     editor.send("The first answer covers the second.")
 
     assert [asked.title for asked, _ in editor.questions] == [": risky", ": safe"]
-    assert editor.questions[0][1] == ["accept", "reject", "always_proceed"]  # only what loosens
+    assert editor.questions[0][1] == ["accept", "reject", "always_allow", "always_proceed"]
     modes = [update.current_mode_id for update in editor.of("current_mode_update")]
     assert modes == ["always-approve", "llm-approve", "always-ask", "always-approve"]
     assert [shown["status"] for shown in editor.calls] == ["completed"] * 5

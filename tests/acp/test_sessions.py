@@ -113,9 +113,12 @@ def test_cancel_ends_the_command_and_keeps_the_session(attach, project):
     editor = attach(shell("touch begun; sleep 600"), say("Next."), approvals="never").new()
 
     async def prompt_again_then_cancel():
-        with pytest.raises(acp.RequestError, match="under way"):
-            await editor.sending("Me too.")
+        steering = asyncio.create_task(editor.sending("Me too."))
+        await asyncio.sleep(0)
+        await editor.sending("/mcp")  # requests are taken in order
+        editor.updates.pop()
         await editor.cancel()
+        assert (await steering).stop_reason == "cancelled"
 
     assert editor.send_then("Go.", (project / "begun").exists, prompt_again_then_cancel) == (
         "cancelled"
@@ -126,7 +129,7 @@ def test_cancel_ends_the_command_and_keeps_the_session(attach, project):
 
 
 def test_sessions_run_side_by_side(attach, project):
-    meet = "touch here.$$; until [ $(ls here.* | wc -l) = 2 ]; do sleep 0.05; done"
+    meet = "mktemp here.XXXXXX; until [ $(ls here.* | wc -l) = 2 ]; do sleep 0.05; done"
     editor = attach(shell(meet), say(), approvals="never")
     turns = [editor.new().sending("Go.") for _ in range(2)]
 
@@ -179,7 +182,9 @@ def test_an_editor_that_shows_notices_gets_warnings_apart_from_the_answer(attach
 
     editor.new().send("Go.")
 
-    assert editor.of("notice")[0].title.startswith(".mcp.json:1:") and editor.text() == "Done."
+    sandbox, warning = (notice.title for notice in editor.of("notice"))
+    assert sandbox.startswith("In force: sandbox workspace (")
+    assert warning.startswith(".mcp.json:1:") and editor.text() == "Done."
 
 
 def test_text_that_cannot_be_encoded_is_still_shown(attach):

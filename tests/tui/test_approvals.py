@@ -97,17 +97,17 @@ def test_calls_with_the_same_id_and_title_each_get_their_own_events(terminal, pr
     def speaker_above(text):
         return re.findall(r"│ (\w) \(general-purpose\)", ui.text[: ui.text.rindex(text)])[-1]
 
-    asked = []
+    asked, heading = [], f"$ {COMMAND}"
     for run in (1, 2):
-        ui.until(lambda run=run: ui.text.count(COMMAND) == run and "Allow this" in ui.text)
-        asked.append(speaker_above(COMMAND))
+        ui.until(lambda run=run: ui.text.count(heading) == run and "Allow this" in ui.text)
+        asked.append(speaker_above(heading))
         ui.enter("y")
         ui.until((project / f"run-{run}").exists)
     assert sorted(asked) == ["a", "b"]
     ui.until(lambda: "progress-1" in ui.text and "progress-2" in ui.text)
     (project / "go-1").touch()  # a sub-agent's result prints its heading again, without output
-    ui.until(lambda: ui.text.count(COMMAND) == 3 and "progress-1" not in ui.text)
-    assert speaker_above(COMMAND) == asked[0] and "progress-2" in ui.text
+    ui.until(lambda: ui.text.count(heading) == 3 and "progress-1" not in ui.text)
+    assert speaker_above(heading) == asked[0] and "progress-2" in ui.text
     (project / "go").touch()
     ui.answer("Allow this command?", "y")
     ui.settle("First turn over.")

@@ -75,7 +75,7 @@ def test_ctrl_c_ends_the_turn_and_keeps_the_conversation_and_what_was_waiting(te
     ui.enter("Sleep")
     ui.see("line 42")  # while it runs
     ui.enter("Wake up")
-    ui.see("next: Wake up")
+    ui.see("waiting: Wake up")
     ui.press("\x03")
     ui.settle("Interrupted.")
     assert ui.text.splitlines()[-2].endswith(" Wake up")

@@ -2,12 +2,12 @@ import json
 import os
 import signal
 
-import psutil
 import pytest
 
-from tests.support.agent import hooks_file, messages, say, shell
+from tests.support.agent import alive, hooks_file, messages, say, shell
 from tests.support.files import write
 from tests.support.scripted_model import ScriptedModel
+from tests.support.sleepers import sleepers
 
 KEY = "not-a-real-key-9876543210"
 
@@ -83,13 +83,18 @@ def test_a_named_provider_needs_no_address_and_a_key_only_if_none_is_set(
     assert KEY not in ui.raw
 
 
-def test_model_offers_the_settings_of_openhands(terminal, home):
-    with ScriptedModel([]) as model:
+def test_model_offers_the_settings_of_openhands_and_keeps_the_conversation(terminal, home):
+    with ScriptedModel([say("Still here.")]) as model:
         llm = {"model": "openai/theirs", "base_url": model.base_url, "api_key": KEY}
         write(home, {".openhands/agent_settings.json": {"llm": llm}})
-        ui = terminal("/model", turns=[])
+        ui = terminal("Remember me", turns=[say("I will.")])
+        ui.settle("I will.")
+        ui.enter("/model")
         ui.answer("As in your OpenHands settings: openai/theirs", "8")
         ui.see("· openai/theirs")
+        ui.enter("And now?")
+        ui.settle("Still here.")
+        assert messages(model)[1:] == ["Remember me", "I will.", "And now?"]
     assert json.loads((home / ".handrail/model.json").read_text()) == {"version": 1, **llm}
 
 
@@ -149,12 +154,10 @@ def test_resuming_shows_the_conversation_and_recalls_its_messages(spawn, project
 )
 def test_leaving_in_mid_command_closes_the_conversation(spawn, project, how, flag):
     write(project, hooks_file(SessionEnd="touch ended"))
-    turns = [
-        shell("sh -c 'echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 300'", security_risk="LOW")
-    ]
+    turns = [shell("sleep 300", security_risk="LOW")]
     ui = spawn("--trust", "--override-with-envs", flag, "-t", "Go", turns=turns)
-    ui.until((project / "pid").exists)
-    sleeper = psutil.Process(int((project / "pid").read_text()))
+    ui.until(lambda: sleepers(ui.process.pid))
+    [sleeper] = sleepers(ui.process.pid)
     if how == "Ctrl-D":
         ui.leave()
     elif how == "SIGTERM":
@@ -165,5 +168,5 @@ def test_leaving_in_mid_command_closes_the_conversation(spawn, project, how, fla
             os.dup2(nothing.fileno(), ui.process.child_fd)  # closes the terminal's other end
         ui.process.wait()
     assert (project / "ended").exists()
-    assert not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE
+    assert not alive(sleeper)
     assert "Traceback" not in ui.text

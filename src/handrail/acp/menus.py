@@ -1,12 +1,20 @@
 """The menus that an editor shows: modes, permission options and slash commands."""
 
+from collections.abc import Iterator
+
 from acp import schema
 
-from handrail.acp.updates import fenced
-from handrail.agent.approvals import MODES, Mode
+from handrail.agent.approvals import MODES, Mode, Question
+from handrail.agent.commands import BUILT_IN, menu
 from handrail.agent.conversation import Conversation
-from handrail.agent.display.menus import MODE_LABELS, OPENHANDS_NAMES, project_commands
+from handrail.agent.display.menus import (
+    MODE_LABELS,
+    OPENHANDS_NAMES,
+    always_allow_label,
+    looser_modes,
+)
 
+NOBODY, REMEMBER = "unattended", "always_allow"  # the ids of two options
 _MODE_DESCRIPTIONS: dict[Mode, str] = {
     "always": "Ask before each command or change.",
     "risky": "Ask when the model rates a call as risky.",
@@ -14,21 +22,14 @@ _MODE_DESCRIPTIONS: dict[Mode, str] = {
     "never": "Hooks, the guard and the sandbox still apply.",
     "plan": "Read and investigate, and answer with a plan.",
 }
-_BUILT_IN_COMMANDS: dict[str, tuple[str, str | None]] = {
-    "help": ("List the commands.", None),
-    "confirm": ("Choose when to be asked.", " | ".join(OPENHANDS_NAMES.values())),
-    "condense": ("Summarise the older messages, to make room.", None),
-    "mcp": ("Show the state of each MCP server.", None),
-}
 
 
 def _option(key: str, name: str, kind: schema.PermissionOptionKind) -> schema.PermissionOption:
     return schema.PermissionOption(option_id=key, name=name, kind=kind)
 
 
-# The ids of modes and options are those of OpenHands.
-# A delegating agent picks the first option without asking, so that one must apply only once.
-ONCE_OPTIONS = (
+# The ids of these options and of the modes are those of OpenHands.
+_ONCE_OPTIONS = (
     _option("accept", "Allow", "allow_once"),
     _option("reject", "Reject", "reject_once"),
 )
@@ -43,31 +44,38 @@ TRUST_OPTIONS = (
 )
 
 
-def mode_state(current: Mode) -> schema.SessionModeState:
-    modes = []
-    for mode in MODES:
-        label, about = MODE_LABELS[mode].capitalize(), _MODE_DESCRIPTIONS[mode]
-        modes.append(schema.SessionMode(id=OPENHANDS_NAMES[mode], name=label, description=about))
-    return schema.SessionModeState(current_mode_id=OPENHANDS_NAMES[current], available_modes=modes)
+def call_options(question: Question, mode: Mode) -> list[schema.PermissionOption]:
+    """Return the answers to `question`. Of those that last, the narrowest comes first."""
+    options = list(_ONCE_OPTIONS)
+    if offer := always_allow_label(question):
+        options.append(_option(REMEMBER, f"Allow, and {offer}", "allow_always"))
+    return [*options, *(MODE_OPTIONS[looser] for looser in looser_modes(question, mode))]
 
 
-def commands(conversation: Conversation) -> list[schema.AvailableCommand]:
-    entries = dict(_BUILT_IN_COMMANDS)
-    for command in project_commands(conversation.project, conversation.servers):
+def nobody_option(kind: schema.PermissionOptionKind) -> schema.PermissionOption:
+    return _option(NOBODY, "Nobody is here to ask: run as if headless", kind)
+
+
+def mode_state(conversation: Conversation) -> schema.SessionModeState:
+    modes = [
+        schema.SessionMode(
+            id=OPENHANDS_NAMES[mode],
+            name=MODE_LABELS[mode].capitalize(),
+            description=f"{_MODE_DESCRIPTIONS[mode]} At the start: {conversation.sandbox}.",
+        )
+        for mode in MODES
+    ]
+    current = OPENHANDS_NAMES[conversation.approvals]
+    return schema.SessionModeState(current_mode_id=current, available_modes=modes)
+
+
+def commands(conversation: Conversation) -> Iterator[schema.AvailableCommand]:
+    for command in menu(conversation):
         # Zed refuses arguments to a command that has no hint, and any skill may take some.
-        entries.setdefault(command.name, (command.description, command.hint or "arguments, if any"))
-    available = []
-    for name, (about, hint) in entries.items():
+        hint = command.hint or ("" if command in BUILT_IN else "arguments, if any")
         takes = schema.UnstructuredCommandInput(hint=hint) if hint else None
-        arguments = schema.AvailableCommandInput(takes) if takes else None
-        available.append(schema.AvailableCommand(name=name, description=about, input=arguments))
-    return available
-
-
-def help_text(conversation: Conversation) -> str:
-    return fenced("\n".join(f"/{each.name}  {each.description}" for each in commands(conversation)))
-
-
-def servers_text(conversation: Conversation) -> str:
-    lines = [f"{status.name}: {status.summary}" for status in conversation.servers]
-    return fenced("\n".join(lines)) if lines else "There are no MCP servers."
+        yield schema.AvailableCommand(
+            name=command.name,
+            description=command.description,
+            input=schema.AvailableCommandInput(takes) if takes else None,
+        )

@@ -16,6 +16,7 @@ from acp import schema
 from acp.agent.connection import AgentSideConnection
 from acp.connection import StreamDirection, StreamEvent
 
+from handrail.acp.editor import Client
 from handrail.acp.session import Session
 from handrail.agent.images import image_url
 from handrail.agent.models.base import ModelError
@@ -54,7 +55,6 @@ class Server:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = options
         self._sessions: dict[str, Session] = {}
-        self._supports_notices = False
         self._unanswered = 0  # requests
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -62,7 +62,9 @@ class Server:
         connection = AgentSideConnection(
             cast(acp.Agent, self), writer, reader, listening=False, observers=[self._observe]
         )
-        self._client = cast(acp.Client, connection)
+        self._client = Client(cast(acp.Client, connection))
+        if "OH_INTERNAL_SERVER_URL" in os.environ:  # OpenHands' agent server has started us
+            self._client.answered_by = "nobody"
         try:
             await connection.listen()
             # Input can end before its requests are answered, as when someone pipes in a line.
@@ -70,17 +72,23 @@ class Server:
                 async with asyncio.timeout(_DRAIN_SECONDS):
                     while self._unanswered:
                         await asyncio.sleep(0.01)
-                        for session in self._sessions.values():
-                            session.cancel()
+                        await self._stop_sessions()
         finally:
+            await self._stop_sessions()
             await connection.close()
             await asyncio.gather(*(session.close() for session in self._sessions.values()))
 
     async def initialize(
-        self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
+        self,
+        client_capabilities: schema.ClientCapabilities | None = None,
+        client_info: schema.Implementation | None = None,
+        **_: Any,
     ) -> schema.InitializeResponse:
         session = client_capabilities.session if client_capabilities else None
-        self._supports_notices = bool(session and session.notices)
+        self._client.shows_notices = bool(session and session.notices)
+        named = client_info and "openhands" not in client_info.name.lower()
+        if named and self._client.answered_by == "unknown":
+            self._client.answered_by = "person"
         info = schema.Implementation(name="handrail", title="Handrail", version=version("handrail"))
         return schema.InitializeResponse(
             protocol_version=acp.PROTOCOL_VERSION,
@@ -109,13 +117,14 @@ class Server:
         self, cwd: str, session_id: str, mcp_servers: Servers = None, **_: Any
     ) -> schema.LoadSessionResponse:
         session = await self._reopen(cwd, mcp_servers, session_id)
-        await session.show_history()
+        await session.restore(show_history=True)
         return schema.LoadSessionResponse(modes=session.modes)
 
     async def resume_session(
         self, cwd: str, session_id: str, mcp_servers: Servers = None, **_: Any
     ) -> schema.ResumeSessionResponse:
         session = await self._reopen(cwd, mcp_servers, session_id)
+        await session.restore(show_history=False)
         return schema.ResumeSessionResponse(modes=session.modes)
 
     async def list_sessions(
@@ -153,6 +162,9 @@ class Server:
         if session := self._sessions.get(session_id):
             session.cancel()
 
+    async def _stop_sessions(self) -> None:
+        await asyncio.gather(*(session.stop() for session in self._sessions.values()))
+
     def _observe(self, event: StreamEvent) -> None:
         """Count unanswered requests, and send a new session's commands after its id."""
         match event.direction, event.message:
@@ -173,7 +185,7 @@ class Server:
         root = _resolve_cwd(cwd)
         mcp_servers = [_parse_server(each, root) for each in servers or ()]
         options = {**self._options, "mcp_servers": mcp_servers, "resume": resume}
-        session = Session(self._client, root, options, notices=self._supports_notices)
+        session = Session(self._client, root, options)
         self._sessions[session.conversation.id] = session
         return session
 

@@ -1,99 +1,59 @@
 """One ACP session: run a conversation's prompts, send its updates, and ask for permission."""
 
 import asyncio
-import contextlib
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import acp
 from acp import schema
-from pydantic import ValidationError
 
 from handrail.acp import menus
-from handrail.acp.updates import Translator, Update, code_block
-from handrail.agent.approvals import Answer, Question
+from handrail.acp.editor import Client, Editor, Options
+from handrail.acp.updates import Translator, code_block
+from handrail.agent import commands
+from handrail.agent.approvals import Answer, Question, Unattended
 from handrail.agent.conversation import Conversation
-from handrail.agent.display.menus import looser_modes, parse_mode
-from handrail.agent.events import Event, Notice, Status, Usage
+from handrail.agent.display.menus import OPENHANDS_NAMES, parse_mode
+from handrail.agent.events import Condensed, Event, Notice, Result, Started, Status, Usage
+from handrail.agent.history import without_undone
 from handrail.agent.models.base import ModelError
 from handrail.errors import HandrailError
 from handrail.hooks.trust import UntrustedError
 
-Options = Sequence[schema.PermissionOption]
 _STOP_REASONS: dict[Status, schema.StopReason] = {
     "interrupted": "cancelled",
     "blocked": "refusal",
     "step_limit": "max_turn_requests",
     "cost_limit": "max_turn_requests",
 }
+_NEED_A_START = ("condense", "compact", "mcp")  # the other built-in commands need no trust
 _UNTRUSTED = (
-    "Nothing was run, because the project is not trusted. Send the message again and agree, "
-    "run `handrail trust` in the project, or start `handrail acp` with `--trust`."
+    "Nothing was run, because the project is not trusted. Run `handrail trust` in the project, "
+    "start `handrail acp` with `--trust`, or send the message again from an editor and agree."
 )
-
-
-class Editor:
-    """The editor's side of a session. Events are synchronous, so a queue keeps updates in order."""
-
-    def __init__(self, client: acp.Client, session_id: str) -> None:
-        self._client = client
-        self._session_id = session_id
-        self._queue: asyncio.Queue[Update] = asyncio.Queue()
-        self._sending = asyncio.create_task(self._send())
-
-    def show(self, *updates: Update) -> None:
-        for update in updates:
-            self._queue.put_nowait(update)
-
-    async def flush(self) -> None:
-        await self._queue.join()
-
-    async def request_permission(self, call: schema.ToolCallUpdate, options: Options) -> str | None:
-        """Return the chosen option's id: "" if the editor could not ask, None if it cancelled."""
-        await self.flush()
-        try:
-            response = await self._client.request_permission(
-                session_id=self._session_id, tool_call=call, options=list(options)
-            )
-        except (acp.RequestError, ValidationError):
-            return ""
-        except ConnectionError:
-            return None
-        if not isinstance(response.outcome, schema.AllowedOutcome):
-            return None
-        chosen = response.outcome.option_id
-        return chosen if any(option.option_id == chosen for option in options) else ""
-
-    def close(self) -> None:
-        self._sending.cancel()
-
-    async def _send(self) -> None:
-        while True:
-            update = await self._queue.get()
-            try:
-                with contextlib.suppress(ConnectionError):  # the server is about to stop too
-                    await self._client.session_update(self._session_id, update)
-            finally:
-                self._queue.task_done()
+_UNATTENDED = (
+    "This ACP client answers by itself, which is no person's approval. The user can go on with "
+    "`handrail run --resume {id}`, change the guard's rule, or start `handrail acp` with "
+    "`--network` or `--sandbox off`."
+)
 
 
 class Session:
     """A conversation, opened with these `options`, and the editor that shows it."""
 
-    def __init__(
-        self, client: acp.Client, root: Path, options: Mapping[str, Any], *, notices: bool
-    ) -> None:
+    def __init__(self, client: Client, root: Path, options: Mapping[str, Any]) -> None:
         # An editor cannot be asked before it knows the session's id. So trust is decided at the
         # first prompt, and until then the conversation is not started and executes nothing.
         options = {**options, "trust": options["trust"] or "later"}
         self.conversation = Conversation(
             root, **options, approver=self._approve, on_event=self._on_event
         )
+        self._client = client
         self._editor = Editor(client, self.conversation.id)
-        self._translator = Translator(self.conversation.project.root, notices=notices)
+        self._translator = Translator(self.conversation.project.root, notices=client.shows_notices)
         self._turn: asyncio.Task[Status] | None = None
+        self._shown_mode = self.conversation.approvals
         self._held_notices: list[Event] = []
         self._connecting: asyncio.Task[None] | None = None
         if not self.conversation.trust_question():
@@ -101,11 +61,15 @@ class Session:
 
     @property
     def modes(self) -> schema.SessionModeState:
-        return menus.mode_state(self.conversation.approvals)
+        return menus.mode_state(self.conversation)
+
+    @property
+    def _is_idle(self) -> bool:
+        return self._turn is None or self._turn.done()
 
     def show_commands(self) -> None:
-        commands = menus.commands(self.conversation)
-        self._editor.show(schema.AvailableCommandsUpdate(available_commands=commands))
+        available = list(menus.commands(self.conversation))
+        self._editor.show(schema.AvailableCommandsUpdate(available_commands=available))
         self._await_prompts()
 
     def _await_prompts(self) -> None:
@@ -119,30 +83,33 @@ class Session:
         if self.conversation.servers and not self._connecting:
             self._connecting = asyncio.create_task(wait())
 
-    async def show_history(self) -> None:
-        for event in self.conversation.events:
-            self._editor.show(*self._translator.history_updates(event))
-        self._editor.show(*self._translator.abandon_calls())
-        await self._editor.flush()
+    async def restore(self, *, show_history: bool) -> None:
+        """Take up the saved conversation, and ask its open question again."""
+        events = without_undone(self.conversation.events)
+        updates = [update for event in events for update in self._translator.history_updates(event)]
+        asks_again = self.conversation.has_open_question and self._client.answered_by != "nobody"
+        if not asks_again:
+            updates += self._translator.abandon_calls()
+        if show_history:
+            self._editor.show(*updates)
+            await self._editor.flush()
+        if asks_again:
+            self._turn = asyncio.create_task(self._ask_again())
 
     def set_mode(self, name: str) -> None:
         self.conversation.approvals = parse_mode(name)
-        self._editor.show(schema.CurrentModeUpdate(current_mode_id=self.modes.current_mode_id))
+        self._show_mode()
 
     async def prompt(self, text: str, images: Sequence[str]) -> schema.PromptResponse:
-        if self._turn and self._turn.cancelling():
-            await asyncio.wait([self._turn])
-        if self._turn and not self._turn.done():
-            raise HandrailError("A prompt is under way in this session. Cancel it first.")
         before = self.conversation.usage
-        self._turn = asyncio.create_task(self._run_prompt(text, images))
         try:
-            status = await self._turn
-        except asyncio.CancelledError:
-            if (caller := asyncio.current_task()) and caller.cancelling():
-                raise
-            status = "interrupted"
+            status = await self._take(text, images)
+        except commands.UnknownCommandError as error:
+            status = self._reply(str(error))
         finally:
+            if self._is_idle:
+                self._translator.end_turn()
+            self._show_mode()
             self._show_usage()
             await self._editor.flush()
         return schema.PromptResponse(
@@ -155,52 +122,113 @@ class Session:
         if self._turn and not self._turn.cancelling():
             self._turn.cancel()
 
-    async def close(self) -> None:
+    async def stop(self) -> None:
+        """End the turn for good. Unlike `cancel`, this keeps an open question for a later load."""
+        if self.conversation.busy and self.conversation.has_open_question:
+            await self.conversation.aclose()
         self.cancel()
+
+    async def close(self) -> None:
+        await self.stop()
         if self._turn:
             await asyncio.wait([self._turn])
         await self.conversation.aclose()
         await self._editor.flush()
         self._editor.close()
 
+    async def _take(self, text: str, images: Sequence[str]) -> Status:
+        """Run a prompt as a turn. During one it steers, or else waits for it to end."""
+        while (turn := self._turn) and not turn.done():
+            can_join = self.conversation.busy and not turn.cancelling()
+            if can_join and not images and not commands.needs_idle(text):
+                status = await self._submit(text)
+                return status if commands.match_built_in(text) else await _status_of(turn)
+            await asyncio.wait([turn])
+            if can_join and turn.cancelled():
+                return "interrupted"
+        self._turn = asyncio.create_task(self._run_prompt(text, images))
+        return await _status_of(self._turn)
+
     async def _run_prompt(self, text: str, images: Sequence[str]) -> Status:
+        command = commands.match_built_in(text)
+        if not await self._prepare(start=not command or command[1] in _NEED_A_START):
+            return "blocked"
+        return await self._read_late_steering(await self._submit(text, images))
+
+    async def _ask_again(self) -> Status:
+        """Go on with the turn that was left at a question. No request waits for its outcome."""
+        try:
+            if not await self._prepare(start=True):
+                return "blocked"
+            return await self._read_late_steering(self._conclude(await self.conversation.proceed()))
+        except (HandrailError, OSError) as error:
+            self._reply(str(error))
+            return "error"
+        finally:
+            self._editor.show(*self._translator.abandon_calls())
+
+    async def _prepare(self, *, start: bool) -> bool:
+        """Show what has waited for a turn. Return False if `start` fails for lack of trust."""
         while self._held_notices:
             self._on_event(self._held_notices.pop(0))
-        match text.split():
-            case ["/help"]:
-                return self._reply(menus.help_text(self.conversation))
-            case ["/confirm", *wanted] if len(wanted) < 2:
-                self.set_mode(wanted[0] if wanted else self.modes.current_mode_id)
-                return self._reply(f"The mode is {self.modes.current_mode_id}.")
+        if not start:
+            return True
         if listing := self.conversation.trust_question():
             await self._ask_for_trust(listing)
         try:
             self.conversation.start()
         except UntrustedError:
             self._reply(_UNTRUSTED)
-            return "blocked"
+            return False
         self._await_prompts()
-        match text.split():
-            case ["/mcp"]:
-                return self._reply(menus.servers_text(self.conversation))
-            case ["/condense"]:
-                done = await self.conversation.condense()
-                return self._reply("Condensed." if done else "There is too little to condense.")
-        result = await self.conversation.send(text, images)
-        if result.status == "error":
-            raise ModelError(result.message)
-        return result.status
+        if self._client.answered_by == "nobody":
+            self._stop_asking()
+            await self.conversation.wait_for_servers()
+        return True
+
+    async def _submit(self, text: str, images: Sequence[str] = ()) -> Status:
+        if text.startswith("!") and not self._may_run_commands():
+            text = f" {text}"
+        earlier = len(self.conversation.events)
+        outcome = await commands.submit(self.conversation, text, images)
+        condensed = any(isinstance(e, Condensed) for e in self.conversation.events[earlier:])
+        if condensed and outcome == commands.Reply():
+            return self._reply("Condensed.")
+        return self._conclude(outcome)
+
+    def _may_run_commands(self) -> bool:
+        """Return whether a `!command` counts as a person's own, which needs no approval."""
+        sandbox, who = self.conversation.sandbox, self._client.answered_by
+        lacks_sandbox = sandbox.backend == "none" and sandbox.mode != "off"
+        return who == "person" or (who == "unknown" and not lacks_sandbox)
+
+    async def _read_late_steering(self, status: Status) -> Status:
+        """Send the messages that a turn ended too soon to read."""
+        while late := self.conversation.take_steering():
+            status = self._conclude(await self.conversation.send("\n\n".join(late)))
+        return status
+
+    def _conclude(self, outcome: Result | commands.Reply) -> Status:
+        if isinstance(outcome, commands.Reply):
+            self._editor.show(*self._translator.command_updates(outcome))
+            return "finished"
+        if outcome.status == "error":
+            raise ModelError(outcome.message)
+        return outcome.status
 
     def _reply(self, text: str) -> Status:
-        self._editor.show(self._translator.paragraph(text))
-        self._translator.end_turn()
-        return "finished"
+        return self._conclude(commands.Reply(text))
 
     def _on_event(self, event: Event) -> None:
-        if isinstance(event, Notice) and (self._turn is None or self._turn.done()):
+        if isinstance(event, Notice | Started) and self._is_idle:
             self._held_notices.append(event)  # between turns, an editor has nowhere to put it
         else:
             self._editor.show(*self._translator.updates(event))
+
+    def _show_mode(self) -> None:
+        if (mode := self.conversation.approvals) != self._shown_mode:
+            self._shown_mode = mode
+            self._editor.show(schema.CurrentModeUpdate(current_mode_id=OPENHANDS_NAMES[mode]))
 
     def _show_usage(self) -> None:
         (used, size), dollars = self.conversation.context, self.conversation.usage.cost_usd
@@ -209,15 +237,22 @@ class Session:
             self._editor.show(schema.UsageUpdate(used=used, size=size, cost=cost))
 
     async def _approve(self, question: Question) -> Answer:
-        looser = looser_modes(question, self.conversation.approvals)
-        options = [*menus.ONCE_OPTIONS, *(menus.MODE_OPTIONS[mode] for mode in looser)]
+        options = menus.call_options(question, self.conversation.approvals)
         chosen = await self._choose(self._translator.permission_request(question), options)
-        for mode in looser:
-            if chosen == menus.MODE_OPTIONS[mode].option_id:
+        if chosen == menus.NOBODY:
+            self._stop_asking()
+            raise Unattended(_UNATTENDED.format(id=self.conversation.id[:8]))
+        for mode, option in menus.MODE_OPTIONS.items():
+            if chosen == option.option_id:
                 self.set_mode(mode)
         if not chosen:
             return Answer(approved=False, reason="The editor could not ask.")
-        return Answer(approved=chosen != "reject")
+        return Answer(approved=chosen != "reject", remember=chosen == menus.REMEMBER)
+
+    def _stop_asking(self) -> None:
+        """Take the default of a headless run in place of that for a person."""
+        if self.conversation.approvals == "always":
+            self.set_mode("never")
 
     async def _ask_for_trust(self, listing: str) -> None:
         call_id, trusted = f"trust-{uuid.uuid4()}", False
@@ -241,11 +276,20 @@ class Session:
             self._editor.show(schema.ToolCallProgress(tool_call_id=call_id, status=status))
 
     async def _choose(self, call: schema.ToolCallUpdate, options: Options) -> str:
-        chosen = await self._editor.request_permission(call, options)
+        chosen = await self._editor.ask(call, options)
         if chosen is None:
             self.cancel()
             await asyncio.sleep(0)  # the cancellation is raised here, so no decision is logged
         return chosen or ""
+
+
+async def _status_of(turn: asyncio.Task[Status]) -> Status:
+    try:
+        return await turn
+    except asyncio.CancelledError:
+        if (caller := asyncio.current_task()) and caller.cancelling():
+            raise
+        return "interrupted"
 
 
 def _usage_between(before: Usage, after: Usage) -> schema.Usage:

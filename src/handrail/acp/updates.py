@@ -11,9 +11,11 @@ from acp import schema
 
 from handrail.agent import events as e
 from handrail.agent.approvals import Question
+from handrail.agent.commands import Reply
 from handrail.agent.display.calls import CallTracker, diff_caption, result_text
 from handrail.agent.display.messages import StatusMessage, status_message
 from handrail.agent.tools.planning import Step, TaskTracker
+from handrail.process.sandbox.policy import SandboxStatus
 from handrail.text import one_line, printable
 from handrail.toolcalls import names
 
@@ -67,8 +69,12 @@ class Translator:
                 yield schema.SessionUpdateNotice(severity="warning", title=printable(event.text))
             case e.Notice():
                 yield self.paragraph(f"Warning: {event.text}")
+            case e.Started(sandbox=SandboxStatus() as sandbox):
+                yield from self._sandbox_updates(sandbox)
+            case e.Cleared() | e.Undone() if message := status_message(event):
+                yield self.paragraph(message.text)
             case e.Result(agent=None):
-                if event.status not in ("finished", "interrupted", "error"):
+                if event.status not in ("finished", "interrupted", "paused", "error"):
                     yield self.paragraph(event.message)
                 self.end_turn()
             case _ if message := status_message(event):
@@ -82,8 +88,21 @@ class Translator:
             self.end_turn()
             yield schema.UserMessageChunk(content=_text_block(event.text))
             yield from (schema.UserMessageChunk(content=_image(url)) for url in event.images)
-        elif not isinstance(event, e.Notice):
+        elif not isinstance(event, e.Notice | e.Started):
             yield from self.updates(event)
+
+    def command_updates(self, reply: Reply) -> Iterator[Update]:
+        """Show a built-in command's reply. ACP has diffs only as the content of a tool call."""
+        if reply.diffs:
+            yield schema.ToolCallStart(
+                tool_call_id=f"diff-{uuid.uuid4()}",
+                title="The agent's changes",
+                kind="edit",
+                status="completed",
+                content=list(_diff_blocks(reply.diffs, self._root)),
+            )
+        if reply.text:
+            yield self.paragraph(fenced(reply.text) if "\n" in reply.text else reply.text)
 
     def abandon_calls(self) -> Iterator[Update]:
         """Fail the calls that a killed process left open, or they would seem to run for ever."""
@@ -95,17 +114,20 @@ class Translator:
         """Describe in full the call that awaits approval. A policy may ask even about `think`."""
         call = self._calls.running[question.call_key].started
         parts: list[Any] = [code_block(t) for t in (question.reason, question.title) if t]
+        fields = _call_fields(call, self._root)
+        if question.leaves_sandbox:  # some editors show only the title
+            fields["title"] = f"Beyond the sandbox: {fields['title']}"
         return schema.ToolCallUpdate(
             tool_call_id=call.call_key,
             status="pending",
             content=[*parts, *_diff_blocks(question.diffs, self._root)],
-            **_call_fields(call, self._root),
+            **fields,
         )
 
     def paragraph(self, text: str) -> Update:
         """Return `text` as a separate paragraph of the reply."""
-        update = self._chunk(text)
-        self._end_paragraph(has_text=True)
+        self._gap = "\n\n" if self._streamed else self._gap
+        update, self._gap = self._chunk(text), "\n\n"
         return update
 
     def end_turn(self) -> None:
@@ -120,6 +142,16 @@ class Translator:
     def _end_paragraph(self, *, has_text: bool) -> None:
         self._streamed = False
         self._gap = "\n\n" if has_text else self._gap
+
+    def _sandbox_updates(self, sandbox: SandboxStatus) -> Iterator[Update]:
+        """Say what is in force. Without notices, the list of modes says so if all is as usual."""
+        text, is_weakened = f"In force: {sandbox}.", bool(sandbox.lacks or sandbox.network)
+        if self._notices:
+            severity = "warning" if is_weakened else "info"
+            yield schema.SessionUpdateNotice(severity=severity, title=text)
+        elif is_weakened:
+            key = f"sandbox-{uuid.uuid4()}"
+            yield schema.ToolCallStart(tool_call_id=key, title=text, status="completed")
 
     def _call_updates(self, event: e.CallEvent) -> Iterator[Update]:
         call, key = self._calls.update(event), event.call_key

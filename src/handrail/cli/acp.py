@@ -7,8 +7,8 @@ import click
 from handrail.cli import run
 
 _RUN_OPTIONS = (
-    *("trust", "sandbox", "network", "pass_env", "model", "base_url", "effort", "replay"),
-    *("approvals", "max_steps", "max_cost", "condense_at", "override_with_envs"),
+    *("trust", "setup", "sandbox", "network", "pass_env", "model", "base_url", "effort"),
+    *("replay", "approvals", "max_steps", "max_cost", "condense_at", "override_with_envs"),
 )
 
 

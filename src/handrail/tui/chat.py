@@ -10,15 +10,17 @@ from typing import Any
 from rich.console import RenderableType
 
 from handrail.agent.approvals import Answer, Question
+from handrail.agent.attachments import complete, mention
 from handrail.agent.conversation import Conversation
 from handrail.agent.display.menus import MODE_LABELS
-from handrail.agent.events import Prompted
+from handrail.agent.events import Event, Prompted, Undone
+from handrail.agent.history import without_undone
 from handrail.agent.models.choice import NoModelError
 from handrail.errors import HandrailError
 from handrail.text import one_line
 from handrail.tui import dialogs, overview
 from handrail.tui.commands import Commands
-from handrail.tui.render import cropped, marked, plain
+from handrail.tui.render import cropped, plain
 from handrail.tui.screen import Controller, Screen
 from handrail.tui.view import View
 
@@ -39,6 +41,7 @@ class Chat(Controller):
         self._options = dict(options)
         self.view = View(screen.print)
         self._opened = False
+        self._asks_again = False  # the conversation was left with a question open
         self._work: asyncio.Task[None] | None = None
         self._work_started = 0.0
 
@@ -49,11 +52,10 @@ class Chat(Controller):
             if not self._opened:
                 self.screen.print_note("Cancelled. Nothing was run.")
             while self._opened:
-                message = await self.screen.next_message()
-                try:
-                    await self._run_with_spinner(self._handle(message))
-                except (HandrailError, OSError) as error:
-                    self.screen.print("", marked("✗", str(error), "red"))
+                if self._asks_again:
+                    await self._run_with_spinner(self._ask_again())
+                elif not self.run_immediate(message := await self._next_message()):
+                    await self._run_with_spinner(self._commands.run(message))
         finally:
             if self._opened:
                 await self._run_with_spinner(self._close(self.conversation))
@@ -70,11 +72,18 @@ class Chat(Controller):
         self.conversation, self._opened = conversation, True
         self._options = options | {"resume": None}
         self.view = View(self.screen.print)
-        self._commands = Commands(self.screen, conversation, switch=self.open)
-        self.screen.menu.entries = self._commands.menu
+        self._commands = Commands(
+            self.screen, conversation, self.view.echo, self.open, self._forget_model
+        )
+        root, menu = conversation.project.root, self.screen.menu
+        menu.commands = self._commands.menu
+        menu.mentions = lambda typed: [mention(path) for path in complete(root, typed)]
         self.screen.print(*overview.banner(conversation, replayed=bool(options["replay"])))
-        self.view.show_history(conversation.events)
-        conversation.subscribe(self.view.show)
+        self.view.show_history(without_undone(conversation.events))
+        self._asks_again = conversation.has_open_question
+        if not self._asks_again:
+            self.view.scrollback.abandon_calls()
+        conversation.subscribe(self._on_event)
         conversation.start()
 
     def live_blocks(self, rows: int) -> Sequence[RenderableType]:
@@ -86,26 +95,41 @@ class Chat(Controller):
         label = "Stopping" if self._work.cancelling() else one_line(activity, 60)
         clock = plain(f" · {elapsed:.0f} s · Ctrl-C interrupts", "dim")
         spinner = cropped(plain(f"{frame} {label}", "cyan"), clock)
-        return [*self.view.live_blocks(rows), "", spinner]
+        steering = self.conversation.steering if self._opened else ()
+        waiting = [cropped(plain(f"  waiting: {one_line(text, 200)}", "dim")) for text in steering]
+        return [*self.view.live_blocks(rows), "", spinner, *waiting]
 
-    def status(self) -> str:
+    def status(self) -> Sequence[str]:
         if not self._opened:
             return super().status()
         conversation = self.conversation
-        mode = MODE_LABELS[conversation.approvals]
-        if self._options["replay"]:
-            return f"{mode} · replayed model"
         used, window = conversation.context
         full = f" · context {used / window:.0%}" if used and window else ""
-        return f"{mode} · {conversation.usage}{full} · {conversation.model}"
+        model = f"{conversation.usage}{full} · {conversation.model}"
+        model = "replayed model" if self._options["replay"] else model
+        effort = f" · effort {conversation.effort}" if conversation.effort else ""
+        mode = MODE_LABELS[conversation.approvals]
+        return [f"{mode} · {model}{effort}", str(conversation.sandbox)]
 
     def run_immediate(self, message: str) -> bool:
-        return self._opened and self._commands.run_immediate(message)
+        if ran := self._opened and self._commands.run_immediate(message):
+            self.view.scrollback.interject()
+        return ran
+
+    def steer(self, message: str) -> bool:
+        working = self._opened and self.conversation.busy and self._work
+        if not working or working.cancelling() or self._commands.must_wait(message):
+            return False
+        if self._commands.is_known(message):
+            self.conversation.steer(message)
+        else:
+            self.view.scrollback.interject()
+        return True
 
     def interrupt(self) -> bool:
         if self._work and not self._work.cancelling():
             self._work.cancel()
-            self.screen.restore_draft()
+            self.screen.restore_draft(*self.conversation.take_steering() if self._opened else ())
         return self._work is not None
 
     def expand(self) -> None:
@@ -121,7 +145,9 @@ class Chat(Controller):
                     self.screen.app.invalidate()
                 await asyncio.wait([task], timeout=_FRAME_SECONDS)
         finally:
-            if not task.done():
+            if not task.done():  # we are leaving
+                if self._opened and self.conversation.has_open_question:
+                    await self.conversation.aclose()  # which keeps it, as an interrupt would not
                 self.interrupt()
                 await asyncio.wait([task])
             self._work = None
@@ -129,10 +155,25 @@ class Chat(Controller):
         if not task.cancelled():
             task.result()
 
-    async def _handle(self, message: str) -> None:
-        if not await self._commands.run(message):
-            self.view.echo(message)
-            await self.conversation.send(message)
+    async def _next_message(self) -> str:
+        late = self.conversation.take_steering()  # the turn ended before it could read them
+        return "\n\n".join(late) or await self.screen.next_message()
+
+    async def _ask_again(self) -> None:
+        self._asks_again = False
+        try:
+            await self.conversation.proceed()
+        except (HandrailError, OSError) as error:
+            self.screen.print_error(error)
+        self.view.scrollback.abandon_calls()
+
+    def _on_event(self, event: Event) -> None:
+        self.view.show(event)
+        if isinstance(event, Undone):
+            self.screen.suggestion = event.prompt
+
+    def _forget_model(self) -> None:
+        self._options |= {"model": None, "base_url": None, "replay": None}
 
     async def _approve(self, question: Question) -> Answer:
         with self.view.showing_question(question):

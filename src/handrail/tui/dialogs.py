@@ -7,7 +7,7 @@ from pathlib import Path
 
 from handrail.agent.approvals import Answer, Question
 from handrail.agent.conversation import Conversation
-from handrail.agent.display.menus import MODE_LABELS, looser_modes
+from handrail.agent.display.menus import MODE_LABELS, always_allow_label, looser_modes
 from handrail.agent.models.choice import ModelChoice, resolve_endpoint, save_choice
 from handrail.agent.models.providers import PROVIDERS
 from handrail.config.values import Input
@@ -37,12 +37,16 @@ async def ask_approval(screen: Screen, conversation: Conversation, question: Que
     looser = looser_modes(question, conversation.approvals)
     options = [Option("Yes", _YES), Option("No", _NO)]
     options += [Option(f"Yes, and from now on {MODE_LABELS[mode]}") for mode in looser]
+    if offer := always_allow_label(question):
+        options.append(Option(f"Yes, and {offer}"))
     dialog = Dialog(_approval_title(question), options, hint="or say why not")
     match await screen.show_dialog(dialog):
         case str(reason):
             return Answer(approved=False, reason=reason)
         case 1:
             return Answer(approved=False)
+        case int(index) if index == 2 + len(looser):
+            return Answer(approved=True, remember=True)
         case int(index) if index > 1:
             conversation.approvals = looser[index - 2]
     return Answer(approved=True)
@@ -70,7 +74,8 @@ def _approval_title(question: Question) -> str:
     if (lines := len(question.title.split("\n"))) > 1:
         what += f" of {count(lines, 'line')}"  # its start may have scrolled out of sight
     who = f" by {question.agent}" if question.agent else ""
-    return one_line(f"Allow {what}{who}?")
+    warning = " It reaches beyond the sandbox." if question.leaves_sandbox else ""
+    return one_line(f"Allow {what}{who}?{warning}")
 
 
 async def choose_model(screen: Screen) -> None:
@@ -81,7 +86,7 @@ async def choose_model(screen: Screen) -> None:
             resolve_endpoint(choice, os.environ)
             break
         except HandrailError as error:
-            screen.print("", marked("✗", str(error), "red"))
+            screen.print_error(error)
     save_choice(choice)
     path = Path(state_dir(), "model.json")
     screen.print_note(f"Saved {choice.model} in {path}. /model changes it.")

@@ -1,5 +1,7 @@
 """The key bindings that are added to prompt_toolkit's Emacs editing."""
 
+from prompt_toolkit.completion import CompleteEvent
+from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, has_completions, has_focus, is_searching
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
@@ -7,7 +9,9 @@ from prompt_toolkit.keys import Keys
 from handrail.tui.screen import Screen
 
 HELP = {
-    "Enter": "Send. While the agent works, the message waits its turn.",
+    "Enter": "Send. While the agent works, it reads the message after its current call.",
+    "@, then Tab": "Attach a file, a folder or an image.",
+    "!": "Run a command in the agent's shell. The agent sees its output.",
     "Alt-Enter, Ctrl-J": "Start a new line. So does \\ before Enter.",
     "Up, Ctrl-R": "Recall or search your earlier messages.",
     "Ctrl-X Ctrl-E": "Write the message in $EDITOR.",
@@ -52,16 +56,32 @@ def _bind_draft_keys(keys: KeyBindings, screen: Screen) -> None:
     def send(_: KeyPressEvent) -> None:
         text = draft.text
         names = screen.menu.matches(text)
+        chosen = draft.complete_state.current_completion if draft.complete_state else None
         if draft.document.char_before_cursor == "\\" and draft.cursor_position:
             draft.delete_before_cursor()
             draft.newline(copy_margin=False)
         elif names and text not in names:
             draft.delete_before_cursor(len(text))
             draft.insert_text(f"{names[0]} ", fire_event=False)
+        elif chosen and not text.startswith("/"):
+            draft.apply_completion(chosen)
         elif text.strip():
             draft.reset(append_to_history=True)
-            if not screen.controller.run_immediate(text):
-                screen.enqueue(text.rstrip())
+            screen.submit(text.rstrip())
+
+    @keys.add("tab", filter=focused)
+    def complete(event: KeyPressEvent) -> None:
+        if not draft.text:
+            draft.insert_text(screen.suggestion, fire_event=False)
+        elif (menu := draft.complete_state) and menu.completions:
+            draft.apply_completion(menu.current_completion or menu.completions[0])
+        else:
+            event.app.create_background_task(complete_when_listed(draft.document))
+
+    async def complete_when_listed(typed: Document) -> None:
+        found = [each async for each in screen.menu.get_completions_async(typed, CompleteEvent())]
+        if found and draft.document == typed:
+            draft.apply_completion(found[0])
 
     @keys.add("escape", "enter", filter=focused)
     @keys.add("c-j", filter=focused)
@@ -87,7 +107,7 @@ def _bind_dialog_keys(keys: KeyBindings, screen: Screen) -> None:
     def answer(_: KeyPressEvent) -> None:
         typed, dialog = screen.reply.text, screen.dialog
         screen.reply.reset()
-        if dialog and (dialog.secret or not screen.controller.run_immediate(typed)):
+        if dialog and (dialog.secret or not screen.controller.run_immediate(typed.rstrip())):
             dialog.submit(typed)
 
     @keys.add("up", filter=focused)

@@ -34,7 +34,7 @@ async def run_session(options: Mapping[str, Any], task: str | None) -> bool:
     screen = Screen(InputHistory(Path.cwd()), leave=lambda: end(by_user=True))
     screen.app.key_bindings = bindings(screen)
     if task:
-        screen.enqueue(task)
+        screen.submit(task)
     drawing = asyncio.create_task(screen.app.run_async(set_exception_handler=False))
     chatting = asyncio.create_task(_run_chat(screen, options))
     for part in (drawing, chatting):

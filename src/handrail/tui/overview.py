@@ -9,6 +9,7 @@ from rich.table import Column, Table
 from handrail.agent.conversation import Conversation
 from handrail.config.tokens import summary
 from handrail.hooks.runner import hook_label
+from handrail.process.sandbox.policy import SandboxStatus
 from handrail.text import count, one_line
 from handrail.tui.render import indented, plain
 
@@ -22,6 +23,7 @@ def banner(conversation: Conversation, *, replayed: bool) -> Iterator[Renderable
     yield ""
     yield plain("Handrail", "bold").append(plain(f" in {place}", "not bold"))
     yield plain(" · ".join([*counts, "/ for commands"]), "dim")
+    yield _sandbox_line(conversation.sandbox)
     if replayed:
         yield plain("The model is replayed; hooks and tools are real.", "yellow")
 
@@ -41,6 +43,16 @@ def sections(titled: Mapping[str, Rows]) -> Iterator[RenderableType]:
             description = one_line(" ".join(text.split()), 200)
             table.add_row(plain(one_line(name), "cyan"), plain(description))
         yield from ("", plain(title, "bold"), indented(table))
+
+
+def _sandbox_line(status: SandboxStatus) -> RenderableType:
+    if status.backend == "none":
+        effect = "commands can do all that you can"
+    else:
+        writes = "writes only in the project" if status.mode == "workspace" else "changes nothing"
+        effect = f"{writes}, {'with the' if status.network else 'no'} network"
+    line = f"{status}: {effect}."
+    return plain(line[0].upper() + line[1:], "yellow" if status.lacks or status.network else "dim")
 
 
 def _contents(conversation: Conversation) -> dict[str, list[tuple[str, str]]]:

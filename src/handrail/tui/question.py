@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from rich.console import Group, RenderableType
 
-from handrail.tui.render import Hanging, cropped, indented, plain
+from handrail.tui.render import Hanging, indented, plain
 
 _PAGE = 8  # options shown at a time
 _ENTER_GRACE = 0.3  # seconds in which a bare Enter is ignored, as it was typed ahead
@@ -50,7 +50,7 @@ class Dialog:
         rows: list[RenderableType] = [plain(self.title, "bold")]
         for index, option in list(enumerate(self.options))[first : first + _PAGE]:
             mark, style = ("▸", "bold cyan") if index == current else (" ", "")
-            label = cropped(plain(option.label, style))
+            label = plain(option.label, style)  # whole, as it may say what a yes allows
             rows.append(Hanging(plain(f"{mark} {index + 1}. ", style), label))
         if below := self.options[first + _PAGE :]:
             rows.append(indented(plain(f"↓ {len(below)} more", "dim")))

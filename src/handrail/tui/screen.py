@@ -3,11 +3,10 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from prompt_toolkit.application import Application, get_app_session
 from prompt_toolkit.buffer import Buffer
-from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, has_completions
 from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples
@@ -22,8 +21,9 @@ from prompt_toolkit.widgets import SearchToolbar
 from rich.console import RenderableType
 
 from handrail.text import one_line
+from handrail.tui.completion import Menu
 from handrail.tui.question import Dialog, Option
-from handrail.tui.render import Renderer, cropped, indented, plain
+from handrail.tui.render import Renderer, cropped, indented, marked, plain
 
 _TYPING_PAUSE = 1.0  # seconds without a key before a question may take over from a draft
 _RESERVED_ROWS = 6
@@ -46,11 +46,16 @@ class Controller:
         """Return the running work, of which the last `rows` rows are shown."""
         return []
 
-    def status(self) -> str:
-        return "starting…"
+    def status(self) -> Sequence[str]:
+        """Return the parts of the status line. Each gets a row if they do not fit on one."""
+        return ["starting…"]
 
     def run_immediate(self, message: str) -> bool:
         """Run `message` if it is a command that need not be queued. Return whether it was."""
+        return False
+
+    def steer(self, message: str) -> bool:
+        """Add `message` to the turn under way, if there is one. Return whether it was taken."""
         return False
 
     def interrupt(self) -> bool:
@@ -61,31 +66,11 @@ class Controller:
         """Print the last shortened output in full."""
 
 
-class CommandMenu(Completer):
-    """The completion menu that `/` opens."""
-
-    def __init__(self) -> None:
-        self.entries: Callable[[], Mapping[str, str]] = dict  # the description of each `/name`
-
-    def matches(self, typed: str) -> list[str]:
-        """Return the names that start with `typed`, then those that contain it."""
-        if not typed.startswith("/"):
-            return []
-        found = [name for name in self.entries() if typed[1:].lower() in name.lower()]
-        return sorted(found, key=lambda name: (name != typed, not name.startswith(typed)))
-
-    def get_completions(self, document: Document, _: CompleteEvent) -> Iterator[Completion]:
-        if document.is_cursor_at_the_end:
-            entries = self.entries()
-            for name in self.matches(document.text):
-                yield Completion(f"{name} ", -len(document.text), name, entries[name])
-
-
 class Screen:
     def __init__(self, history: History, leave: Callable[[], None]) -> None:
         self.controller = Controller()
         self.leave = leave
-        self.menu = CommandMenu()
+        self.menu = Menu()
         self.draft = Buffer(
             history=history,
             completer=self.menu,
@@ -96,6 +81,7 @@ class Screen:
         self.reply = Buffer()  # separate from the draft, so that no answer enters the history
         self.dialog: Dialog | None = None
         self.hint = ""  # in place of the status, until the next key
+        self.suggestion = ""  # shown in an empty draft, for Tab to accept
         self.activity = ""  # names the running work, where no event does
         self._queue: deque[str] = deque()
         self._arrived = asyncio.Event()
@@ -124,6 +110,9 @@ class Screen:
     def print_note(self, text: str) -> None:
         self.print("", plain(text, "dim"))
 
+    def print_error(self, error: Exception) -> None:
+        self.print("", marked("✗", str(error), "red"))
+
     def flush(self) -> None:
         if self._unprinted:
             lines, self._unprinted = self._unprinted, []
@@ -131,9 +120,13 @@ class Screen:
             self.app.output.write_raw("".join(f"{line}\n" for line in lines))
             self.app.output.flush()
 
-    def enqueue(self, message: str) -> None:
-        self._queue.append(message)
-        self._arrived.set()
+    def submit(self, message: str) -> None:
+        """Act on `message` now if that can be done. No message overtakes one that is queued."""
+        controller = self.controller
+        self.suggestion = ""
+        if not controller.run_immediate(message) and (self._queue or not controller.steer(message)):
+            self._queue.append(message)
+            self._arrived.set()
 
     async def next_message(self) -> str:
         while not self._queue:
@@ -182,9 +175,19 @@ class Screen:
             hint = self.dialog.hint if self.dialog and not self.reply.text else ""
             return [("class:placeholder", hint)]
 
+        def suggestion() -> StyleAndTextTuples:
+            shown = self.suggestion and not self.draft.text
+            text = f"{one_line(self.suggestion, 60)}  (Tab brings it back)" if shown else ""
+            return [("class:placeholder", text)]
+
         secret = Condition(lambda: bool(self.dialog and self.dialog.secret))
         processors = [ConditionalProcessor(PasswordProcessor(), secret), AfterInput(placeholder)]
-        draft = BufferControl(self.draft, search_buffer_control=search.control, preview_search=True)
+        draft = BufferControl(
+            self.draft,
+            [AfterInput(suggestion)],
+            search_buffer_control=search.control,
+            preview_search=True,
+        )
         rows: list[AnyContainer] = [
             _text_window(self._above_prompt),
             ConditionalContainer(_prompt_window(draft), ~in_dialog),
@@ -206,9 +209,12 @@ class Screen:
 
     def _below_prompt(self) -> ANSI:
         if self.dialog:
-            text = self.dialog.help(self.reply.text)
+            parts: Sequence[str] = [self.dialog.help(self.reply.text)]
         else:
-            text = self.hint or self.controller.status()
+            parts = [self.hint] if self.hint else self.controller.status()
+        joined = " · ".join(parts)
+        fits = len(joined) + 2 < self.app.output.get_size().columns
+        text = joined if fits else "\n".join(parts)
         return ANSI("\n".join(self._lines(indented(cropped(plain(text, "dim"))))))
 
     def _lines(self, block: RenderableType) -> list[str]:

@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 from handrail.agent import events as e
 from handrail.agent.approvals import Question
 from handrail.agent.display.calls import CallTracker, diff_caption, result_text
+from handrail.agent.history import USER_CALL
 from handrail.text import count, one_line
 from handrail.toolcalls import names
 from handrail.tui.render import Hanging, cropped, indented, marked, plain, truncate
@@ -44,6 +45,10 @@ class Scrollback:
         self._print(self._nest(event, block, follows=follows))
         self._last_call, self._last_agent = parent, event.conversation
 
+    def interject(self) -> None:
+        """Note that something else has been printed, so the next result repeats its call."""
+        self._last_call = None
+
     def live_blocks(self) -> Iterator[RenderableType]:
         """Yield the running calls that are not printed yet, and each slow command's latest line."""
         for key, call in self._calls.running.items():
@@ -59,9 +64,9 @@ class Scrollback:
     def print_question(self, question: Question) -> None:
         """Print, in full, the call that awaits approval."""
         call = self._calls.running[question.call_key].started
-        rows = [_heading(call, "yellow", whole=True), _diffs(question.diffs, whole=True)]
+        rows = [_heading(call, "yellow", whole=True), diffs(question.diffs, whole=True)]
         if question.reason:
-            rows.append(indented(plain(question.reason, "yellow")))
+            rows.append(indented(marked("!", question.reason, "bold yellow")))
         self.print(call, Group(*rows))
         self._last_call, self._asked_diffs = call.call_key, question.diffs
         self._printed.add(call.call_key)
@@ -92,7 +97,7 @@ class Scrollback:
         else:
             show_output = not (ok and call.agent)  # a sub-agent reports on what it read
         if show_output:
-            rows.append(_output(result))
+            rows.append(_output(result, whole=call.call_id == USER_CALL))
             if _is_shortened(result):
                 self._shortened = call, result
         self.print(call, Group(*rows), follows=follows)
@@ -129,13 +134,13 @@ def _colour(result: e.ToolFinished) -> str:
 
 def _output(result: e.ToolFinished, *, whole: bool = False) -> RenderableType:
     if result.diffs:
-        return _diffs(result.diffs, whole=whole)
-    if result.outcome in ("denied", "rejected", "interrupted"):
+        return diffs(result.diffs, whole=whole)
+    if result.outcome in ("denied", "rejected"):
         return indented(plain(result_text(result), _colour(result)))
     lines = _lines(result)
     if result.outcome == "ok" and result.tool == names.TASK_TRACKER:
         return indented(Group(*map(_plan_row, lines)))
-    style = "dim" if result.outcome in ("ok", "running") else "red"
+    style = "dim" if result.outcome in ("ok", "running", "interrupted") else "red"
     if whole:
         return indented(plain("\n".join(lines), style))
     if _only_counted(result):
@@ -154,10 +159,11 @@ def _is_shortened(result: e.ToolFinished) -> bool:
     return long or len(lines) > _OUTPUT_LINES + 1 or _only_counted(result)
 
 
-def _diffs(changes: tuple[e.Diff, ...], *, whole: bool) -> RenderableType:
+def diffs(changes: tuple[e.Diff, ...], *, whole: bool, titled: bool = False) -> RenderableType:
+    """Render changes to files. A single one gets its path only if `titled`."""
     rows: list[RenderableType] = []
     for change in changes:
-        if title := diff_caption(change) or (change.path if len(changes) > 1 else ""):
+        if title := diff_caption(change) or (change.path if titled or len(changes) > 1 else ""):
             rows.append(plain(title, "bold"))
         text = change.text if whole else truncate(change.text, _DIFF_LINES)
         rows += _hunk_rows(text)

@@ -34,6 +34,7 @@ class View:
         self._last_reply = ""
         self._thinking = False
         self._plan_step = ""  # the plan's item in progress
+        self._turn = -1  # that of the last prompt
         self._held: list[e.Event] | None = None  # events delayed by an open question
 
     @property
@@ -51,21 +52,14 @@ class View:
 
     def show_history(self, events: Sequence[e.Event]) -> None:
         """Show the last turns of a conversation that is resumed."""
-        prompts = {
-            index: event.text
-            for index, event in enumerate(events)
-            if isinstance(event, e.Prompted) and event.source == "user" and not event.agent
-        }
+        prompts = [index for index, event in enumerate(events) if _is_from_user(event)]
         if (earlier := len(prompts) - _HISTORY_TURNS) > 0:
             self._print("", plain(f"… {count(earlier, 'earlier turn')}", "dim"))
-        first = min(list(prompts)[-_HISTORY_TURNS:], default=len(events))
+        first = min(prompts[-_HISTORY_TURNS:], default=len(events))
         for index, event in enumerate(events):
-            if index >= first and index in prompts:
-                self.echo(prompts[index])
-            stale = isinstance(event, e.Notice) or (isinstance(event, e.HookRan) and event.problem)
-            if isinstance(event, e.Started) or (index >= first and not stale):
+            self._turn = event.turn  # so that every prompt is echoed
+            if isinstance(event, e.Started) or (index >= first and not _is_stale(event)):
                 self.show(event)
-        self.scrollback.abandon_calls()
 
     @contextmanager
     def showing_question(self, question: Question) -> Iterator[None]:
@@ -84,6 +78,10 @@ class View:
         if self._held is not None:
             return self._held.append(event)
         match event:
+            case e.Prompted() if _is_from_user(event):
+                if event.turn == self._turn:  # it steers: a turn's first was echoed when typed
+                    self.echo(event.text)
+                self._turn = event.turn
             case e.Delta(agent=None):
                 self._thinking = event.thinking
                 if not event.thinking:
@@ -121,8 +119,8 @@ class View:
 
     def _end_turn(self, result: e.Result) -> None:
         self._print_markdown(result, self._stream.open)
-        if result.status == "interrupted":
-            self.scrollback.print(result, marked("■", "Interrupted.", "yellow"))
+        if result.status in ("interrupted", "paused"):
+            self.scrollback.print(result, marked("■", result.message, "yellow"))
         elif result.status != "finished":
             self.scrollback.print(result, marked("✗", result.message, "red"))
         elif result.message.strip() != self._last_reply.strip():
@@ -133,3 +131,15 @@ class View:
     def _print_markdown(self, event: e.Event, text: str) -> None:
         if text.strip():
             self.scrollback.print(event, indented(Markdown(text)))
+
+
+def _is_from_user(event: e.Event) -> bool:
+    return isinstance(event, e.Prompted) and event.source == "user" and not event.agent
+
+
+def _is_stale(event: e.Event) -> bool:
+    """Return whether a saved event was of use only at the time."""
+    match event:
+        case e.Notice() | e.Result(status="paused"):
+            return True
+    return isinstance(event, e.HookRan) and bool(event.problem)
