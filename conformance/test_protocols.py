@@ -73,4 +73,4 @@ def test_the_openhands_sdk_delegates_to_handrail_but_approves_nothing(handrail, 
     assert handrail("trust").returncode == 0
     assert delegate(project, home, turns).splitlines()[-1] == "It is made."
     assert sorted(path.name for path in project.iterdir()) == [".openhands", "hooked", "made"]
-    assert len(logged("approval.denied")) == 2 and not logged("approval.allowed")
+    assert len(logged("policy.blocked")) == 2 and not logged("approval.allowed")

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.support.agent import alive, messages, results, say, shell
+from tests.support.agent import alive, call, calls, messages, results, say, shell
 from tests.support.files import write
 from tests.support.mcp import until
 from tests.support.sleepers import sleepers
@@ -75,6 +75,28 @@ def test_leaving_in_mid_turn_runs_the_last_hook_and_ends_every_process(
     assert editor.run(editor.process.stderr.read()) == b""
     assert (project / "ended").exists()
     editor.run(until(lambda: not alive(*running)))
+
+
+def test_a_sub_agents_question_outlasts_a_signal(spawn, attach, project, tmp_path):
+    task = calls(call("task", subagent_type="general-purpose", prompt="Make it."))
+    write(tmp_path, {"first.json": [task, shell("touch made")]})
+    first = spawn("--replay", tmp_path / "first.json").new()
+    first.answers = ["wait"]
+
+    async def terminate():
+        first.process.terminate()
+
+    with contextlib.suppress(ConnectionError):
+        first.send_then("Go.", lambda: first.questions, terminate)
+    assert first.run(first.process.wait()) == 0
+
+    second = attach(shell("touch made"), say("Made."), say("Over."))
+    second.answers = ["accept", "accept"]
+    second.run(second.agent.load_session(cwd=str(project), session_id=first.id))
+    second.run(until(lambda: second.text() == "Over."))
+    assert second.questions[0][0].title == "[general-purpose] touch made"
+    assert (project / "made").exists()
+    second.run(until(lambda: all(c["status"] in ("completed", "failed") for c in second.calls)))
 
 
 def test_bad_lines_get_errors_and_stdout_holds_only_json():
