@@ -1,17 +1,16 @@
 """`Conversation`: the public way to run the agent, for front ends and Python programs alike."""
 
 import asyncio
-import fnmatch
 import os
 import re
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import fields, replace
-from functools import partial, reduce
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
-from uuid import UUID
 
+from handrail.agent.active_project import ActiveProject
 from handrail.agent.approvals import MODES, Approvals, Approver, Mode
 from handrail.agent.calls import close_unanswered_calls
 from handrail.agent.events import Cleared, Diff, Event, Notice, Result, Started, Undone, Usage
@@ -29,21 +28,19 @@ from handrail.agent.models.remote import RemoteModel
 from handrail.agent.models.replay import ReplayModel
 from handrail.agent.options import MAX_STEPS, ConversationOptions, require_choice
 from handrail.agent.permissions import Permissions
-from handrail.agent.plugins import extend, read_plugin
-from handrail.agent.project_trust import Trust, format_diagnostic, load_trusted, load_trusted_agents
+from handrail.agent.project_trust import Trust
 from handrail.agent.roles import Factory, Role
 from handrail.agent.services import SharedServices, Subscriber
 from handrail.agent.setup_script import run_setup_script
 from handrail.agent.skill_activator import AskInput
 from handrail.agent.state import AgentState
-from handrail.agent.store import EventStore, find_conversation
+from handrail.agent.store import EventStore
 from handrail.agent.subagents.spawn import build_agent
 from handrail.agent.tools.function import FunctionTool
 from handrail.agent.undo import undo_last_turn
 from handrail.config.values import McpServer, Project
 from handrail.credentials.key_redaction import redact_keys
 from handrail.errors import HandrailError
-from handrail.hooks import trust as trusting
 from handrail.process.runner import CommandResult
 from handrail.process.sandbox.policy import SandboxMode, SandboxStatus
 from handrail.toolcalls.names import BUILT_IN_TOOLS
@@ -58,18 +55,9 @@ class Conversation:
 
     `trust` is True to let the project execute its hooks, servers and inline commands, follow its
     links outwards and set the guard's policy, this once. It may be a function that is shown their
-    list and whose yes is remembered, or "later": see `trust_question`. `approvals` says when
-    `approver` is asked: by default, always. `resume` is a saved conversation's id, or "last".
-    `max_steps` bounds each turn, and `max_cost` the whole conversation, in dollars. `pass_env`
-    names the secret variables that the agent's shell may have. `environment` replaces `os.environ`.
-    `sandbox`, `network` and `hidden` confine the agent's commands and file tools. `setup` runs the
-    project's `setup.sh` first, and holds commits to its `pre-commit.sh`. Without `use_permissions`,
-    what the user always allows in this project is asked about all the same. With `scratch`, a
-    folder, the conversation is saved only there, and has no checkpoints for `diff` and `undo`.
-    `without_skills` names skills whose copies outside the project are left out and hidden.
-    Without `may_escalate`, a call that would leave the sandbox is denied, and nobody is asked.
-    `plugins` are folders, which the caller trusts; a resume brings them back. `allowed_tools`
-    limits the built-in tools, for sub-agents too. `new_id` is the id of a new conversation.
+    list and whose yes is remembered, or "later": see `trust_question`. `approver` answers
+    questions, and `ask_input` supplies a task's missing inputs. `ConversationOptions` describes the
+    arguments that are plain data, and `more` takes its other fields.
     """
 
     def __init__(
@@ -85,11 +73,7 @@ class Conversation:
         sandbox: SandboxMode = "workspace",
         network: bool = False,
         hidden: Sequence[str | PathLike[str]] = (),
-        without_skills: Sequence[str] = (),
         setup: bool = False,
-        may_escalate: bool = True,
-        plugins: Sequence[str | PathLike[str]] = (),
-        allowed_tools: Sequence[str] | None = None,
         tools: Sequence[Callable[..., Any]] = (),
         mcp_servers: Sequence[McpServer] = (),
         on_event: Subscriber | None = None,
@@ -98,13 +82,12 @@ class Conversation:
         use_permissions: bool = True,
         ask_input: AskInput | None = None,
         resume: str | None = None,
-        new_id: UUID | None = None,
-        scratch: str | PathLike[str] | None = None,
         max_steps: int = MAX_STEPS,
         max_cost: float | None = None,
         condense_at: int | None = None,
         pass_env: Sequence[str] = (),
         environment: Mapping[str, str] | None = None,
+        **more: Any,
     ) -> None:
         self.options = ConversationOptions(
             project=project.root if isinstance(project, Project) else Path(project).absolute(),
@@ -117,22 +100,17 @@ class Conversation:
             sandbox=sandbox,
             network=network,
             hidden=tuple(Path(path).absolute() for path in hidden),
-            without_skills=tuple(without_skills),
             setup=setup,
-            may_escalate=may_escalate,
-            plugins=tuple(Path(folder).resolve() for folder in plugins),
-            allowed_tools=None if allowed_tools is None else tuple(allowed_tools),
             mcp_servers=tuple(mcp_servers),
             approvals=approvals,
             use_permissions=use_permissions,
             resume=resume,
-            new_id=new_id,
-            scratch=Path(scratch).absolute() if scratch else None,
             max_steps=max_steps,
             max_cost=max_cost,
             condense_at=condense_at,
             pass_env=(pass_env,) if isinstance(pass_env, str) else tuple(pass_env),
             environment=None if environment is None else dict(environment),
+            **more,
         )
         approvals = approvals or ("always" if approver else "never")
         environment = dict(os.environ if environment is None else environment)
@@ -146,26 +124,25 @@ class Conversation:
             model = choice.model
         else:
             client = ReplayModel(Path(replay or ""))
-        self._trust, self._model_name = trust, model
-        project, self._offered = load_trusted(project, trust, model, environment, setup=setup)
-        outside = project.skill_paths(without_skills)
-        self._left_out = {path for path in outside if not path.is_relative_to(project.root)}
-        saved = find_conversation(project.root, resume) if resume else None
-        folders = dict.fromkeys([*(saved.plugins if saved else ()), *self.options.plugins])
-        self._plugins = [read_plugin(folder, environment) for folder in folders]
-        self.project = self._as_used(project)
+        self._active = active = ActiveProject(project, self.options, trust, model, environment)
         self._services = SharedServices(
-            options=replace(self.options, hidden=(*self.options.hidden, *self._left_out)),
+            options=replace(self.options, hidden=(*self.options.hidden, *active.left_out)),
             parent_environment=environment,
-            project=self.project,
-            store=EventStore(project.root, resume, self.options.scratch, new_id, list(folders)),
+            project=active.project,
+            store=EventStore(
+                active.project.root,
+                resume,
+                self.options.scratch,
+                self.options.new_id,
+                active.plugin_folders,
+            ),
             model=client,
             choice=choice,
             approvals=Approvals(approvals, approver),
             custom_tools=list(custom),
             ask_input=ask_input,
-            policy_trusted=trust is True or trusting.policy_is_trusted(project.root),
-            scripts=self._watch(project),
+            policy_trusted=active.policy_trusted,
+            scripts=active.scripts,
             subscribers=[on_event] if on_event else [],
         )
         if self._services.lacks_sandbox and approver is None:
@@ -181,6 +158,10 @@ class Conversation:
         """Open a conversation from its data. `callbacks` are the other arguments."""
         data = {each.name: getattr(options, each.name) for each in fields(options)}
         return cls(**data | callbacks)
+
+    @property
+    def project(self) -> Project:
+        return self._services.project
 
     @property
     def events(self) -> Sequence[Event]:
@@ -272,10 +253,7 @@ class Conversation:
 
     def register_file_agents(self, directory: str | PathLike[str]) -> list[str]:
         """Add the agents of another project, and return the names that were free."""
-        other = load_trusted_agents(directory, self._trust, self._services.parent_environment)
-        if self._trust is not True:
-            self._services.scripts.add(other)
-        return self._services.roles.add_files(other.agents)
+        return self._services.roles.add_files(self._active.load_agents(directory))
 
     def trust_question(self) -> str | None:
         """With `trust="later"`, return the list to show the user before the start, if any.
@@ -283,16 +261,14 @@ class Conversation:
         Call `grant_trust` on a yes. Otherwise the conversation starts without the project's links
         and policy, or refuses to start if the project would execute something.
         """
-        if self._offered and not trusting.has_question(self._offered):  # trusted meanwhile
-            self._adopt(self._offered, trusting.policy_is_trusted(self.project.root))
-        return trusting.summary(self._offered) if self._offered else None
+        question = self._active.question()
+        self._follow_trust()
+        return question
 
     def grant_trust(self, *, remember: bool) -> None:
         """Trust what `trust_question` listed, for this conversation or from now on."""
-        if self._offered:
-            if remember:
-                trusting.grant(self._offered)
-            self._adopt(self._offered, policy_trusted=True)
+        self._active.grant(remember=remember)
+        self._follow_trust()
 
     async def send(self, text: str, images: Sequence[str] = ()) -> Result:
         """Run one turn. `images` are data URLs. A turn that fails says so in its result."""
@@ -401,9 +377,9 @@ class Conversation:
         """Begin loading the model and the servers, without waiting. `send` does so if need be."""
         if self._started:
             return
-        if self.trust_question():
-            trusting.require_trust(self.project)
-        self._started, self._offered = True, None
+        self._active.close_question()
+        self._follow_trust()
+        self._started = True
         state, services = self._agent.state, self._services
         services.reaper.start_watchdog()
         if isinstance(services.model, RemoteModel):
@@ -412,16 +388,8 @@ class Conversation:
         root, resumed = str(self.project.root), bool(self.options.resume)
         started = Started(root=root, model=self.model, replayed=services.is_replay, resumed=resumed)
         state.emit(replace(started, sandbox=self.sandbox))
-        if services.lacks_sandbox:
-            state.emit(Notice(f"You are asked before each command. {services.sandbox.remedies}"))
-        for text in services.guard.new_notices():
+        for text in services.warnings():
             state.emit(Notice(text))
-        for name in self.options.pass_env:
-            if not fnmatch.filter(services.shell_environment, name):
-                state.emit(Notice(f"{name} is not set, so the agent's shell does not get it."))
-        for diagnostic in self.project.diagnostics:
-            if diagnostic.severity != "note":
-                state.emit(Notice(format_diagnostic(diagnostic, self.project.root)))
 
     async def aclose(self) -> None:
         """Run the SessionEnd hooks, and end every process that the conversation started.
@@ -464,29 +432,17 @@ class Conversation:
             return self._runner
         raise HandrailError("An event loop is running, so use `async with` and `await send(…)`.")
 
-    def _adopt(self, project: Project, policy_trusted: bool) -> None:
-        """Switch to the project that is now trusted. Nothing has been started yet."""
-        self._offered, self.project, scripts = None, self._as_used(project), self._watch(project)
-        self._services = replace(
-            self._services, project=self.project, policy_trusted=policy_trusted, scripts=scripts
-        )
-        self._agent = self._build_agent()
-
-    def _as_used(self, project: Project) -> Project:
-        """Add the caller's plugins and servers, and leave out what is for other model families."""
-        project = reduce(extend, self._plugins, project)
-        model = (self._model_name or "").lower()
-        skills = [each for each in project.skills if not model or (each.family or "") in model]
-        skills = [each for each in skills if each.origin.skill_path not in self._left_out]
-        own = [one for one in project.mcp_servers if one.origin.path.parent not in self._left_out]
-        servers = {each.name: each for each in (*own, *self.options.mcp_servers)}
-        return replace(project, skills=tuple(skills), mcp_servers=tuple(servers.values()))
-
-    def _watch(self, project: Project) -> trusting.ScriptWatch:
-        watch = trusting.ScriptWatch()
-        if self._trust is not True:  # which trusts the project whatever it holds
-            watch.add(project)
-        return watch
+    def _follow_trust(self) -> None:
+        """Switch to the project that is now trusted, if it has changed. Nothing has started yet."""
+        active = self._active
+        if active.project is not self._services.project:
+            self._services = replace(
+                self._services,
+                project=active.project,
+                policy_trusted=active.policy_trusted,
+                scripts=active.scripts,
+            )
+            self._agent = self._build_agent()
 
     def _build_agent(self) -> Agent:
         services, options = self._services, self.options

@@ -31,27 +31,29 @@ class ConversationOptions:
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
     effort: Effort | None = None
-    replay: Path | None = None
+    replay: Path | None = None  # a file of turns, in place of the model
     trust: bool = False
     sandbox: SandboxMode = "workspace"
     network: bool = False
-    hidden: tuple[Path, ...] = ()
-    without_skills: tuple[str, ...] = ()
-    setup: bool = False
-    may_escalate: bool = True
-    plugins: tuple[Path, ...] = ()
-    allowed_tools: tuple[str, ...] | None = None
+    hidden: tuple[Path, ...] = ()  # more folders that the sandbox hides
+    setup: bool = False  # run the project's setup.sh first, and hold commits to its pre-commit.sh
     mcp_servers: tuple[McpServer, ...] = field(default=(), repr=False)
-    approvals: Mode | None = None
-    use_permissions: bool = True
-    resume: str | None = None
-    new_id: UUID | None = None
-    scratch: Path | None = None
-    max_steps: int = MAX_STEPS
-    max_cost: float | None = None
-    condense_at: int | None = None
-    pass_env: tuple[str, ...] = ()
+    approvals: Mode | None = None  # None is "always" with an approver, else "never"
+    use_permissions: bool = True  # False asks even about what the user always allows
+    resume: str | None = None  # a saved conversation's id, or "last"
+    max_steps: int = MAX_STEPS  # in each turn
+    max_cost: float | None = None  # dollars, for the whole conversation
+    condense_at: int | None = None  # tokens
+    pass_env: tuple[str, ...] = ()  # the secret variables that the agent's shell may have
     environment: Mapping[str, str] | None = field(default=None, repr=False)
+
+    # For the server, the launcher and jobs.
+    plugins: tuple[Path, ...] = ()  # folders, which the caller trusts; a resume brings them back
+    allowed_tools: tuple[str, ...] | None = None  # of the built-in ones, for sub-agents too
+    may_escalate: bool = True  # False denies a call that would leave the sandbox, asking nobody
+    without_skills: tuple[str, ...] = ()  # their copies outside the project are left out and hidden
+    new_id: UUID | None = None  # the id of a new conversation
+    scratch: Path | None = None  # a folder to save it in, unlisted and without checkpoints
 
     def __post_init__(self) -> None:
         require_choice("sandbox", self.sandbox, get_args(SandboxMode))

@@ -1,8 +1,9 @@
 """The services that an agent shares with its sub-agents: the store, hooks, MCP servers, models."""
 
 import asyncio
+import fnmatch
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,7 @@ from handrail.agent.models.remote import RemoteModel
 from handrail.agent.options import ConversationOptions
 from handrail.agent.permissions import Permissions
 from handrail.agent.policies import GuardPolicies
+from handrail.agent.project_trust import format_diagnostic
 from handrail.agent.roles import Roles
 from handrail.agent.sandboxing import Sandbox
 from handrail.agent.skill_activator import AskInput, SkillActivator
@@ -128,6 +130,18 @@ class SharedServices:
     def withheld_variables(self) -> list[str]:
         """The names of the user's variables that the agent's shell does not get."""
         return sorted(self.parent_environment.keys() - self.shell_environment.keys())
+
+    def warnings(self) -> Iterator[str]:
+        """Yield what the user should know as the conversation starts."""
+        if self.lacks_sandbox:
+            yield f"You are asked before each command. {self.sandbox.remedies}"
+        yield from self.guard.new_notices()
+        for name in self.options.pass_env:
+            if not fnmatch.filter(self.shell_environment, name):
+                yield f"{name} is not set, so the agent's shell does not get it."
+        for diagnostic in self.project.diagnostics:
+            if diagnostic.severity != "note":
+                yield format_diagnostic(diagnostic, self.project.root)
 
     def model_named(self, name: str) -> Model:
         """Return the model that a sub-agent asks for. A replay stands in for every model."""
