@@ -10,6 +10,7 @@ from handrail.config.runtimes import SDK
 from handrail.edits import apply
 from handrail.errors import HandrailError
 from handrail.ship import lock
+from handrail.ship.marketplaces import resolve_source
 from handrail.ship.outdated import outdated
 from handrail.ship.packages import Packages
 from handrail.ship.parts import Target
@@ -27,6 +28,28 @@ def test_add_and_convert_fail_alike(handrail, project, tmp_path, fault):
     source = write(tmp_path / "source", {"CLAUDE.md": "Be brief.", **fault})
     assert handrail("add", source, "--yes").returncode == 1
     assert any(item.failed for item in converted(source).values())
+
+
+@pytest.mark.parametrize(
+    ("command", "fails"),
+    [
+        ('cd "$CLAUDE_PROJECT_DIR" && .claude/gone.sh', True),
+        ("node .claude/gone.js || exit 2", True),
+        (".claude/gone.sh test all", True),
+        ("test -x .claude/gone.sh && .claude/gone.sh", False),
+        (".claude/gone.sh || true", False),
+    ],
+)
+def test_a_missing_script_is_a_fault_unless_allowed_for(project, command, fails):
+    items = converted(project, {".claude/settings.json": hooks(command, matcher="Bash")})
+    assert any(item.failed for item in items.values()) == fails
+
+
+def test_a_marketplaces_plugin_root_is_where_its_names_start(tmp_path):
+    index = {"metadata": {"pluginRoot": "./all"}, "plugins": [{"name": "a", "source": "a"}]}
+    write(write(tmp_path, {".claude-plugin/marketplace.json": index}) / "all/a", PLUGIN)
+    with Fetcher(print) as fetcher:
+        assert resolve_source("a", None, str(tmp_path), fetcher).path == "all/a"
 
 
 def test_a_package_is_not_replaced_by_one_whose_guard_is_broken(project, tmp_path):

@@ -27,7 +27,7 @@ def test_keys_that_nobody_has_heard_of_are_named(project):
             "hooks": {"Stop": [{"new2": 1, "hooks": [entry]}]},
             "permissions": {"new3": 1, "deny": ["Bash", "New4(x)", "Read(!new5)"]},
         },
-        ".mcp.json": {"mcpServers": {"db": {"command": "db", "new6": 1}}, "new7": 1},
+        ".mcp.json": {"mcpServers": {"db": {"command": "${input:new16}", "new6": 1}}, "new7": 1},
         ".claude/commands/a.md": page("Read @.mcp.json", new8=1, context="fork", model="opus"),
         ".claude/skills/b/SKILL.md": page("${CLAUDE_NEW}", description="B.", new9=1),
         ".claude/rules/c.md": page(new10=1),
@@ -37,9 +37,28 @@ def test_keys_that_nobody_has_heard_of_are_named(project):
         "CLAUDE.md": "See @new15.md",
     }
     report = said(converted(project, files).values()).lower()
-    words = [f"new{n}" for n in range(1, 16)]
+    words = [f"new{n}" for n in range(1, 17)]
     words += ["`timeout`", "`context`", "`model`", "@.mcp.json", "claude_new"]
     assert [word for word in words if word not in report] == []
+
+
+def test_a_rule_without_its_parenthesis_fails_and_denies_what_it_meant(project):
+    items = converted(project, {SETTINGS: {"permissions": {"deny": ["Bash(make"]}}})
+    assert any(item.failed for item in items.values())
+    assert [fire(project, command=word).denied for word in ("make", "ls")] == [True, False]
+
+
+def test_links_with_spaces_and_in_html_follow_a_move(project):
+    agent = page('[a](<../../../a b.md>) <img src="../../../a b.md">', name="r")
+    converted(project, {"a b.md": "x", ".claude/agents/sub/r.md": agent})
+    moved = (project / ".agents/agents/sub-r.md").read_text()
+    assert '[a](<../../a%20b.md>) <img src="../../a%20b.md">' in moved
+
+
+def test_an_unknown_decision_is_a_failure(project):
+    reply = """echo '{"hookSpecificOutput": {"permissionDecision": "maybe"}}'"""
+    converted(project, {SETTINGS: hooks(reply, matcher="Bash", onFailure="block")})
+    assert fire(project, command="ls").denied
 
 
 def test_a_hooks_settings_keep_their_meaning(project):

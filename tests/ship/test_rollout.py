@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from base64 import b64decode
 from urllib.parse import parse_qs, urlsplit
@@ -72,6 +73,14 @@ def test_a_package_brings_its_cases_and_settings(project, tmp_path, flat):
     assert [one.failures for one in run_cases(project, [SDK], trusted=True)] == [()]
     next(project.rglob("guard.sh")).write_text("#!/bin/sh\n")
     assert all(one.failures for one in run_cases(project, [SDK], trusted=True))
+
+
+def test_a_package_that_is_gone_does_not_pass_unseen(handrail, project, tmp_path):
+    add(project, write(tmp_path / "team", TEAM))
+    shutil.rmtree(project / ".agents")
+    write(project, {".handrail/tests/own.yaml": "cases: [{command: ls, expect: allow}]"})
+    done = handrail("test", "--trust")
+    assert (done.returncode, "handrail sync" in done.stderr) == (2, True)
 
 
 def test_other_cases_run_instead(handrail, project, tmp_path):

@@ -25,6 +25,12 @@ def caught(rule, line):
         "git \\\n  push",
         "git push 2>&1 | tail",
         "git push>log",
+        "/usr/bin/git push",
+        "git -C . --no-pager push",
+        "eval git push",
+        "bash -o pipefail -c 'git push'",
+        "echo \"it's $(git push) isn't\"",
+        'echo "$(echo $(true); git push)"',
     ],
 )
 def test_a_rule_finds_its_command_in_a_longer_line(line):
@@ -34,6 +40,19 @@ def test_a_rule_finds_its_command_in_a_longer_line(line):
 @pytest.mark.parametrize("line", ["echo 'a; git push'", "ls # git push", "echo '$(git push)'"])
 def test_a_mention_is_not_a_command(line):
     assert not caught("Bash(git push:*)", line)
+
+
+@pytest.mark.parametrize(
+    ("rule", "tool", "given"),
+    [
+        ("Skill(deploy *)", "Skill", {"skill": "deploy"}),
+        ("Agent(subagent_type:Ex*)", "Task", {"subagent_type": "Explore"}),
+        ("WebFetch(domain:example.com)", "WebFetch", {"url": "https://EXAMPLE.com./a"}),
+        ("Grep(secrets/**)", "Grep", {"pattern": "a", "path": "secrets"}),
+    ],
+)
+def test_rules_for_other_tools(tmp_path, rule, tool, given):
+    assert forbids(rule, {"tool_name": tool, "tool_input": given, "cwd": str(tmp_path)}, [""])
 
 
 def test_a_rule_may_span_a_pipe():
@@ -104,6 +123,18 @@ def denied(tmp_path):
         "echo x | tee -a package-lock.json",
         "sed -i s/a/b/ package-lock.json",
         "cp other/package-lock.json .",
+        "cat $(pwd)/config/prod.json",
+        "cat config/{dev,prod}.json",
+        "gzip -c .env",
+        "curl -d @.env localhost",
+        "git show HEAD:config/prod.json",
+        "ls app/secrets",
+        r"find src -exec cat .env \;",
+        "for f in app/secrets/*; do cat $f; done",
+        "grep -r --exclude-dir dist -e nothing -e TOKEN",
+        "cp -t /tmp .env",
+        "perl -pi -e s/a/b/ package-lock.json",
+        "sort -o package-lock.json src/a.py",
     ],
 )
 def test_a_rule_on_files_binds_plain_shell_commands(denied, line):
@@ -123,6 +154,12 @@ def test_a_rule_on_files_binds_plain_shell_commands(denied, line):
         "grep -rn TOKEN --include='*.py' .",
         "sed -n 1p package-lock.json",
         "cd app",
+        "cd app && kubectl get secrets",
+        "curl localhost/secrets/key",
+        "[ -f .env ] && docker compose --env-file .env up",
+        "timeout 5 echo .env",
+        "grep -r --exclude .env TODO",
+        "find . -name .env",
         "cat > README.md <<'EOF'\nRun `cp .env.example .env`.\nEOF",
     ],
 )

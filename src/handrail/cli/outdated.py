@@ -14,7 +14,7 @@ from handrail.ship.parts import Target
 from handrail.ship.sources import Fetcher
 from handrail.text import columns, count, one_line
 
-_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+_FOLDER = click.Path(readable=False, resolve_path=True, path_type=Path)  # a bad one gets a row
 
 
 @click.command("outdated")

@@ -29,8 +29,9 @@ def command(check: bool, target: Target, force: bool, dry_run: bool, output_form
     """
     packages = Packages(target, force=force)
     names = packages.names(())
-    if check and not (path := target.path(packages.lock.name)).exists():
-        raise HandrailError(f"there is no lock file to check against: {path}")
+    if check and not names:
+        path = target.path(packages.lock.name)
+        raise HandrailError(f"there is no lock file to check against, or it is empty: {path}")
     if not check:
         with Fetcher(echo_stderr) as fetcher:
             for name in names:

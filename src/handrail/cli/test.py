@@ -6,9 +6,14 @@ from pathlib import Path
 import click
 
 from handrail.check.testing import reporting
+from handrail.check.testing.cases import FOLDER
 from handrail.check.testing.runner import run_cases
 from handrail.cli._options import directory_argument, formats_option
 from handrail.config.runtimes import RUNTIMES, SDK
+from handrail.errors import HandrailError
+from handrail.places import FLAT_PACKAGES
+from handrail.ship import lock as locks
+from handrail.ship.parts import Target, Tree
 
 
 @click.command("test")
@@ -56,6 +61,8 @@ def command(
     \b
       handrail test --trust --format junit > results.xml
     """
+    if not places:
+        _require_installed_cases(directory)
     chosen = [RUNTIMES[name] for name in dict.fromkeys(runtimes)]
     ask = _ask if sys.stdin.isatty() else None
     results = []
@@ -68,6 +75,15 @@ def command(
     else:
         click.echo((reporting.as_json if output_format == "json" else reporting.as_junit)(results))
     sys.exit(1 if any(result.failures for result in results) else 0)
+
+
+def _require_installed_cases(root: Path) -> None:
+    """Raise if a package's cases are gone: with its guard gone too, all the others would pass."""
+    lock = locks.read(Tree(Target(root)), locks.INSTALLED)
+    for part, name in lock.owners().items():
+        folders = (f".agents/plugins/{name}/{FOLDER}/", f"{FLAT_PACKAGES}/{name}/tests/")
+        if part.path.startswith(folders) and not (root / part.path).exists():
+            raise HandrailError(f"{part} of {name} is missing; `handrail sync` restores it")
 
 
 def _ask(summary: str) -> bool:

@@ -48,9 +48,13 @@ def entries(folder: Folder) -> dict[str, Json]:
     }
     for name in filter(folder.has, reversed(INDEXES)):
         index = folder.json(name)
+        metadata = index.get("metadata")
+        top = metadata.get("pluginRoot") if isinstance(metadata, dict) else None
         for entry in as_list(index.get("skills")) + as_list(index.get("plugins")):
             if isinstance(entry, dict) and isinstance(entry.get("name"), str):
                 found[entry["name"]] = entry
+                if top and folder.has_folder(below := f"{top}/{entry.get('source')}"):
+                    entry["source"] = below
     return found
 
 

@@ -39,6 +39,8 @@ def outdated(targets: Sequence[Target], fetcher: Fetcher) -> Iterator[Row]:
     found: list[tuple[Target, str, Package, Recipe]] = []
     for target in targets:
         try:
+            if not target.root.is_dir():
+                raise HandrailError("there is no such folder")
             packages = locks.read(Tree(target), locks.INSTALLED).packages
         except (HandrailError, OSError) as error:
             yield Row(str(target.root), None, "unknown", error=str(error))

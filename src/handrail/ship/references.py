@@ -13,9 +13,13 @@ _PLUGIN_ROOT = re.compile(
     r"|\$(?:CLAUDE|CURSOR)_PLUGIN_ROOT\b"
 )
 _SKILL_FOLDER = re.compile(r"\$\{CLAUDE_SKILL_DIR(?::?-[^{}\n]*)?\}|\$CLAUDE_SKILL_DIR\b")
-_VARIABLE = re.compile(r"(?<=\$\{)(?:CLAUDE_\w+|user_config\.\w+)(?=\})")
+_VARIABLE = re.compile(r"\$\{?((?:CLAUDE|CURSOR)_\w+|user_config\.\w+)")
 _OLD_FOLDER = re.compile(r"\.(?:agents|claude|cursor|openhands)/(?:skills|microagents)/")
-_LINK = re.compile(r"(?:\]\(|^ {0,3}\[[^]\n]+\]: +)<?(?![\w+.-]+:|/)([^\s()<>#]+)", re.MULTILINE)
+_LINK = re.compile(
+    r"""(?:\]\(|^ {0,3}\[[^]\n]+\]: +|\b(?:src|href)=["'])<?(?![\w+.-]+:|/)"""
+    r"""((?<=<)[^\n<>#]+|(?<=["'])[^\n"'#]+|[^\s()<>#]+)""",
+    re.MULTILINE,
+)
 _MENTION = re.compile(r"(?<!\S)@(~?[\w./-]*\w)")
 
 

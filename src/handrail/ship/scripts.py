@@ -16,6 +16,11 @@ from handrail.ship.hook_commands import fails_closed
 
 _PROJECT = r"\$\{?(?:\w+_PROJECT_DIR|PWD)(?::-[^}]*)?\}?/|\$\(git rev-parse --show-toplevel\)/"
 _PLUGIN = r"\$\{?(?:\w+_)?PLUGIN_ROOT(?::-[^}]*)?\}?/"
+# The author has allowed for a missing script, or its path starts in another folder than the root.
+_MAY_BE_ABSENT = re.compile(
+    r"\|\|(?! *exit [1-9])|\[ |(?:^|[;&(]|\bif) *test\s"
+    r"""|\bcd\s(?!"?\$\{?\w+_PROJECT_DIR\}?"? *[;&])"""
+)
 _LAUNCH_WORD = re.compile(r"source|\.|run|-\S*|\w+=\S*")  # may come between a launcher and a script
 _WORD_TYPES = ("word", "number", "string", "raw_string", "concatenation")
 _OPAQUE_TYPES = ("variable_assignment", "command_substitution", "expansion", "simple_expansion")
@@ -39,14 +44,14 @@ def require_scripts(bundle: Bundle, item: Item, hook: Hook) -> None:
     It is left out, as its interpreter would exit with 2 and deny all calls, unless that is what
     its author asked for, or the script is the project's and may yet be built.
     """
-    if re.search(r"\|\||\[ |\b(?:test|cd)\s", hook.command):
-        return  # the author has allowed for it, or it is relative to another folder
+    if _MAY_BE_ABSENT.search(hook.command):
+        return
     for found in _path_words(hook.command):
         if not found.run or bundle.folder.has(found.path):
             continue
         missing = f"its script {found.path} does not exist"
         is_own = found.anchor == "plugin" if bundle.is_plugin else _in_tool_folder(found.path)
-        if is_own and not fails_closed(hook):
+        if is_own and not (fails_closed(hook) or "exit 2" in hook.command):
             raise HandrailError(missing)
         if is_own or (bundle.in_place and _is_script(found.path)):
             item.failed = True

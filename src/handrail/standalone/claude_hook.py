@@ -252,8 +252,13 @@ def _failure(status: int, stdout: str) -> str:
     """Say how a hook failed to give a verdict, or return "" if it gave one."""
     if status not in (0, 2):
         return "timed out" if status == _TIMED_OUT else f"exited with {status}"
-    is_broken = stdout.lstrip().startswith("{") and _parse(stdout) is None
-    return "printed invalid JSON" if is_broken else ""
+    output = _parse(stdout)
+    if output is None:
+        return "printed invalid JSON" if stdout.lstrip().startswith("{") else ""
+    inner = output.get("hookSpecificOutput") or {}
+    decision = inner.get("permissionDecision") if isinstance(inner, dict) else inner
+    is_known = {str(decision), str(output.get("decision"))} <= {"None", "allow", "approve"}
+    return "" if is_known else "gave an unknown decision"  # a denial has been heard by now
 
 
 def main() -> int:

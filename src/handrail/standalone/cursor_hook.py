@@ -86,7 +86,8 @@ def main() -> int:
     options = parser.parse_args()
     sent = payload(options.event, json.loads(sys.stdin.buffer.read()))
     subject = sent.get("command" if "Shell" in options.event else "tool_name")
-    if subject and not re.search(options.matcher, subject):
+    names = (subject, f"MCP:{subject}") if "MCP" in options.event else (subject,)
+    if subject and not any(re.search(options.matcher, str(name)) for name in names):
         return 0
 
     variables = {**os.environ, "CURSOR_PROJECT_DIR": sent["cwd"]}

@@ -21,6 +21,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase, translate
 from functools import lru_cache
+from itertools import dropwhile, takewhile
 from typing import Any
 
 TOOL_ALIASES = {"Write": "Edit", "MultiEdit": "Edit", "Agent": "Task", "Shell": "Bash"}
@@ -34,6 +35,10 @@ DOCUMENT = re.compile(
     r"""|(\w+)(.*\n)(?:(?!.*(?:`|\$\()).*\n)*?\t*\4$)""",
     re.MULTILINE,
 )
+SUBSTITUTION = re.compile(r"\$\(([^()]*)\)|`([^`]*)`")
+# What `sh -c` or `eval` runs, among words that are joined by NUL.
+SCRIPT = re.compile(r"(?:[^\0]*/)?(?:ba|da|z)?sh\0(?:[^\0]*\0)*?-\w*c\w*\0([^\0]+)|eval\0((?s:.+))")
+HERE = re.compile(r"\$\((?:pwd|git rev-parse --show-toplevel)\)|`pwd`|\$PWD\b|\$\{PWD\}")
 KEYWORD = re.compile(r"\w+=.*|[{!]|if|then|elif|else|while|until|do", re.DOTALL)
 # For each wrapper: its options that take a value, and how many operands precede the command.
 WRAPPERS = {
@@ -50,6 +55,7 @@ WRAPPERS = {
     "flock": ("-w -E --timeout", 1),
     "xvfb-run": ("-n -s --server-args", 0),
     "xargs": ("-a -d -E -I -L -n -P -s", 0),
+    "watch": ("-n --interval", 0),
     "uvx": ("-p --python --from --with", 0),
     **dict.fromkeys(("chroot", "taskset"), ("", 1)),
     **dict.fromkeys(("npx", "bunx"), ("-p --package", 0)),
@@ -61,12 +67,20 @@ WRAPPERS = {
 }
 SEARCHERS = {"grep", "egrep", "fgrep", "rg", "sed", "awk", "jq", "yq"}  # the pattern comes first
 COPIERS = {"cp", "ln", "install", "rsync", "scp"}  # the target comes last
-WRITERS = {"tee", "mv", "rm", "touch", "truncate", "shred"}
+WRITERS = {
+    *("tee", "sponge", "mv", "rm", "unlink", "touch", "truncate", "shred", "patch"),
+    *("mkdir", "rmdir", "chmod", "chown", "git rm", "git mv", "git restore"),
+}
 READERS = {
     *("cat", "tac", "nl", "head", "tail", "less", "more", "bat", "sort", "uniq", "cut", "paste"),
     *("wc", "diff", "cmp", "comm", "rev", "fold", "strings", "od", "xxd", "hexdump", "base64"),
-    *("zcat", "tar", "zip", "dd", "source", ".", "cd", "pushd"),
+    *("zcat", "tar", "zip", "dd", "source", ".", "cd", "pushd", "ls", "tree", "stat", "file"),
+    *("column", "md5sum", "sha1sum", "sha256sum", "git diff", "git show", "git blame"),
 }
+# Any other program is taken to read each file that it is given, but these show nothing of it.
+NAMERS = {"echo", "printf", "test", "[", "[[", "basename", "dirname", "ssh", "git check-ignore"}
+SEARCH_VALUES = r"-[ABCmgt]|--(?:include|exclude|exclude-dir|glob|type)"  # options that take one
+IN_PLACE = r"-[a-zA-LN-Z0]*i[^\0]*|--in-?place"
 UNSEARCHED = {".git", "node_modules", ".venv"}
 
 
@@ -87,7 +101,7 @@ def commands(line: str) -> list[str]:
 
 
 def plain(word: str) -> str:
-    return re.sub(QUOTED, unquote, word, flags=re.DOTALL)
+    return re.sub(QUOTED, unquote, re.sub(r"^\$(?=')", "", word), flags=re.DOTALL)
 
 
 def unquote(found: re.Match[str]) -> str:
@@ -103,6 +117,12 @@ def unwrapped(words: list[str]) -> Iterator[list[str]]:
         first, *rest = rest
         if KEYWORD.fullmatch(first):
             continue
+        if first == "git" and rest[1:] and rest[0].startswith("-"):  # its own options, one by one
+            rest = [first, *rest[2 if rest[0] in ("-C", "-c") else 1 :]]
+            continue
+        if first == "find":
+            rest = list(dropwhile(lambda word: not word.startswith(("-exec", "-ok")), rest))[1:]
+            continue
         if os.path.basename(first) not in WRAPPERS:
             return
         options, operands = WRAPPERS[os.path.basename(first)]
@@ -113,63 +133,88 @@ def unwrapped(words: list[str]) -> Iterator[list[str]]:
 
 def nested(line: str) -> Iterator[list[str]]:
     """Yield the words of each command in a line, those in substitutions and `sh -c` included."""
-    inner = re.findall(r"\$\(([^()]*)\)|`([^`]*)`", re.sub(r"'[^']*'", "", line))
+    inner: list[str] = []
+    outer = re.sub(QUOTED, lambda found: "" if found[0][0] == "'" else found[0], line)
+    while found := SUBSTITUTION.findall(outer):  # the innermost first
+        inner += map("".join, found)
+        outer = SUBSTITUTION.sub("_", outer)
     # An apostrophe in a here-document opens no quotation.
-    for text in (line, *map("".join, inner), *(line.split("\n") if "<<" in line else ())):
+    for text in (line, *inner, *(line.split("\n") if "<<" in line else ())):
         for words in split(text):
             yield words
             for each in unwrapped(words):
-                if each[2:] and re.fullmatch(r"(?:.*/)?(?:ba|da|z)?sh -\w*c", " ".join(each[:2])):
-                    yield from nested(each[2])
+                if script := SCRIPT.match("\0".join(each)):
+                    yield from nested((script[1] or script[2]).replace("\0", " "))
 
 
 def candidates(line: str) -> list[str]:
     """Return every form of the line and of its commands that a rule should be tried on."""
     forms = (form for words in nested(line) for form in (map(plain, words), *unwrapped(words)))
-    return [line.strip(), *map(" ".join, forms)]
+    written = [line.strip(), *map(" ".join, forms)]
+    return written + [re.sub(r"^/\S*/", "", each) for each in written if each.startswith("/")]
 
 
-def operands_of(arguments: list[str]) -> list[str]:
-    """Return the arguments that are neither options nor the counts that follow them."""
-    pairs = zip(["", *arguments], arguments)  # noqa: B905 (Python 3.8 has no `strict`)
-    words = (
-        word for last, word in pairs if not (last in ("-A", "-B", "-C", "-m") and word.isdigit())
-    )
+def operands_of(arguments: list[str], with_value: str = "") -> list[str]:
+    """Return the arguments that are neither options nor the values of those that match."""
+    pairs = zip(["-", *arguments], arguments)  # noqa: B905 (Python 3.8 has no `strict`)
+    words = (word for last, word in pairs if not (with_value and re.fullmatch(with_value, last)))
     return [word for word in words if not word.startswith("-")]
 
 
+def values_of(option: str, arguments: list[str]) -> list[str]:
+    """Return each value of the options that match, given after `=` or as the next word."""
+    return re.findall(rf"\0(?:{option})[=\0]([^\0]*)", "\0".join(["", *arguments]))
+
+
 def named_files(words: list[str]) -> Iterator[tuple[str, str]]:
-    """Yield `Read` or `Edit`, and the path, for each file that a simple command plainly uses."""
+    """Yield `Read`, `Edit` or `Given`, and the path, for what a simple command plainly uses."""
     for operator, target in REDIRECTION.findall(" ".join(words)):
         if operator and not operator.startswith("<<"):
             yield "Edit" if ">" in operator else "Read", plain(target)
     for program, *arguments in unwrapped(words):
         program = os.path.basename(program)
-        operands = operands_of(arguments)
-        flags = "".join(word for word in arguments if re.match(r"-\w", word))
-        if program in SEARCHERS:
-            in_option = r"-\w*f|-e.+|--(?:regexp|expression|file)=.*|--"
-            has_pattern = not any(re.fullmatch(in_option, word) for word in arguments)
-            in_place = program in ("sed", "yq") and ("i" in flags or "--in-place" in arguments)
-            yield from (("Edit" if in_place else "Read", path) for path in operands[has_pattern:])
-        elif program in COPIERS and operands:
-            *sources, target = operands
-            yield from (("Read", path) for path in sources)
-            yield "Edit", target
-            yield from (("Edit", f"{target}/{os.path.basename(path)}") for path in sources)
-        elif program in WRITERS | READERS:
-            for path in operands:
-                is_written = program in WRITERS or path.startswith("of=")
-                yield "Edit" if is_written else "Read", re.sub("^[io]f=", "", path)
+        if program == "git" and arguments and not arguments[0].startswith("-"):
+            program = f"git {arguments.pop(0)}"
+            arguments = [re.sub(r"^[\w/~^]*:", "", word) for word in arguments]  # HEAD:PATH
+        yield from files_of(program, arguments)
+
+
+def files_of(program: str, arguments: list[str]) -> Iterator[tuple[str, str]]:
+    operands = operands_of(arguments)
+    if program in ("sed", "yq", "perl") and values_of(IN_PLACE, [*arguments, ""]):
+        yield from (("Edit", path) for path in operands)
+    elif program in SEARCHERS:
+        in_option = r"-\w*f|-e.+|--(?:regexp|expression|file)=.*|--"
+        has_pattern = not any(re.fullmatch(in_option, word) for word in arguments)
+        paths = operands_of(arguments, SEARCH_VALUES)[has_pattern:] + values_of("--file", arguments)
+        yield from (("Read", path) for path in paths)
+    elif program in COPIERS and operands:
+        *sources, target = operands + values_of("-t|--target-directory", arguments)
+        yield from (("Read", path) for path in sources)
+        yield "Edit", target
+        yield from (("Edit", f"{target}/{os.path.basename(path)}") for path in sources)
+    elif program in WRITERS | READERS:
+        for path in operands:
+            is_written = program in WRITERS or path.startswith("of=")
+            yield "Edit" if is_written else "Read", re.sub("^[io]f=", "", path)
+    elif program == "find":
+        yield from (("Read", path) for path in takewhile(lambda word: word[:1] != "-", arguments))
+    elif program not in NAMERS and program not in WRAPPERS and not KEYWORD.fullmatch(program):
+        # The value of an option such as --env-file is the program's own business, as in a script.
+        yield from (("Given", word.lstrip("@")) for word in operands_of(arguments, "--.+"))
+    if program in ("sort", "curl"):
+        yield from (("Edit", path) for path in values_of(r"-\w*o|--output", arguments))
 
 
 def recursive_searches(program: str, arguments: list[str]) -> Iterator[dict[str, str]]:
     """Yield what `grep -r` or `rg` searches, as the input of Claude Code's Grep."""
-    command, operands = " ".join([os.path.basename(program), *arguments]), operands_of(arguments)
-    if operands and re.match(r"rg |[ef]?grep .*(?<= )(?:-\w*[rR]|--rec)", command):
-        expression = "" if re.search(r" -\w*v| --invert", command) else operands[0]
-        for names in re.findall(r" --(?:include|glob)=(\S+)", command) or ["*"]:
-            for path in operands[1:] or ["."]:
+    command = " ".join([os.path.basename(program), *arguments])
+    if re.match(r"rg |[ef]?grep .*(?<= )(?:-\w*[rR]|--rec)", command):
+        paths = operands_of(arguments, f"{SEARCH_VALUES}|-e|--regexp")
+        patterns = values_of("-e|--regexp", arguments) or [paths.pop(0) if paths else ""]
+        expression = "" if re.search(r" -\w*v| --invert", command) else "|".join(patterns)
+        for names in values_of("--include|--glob|-g", arguments) or ["*"]:
+            for path in paths or ["."]:
                 yield {"pattern": expression, "path": path, "glob": names}
 
 
@@ -257,6 +302,9 @@ def line_reaches(tool: str, pattern: str, line: str, root: str) -> bool:
     earlier = earlier if start == root or tool == "Read" else []  # `touch config` is not in ~/.ssh
 
     def paths(word: str) -> list[str]:
+        if braces := re.fullmatch(r"(\S*)(?<!\$)\{([^{}\s,]*,[^{}\s]*)\}(\S*)", word):
+            words = (braces[1] + each + braces[3] for each in braces[2].split(","))
+            return [path for each in words for path in paths(each)]
         word = os.path.expanduser(os.path.expandvars(word))
         spelled = [os.path.join(folder, word) for folder in folders]
         found, elsewhere = (
@@ -265,10 +313,13 @@ def line_reaches(tool: str, pattern: str, line: str, root: str) -> bool:
         )
         return spelled + (found or elsewhere)
 
-    for words in nested(DOCUMENT.sub(r"\3\5", line)):
-        used = (path for how, word in named_files(words) if how == tool for path in paths(word))
-        if any(path_matches(pattern, path, root) for path in used):
-            return True
+    for words in nested(HERE.sub(".", DOCUMENT.sub(r"\3\5", line))):
+        for how, word in named_files(words):
+            used = paths(word) if how == tool else []
+            if (how, tool) == ("Given", "Read"):  # it may be any word, so the file must exist
+                used = [path for path in paths(word) if os.path.isfile(path)]
+            if any(path_matches(pattern, path, root) for path in used):
+                return True
         for program, *arguments in unwrapped(words):
             operands = operands_of(arguments)
             if program in ("cd", "pushd") and operands:
@@ -282,14 +333,14 @@ def line_reaches(tool: str, pattern: str, line: str, root: str) -> bool:
 
 def forbids(rule: str, call: dict[str, Any], parts: list[str]) -> bool:
     """Return whether a deny or ask rule, which reaches further than any other, covers the call."""
-    found = re.fullmatch(r"(Read|Edit|Write|MultiEdit)\((.+)\)", rule, re.DOTALL)
+    found = re.fullmatch(r"(Read|Edit|Write|MultiEdit|Grep|Glob)\( *(.+?) *\)", rule, re.DOTALL)
     if found:
         tool = TOOL_ALIASES.get(found[1], found[1])
         pattern = re.sub(r"^(?:\./)?((?!~/)[^/]+(?:/\*\*|/)?)$", r"**/\1", found[2])  # at any depth
         if call["tool_name"] == "Bash":
             return line_reaches(tool, pattern, call["tool_input"]["command"], call["cwd"])
         if call["tool_name"] in ("Grep", "Glob", "LS"):
-            return tool == "Read" and search_reaches(
+            return tool in ("Read", call["tool_name"]) and search_reaches(
                 pattern, call["tool_name"], call["tool_input"], call["cwd"]
             )
         rule = f"{tool}({pattern})"
@@ -314,8 +365,12 @@ def matches(rule: str, call: dict[str, Any], command: str) -> bool:
         return path_matches(pattern, given["file_path"], call["cwd"])
     if pattern.startswith("domain:"):
         host = re.sub(r"^\w+://(?:[^/@]*@)?|[:/?#].*", "", given.get("url", ""))
-        return fnmatchcase(host, pattern[len("domain:") :])
-    return pattern in (given.get("subagent_type"), given.get("skill"))
+        return fnmatchcase(host.lower().rstrip("."), pattern[len("domain:") :].lower().rstrip("."))
+    field, _, value = pattern.partition(":")
+    if field in given:
+        return fnmatchcase(str(given[field]), value.strip())
+    name = given.get("subagent_type") or given.get("skill") or ""
+    return fnmatchcase(name, pattern) or name == re.sub(r"[: ]\*$", "", pattern)
 
 
 def main() -> int:

@@ -8,7 +8,7 @@ from handrail.ship.markdown import MarkdownFile
 
 # An awk program and an escaped dollar come first, to be skipped. `$1.50` and `$100` are prices.
 _PLACEHOLDER = re.compile(
-    r"'[^'\n]*\{[^'\n]*\}'|\\\$|\$ARGUMENTS\[(?P<index>\d)\]|\$(?P<digit>\d)(?![.,]?\d)"
+    r"'[^'\n]*\{[^'\n]*\}'|\\\$|\$ARGUMENTS\[(?P<index>\d\d?)\]|\$(?P<digit>\d)(?![.,]?\d)"
     r"|\$(?P<name>[A-Za-z_]\w*)"
 )
 _HINTED = re.compile(r"<[^<>]*>|\[[^][,]*\]|[^][\s,]+")  # one argument of a hint

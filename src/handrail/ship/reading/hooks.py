@@ -121,6 +121,7 @@ def read_permissions(bundle: Bundle, source: str, permissions: object) -> None:
 def _read_rules(bundle: Bundle, item: Item, mode: str, rules: list[str]) -> None:
     if broken := [rule for rule in rules if "(" in rule and not rule.endswith(")")]:
         item.failed = True
+        rules = [f"{rule})" if rule in broken else rule for rule in rules]
     exceptions = [rule for rule in rules if _FILE_RULE.match(rule) and "(!" in rule]
     unknown = [rule for rule in rules if not rule_hook(bundle, mode, [rule])]
     item.content = rule_hook(bundle, mode, [rule for rule in rules if rule not in exceptions])
@@ -208,11 +209,8 @@ def _from_claude(bundle: Bundle, item: Item, event: str, matcher: str, entry: Js
             item.note("`asyncRewake` runs it in the background, but it cannot wake the agent")
         settings = {"type": "command", "timeout": _CLAUDE_TIMEOUT} | _hook_settings(entry)
         hook = Hook(event, tools, _shell_command(entry), settings, tuple(adapters))
-        if (
-            entry.get("onFailure") == "block"
-            and event in _BLOCKING_EVENTS
-            and "async" not in settings
-        ):
+        can_block = event in _BLOCKING_EVENTS and "async" not in settings
+        if can_block and str(entry.get("onFailure")).lower() == "block":
             del entry["onFailure"]
             _fail_closed(hook)
         _set_adapted(item, hook)

@@ -19,7 +19,10 @@ _VARIABLES = (
     (r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)(?::-[^}]*)?\}", "."),
     (r"\$\{userHome\}", "${HOME}"),
     (r"\$\{(?:CLAUDE_PLUGIN|CURSOR_PLUGIN|SKILL)_ROOT(?::-[^}]*)?\}", "${PLUGIN_ROOT}"),
+    (r"\$\{(?:pathSeparator|/)\}", "/"),
 )
+# Another tool's variable, or what is no name of a variable: `user_config.key`, `input:key`.
+_UNSET = re.compile(r"\$\{((?:CLAUDE_|CURSOR_|workspaceFolder)\w*|\w+[.:]\w[\w.-]*)\}")
 
 
 def read_servers_file(bundle: Bundle, source: str) -> None:
@@ -91,6 +94,7 @@ def _convert_settings(item: Item, entry: Json) -> Json:
     text = json.dumps(kept)
     for pattern, replacement in _VARIABLES:
         text = re.sub(pattern, replacement, text)
+    item.note_unread(dict.fromkeys(_UNSET.findall(text)), "OpenHands does not set")
     settings: Json = json.loads(text)
     if isinstance(env := settings.get("env"), dict):
         env |= {key: json.dumps(value) for key, value in env.items() if not isinstance(value, str)}

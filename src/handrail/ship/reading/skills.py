@@ -26,7 +26,7 @@ _READ_BY_OPENHANDS = (
     *("triggers", "paths", "inputs", "argument-hint", *HIDDEN_KEYS),
 )
 # An escaped character, or a file or folder that web frameworks name `[id]` or `[[...slug]]`.
-_LITERAL = re.compile(r"\\([][(){} ])|(?<![^/])\[\[?(?:\.{3})?[a-zA-Z]\w+\]\]?(?![^/.])")
+_LITERAL = re.compile(r"\\([][(){} ])|(?<![^/])\[\[?(?:\.{3})?[a-zA-Z_]\w*\]\]?(?![^/.])")
 _HIDE, _SHOW = str.maketrans("[]{}", "\1\2\3\4"), str.maketrans("\1\2\3\4", "[]{}")
 _BLOCK_MARKER = re.compile(r"^<!-- handrail:(?:begin|end) .* -->\n?", re.MULTILINE)
 _ARGUMENT = re.compile(r"\$ARGUMENTS\b|\$[1-9]\b")
