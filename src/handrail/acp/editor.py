@@ -69,7 +69,7 @@ class Editor:
         except (acp.RequestError, ValidationError):
             return ""
         except ConnectionError:  # no answer at all: the question stays open as the session ends
-            return await asyncio.Future[None]()
+            return await asyncio.Future[str]()
         if not isinstance(response.outcome, schema.AllowedOutcome):
             return None
         chosen = response.outcome.option_id
