@@ -146,6 +146,10 @@ def test_an_unusable_choice_says_why(choice, cause):
         resolve_endpoint(choice, {})
 
 
+def sent_to(server):
+    return str([{**each, "headers": each["headers"].items()} for each in server.requests])
+
+
 def test_a_key_goes_only_where_it_was_meant_for(monkeypatch, home):
     saved = ModelChoice("anthropic/a", None, KEY)
     save_choice(saved)
@@ -211,7 +215,7 @@ def test_a_providers_variables_are_not_sent_to_another_server(converse, monkeypa
         monkeypatch.setenv(f"{vendor}_CUSTOM_HEADERS", f"X-Gateway-Key: {KEY}")
     with providers.EventServer(reply("Hello.")) as server:
         assert converse(model=name, base_url=server.url).run("Go.").status == "finished"
-    assert KEY not in str(server.requests)
+    assert KEY not in sent_to(server)
 
 
 @pytest.mark.parametrize(
@@ -244,3 +248,46 @@ def test_another_model_with_another_key_does_not_go_to_the_saved_address():
     save_choice(ModelChoice("openai/local", "http://localhost:1", "local"))
     assert choose_model("openai/gpt-4o", None, KEY, environment={}).base_url is None
     assert choose_model(None, None, KEY, environment={}).base_url == "http://localhost:1"
+
+
+LOCAL, OWN_KEY = "http://localhost:1", "the-saved-key"
+
+
+@pytest.mark.parametrize(
+    ("saved_key", "usual", "model", "expected"),
+    [
+        (None, "openai/gpt-4o", None, (None, KEY)),
+        (None, "", "openai/other", (LOCAL, KEY)),
+        (None, "openai/gpt-4o", "openai/local", (LOCAL, None)),
+        (OWN_KEY, "openai/gpt-4o", "openai/local", (LOCAL, OWN_KEY)),
+        (OWN_KEY, "openai/local", "openai/other", (LOCAL, KEY)),
+        (OWN_KEY, "", "openai/gpt-4o", (None, KEY)),
+        (OWN_KEY, "", "anthropic/a", (None, KEY)),
+    ],
+)
+def test_llm_api_key_goes_to_the_address_of_the_model_that_it_was_set_with(
+    saved_key, usual, model, expected
+):
+    save_choice(ModelChoice("openai/local", LOCAL, saved_key))
+    found = choose_model(model, environment={"LLM_MODEL": usual, "LLM_API_KEY": KEY})
+    assert (found.base_url, found.api_key) == expected
+
+
+def test_a_key_given_with_a_model_passes_a_saved_server_that_needs_none():
+    save_choice(ModelChoice("openai/local", LOCAL))
+    assert choose_model("openai/gpt-4o", None, KEY, environment={}).base_url is None
+
+
+@pytest.mark.parametrize("provider", ["deepseek", "openrouter", "litellm_proxy"])
+def test_openais_headers_do_not_follow_its_client_to_another_provider(
+    converse, monkeypatch, provider
+):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"Authorization: Bearer {KEY}\nX-Gate: {KEY}")
+    monkeypatch.setenv("OPENAI_ORG_ID", KEY)
+    monkeypatch.setenv(f"{provider.upper()}_API_KEY", OWN_KEY)
+    with providers.EventServer(providers.chat("Hello.")) as server:
+        monkeypatch.setenv(f"{provider.upper()}_API_BASE", server.url)
+        for name in ("LLM_BASE_URL", "LLM_API_KEY"):
+            monkeypatch.delenv(name, raising=False)
+        assert converse(model=f"{provider}/openai/gpt-4o").run("Go.").status == "finished"
+    assert KEY not in sent_to(server) and f"Bearer {OWN_KEY}" in sent_to(server)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -60,22 +60,24 @@ def choose_model(
     environment: Mapping[str, str],
 ) -> ModelChoice:
     """Take each setting from the arguments, else the environment, else the saved choice."""
-    usual = _variable(environment, "LLM_MODEL")
-    model = model or usual
-    base_url = base_url or _variable(environment, "LLM_BASE_URL")
-    # With no address given, the model decides where a key goes, and this one is for LLM_MODEL's.
-    if base_url or not (model and usual) or _provider_of(model) == _provider_of(usual):
-        api_key = api_key or _variable(environment, "LLM_API_KEY")
-    saved = load_choice()
-    if saved and saved.api_key and api_key not in (None, saved.api_key):
-        # Another model with another key is a whole new choice, not meant for the saved address.
-        saved = saved if model in (None, saved.model) else None
-    if saved and (not model or _provider_of(model) == _provider_of(saved.model)):
-        model = model or saved.model
-        if base_url in (None, saved.base_url):  # a saved key goes only where it was saved for
-            base_url, api_key = saved.base_url, api_key or saved.api_key
-    if not model:
+    saved, usual = load_choice(), _variable(environment, "LLM_MODEL")
+    if not (model := model or usual or (saved and saved.model)):
         raise NoModelError
+    base_url = base_url or _variable(environment, "LLM_BASE_URL")
+    if saved and not _is_same_provider(model, saved.model):
+        saved = None
+    keys_model = model  # with no address given, this decides where the key goes
+    if not api_key:
+        api_key = _variable(environment, "LLM_API_KEY")
+        keys_model = usual or (saved.model if saved and not saved.api_key else model)
+    if not base_url and not _is_same_provider(model, keys_model):
+        api_key = None
+    if saved and api_key not in (None, saved.api_key) and keys_model != saved.model:
+        # Another model with another key is a whole new choice, not meant for the saved address.
+        if model == saved.model and saved.base_url and not base_url:
+            return saved
+    elif saved and base_url in (None, saved.base_url):  # its key goes only where it was saved for
+        base_url, api_key = saved.base_url, api_key or saved.api_key
     return ModelChoice(model, base_url, api_key)
 
 
@@ -102,7 +104,10 @@ def resolve_endpoint(choice: ModelChoice, environment: Mapping[str, str]) -> End
         variables = " or ".join(("LLM_API_KEY", *provider.key_variables))
         message = f"The model {choice.model} needs a key. Set {variables}."
         if _variable(environment, "LLM_API_KEY"):
-            message += " LLM_API_KEY goes only to the provider that LLM_MODEL names."
+            message += (
+                " LLM_API_KEY goes only to the provider that LLM_MODEL names:"
+                f" if it is this one's key, start with LLM_MODEL={choice.model}."
+            )
         raise HandrailError(message)
     if key and not (key.isascii() and key.isprintable()):
         raise HandrailError("The model's key has a character that no key has. Copy it again.")
@@ -122,11 +127,10 @@ def resolve_endpoint(choice: ModelChoice, environment: Mapping[str, str]) -> End
     )
 
 
-def subagent_choice(choice: ModelChoice, model: str) -> ModelChoice:
-    """Return a sub-agent's choice of `model`. It inherits the URL and key within one provider."""
-    if _provider_of(model) == _provider_of(choice.model):
-        return ModelChoice(model, choice.base_url, choice.api_key)
-    return ModelChoice(model)
+def subagent_choice(choice: ModelChoice, model: str, *earlier: ModelChoice) -> ModelChoice:
+    """Choose `model`, with the URL and key of the first of these choices that has its provider."""
+    alike = (each for each in (choice, *earlier) if _is_same_provider(model, each.model))
+    return replace(next(alike, ModelChoice(model)), model=model)
 
 
 def save_choice(choice: ModelChoice) -> None:
@@ -157,6 +161,10 @@ def _provider_of(model: str, *, guess: bool = True) -> str:
         return model.partition("/")[0]
     guesses = (prefix for pattern, prefix in _BARE_NAMES.items() if re.match(pattern, model))
     return next(guesses, "") if guess else ""
+
+
+def _is_same_provider(model: str, other: str) -> bool:
+    return _provider_of(model) == _provider_of(other)
 
 
 def _choose_wire(provider: Provider, name: str, *, has_base_url: bool) -> tuple[str, Wire]:

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from functools import partial
 
 import httpx2
 from pydantic_ai.models import Model
@@ -13,13 +14,15 @@ from handrail.agent.models.client.listing import Listing
 
 # Tools' schemas go as they are. The library's rewriting drops constraints, and can fail on one.
 _PROFILE = ModelProfile(json_schema_transformer=None)
+_VENDORS = ("anthropic", "openai")  # whose clients serve other providers too
+_KEY_HEADERS = {"authorization": "Bearer ", "x-api-key": "", "api-key": ""}
 
 
 def connect(endpoint: Endpoint, listing: Listing | None, http: httpx2.AsyncClient) -> list[Model]:
     """Return the model, once for each API that its server may have, the best first."""
     defer_vendors_modules()
-    if not endpoint.is_providers_own:
-        http.event_hooks["request"].append(_drop_providers_headers)
+    if not (endpoint.is_providers_own and endpoint.provider in _VENDORS):
+        http.event_hooks["request"].append(partial(_drop_vendors_headers, endpoint.api_key))
     if endpoint.wire == "anthropic":
         return [_anthropic(endpoint, http)]
     if endpoint.wire == "google":
@@ -131,9 +134,14 @@ def _bedrock(endpoint: Endpoint) -> Model:
     return BedrockConverseModel(endpoint.name, provider=provider, profile=_PROFILE)
 
 
-async def _drop_providers_headers(request: httpx2.Request) -> None:
+async def _drop_vendors_headers(key: str | None, request: httpx2.Request) -> None:
     """Remove the headers that the vendors' clients fill from this process's variables."""
-    custom = (os.environ.get(f"{vendor}_CUSTOM_HEADERS", "") for vendor in ("ANTHROPIC", "OPENAI"))
-    names = [line.partition(":")[0].strip() for text in custom for line in text.split("\n")]
-    for name in (*names, "OpenAI-Organization", "OpenAI-Project"):
+    for name in ("OpenAI-Organization", "OpenAI-Project"):
         request.headers.pop(name, None)
+    for vendor in _VENDORS:
+        for line in os.environ.get(f"{vendor.upper()}_CUSTOM_HEADERS", "").split("\n"):
+            name, _, value = map(str.strip, line.partition(":"))
+            if value and value in request.headers.get(name, ""):
+                del request.headers[name]
+                if key and name.lower() in _KEY_HEADERS:  # it had taken the key's place
+                    request.headers[name] = _KEY_HEADERS[name.lower()] + key
