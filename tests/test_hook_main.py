@@ -46,13 +46,9 @@ def test_it_records_and_answers_nothing(tmp_path):
 @pytest.mark.uninstrumented
 def test_a_tool_hook_imports_nothing_slow(name):
     subcommand = name.partition("_")[0] + "-tool"
-    arguments = [
-        "-X",
-        "importtime",
-        "-c",
-        "from handrail.hook_main import main; main()",
-        subcommand,
-    ]
+    # Without `site`, since a .pth file may import the slow modules before the hook could.
+    program = f"import sys; sys.path = {sys.path}; from handrail.hook_main import main; main()"
+    arguments = ["-S", "-X", "importtime", "-c", program, subcommand]
     sent = json.dumps(payload(name))
     result = subprocess.run(
         [sys.executable, *arguments], input=sent, capture_output=True, text=True

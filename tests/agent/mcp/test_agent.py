@@ -95,7 +95,7 @@ def test_instructions_reach_the_model_within_bounds(converse, scripted, project)
     section = system(model).partition('<mcp server="desk">\n')[2]
     assert section.startswith("Search first.")
     assert section.count("</mcp>") == 1
-    assert len(section) < 4100
+    assert len(section.partition("</mcp>")[0]) < 4100
 
 
 def test_a_prompt_is_a_slash_command(converse, scripted, project):

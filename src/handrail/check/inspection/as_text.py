@@ -55,7 +55,7 @@ def _tables(tables: dict[str, list[Row]], project: Project) -> Iterator[str]:
     for title, rows in tables.items():
         lines = [style(title, bold=True)]
         if rows[0].text is not None:
-            lines[0] += style("tokens".rjust(names + 10 - len(title)), dim=True)
+            lines[0] += style(" tokens".rjust(names + 10 - len(title)), dim=True)
         for row in rows:
             cost = "" if row.text is None else f"{tokens(row.text):,}"
             name = _name(row.name, names)
