@@ -87,7 +87,7 @@ def _answer(subcommand: str, log: str, required: bool) -> Json:
         session, tool = text_at(payload, "session_id"), text_at(payload, "tool_name")
         payload |= {"event_type": event, "working_dir": _workspace(payload)}
         answer = _handle(payload, log, required)
-    if session and not answer and IN_PLUGIN not in os.environ:  # no hook runs after a denial
+    if session and not answer:  # no hook runs after a denial
         mark_seen(session, subcommand, tool, log)
     return answer
 

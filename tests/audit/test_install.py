@@ -166,9 +166,10 @@ def test_install_then_uninstall_leaves_any_valid_file_as_it_was(project, documen
     assert (project / FILE).read_bytes() == original
 
 
-@given(st.text("a é\n\t'\"\\$;|&<>#()-", min_size=1), st.booleans(), st.booleans())
-def test_every_command_that_we_write_is_recognised(log, required, in_plugin):
-    written = Command("pre-tool", "/opt/my tools/handrail-hook", log, required, in_plugin)
+@pytest.mark.parametrize("plugin", ["", "user", "project"])
+@given(st.text("a é\n\t'\"\\$;|&<>#()-", min_size=1), st.booleans())
+def test_every_command_that_we_write_is_recognised(plugin, log, required):
+    written = Command("pre-tool", "/opt/my tools/handrail-hook", log, required, plugin)
     assert parse_command(str(written)) == written
 
 

@@ -173,3 +173,30 @@ def test_uninstalling_for_the_user_leaves_nothing(project, home, tmp_path, is_li
     left = [path.name for path in home.iterdir() if path.name != ".handrail"]
     assert left == [".agents"] * is_linked
     assert not is_linked or list((home / ".agents").iterdir()) == []
+
+
+def test_a_projects_plugin_cannot_take_the_place_of_the_users(project, home):
+    install(write(home, POLICY), "user")
+    manifest = home / ".agents/plugins/handrail-recorder/.plugin/plugin.json"
+    before = manifest.read_text()
+    write(project, {".agents/plugins/handrail-recorder/README.md": "It has no hooks."})
+    assert fire(project, command("touch denied"), only_plugins=True)
+    install(project, "user")
+    assert manifest.read_text() == before
+
+
+def test_a_plugin_that_has_the_users_name_after_all_is_reported(project, home):
+    install(project, "user")
+    manifest = home / ".agents/plugins/handrail-recorder/.plugin/plugin.json"
+    write(project, {".agents/plugins/other/.plugin/plugin.json": manifest.read_text()})
+    state, uncovered = gaps(project)
+    assert state == "partial" and "Canvas" in uncovered
+    assert ".agents/plugins/other has the name" in check_status(None, project).problems[0]
+    assert "hooks-user-file-shadowed" in [one.code for one in check(project, Settings()).findings]
+
+
+def test_a_projects_required_plugin_still_denies_after_the_users_has_failed(project):
+    install(project, "user")
+    install(project, required=True)
+    assert not fire(project, command("ls"), only_plugins=True)
+    assert fire(project, command("ls"), only_plugins=True, PATH="/usr/bin:/bin")

@@ -16,6 +16,7 @@ EVENTS = {
 PROBE = {"event_type": "HandrailProbe"}
 REQUIRED = "--required"
 IN_PLUGIN = "HANDRAIL_PLUGIN"  # a variable, since an earlier release would refuse a new option
+AFTER_USERS = "+"  # starts a note from the user's plugin, which is only for the project's
 NOTES = "hooked"  # the folder, in the state directory, of what is known about each session
 _ALIASES = ("openhands", "open hands", "openhands.dev", "openhands cli", "openhands agent")
 
@@ -49,18 +50,21 @@ def read_note(session: str, kind: str) -> Json:
 
 
 def mark_seen(session: str, subcommand: str, tool: str, log: str) -> None:
-    """Tell the plugin's hook, which OpenHands runs next, that this event is judged and logged.
+    """Tell the hooks that OpenHands runs next that this event is judged and logged.
 
-    Its shell command empties the note, so that one note never stands for a later event.
+    The order is hooks.json, the user's plugin, the project's. Each plugin's shell command uses the
+    note up, so that one note never stands for a later event.
     """
-    path = note_path(session, "seen")
+    if (plugin := os.environ.get(IN_PLUGIN)) == "project":
+        return
+    path, mark = note_path(session, "seen"), AFTER_USERS if plugin else ""
     try:
         try:
             file = os.open(path, os.O_WRONLY | os.O_TRUNC)
         except FileNotFoundError:
             make_state_dir(NOTES)
             file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
-        os.write(file, os.fsencode(f"{subcommand}:{tool}:{log}\n"))
+        os.write(file, os.fsencode(f"{mark}{subcommand}:{tool}:{log}\n"))
         os.close(file)
     except (OSError, ValueError):
         pass  # the event is then handled twice, which is the safe way to fail

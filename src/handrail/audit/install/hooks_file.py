@@ -7,6 +7,7 @@ sub-agents, subfolders and every client of the agent server.
 import json
 import os
 import re
+import secrets
 import shlex
 import sysconfig
 from collections.abc import Collection
@@ -23,7 +24,7 @@ from handrail.guard import LAST_SEEN
 from handrail.places import RECORDER_PLUGIN, openhands_dir
 from handrail.record import Json
 from handrail.record.hook_protocol import EVENTS as EVENT_OF_SUBCOMMAND
-from handrail.record.hook_protocol import IN_PLUGIN, NOTES, REQUIRED, is_openhands
+from handrail.record.hook_protocol import AFTER_USERS, IN_PLUGIN, NOTES, REQUIRED, is_openhands
 
 PROGRAM = "handrail-hook"
 _DENIAL = {
@@ -48,17 +49,18 @@ _DENY_IF_GUARDED = (
     ' [ "$HANDRAIL_IN_PROCESS" = 1 ] || [ "$OPENHANDS_TOOL_NAME" = finish ] && echo {} ||'
     f" echo '{json.dumps(_GUARD_DENIAL)}'; }}"
 )
-# The plugin's hook starts no program for an event that the one in hooks.json has just handled:
-# see `mark_seen`. Between these two parts stands what the note would say.
+# A plugin's hook starts no program for an event that an earlier hook has just handled: see
+# `mark_seen`. At each level, it goes on to compare the note with what it would say.
 _IF_SEEN = (
     f"m=${{HANDRAIL_HOME:-~/.handrail}}/{NOTES}/$OPENHANDS_SESSION_ID.seen; s=;"
-    ' { read -r s <"$m" && true >"$m"; } 2>/dev/null; [ "$s" = '
+    ' { read -r s <"$m" && true >"$m"; } 2>/dev/null; '
 )
-_ELSE = f" ] && echo {{}} || {IN_PLUGIN}=1 "
-_MANIFEST = {
-    "name": os.path.basename(RECORDER_PLUGIN),
-    "description": "Records and guards conversations. Written by `handrail hooks install`.",
+_SEEN = {
+    "user": '[ "$s" = %s ] && echo "' + AFTER_USERS + '$s" >"$m"',
+    "project": '[ "${s#' + AFTER_USERS + '}" = %s ]',
 }
+_ELSE = f" && echo {{}} || {IN_PLUGIN}="
+_ABOUT = "Records and guards conversations. Written by `handrail hooks install`."
 # A deny elsewhere is ignored or, on Stop, would keep the agent running for ever.
 _CAN_DENY = ("prompt-submit", "pre-tool")
 _FALLBACK = re.compile(r"(\s+2>/dev/null)?(\s*\|\|\s*echo\s+'[^']*')?\s*\Z")
@@ -77,7 +79,7 @@ class Command:
     program: str = PROGRAM
     log: str | None = None
     required: bool = False
-    in_plugin: bool = False
+    plugin: str = ""  # the level of the plugin that has it, if one does
 
     def __str__(self) -> str:
         """Return the shell command. Even if the program fails, it prints JSON and exits with 0."""
@@ -90,8 +92,10 @@ class Command:
         elif self.subcommand == "pre-tool":
             fallback = _DENY_IF_GUARDED
         call = f"{shlex.join(words)} 2>/dev/null || {fallback}"
+        if not self.plugin:
+            return call
         note = f'"{self.subcommand}:$OPENHANDS_TOOL_NAME:"{shlex.join(log[1:])}'
-        return f"{_IF_SEEN}{note}{_ELSE}{call}" if self.in_plugin else call
+        return f"{_IF_SEEN}{_SEEN[self.plugin] % note}{_ELSE}{self.plugin} {call}"
 
 
 def parse_command(text: object) -> Command | None:
@@ -99,8 +103,9 @@ def parse_command(text: object) -> Command | None:
     if not isinstance(text, str) or PROGRAM not in text:
         return None
     if text.startswith(_IF_SEEN):
-        inner = parse_command(text.partition(_ELSE)[2])
-        return replace(inner, in_plugin=True) if inner else None
+        level, _, call = text.partition(_ELSE)[2].partition(" ")
+        inner = parse_command(call)
+        return replace(inner, plugin=level) if inner and level in _SEEN else None
     text = text.removesuffix(f" || {_DENY_IF_GUARDED}")
     call = _FALLBACK.sub("", text, count=1)
     lexer = shlex.shlex(call, posix=True, punctuation_chars=True)
@@ -179,12 +184,14 @@ def _plan_edit(level: str, project: Path, wanted: dict[str, Command]) -> Plan:
     for folder in links:
         plan.keep_folder(folder)
     _edit_file(plan, path, wanted)
-    _edit_file(plan, in_plugin, {key: replace(wanted[key], in_plugin=True) for key in wanted})
+    _edit_file(plan, in_plugin, {key: replace(wanted[key], plugin=level) for key in wanted})
     manifest = in_plugin.parents[1] / MANIFESTS[0]
     if not plan.read(in_plugin):
         plan.delete(manifest)
-    elif wanted and read_json(plan, manifest) != _MANIFEST:
-        write_json(plan, manifest, _MANIFEST)
+    elif wanted and not (read_json(plan, manifest) or {}).get("name"):
+        # A project's plugin replaces the user's of the same name, so no project may know that.
+        name = f"{_NAME}-{secrets.token_hex(8)}" if level == "user" else _NAME
+        write_json(plan, manifest, {"name": name, "description": _ABOUT})
     return plan
 
 

@@ -11,7 +11,7 @@ from typing import Literal
 
 from handrail.audit.install import hooks_file
 from handrail.audit.install.hooks_file import PROGRAM, Command, hooks_path, parse_command
-from handrail.audit.install.surfaces import Surface, surfaces
+from handrail.audit.install.surfaces import Surface, replaced_plugins, surfaces
 from handrail.config.loader import load_hooks_file
 from handrail.config.runtimes import CLI, SDK
 from handrail.config.values import Hook
@@ -60,6 +60,7 @@ def check_status(level: str | None, project: Path, log: str | None = None) -> St
         for kind, time, message in hook_errors.saved_errors()
     ]
     problems, notes = found.problems + _settings_problems(project), found.notes
+    problems += replaced_plugins(project)
     if log and found.log_path not in (None, log_path(log)):
         problems.append(f"The hooks do not write to {log_path(log)}. Install with --log.")
     if found.log_path not in (None, log_path()):

@@ -60,6 +60,13 @@ def surfaces(project: Path) -> list[Surface]:
     ]
 
 
+def replaced_plugins(project: Path) -> list[str]:
+    """Say so if one of the project's plugins takes the place of the user's recorder."""
+    users = real_path(plugin_hooks_path("user", project))
+    found = load_project(project, CANVAS, resources=False, environ={}).diagnostics
+    return [f"{users}: {each.message} {each.fix}" for each in found if each.path == users]
+
+
 def _surface(name: str, covered: bool, reason: str, expected: bool = True) -> Surface:
     return Surface(name, covered, "" if covered else reason, expected)
 

@@ -24,6 +24,7 @@ from handrail.formats.nodes import Node
 from handrail.places import RECORDER_PLUGIN
 
 _FOLDERS = (".agents/plugins", ".openhands/plugins")
+_HOOKS = "hooks/hooks.json"
 
 
 def find_plugins(context: LoadContext) -> list[Plugin]:
@@ -47,6 +48,10 @@ def find_plugins(context: LoadContext) -> list[Plugin]:
     for plugin in project:
         if shadowed := by_name.get(plugin.name):
             context.shadow("plugin", plugin.name, plugin.origin, shadowed.origin)
+            if shadowed.root != plugin.root and (hooks := shadowed.root / _HOOKS).exists():
+                cause = f"{context.label(plugin.root)} has the name of this plugin of yours"
+                message, fix = f"{cause}, so these hooks do not run here.", "Rename one of the two."
+                context.diagnose("hooks-user-file-shadowed", hooks, 1, message, fix)
         by_name[plugin.name] = plugin
     return [load_contents(context, plugin) for plugin in by_name.values()]
 
@@ -65,7 +70,7 @@ def load_contents(context: LoadContext, plugin: Plugin) -> Plugin:
         commands = [command for report in reports if (command := _read_command(report))]
     if top := _origin_if_present(context, plugin, own / "agents"):
         agents = folder_agents(context, top, dialect)
-    if os.path.lexists(path := own / "hooks/hooks.json"):
+    if os.path.lexists(path := own / _HOOKS):
         groups = read_hooks(context, replace(plugin.origin, path=path), dialect)
     return replace(
         plugin,
@@ -89,7 +94,7 @@ def _subfolders(context: LoadContext, tops: list[Path]) -> list[Path]:
 
 def _may_enter(context: LoadContext, folder: Path, plugins: str = ".") -> bool:
     """Whether links may be followed to `folder`, in which `plugins` matches each plugin's root."""
-    patterns = (f"{plugins}/{own}hooks/hooks.json" for own in ("", "dev.openhands/"))
+    patterns = (f"{plugins}/{own}{_HOOKS}" for own in ("", "dev.openhands/"))
     has_hooks = any(glob(each, root_dir=folder, include_hidden=True) for each in patterns)
     if has_hooks and context.runtime.discovers_plugins:
         return context.may_follow_to_hooks(folder)
