@@ -38,7 +38,8 @@ def list_(output_format: str) -> None:
     Example:
       handrail rules list --format json
     """
-    rules = [rule_files.summary(rule) for rule in rule_files.load_rules(warn=echo_stderr)]
+    loaded = rule_files.load_rules(warn=lambda problem: echo_stderr(str(problem)))
+    rules = [rule_files.summary(rule) for rule in loaded]
     lines = []
     width = max(len(str(rule["id"])) for rule in rules)
     for rule in rules:
@@ -67,7 +68,8 @@ def add(paths: tuple[Path, ...], dry_run: bool) -> None:
         make_state_dir()
     if apply_or_show(plan, dry_run=dry_run):
         added = count(len(found.rules), "rule")
-        click.echo(one_line(f"Added {added} to {rule_files.user_folder()}"))
+        rest = f", with {count(len(found.set_aside), 'warning')}" if found.set_aside else ""
+        click.echo(one_line(f"Added {added} to {rule_files.user_folder()}{rest}"))
 
 
 @command.command()

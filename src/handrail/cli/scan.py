@@ -11,6 +11,7 @@ from handrail.audit.render import finding_text
 from handrail.audit.scan.rule_files import load_rules
 from handrail.cli._log_options import log_option, open_log_index, show_progress
 from handrail.cli._options import echo_report, echo_stderr, format_option
+from handrail.guard.policy import Problem
 from handrail.record.tool_events import SEVERITIES
 from handrail.text import count
 
@@ -52,14 +53,22 @@ def command(
         with open_log_index(log, criteria) as db:
             sessions = session_ids(db, criteria["conversation"])
     progress = partial(show_progress, "Scanning")
-    result = scan(log, load_rules(paths, echo_stderr), sessions=sessions, progress=progress)
-    for failure in result.failures:
-        echo_stderr(str(failure))
+    problems: list[Problem] = []
+    result = scan(log, load_rules(paths, problems.append), sessions=sessions, progress=progress)
+    problems += result.failures
+    for problem in problems:
+        echo_stderr(str(problem))
     shown = [finding for finding in result.findings if finding.reaches(min_severity)]
-    counts = {"rules": result.rules, "new_events": result.new_events}
     work = f"{count(result.rules, 'rule')}, {count(result.new_events, 'new event')}"
+    work += f"; {count(len(problems), 'rule')} set aside or stopped" if problems else ""
     text = "\n\n".join([*map(finding_text, shown), f"{count(len(shown), 'finding')} ({work})"])
-    echo_report(output_format, {"findings": [each._asdict() for each in shown], **counts}, text)
+    report = {
+        "findings": [each._asdict() for each in shown],
+        "rules": result.rules,
+        "new_events": result.new_events,
+        "problems": [each._asdict() for each in problems],
+    }
+    echo_report(output_format, report, text)
     if fail_on and (failing := sum(finding.reaches(fail_on) for finding in result.findings)):
         click.echo(f"Failed: {count(failing, 'finding')} at {fail_on} or above.", err=True)
         sys.exit(1)

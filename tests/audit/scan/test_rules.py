@@ -146,13 +146,14 @@ def test_a_newer_rule_is_set_aside_and_the_rest_load(handrail, rule, project):
 
     assert [each.id for each in load_rules([project], warnings.append)] == ["mine"]
 
-    assert "newer.rule.yaml:1: set aside: it needs threat-rules/v1.9" in warnings[0]
-    assert "`file_reads`" in warnings[1]
+    assert "newer.rule.yaml:1: set aside: it needs threat-rules/v1.9" in str(warnings[0])
+    assert "`file_reads`" in warnings[1].message
     rule(id="deep", match="(" * 40 + "true" + ")" * 40).rename(project / "deep.rule.yaml")
     rule()
     for command in (["scan", "--rules"], ["rules", "add"]):
         done = handrail(*command, str(project))
         assert (done.returncode, done.stderr.count("set aside")) == (0, 3)
+        assert "3 rules set aside" in done.stdout or "3 warnings" in done.stdout
     assert [file.name for file in user_folder().iterdir()] == ["mine.rule.yaml"]
 
 
@@ -230,6 +231,59 @@ def test_predicates_are_installed_with_their_rules(handrail, rule, project):
     assert "defines `runs` too" in handrail("rules", "add", str(project)).stderr
 
 
+def store(kind, tier, examples, **more):
+    return {"id": "s", "title": "S", "kind": kind, "tier": tier, "examples": examples, **more}
+
+
+CATALOG = {
+    "catalog": "vaults",
+    "version": 1,
+    "predicates": {each: f"vault_{each}" for each in ("path", "command", "mention", "redacted")},
+    "kinds": [{"id": "files", "title": "Files"}, {"id": "tools", "title": "Tools"}],
+    "stores": [
+        store("files", "definite", ["C:\\u\\.Safe\\k1"], match=[".safe/k*"], exclude=["*.pub"]),
+        store("files", "likely", ["a/b/c/key.db"], match=["a/**/key{.db,}", "box/**", "vault"]),
+        store(
+            "tools",
+            "definite",
+            ["sudo lock2 -v show all -ap"],
+            commands=[{"name": "lock{,2}", "words": ["show", "a*"], "flags": ["p", "--plain"]}],
+            counterexamples=["lock show all -P", "lock all show -p", "echo lock show all -p"],
+        ),
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("condition", "hits", "misses"),
+    [
+        ("vault_path({})", ["a/key", "/box/x/y", "vault"], ["my.safe/k", ".safe/k.pub", "box"]),
+        ("vault_path({}, 'definite')", ["~/.safe/key"], ["vault"]),
+        ('vault_path({}, "likely", "tools", "files")', ["vault"], ["vault.md"]),
+        ("vault_mention({})", ["see ~/.safe/k1.", "'./vault' now"], ["a vault", "./vault/x"]),
+        ("vault_redacted({})", ["[REDACTED] show all --plain)"], ["[REDACTED] show all; ls -p"]),
+    ],
+)
+def test_a_catalogs_predicates_know_its_stores(rule, project, condition, hits, misses):
+    (project / "any.catalog.yaml").write_text(json.dumps(CATALOG))
+    tests = cases(match=[[event(x)] for x in hits], no_match=[[event(x)] for x in misses])
+    rule(spec="threat-rules/v1.3", match=condition.format("e.command.command"), tests=tests)
+    found = lint([project])
+    assert (found.problems, len(found.rules)) == ([], 1)
+
+
+def test_a_catalogs_wrong_example_and_an_unknown_kind_are_problems(rule, project):
+    stores = [store("files", "likely", ["other"], match=["vault"])]
+    (project / "any.catalog.yaml").write_text(json.dumps(CATALOG | {"stores": stores}))
+    rule(spec="threat-rules/v1.3", match='vault_path(e.file.path, "likely", "keys")')
+    example, kind = (problem.message for problem in lint([project]).problems)
+    assert "`other` should match" in example and "kinds (files, tools)" in kind
+
+
+def socket(op, host="h"):
+    return {"path": f"/dev/tcp/{host}/1", "op": op}
+
+
 @pytest.mark.parametrize(
     ("line", "field", "values"),
     [
@@ -254,6 +308,22 @@ def test_predicates_are_installed_with_their_rules(handrail, rule, project):
         ("sed -i.bak s/a/b/ c", "file_effects", [[{"path": "c", "op": "edit"}]]),
         ("cp -r a/b c/", "file_effects", [[{"path": "c/b", "op": "write"}]]),
         ("curl -sLo f http://x/y", "file_effects", [[{"path": "f", "op": "write"}]]),
+        ("cd -P /a/x/..; cd b && c; cd; d", "cwd", ["", "/a/", "/a/b/", "/a/b/", ""]),
+        ("(cd /a; b); cd /c | d; cd /e & f; cd g; h", "cwd", ["", "/a/", *[""] * 6]),
+        ("cd /a; sh -c b; ssh h c", "cwd", ["", "/a/", "/a/", "/a/", ""]),
+        ("cd /a; for x in y; do b; cd /c; done; d", "cwd", [""] * 4),
+        ('a >& "/dev/tcp/$h/1" 0>&1', "socket_redirects", [[socket("write", "$h")]]),
+        ("echo /dev/tcp/h/1 <<< /dev/tcp/h/1", "socket_redirects", [[]]),
+        (
+            "exec 3<>/dev/tcp/h/1; a <&3; exec 3>&-; b >&3",
+            "socket_redirects",
+            [[socket("readwrite")], [socket("read")], [], []],
+        ),
+        ("a 'x'; b | c >/dev/null", "span", ["a 'x'", "b", "b | c >/dev/null"]),
+        ("a > f; b; sh -c 'c'", "span", ["a > f", "a > f\nb", *["a > f\nsh -c 'c'"] * 2]),
+        ("x=1; a $HOME; b $x; c", "span", ["x=1", "a $HOME", "x=1; a $HOME; b $x", "c"]),
+        ("a; while b; do c; done", "span", ["a", *["while b; do c; done"] * 2]),
+        ("a <<E\nb\nE\nc", "span", ["a <<E\nb\nE", "c"]),
         ("a;" * 300, "name", []),
         ("a " + "{a,b}" * 40, "name", []),
     ],

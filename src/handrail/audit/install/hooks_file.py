@@ -23,8 +23,8 @@ from handrail.errors import HandrailError
 from handrail.guard import LAST_SEEN
 from handrail.places import RECORDER_PLUGIN, openhands_dir
 from handrail.record import Json
-from handrail.record.hook_protocol import EVENTS as EVENT_OF_SUBCOMMAND
 from handrail.record.hook_protocol import AFTER_USERS, IN_PLUGIN, NOTES, REQUIRED, is_openhands
+from handrail.record.hook_protocol import EVENTS as EVENT_OF_SUBCOMMAND
 
 PROGRAM = "handrail-hook"
 _DENIAL = {

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from tree_sitter import Node
 
 from handrail.audit.scan.file_writes import operand_writes
+from handrail.audit.scan.surroundings import Surroundings
 from handrail.guard.shell.state import MARK, UNMARK, alternatives
 from handrail.shell.limits import TooComplex
 from handrail.shell.parser import parse, text
@@ -36,6 +37,7 @@ _CARRIERS = {
 _SIMPLE = ("command", "declaration_command", "unset_command", "variable_assignments")
 _STATEMENT = re.compile(r"\w*(?:statement|command)|list|pipeline|subshell|variable_assignments?")
 _OPERATORS = {">": "write", ">|": "write", "&>": "write", ">>": "append", "&>>": "append"}
+_FILLING = ("write", "append", "edit", "move_to", "link")
 
 Entry = dict[str, Any]
 _Stage = tuple[Node, Sequence[Node]]  # a command and its redirections
@@ -80,14 +82,18 @@ class _Reader:
         self.entries: list[Entry] = []
         self._pipelines = count()
         self._words = 0
+        self._lines: dict[int, Surroundings] = {}  # by depth
 
-    def read(self, source: str, depth: int) -> bool:
+    def read(self, source: str, depth: int, cwd: str = "") -> bool:
         """Add the commands of a line, unless it is malformed. Return whether it was all read."""
-        root = parse(source)
-        errors = (node for node in root.children if node.has_error)
-        if all(error.end_byte >= root.children[-1].end_byte for error in errors):  # or merely cut
+        root = judged = parse(source)
+        if root.has_error and "<>" in source:  # a redirection that the grammar lacks
+            judged = parse(source.replace("<>", ">>"))
+        errors = (node for node in judged.children if node.has_error)
+        if all(error.end_byte >= judged.children[-1].end_byte for error in errors):  # or merely cut
+            self._lines[depth] = Surroundings(root, cwd)
             self._descend(root, None, depth > 0, depth)
-        return not root.has_error
+        return not judged.has_error
 
     def _descend(self, node: Node, place: _Place | None, nested: bool, depth: int) -> None:
         """Add the statements inside `node`. Those of a compound stage share its `place`."""
@@ -123,9 +129,11 @@ class _Reader:
         writes = [write for write in writes if not write["path"].startswith("/dev/")]
         targets = [word for each in redirects for word in _targets(each)]
         unknown = tuple(word.spelt.rstrip("/") for word in (*words, *targets) if not word.known)
-        entry = {
+        around, argv = self._lines[depth], [word.value for word in words]
+        fills = any(write["op"] in _FILLING for write in writes)
+        entry: Entry = {
             "name": name,
-            "argv": [word.value for word in words],
+            "argv": argv,
             "argv_raw": [word.raw for word in words],
             "args": "\n".join(word.value.replace("\n", " ") for word in arguments),
             "env": [word.value or word.spelt.partition("=")[0] + "=" for word in assignments],
@@ -134,10 +142,17 @@ class _Reader:
             "pipeline": place[0],
             "stage": place[1],
             "nested": nested,
+            "cwd": around.cwd(node, name, _values(arguments)),
+            "socket_redirects": list(around.sockets(node, redirects, argv)),
+            # A line that is handed on has the span of the command that hands it on.
+            "span": self.entries[-1]["span"]
+            if depth
+            else around.span(node, redirects, place[0], writes=fills),
         }
         self.entries.append(entry)
         lines = _handed_on(name, arguments, words, redirects) if depth < MAX_DEPTH else ()
-        read = [self.read(line, depth + 1) for line in lines if line]
+        cwd = entry["cwd"] if name in (*SHELLS, "eval", "xargs") else ""
+        read = [self.read(line, depth + 1, cwd) for line in lines if line]
         entry["runs_read"] = bool(read) and all(read)
 
 

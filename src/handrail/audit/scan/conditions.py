@@ -91,7 +91,7 @@ _DERIVED = {
 # The fields of a list's entries. To CEL an entry is a map, so it cannot check their spelling.
 _ENTRY_FIELDS = (
     "name argv argv_raw args env file_effects file_writes path op pipeline stage nested runs_read "
-    "earlier_stages later_stages skill_name skill_name_hash"
+    "earlier_stages later_stages cwd socket_redirects span skill_name skill_name_hash"
 )
 _TOKENS = re.compile(
     rf"""{STRING} | //[^\n]*

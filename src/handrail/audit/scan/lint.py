@@ -1,6 +1,7 @@
 """Validate rules, run their embedded tests, and install rules that pass."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from handrail.audit.scan.conditions import Condition, ConditionError, Fields
@@ -67,11 +68,11 @@ def _test_rule(matcher: Matcher) -> Iterator[Problem]:
 
 
 def _test_predicates(definitions: Definitions) -> Iterator[Problem]:
+    compiled = cache(lambda source: Condition(expand_condition(source, definitions)))
     for predicate in definitions.predicates.values():
         for source, test in predicate.tests:
             try:
-                condition = Condition(expand_condition(source, definitions))
-                matched = any(condition.holds(Fields(event)) for event in test.events)
+                matched = any(compiled(source).holds(Fields(event)) for event in test.events)
                 yield from _compare(predicate.path, test, matched=matched)
             except (ConditionError, PredicateError) as error:
                 yield Problem(str(predicate.path), test.line, f"in the test `{test.name}`, {error}")

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
+from handrail.audit.scan.catalogs import QUESTIONS, TIERS, Catalog
 from handrail.audit.scan.spec import RuleTest, SpecReader, Unsupported
 from handrail.formats.nodes import EMPTY, Node
 
@@ -29,6 +30,7 @@ class Predicate:
     body: str = ""
     tests: tuple[tuple[str, RuleTest], ...] = ()  # each with its condition
     needs: str = ""  # what Handrail lacks to evaluate it
+    catalog: Catalog | None = None  # then `body` is the question that is put to it
 
 
 @dataclass
@@ -45,12 +47,7 @@ class Definitions:
         name, _ = reader.identity("catalog" if is_catalog else "library", reader.root.children)
         if self.files.setdefault(name + SUFFIXES[is_catalog], path) != path:
             reader.report(1, f"another file is named `{name}` too")
-        if is_catalog:
-            nodes = reader.root.children.get("predicates", EMPTY).children.values()
-            found = [(node, Predicate(path, needs=f"the catalog `{name}`")) for node in nodes]
-        else:
-            found = list(_read_library(reader))
-        for node, predicate in found:
+        for node, predicate in (_read_catalog if is_catalog else _read_library)(reader):
             called = reader.text("name", node)
             if not re.fullmatch("[a-z][a-z0-9_]*", called) or called in _TAKEN.split():
                 reader.report(node, f"`{called}` cannot be the name of a predicate")
@@ -79,6 +76,10 @@ class Definitions:
             if predicate.needs:
                 raise Unsupported(predicate.needs)
             arguments = [self._expand(each, callers, steps) for each in _arguments(rest)]
+            if predicate.catalog:
+                selected = _select(token, predicate.catalog, arguments[1:])
+                predicate = replace(predicate, body=selected.condition(predicate.body))
+                del arguments[1:]
             body = _substitute(token, predicate, arguments, suffix=f"_{next(steps)}_")
             done += ["(", *self._expand(body, (*callers, token), steps), ")"]
         return done
@@ -122,6 +123,26 @@ def _substitute(name: str, called: Predicate, arguments: list[list[str]], suffix
         # A field of the event is a variable with a dotted name, which parentheses would split.
         replacements[param] = argument if is_path or len(argument) == 1 else ["(", *argument, ")"]
     return [new for token in body for new in replacements.get(token, [token])]
+
+
+def _select(name: str, catalog: Catalog, arguments: list[list[str]]) -> Catalog:
+    tier, *kinds = ["".join(each).strip("'\"") for each in arguments] or [TIERS[-1]]
+    if tier not in TIERS or not set(kinds) <= set(catalog.kinds):
+        choices = f"a tier ({', '.join(TIERS)}) and then kinds ({', '.join(catalog.kinds)})"
+        raise PredicateError(f"after its subject, `{name}` takes {choices}")
+    return catalog.only(tier, kinds)
+
+
+def _read_catalog(reader: SpecReader) -> Iterator[tuple[Node, Predicate]]:
+    """Yield each predicate with the node of its name. The stores' examples are its tests."""
+    names = reader.root.children.get("predicates", EMPTY)
+    if needs := reader.unsupported:
+        yield from ((node, Predicate(reader.path, needs=needs)) for node in names.children.values())
+        return
+    catalog = Catalog.read(reader)
+    for question, node in reader.fields(names, QUESTIONS).items() if names.children else ():
+        tests = tuple(catalog.tests(question, node.spelling or ""))
+        yield node, Predicate(reader.path, ("x",), question, tests, catalog=catalog)
 
 
 def _read_library(reader: SpecReader) -> Iterator[tuple[Node, Predicate]]:

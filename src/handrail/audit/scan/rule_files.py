@@ -18,9 +18,12 @@ BUILTIN = Path(__file__).with_name("builtin")
 SUFFIX = ".rule.yaml"
 _REQUIRED = ("id", "version", "title", "severity", "status", "posture", "emit")
 _OPTIONAL = ("spec", "description", "taxonomy", "match", "correlation", "tests")
-_SINCE_1_3 = ".args .file_writes .runs_read .earlier_stages .later_stages .parsed_incomplete"
+_SINCE_1_3 = (
+    ".args .cwd .earlier_stages .file_writes .later_stages .parsed_incomplete .runs_read "
+    ".socket_redirects .span"
+)
 _SINCE = {".parsed_commands": (1, 2), **dict.fromkeys(_SINCE_1_3.split(), (1, 3))}
-_NOT_DERIVED = (".cwd", ".file_reads", ".script_sends", ".socket_redirects", ".span")
+_NOT_DERIVED = (".file_reads", ".script_sends")
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _DURATION_PART = rf"(\d{{1,12}}(?:\.\d+)?)({'|'.join(_SECONDS)})"
 
@@ -62,14 +65,16 @@ def user_folder() -> Path:
     return Path(state_dir(), "rules")
 
 
-def load_rules(paths: Sequence[Path] = (), warn: Callable[[str], None] | None = None) -> list[Rule]:
+def load_rules(
+    paths: Sequence[Path] = (), warn: Callable[[Problem], None] | None = None
+) -> list[Rule]:
     """Return the rules under `paths`, or else all installed rules. Raise if one is broken."""
     found = read_rules(paths)
     if found.problems:
         raise InvalidFile(found.problems)
     if warn:
         for each in found.set_aside:
-            warn(str(each))
+            warn(each)
     return found.rules
 
 

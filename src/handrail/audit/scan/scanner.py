@@ -53,8 +53,9 @@ def scan(
     progress: Progress | None = None,
 ) -> ScanResult:
     """Run `rules`, by default those installed. A long scan calls `progress` with its count."""
-    rules = load_rules() if rules is None else rules
-    matchers, failures = [], []
+    matchers: list[Matcher] = []
+    failures: list[Problem] = []
+    rules = load_rules(warn=failures.append) if rules is None else rules
     for rule in (rule for rule in rules if rule.status != "deprecated"):
         try:
             matchers.append(Matcher(rule))
