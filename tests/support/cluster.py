@@ -25,7 +25,7 @@ class Cluster:
 
     def __init__(self, holder, stack):
         self._holder, self._stack = holder, stack
-        self.workers = []
+        self.scheduler, self.workers = None, []
 
     def popen(self, argv, **options):
         """Start a program in the namespace, in a process group that ends with the cluster."""
@@ -51,7 +51,7 @@ def cluster(folder, env=None, private=None):
         holder.stdout.readline()
         started = Cluster(holder.pid, stack)
         logged = {"stderr": stack.enter_context(log.open("ab")), "cwd": "/"}
-        started.popen([*dask, "scheduler", *shared], **logged)
+        started.scheduler = started.popen([*dask, "scheduler", *shared], **logged)
         cover = 'mount -t tmpfs none "$0" && exec "$@"'
         hide = ["unshare", "--mount", "sh", "-c", cover, private] if private else []
         for number in range(2):

@@ -7,6 +7,7 @@ It runs on a copy from before, with no settings of the user's, so no hook or fil
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -16,7 +17,7 @@ from handrail.edits.files import File, create
 from handrail.errors import HandrailError
 from handrail.git import GitError, git, list_unignored_files_without_repository
 
-_FETCHED = "refs/source"
+FETCHED = "refs/source"
 _ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 # The agent's commits stay in the clone, and a worker may have no name to make them under.
 _SETTINGS = """\
@@ -38,8 +39,8 @@ class Clone:
         self._variables = dict(_ISOLATED)
         self._top.mkdir()
         if origin.location or origin.bundle:
-            ref = fetch(origin, self._top, timeout)
-            self.commit = self._git("rev-parse", f"{ref}^{{commit}}").strip()
+            fetch(origin, self._top, timeout)
+            self.commit = self._git("rev-parse", f"{FETCHED}^{{commit}}").strip()
             self._git("reset", "--quiet", "--hard", self.commit)
         if not (self.root.is_dir() and self.root.resolve().is_relative_to(self._top)):
             raise HandrailError(f"The repository has no folder {origin.folder}.")
@@ -72,14 +73,14 @@ class Clone:
         return patch
 
     def _commit_start(self, remove: tuple[str, ...], files: Mapping[str, File]) -> None:
-        names = self._names("ls-files") if self.commit else []
+        tracked = self._names("ls-files") if self.commit else []
         for name in remove:
             self._vacate(name)
         if remove or not self.commit:
             shutil.rmtree(self._top / ".git", ignore_errors=True)
             _initialise(self._top)
         self.add(files)
-        self._stage([*names, *(os.path.relpath(self.root / name, self._top) for name in files)])
+        self._stage([*tracked, *(os.path.relpath(self.root / name, self._top) for name in files)])
         self._git("commit", "--quiet", "--allow-empty", "--message", "Start")
 
     def _vacate(self, name: str) -> Path:
@@ -98,7 +99,7 @@ class Clone:
     def _snapshot(self) -> str:
         """Return the tree of the files. `git add` would start git in each nested repository."""
         changed = ("diff-files", "--name-only", "--ignore-submodules")
-        self._stage(self._names(*changed, "--diff-filter=D"), "--force-remove")
+        self._update_index(self._names(*changed, "--diff-filter=D"), "--force-remove")
         new = self._names("ls-files", "--others", "--exclude-standard")
         self._stage([*self._names(*changed), *_unnested(self._top, new), *self._forced()])
         return self._git("write-tree").strip()
@@ -112,10 +113,14 @@ class Clone:
                     if (folder := (self._top / name).parent).resolve() == folder:
                         yield name
 
-    def _stage(self, names: Iterable[str], *options: str) -> None:
+    def _stage(self, names: Iterable[str]) -> None:
+        paths = ((name, self._top / name) for name in names)
+        files = (name for name, path in paths if path.is_symlink() or not path.is_dir())
+        self._update_index(files, "--add", "--remove", "--replace")
+
+    def _update_index(self, names: Iterable[str], *options: str) -> None:
         if listing := os.fsencode("".join(f"{name}\0" for name in names)):
-            update = ("update-index", "--add", "--remove", "--replace", *options)
-            self._git(*update, "-z", "--stdin", stdin=listing)
+            self._git("update-index", *options, "-z", "--stdin", stdin=listing)
 
     def _diff(self, old: str, new: str, *paths: str) -> bytes:
         return os.fsencode(self._git("diff-tree", "--patch", "--binary", old, new, "--", *paths))
@@ -128,8 +133,8 @@ class Clone:
         return git(self._top, *arguments, variables=self._variables, stdin=stdin)
 
 
-def fetch(origin: Origin, folder: Path, timeout: float) -> str:
-    """Fetch into a new repository, which keeps no address, and return the ref that it fills."""
+def fetch(origin: Origin, folder: Path, timeout: float) -> None:
+    """Fetch into `FETCHED` in a new repository, which keeps no address and so no token."""
     _initialise(folder)
     location, bundle = origin.location, folder / ".git/bundle"
     if origin.bundle:
@@ -141,7 +146,7 @@ def fetch(origin: Origin, folder: Path, timeout: float) -> str:
     try:
         git(
             folder,
-            *("fetch", *options, "--", location, f"{origin.ref}:{_FETCHED}"),
+            *("fetch", *options, "--", location, f"{origin.ref}:{FETCHED}"),
             settings=("protocol.ext.allow=never", "fetch.unpackLimit=1"),
             variables={"GIT_TERMINAL_PROMPT": "0"},
             timeout=timeout,
@@ -149,7 +154,15 @@ def fetch(origin: Origin, folder: Path, timeout: float) -> str:
     except GitError as error:
         raise HandrailError(public(f"Cannot clone {location}: {error}")) from None
     bundle.unlink(missing_ok=True)
-    return _FETCHED
+
+
+def clones_folder() -> Path:
+    """Return the folder of all this user's clones, which the sandbox hides from one another."""
+    folder = Path(tempfile.gettempdir()).resolve() / f"handrail-jobs-{os.getuid()}"
+    folder.mkdir(0o700, exist_ok=True)
+    if (status := folder.lstat()).st_uid != os.getuid() or status.st_mode & 0o077:
+        raise HandrailError(f"{folder} is not private. Remove it, or set TMPDIR.")
+    return folder
 
 
 def public(text: str) -> str:

@@ -1,5 +1,7 @@
 """Running jobs on the workers of a Dask scheduler. This is the only module that imports Dask."""
+# mypy: allow-untyped-calls
 
+import logging
 import pickle
 import uuid
 from collections.abc import Callable
@@ -27,6 +29,7 @@ class Cluster:
     def __init__(self, address: str, output: Output) -> None:
         # A task may hold a repository, and unlike scattered data it outlives a worker.
         dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
+        logging.getLogger("distributed.client").disabled = True  # it logs tracebacks that we raise
         try:
             self._client = distributed.Client(
                 address, timeout=_CONNECT_SECONDS, set_as_default=False
@@ -38,7 +41,10 @@ class Cluster:
         self._client.subscribe_topic(self._id, lambda event: output.charge(event[1]))
 
     def threads(self) -> int:
-        return sum(self._client.nthreads().values())
+        try:
+            return sum(self._client.nthreads().values())
+        except (OSError, RuntimeError):
+            raise HandrailError("Lost the scheduler. The same command goes on from here.") from None
 
     def run(self, order: Order, is_cancelled: Callable[[], bool]) -> Report:
         """Wait for a worker to do the job. Dask gives it to another if that one is lost."""

@@ -1,6 +1,8 @@
 """Doing one job: the clone, its setup, the agent's turn, the patch, verifying and grading."""
 
 import asyncio
+import os
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,10 +11,13 @@ from pathlib import Path
 from handrail.agent.commands import match_built_in, require_known_command
 from handrail.agent.conversation import Conversation
 from handrail.agent.events import Event, TransientEvent
+from handrail.agent.models.choice import load_choice
 from handrail.batch import trust
 from handrail.batch.clone import Clone
 from handrail.batch.job import OVER_BUDGET, UNSETTLED, Attempt, JobResult, JobStatus, Order, Report
 from handrail.config.setup_scripts import scripts_in
+from handrail.credentials.environment import model_keys
+from handrail.credentials.key_redaction import redact_keys
 from handrail.edits.files import walk
 from handrail.errors import HandrailError
 
@@ -98,7 +103,7 @@ class Execution:
         await conversation.end_session()
         self._result = replace(self._result, status=end.status, message=end.message)
         self._result = replace(self._result, usage=conversation.usage, seconds=round(seconds, 3))
-        self._patch = self._clone.patch()
+        self._patch = self._without_keys(self._clone.patch())
         if end.status in ("paused", "interrupted"):
             self._raise_if_stopped()
 
@@ -128,6 +133,15 @@ class Execution:
     async def _ask(self, instructions: str, question: str, images: Sequence[str] = ()) -> str:
         self._raise_if_stopped()
         return await self._conversation.ask_model(instructions, question, images)
+
+    def _without_keys(self, patch: bytes) -> bytes:
+        """Redact the model's keys from the added lines alone, so that the patch still applies."""
+        saved = load_choice()
+        keys = model_keys(os.environ, saved.api_key if saved else None)
+        text = re.sub(r"(?m)^\+.*", lambda line: redact_keys(line[0], keys), os.fsdecode(patch))
+        if (redacted := os.fsencode(text)) != patch:
+            self._note("The agent wrote the model's key to a file. The patch has it redacted.")
+        return redacted
 
     def _on_event(self, event: Event) -> None:
         if not isinstance(event, TransientEvent) and not self._publish(event):

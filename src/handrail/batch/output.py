@@ -51,20 +51,23 @@ class Output:
 
     def settled(self, name: str, fingerprint: str) -> JobResult | None:
         """Return the result that an earlier run left, unless the job must run again."""
+        folder = self._folder / name
+        if any(folder.glob("*")) and not any(folder.glob(f"{_RESULT}*")):
+            raise HandrailError(f"{folder} is in the way, and holds no job's result.")
         with suppress(OSError, ValueError):
-            saved = json.loads((self._folder / name / _RESULT).read_bytes())
+            saved = json.loads((folder / _RESULT).read_bytes())
             if (result := _RESULTS.validate_python(saved)).status in UNSETTLED:
                 return None
             if saved.get("fingerprint") != fingerprint:
                 raise HandrailError(
-                    f"{self._folder / name} is the result of another task, source or options. "
+                    f"{folder} is the result of another task, source or options. "
                     "Give --out a new folder, or remove that one to run its job again."
                 )
             return result
         return None
 
     def save(self, report: Report, fingerprint: str) -> JobResult:
-        """Write a job's files. Its result comes last, so a job that has one is whole."""
+        """Write a job's files. Its result is named last, so a job that has one is whole."""
         folder, events = self._folder / report.result.name, report.events
         result = replace(
             report.result, patch=f"{report.result.name}/{_PATCH}" if report.patch else None
@@ -77,12 +80,12 @@ class Output:
         }
         shutil.rmtree(folder, ignore_errors=True)  # what an unsettled attempt left
         folder.mkdir(parents=True)
-        for name, data in [*report.files.items(), *(each for each in files.items() if each[1])]:
-            create(folder / name, File(data))
         partial = folder / f"{_RESULT}.tmp"
         partial.write_bytes(
             _as_json({"version": VERSION, "fingerprint": fingerprint, **asdict(result)})
         )
+        for name, data in [*report.files.items(), *(each for each in files.items() if each[1])]:
+            create(folder / name, File(data))
         os.replace(partial, folder / _RESULT)
         return result
 

@@ -10,12 +10,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
-from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from handrail.agent.events import Event, Replied, Spent, Usage
+from handrail.batch.clone import clones_folder
 from handrail.batch.job import OVER_BUDGET, Order, Report
-from handrail.errors import HandrailError
 
 POLL_SECONDS = 0.2
 _GRACE_SECONDS = 30  # for a process to stop by itself at its time limits
@@ -70,7 +69,7 @@ class ProcessPool:
 
 class _Process:
     def __init__(self) -> None:
-        folder = tempfile.mkdtemp(dir=_jobs_folder())
+        folder = tempfile.mkdtemp(dir=clones_folder())
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
@@ -109,12 +108,3 @@ class _Process:
         self._janitor.communicate()
         self._process.wait()
         self._connection.close()
-
-
-def _jobs_folder() -> Path:
-    """Return the folder of all this user's clones, which the sandbox hides from one another."""
-    folder = Path(tempfile.gettempdir()).resolve() / f"handrail-jobs-{os.getuid()}"
-    folder.mkdir(0o700, exist_ok=True)
-    if (status := folder.lstat()).st_uid != os.getuid() or status.st_mode & 0o077:
-        raise HandrailError(f"{folder} is not private. Remove it, or set TMPDIR.")
-    return folder

@@ -5,10 +5,10 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -111,4 +111,9 @@ def _connect(scheduler: str | None, output: Output) -> _Workers:
 def _fingerprint(job: Job, settings: Settings) -> str:
     """Return a digest of all that makes a job the same job. Limits and workers are not in it."""
     job = replace(job, source=job.source and canonical(job.source), hidden=())
-    return hashlib.sha256(ascii((job, settings)).encode()).hexdigest()
+    values = {
+        each.name: getattr(part, each.name) for part in (job, settings) for each in fields(part)
+    }
+    # What is not set is left out, so that a new option does not orphan earlier results.
+    given = {k: sorted(v.items()) if isinstance(v, Mapping) else v for k, v in values.items() if v}
+    return hashlib.sha256(ascii(sorted(given.items())).encode()).hexdigest()

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from handrail.agent.confinement import hidden
 from handrail.agent.tree_state import describe_tree
 from handrail.batch import trust
-from handrail.batch.clone import fetch, list_files, public
+from handrail.batch.clone import FETCHED, clones_folder, fetch, list_files, public
 from handrail.batch.job import Origin
 from handrail.edits.files import MAX_BYTES, snapshot
 from handrail.errors import HandrailError
@@ -43,7 +43,7 @@ def _in_repository(path: Path) -> Origin | None:
     except GitError:
         return None
     has_changes = len(describe_tree(path).splitlines()) > 1
-    notes = ("Its uncommitted changes are not in the clone.",) * has_changes
+    notes = ("The source's uncommitted changes are not in the clone.",) * has_changes
     return Origin(location=top, folder=str(path.relative_to(top)), notes=notes)
 
 
@@ -55,14 +55,16 @@ def _plain_folder(path: Path) -> Origin:
         raise HandrailError(f"{path} is in no git commit, and is over the limit of 256 MiB.")
     files = {name: file for name in names - secrets if (file := snapshot(path / name))}
     without = f", without {', '.join(sorted(names & secrets))}" if names & secrets else ""
-    return Origin(files=files, notes=(f"It is in no git commit, so it was copied{without}.",))
+    return Origin(
+        files=files, notes=(f"The source is in no git commit, so it was copied{without}.",)
+    )
 
 
 def _bundled(origin: Origin, timeout: float) -> Origin:
-    with TemporaryDirectory(prefix="handrail-") as scratch:
+    with TemporaryDirectory(dir=clones_folder()) as scratch:
         folder = Path(scratch)
-        ref = fetch(origin, folder, timeout)
-        git(folder, "bundle", "create", "--quiet", "bundle", ref, "--tags")
+        fetch(origin, folder, timeout)
+        git(folder, "bundle", "create", "--quiet", "bundle", FETCHED, "--tags")
         ends = folder / ".git/shallow"
         bundle, shallow = (folder / "bundle").read_bytes(), ends.exists() and ends.read_bytes()
-    return replace(origin, location="", ref=ref, bundle=bundle, shallow=shallow or b"")
+    return replace(origin, location="", ref=FETCHED, bundle=bundle, shallow=shallow or b"")

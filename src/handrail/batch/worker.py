@@ -28,6 +28,9 @@ def serve(folder: Path, connection: Connection) -> None:
             except Exception as error:  # noqa: BLE001 (it is the job's result)
                 report = Report.of_error(order.job, error)
         connection.send(report)
+        gc.collect()  # a job leaves large objects, but too few to set off a collection
+        if not gc.get_freeze_count():
+            gc.freeze()  # the libraries, which need not be searched again
 
 
 if __name__ == "__main__":

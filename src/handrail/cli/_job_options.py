@@ -1,6 +1,6 @@
 """The options and the progress bar of the commands that run many jobs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from handrail.cli._options import agent_options, echo_stderr, replay_option
 if TYPE_CHECKING:
     from handrail.batch.job import Job, JobResult
 
+_NAMED = 10  # of the jobs that share a note
 _POSITIVE = click.IntRange(1)
 _OPTIONS = (
     click.option(
@@ -116,7 +117,15 @@ def run_with_progress(
                     echo_stderr(f"[{number}/{len(jobs)}] {result.name}: {result.status}")
     except KeyboardInterrupt:
         echo_stderr("Interrupted. The same command goes on from here.")
-    for result in results.values():
-        for note in result.notes:
-            echo_stderr(f"{result.name}: {note}")
+    _print_notes(results.values())
     return list(results.values())
+
+
+def _print_notes(results: "Iterable[JobResult]") -> None:
+    noted: dict[str, list[str]] = {}
+    for result in results:
+        for note in result.notes:
+            noted.setdefault(note, []).append(result.name)
+    for note, names in noted.items():
+        more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+        echo_stderr(f"{', '.join(names[:_NAMED])}{more}: {note}")
