@@ -143,7 +143,11 @@ def _redacted(store: Store) -> Iterator[str]:
     """Match what is left of each command without its name, if that tells it from others."""
     for each in store.commands:
         gap = rf"(?:[ \t]+{'' if each.words else '-'}{_WORD}+)*[ \t]+"
-        parts = ["(?i:" + r"\s+".join(map(_component, each.words)) + ")"] if each.words else []
+        parts = (
+            ["(?i:" + r"\s+".join(_component(x, _WORD) for x in each.words) + ")"]
+            if each.words
+            else []
+        )
         parts += [_flags(each)] if each.flags else []
         is_long_flag = any(len(flag) > 1 for flag in each.flags)
         if len(parts) > 1 or is_long_flag or not (" ".join(each.words) or "a").isalnum():

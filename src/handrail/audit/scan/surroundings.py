@@ -13,8 +13,8 @@ _LOOPS = ("for_statement", "c_style_for_statement", "while_statement")
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
 _REDIRECT = re.compile(r"(?P<own>\d*)(?P<operator>[<>&|]+)\s*(?P<target>\S*)")
 _FROM_ENVIRONMENT = (
-    "HOME PWD OLDPWD USER LOGNAME SHELL TMPDIR HOSTNAME PATH LANG TERM UID EUID PPID RANDOM SECONDS "
-    "LINENO OSTYPE HOSTTYPE"
+    "HOME PWD OLDPWD USER LOGNAME SHELL TMPDIR HOSTNAME PATH LANG TERM UID EUID PPID RANDOM "
+    "SECONDS LINENO OSTYPE HOSTTYPE"
 )
 
 
