@@ -1,0 +1,1 @@
+"""`handrail serve`: OpenHands' agent server protocol, over the conversation manager."""
