@@ -211,6 +211,11 @@ class Conversation:
         """Each MCP server's state, once the conversation has started."""
         return self._services.mcp.statuses()
 
+    async def wait_for_model(self) -> None:
+        """Wait until the model's client has loaded, which is slow the first time in a process."""
+        if isinstance(model := self._services.model, RemoteModel):
+            await asyncio.shield(model.warm_up())
+
     async def wait_for_servers(self) -> None:
         """Wait until each MCP server that is connecting is ready or has failed."""
         await self._services.mcp.settle()

@@ -53,6 +53,7 @@ class ConversationOptions:
     may_escalate: bool = True  # False denies a call that would leave the sandbox, asking nobody
     without_skills: tuple[str, ...] = ()  # their copies outside the project are left out and hidden
     new_id: UUID | None = None  # the id of a new conversation
+    checkpoints: bool = True  # copies of the files, for `diff` and `undo`
     scratch: Path | None = None  # a folder to save it in, unlisted and without checkpoints
 
     def __post_init__(self) -> None:
