@@ -47,7 +47,7 @@ def test_each_source_gets_a_patch_and_a_verdict(handrail, repository, replay, pr
     turns = replay(shell("echo new >> README; git commit -qm Mine README"), say())
     sources = [trusted, stranger, hooked, "missing"]
     command = ["batch", *sources, "-t", "Go.", "--out", "out", "--replay", turns, "--jobs", 1]
-    command += ["--verify", f"touch checked {home}/escaped; cat product"]
+    command += ["--env", "UNSET", "--verify", f"touch checked {home}/escaped; cat product"]
 
     done = handrail(*command, "--format", "json")
 
@@ -62,6 +62,7 @@ def test_each_source_gets_a_patch_and_a_verdict(handrail, repository, replay, pr
     assert jobs[0]["usage"]["requests"] == 2
     assert "--trust" in jobs[2]["message"]
     assert "api-2: setup.sh is not trusted" in done.stderr
+    assert "api, api-2: UNSET is not set" in done.stderr
     assert "No such file" in (project / "out/api-2/verify.log").read_text()
     assert not (home / "escaped").exists()
     assert git(trusted, "status", "--short") + git(trusted, "log", "--format=%s") == "First\n"
@@ -159,6 +160,7 @@ def test_max_cost_caps_the_whole_run_across_restarts(scripted, tmp_path, monkeyp
     for results in (capped, again):
         assert [each.status for each in results] == ["finished", "cost_limit", "cost_limit"]
     assert len(model.requests) == 3
+    assert (out / "b/changes.patch").exists()  # of the attempt that was stopped
     assert "+[REDACTED]" in (out / "a/changes.patch").read_text()
 
     monkeypatch.setenv("LLM_MODEL", "openai/has-no-price")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from handrail.agent.commands import match_built_in, require_known_command
 from handrail.agent.conversation import Conversation
-from handrail.agent.events import Event, TransientEvent
+from handrail.agent.events import Event, Notice, TransientEvent
 from handrail.agent.models.choice import load_choice
 from handrail.batch import trust
 from handrail.batch.clone import Clone
@@ -87,6 +87,8 @@ class Execution:
         if built_in := match_built_in(task):
             raise HandrailError(f"/{built_in[1]} is built in, and is no task.")
         require_known_command(conversation, task, only_typos=len(task.split()) > 1)
+        conversation.start()
+        self._note(*(event.text for event in conversation.events if isinstance(event, Notice)))
         left = self._deadline - time.monotonic()
         timer = asyncio.get_running_loop().call_later(left, self._time_out)
         if conversation.options.setup and conversation.project.setup_script:
@@ -101,8 +103,15 @@ class Execution:
         seconds = time.monotonic() - started
         timer.cancel()
         await conversation.end_session()
-        self._result = replace(self._result, status=end.status, message=end.message)
-        self._result = replace(self._result, usage=conversation.usage, seconds=round(seconds, 3))
+        self._result = replace(
+            self._result,
+            status=end.status,
+            message=end.message,
+            usage=conversation.usage,
+            seconds=round(seconds, 3),
+        )
+        for name, problem in end.failed_servers.items():
+            self._note(f"The MCP server {name} failed: {problem}")
         self._patch = self._without_keys(self._clone.patch())
         if end.status in ("paused", "interrupted"):
             self._raise_if_stopped()
@@ -157,5 +166,5 @@ class Execution:
         if self._stopped:
             raise _Stopped(*self._stopped)
 
-    def _note(self, text: str) -> None:
-        self._result = replace(self._result, notes=(*self._result.notes, text))
+    def _note(self, *texts: str) -> None:
+        self._result = replace(self._result, notes=(*self._result.notes, *texts))

@@ -78,6 +78,8 @@ def run_jobs(
         report = attempt(workers, job)
         if report.result.status == "cost_limit" and output.spent == math.inf:
             report = replace(report, result=replace(report.result, message=_UNPRICED))
+        if report.result.status in ("cost_limit", "interrupted") and not report.events:
+            return report.result  # it never started, so what an earlier attempt left stays
         return output.save(report, _fingerprint(job, settings))
 
     with closing(Output(out, max_cost)) as output:
