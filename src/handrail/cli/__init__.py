@@ -12,7 +12,7 @@ from handrail.errors import HandrailError
 from handrail.text import printable
 
 JOBS = {
-    "Run": ("run", "batch", "web", "acp", "mcp", "trust"),
+    "Run": ("run", "batch", "web", "serve", "acp", "mcp", "trust"),
     "Check": ("inspect", "check", "explain", "test", "eval"),
     "Ship": ("init", "new", "convert", "pack", "add", "outdated", "update", "sync", "remove"),
     "Watch": ("hooks", "inventory", "log", "usage", "guard", "scan", "rules", "forward"),
