@@ -82,6 +82,11 @@ def test_an_input_file_is_where_the_prompt_says(project, prompt, place, added):
     assert place not in without.verify_files
 
 
+def test_the_skills_own_command_is_plain_words_without_the_skill(project):
+    write(project, cases({**CASE, "prompt": "/greeting a/b"}))
+    assert [job.task for job in jobs(project)] == ["/greeting a/b", "greeting a/b"]
+
+
 def test_the_agents_copy_has_no_cases_results_or_secrets(project):
     extra = ["scripts/a.sh", ".env", "evals/check.sh", "old/eval-1/with_skill/grading.json"]
     write(project, cases(CASE) | dict.fromkeys([*extra, "old/report.html", "out/x"], "x"))

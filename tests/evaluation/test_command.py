@@ -7,12 +7,14 @@ import pytest
 from click.testing import CliRunner
 
 from handrail.cli.eval import command
+from handrail.errors import HandrailError
 from tests.support.agent import eventually, say, shell
 from tests.support.cluster import cluster
 from tests.support.files import git, write
 from tests.support.skilled_model import SkilledModel
 
 SKILL = "---\nname: greeting\ndescription: How to greet.\n---\nGreet with {}.\n"
+PLACE = ".agents/skills/greeting"
 MODEL = {"LLM_MODEL": "openai/gpt-4o", "LLM_API_KEY": "not-a-real-key-0123456789"}
 VERIFIED = {"id": 1, "prompt": "Say hello.", "verify": "grep ahoy greeting.txt"}
 JUDGED = {"id": "judged", "prompt": "Say hi.", "assertions": ["The file says ahoy"]}
@@ -106,20 +108,33 @@ def test_failures_that_are_not_the_skills_are_not_scored_and_run_again(
     assert read(out)["run_summary"]["delta"]["cost_usd"] is None
 
 
-def test_a_skill_is_compared_with_its_earlier_revision(project, model, out):
-    folder = skill(project / ".agents/skills/greeting", VERIFIED)
+def test_a_skill_that_runs_commands_needs_trust_before_anything_is_spent(project, model, out):
+    with pytest.raises(HandrailError, match=r"(?s)echo ahoy.*Pass --trust"):
+        evaluate(skill(project / "greeting", VERIFIED, word="!`echo ahoy`"), out)
+    assert not model.requests
+
+
+def test_a_skill_is_compared_with_its_earlier_revision(project, home, out):
+    cases = VERIFIED, {**VERIFIED, **JUDGED}
+    folder = skill(project / PLACE, *cases)
     git(project, "init")
     git(project, "add", ".")
     git(project, "commit", "-m", "Add the skill")
-    skill(folder, VERIFIED, word="oops")
-    status, printed = evaluate(folder, out, "--baseline", "HEAD", trials=4)
-    assert status == 0 and "The skill is worse than the old one" in printed
+    skill(folder, *cases, word="oops")
+    grade = say(json.dumps({"assertion_results": [{"passed": True}]}))
+    write(home, {"r.json": [shell(f"cat {PLACE}/SKILL.md > greeting.txt"), say(), grade]})
+    options = ["--baseline", "HEAD", "--replay", home / "r.json"]
+    status, printed = evaluate(folder, out, *options, trials=4)
+    assert status == 0 and "Too few cases to tell" in printed  # they differ: -100 and -50 points
+    assert "it clearly hurts in 1 case of 2" in printed
     assert read(out)["run_summary"]["old_skill"]["pass_rate"]["mean"] == 1
+    assert read(out)["run_summary"]["with_skill"]["pass_rate"]["mean"] == 0.25
+    assert read(out)["activation"] == {"activated": 8, "runs": 8}
 
 
 def test_in_a_project_the_agent_finds_the_cases_nowhere(project, home, tmp_path, out):
     case = {**JUDGED, "verify": "sh evals/check.sh # CANARY"}
-    folder = skill(project / ".agents/skills/greeting", case)
+    folder = skill(project / PLACE, case)
     write(folder, {"evals/check.sh": "test -f app.py # CANARY"})
     for copy in (".claude/skills/old", "vendor/greeting", home / ".agents/skills/greeting"):
         skill(project / copy, case)

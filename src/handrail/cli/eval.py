@@ -61,6 +61,8 @@ def command(
         raise click.BadParameter("nan is not a number.", param_hint="--threshold")
     out, replayed = options["out"], bool(options["replay"])
     skill, cases = SkillFolder.read(skill_dir), read_cases(skill_dir)
+    if not options["trust"]:
+        skill.require_trust()
     planned = plan_trials(
         skill, cases, trials=trials, baseline=baseline, out=out, replayed=replayed
     )

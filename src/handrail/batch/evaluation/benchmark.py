@@ -63,7 +63,7 @@ def build_benchmark(runs: Sequence[Run], metadata: Json, threshold: float | None
         "metadata": metadata,
         "runs": {"total": len(runs), "failed": failed, "with_ungraded_assertions": ungraded},
         "evals": [{"id": name, **_compare([own], other)} for name, own in by_case.items()],
-        "notes": list(dict.fromkeys(_notes(runs, overall, metadata))),
+        "notes": list(_notes(runs, overall, metadata)),
     }
     if threshold is not None:
         interval = overall["confidence_intervals"]["pass_rate"]
@@ -116,7 +116,7 @@ def _notes(runs: Sequence[Run], overall: Json, metadata: Json) -> Iterator[str]:
         yield (
             f"{len(failed):,} of {count(len(runs), 'run')} could not be scored, and are left out. "
             f"The same command tries them again. The first is {failed[0].name} "
-            f"({failed[0].status}): {failed[0].message}"
+            f"({failed[0].status}): {' '.join(failed[0].message.split())}"
         )
     if overall["activation"]["runs"] and not overall["activation"]["activated"]:
         yield "The skill was never activated, so its text played no part. Check its description."
@@ -130,4 +130,3 @@ def _notes(runs: Sequence[Run], overall: Json, metadata: Json) -> Iterator[str]:
         yield "The assertions are model-graded. Read some of the evidence before you rely on them."
     if metadata["sandbox"] == "off":
         yield "The sandbox was off, so the agent could have read the cases from the disk."
-    yield from (note for run in runs for note in run.result.notes)

@@ -1,6 +1,7 @@
 """Presenting a benchmark: as text, and as the files under --out."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from jinja2 import Environment, StrictUndefined
 
 from handrail.batch.evaluation.benchmark import Json, Run
 from handrail.batch.evaluation.statistics import NEGLIGIBLE
-from handrail.text import one_line, printable
+from handrail.text import count, one_line, printable
 
 REPORT = "report.html"
 _SIDES = {"with_skill": "With the skill", "without_skill": "Without", "old_skill": "Old skill"}
@@ -78,7 +79,15 @@ def _sides(compared: Json) -> list[str]:
 def _headline(benchmark: Json) -> str:
     if benchmark["run_summary"]["delta"]["pass_rate"] is None:
         return "No verdict, as no case was scored on both sides"
+    if benchmark["verdict"] == "inconclusive" and _clear_cases(benchmark):
+        return "Too few cases to tell in general"
     return _VERDICTS[benchmark["verdict"]]["old_skill" in benchmark["run_summary"]]
+
+
+def _clear_cases(benchmark: Json) -> list[str]:
+    """Return a phrase such as "helps in 2 cases" for each effect that single cases show."""
+    tally = Counter(case["verdict"] for case in benchmark["evals"])
+    return [f"{each} in {count(tally[each], 'case')}" for each in ("helps", "hurts") if tally[each]]
 
 
 def _findings(benchmark: Json) -> list[str]:
@@ -90,8 +99,11 @@ def _findings(benchmark: Json) -> list[str]:
             found.append(f"Any real difference is within {NEGLIGIBLE * 100:.0f} points.")
         if benchmark["verdict"] == "inconclusive":
             found.append("More trials narrow that; where cases disagree, only more cases do.")
-    found.append("The skill was activated in {activated} of {runs} runs that had it.")
-    found[-1] = found[-1].format(**benchmark["activation"])
+    if (clear := _clear_cases(benchmark)) and (cases := len(benchmark["evals"])) > 1:
+        found.append(f"Case by case, it clearly {' and '.join(clear)} of {cases:,}.")
+    if runs := benchmark["activation"]["runs"]:
+        activated = benchmark["activation"]["activated"]
+        found.append(f"The skill was activated in {activated:,} of {count(runs, 'run')} with it.")
     if gate := benchmark.get("threshold"):
         wanted = _amount("pass_rate", gate["pass_rate"], "+")
         needs = "all of the interval must reach it, with every run graded"

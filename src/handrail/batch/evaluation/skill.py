@@ -15,11 +15,12 @@ from handrail.config.reader import find_repository, real_path
 from handrail.config.runtimes import HANDRAIL
 from handrail.config.skills.discovery import skill_file
 from handrail.config.skills.files import SKILL_LOSS, read_skill
-from handrail.config.values import Origin
+from handrail.config.values import Origin, Project, Skill
 from handrail.edits import File
 from handrail.edits.files import snapshot
 from handrail.errors import HandrailError
 from handrail.git import GitError, git, list_unignored_files_without_repository
+from handrail.hooks import trust
 
 Files = dict[str, File]
 _RESULTS = re.compile(r"((?:.*/)?)eval-[^/]+/with_skill/")  # results quote the cases
@@ -27,7 +28,7 @@ _RESULTS = re.compile(r"((?:.*/)?)eval-[^/]+/with_skill/")  # results quote the 
 
 @dataclass(frozen=True)
 class SkillFolder:
-    name: str
+    loaded: Skill
     path: Path  # real
 
     @classmethod
@@ -39,7 +40,11 @@ class SkillFolder:
         if not skill:
             problems = (format_diagnostic(each, folder) for each in context.diagnostics)
             raise HandrailError(f"The skill does not load. {' '.join(problems)}")
-        return cls(skill.name, folder)
+        return cls(skill, folder)
+
+    @property
+    def name(self) -> str:
+        return self.loaded.name
 
     @cached_property
     def project(self) -> Path | None:
@@ -72,6 +77,18 @@ class SkillFolder:
         found = {os.path.dirname(name) for name in tracked if f"/{name}".endswith(endings)}
         found |= {str(p.relative_to(root)) for p in self._loaded_in(root) if root in p.parents}
         return tuple(sorted(found | _results_among(tracked)))
+
+    def require_trust(self) -> None:
+        """Raise now at what would stop the runs on one side, after the other's were paid for."""
+        if self.project:
+            return trust.require_trust(load_project(self.project, user=False))
+        alone = Project(
+            self.path, HANDRAIL.name, (self.loaded,), mcp_servers=self.loaded.mcp_servers
+        )
+        if trust.needing_trust(alone):
+            raise HandrailError(
+                f"{trust.summary(alone)}\nNothing was run. Pass --trust to allow it."
+            )
 
     def paths_to_hide(self, out: Path) -> tuple[Path, ...]:
         """Return where an agent could find the skill or its cases on this machine."""

@@ -46,11 +46,14 @@ def plan_trials(
     for case in cases:
         task, inputs = _task_and_inputs(skill.path, case)
         added = {name: file for name, file in checks.items() if name not in (CASES, *inputs)}
+        is_command = task.split()[0] in (f"/{name}" for name in skill.loaded.commands)
         for side, installed in sides.items():
+            # With no skill there is no such command, and the job would refuse it.
+            own_task = task.replace("/", "", 1) if is_command and not installed else task
             for number in range(1, trials + 1):
                 job = Job(
                     name=f"{case.folder}/{side}/run-{number}",
-                    task=task,
+                    task=own_task,
                     source=str(skill.project) if skill.project else None,
                     remove=skill.copies,
                     files=inputs | installed,
