@@ -32,6 +32,7 @@ def test_a_broken_project_is_repaired_or_left_as_it_is(case, project, fix, probl
         (SKILL, "triggers:\n  - 1.10 # v\n  - no\n", 'triggers:\n  - "1.10" # v\n  - "no"\n'),
         (SKILL, 'description: Say "go": now\n', 'description: "Say \\"go\\": now"\n'),
         (SKILL, "description: [TODO]\n", 'description: "[TODO]"\n'),
+        (AGENT, "tools: Read, Grep, Bash\n", "tools: [terminal]\n"),
         (AGENT, "tools: Read, Edit # ours\n", "tools: [file_editor] # ours\n"),
         (
             AGENT,
@@ -193,3 +194,11 @@ def test_repairs_lose_no_command_and_settle_in_one_run(project, fix, top, inner,
     fix({HOOKS: text})
     repaired = json.dumps(json.loads((project / HOOKS).read_text()))
     assert sorted(re.findall(r"w\w{8}", repaired)) == sorted(re.findall(r"w\w{8}", text))
+
+
+@pytest.mark.parametrize(
+    ("tools", "advice"), [("Read, Grep, Bash", "`tools: [terminal]`."), ("Read", "allows more")]
+)
+def test_the_advice_on_an_agents_tools_gives_no_power_unsaid(tools, advice, findings):
+    found = findings({AGENT: f"---\ndescription: Reviews.\ntools: {tools}\n---\nReview."})
+    assert [advice in one.fix for one in found if one.code == "agent-unknown-tool"] == [True]

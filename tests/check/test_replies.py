@@ -17,10 +17,11 @@ CONTEXT = """echo '{"additionalContext": "Write NOTES.md."}'"""
 MAKEFILE = {"Makefile": "test:\n\t@echo 1 failure; false\n"}
 PYTHON = "import json, subprocess, sys\n"
 PYTHON_DENY = "    print(json.dumps({'decision': 'deny', 'reason': 'Red.'}))\n    sys.exit(2)\n"
+JS_DENY = 'console.log(JSON.stringify({decision: "deny", reason: "Red."}));\nprocess.exit(2);'
 
 
 def hook(code, event="Stop", **fields):
-    name = "python3 g.py" if code.startswith("import") else "bash g.sh"
+    name = {"import": "python3 g.py", "//": "node g.js"}.get(code.split()[0], "bash g.sh")
     return hooks_file(name, event, **fields) | {name.split()[1]: code} | MAKEFILE
 
 
@@ -46,6 +47,10 @@ def fire(root, runtime=HANDRAIL):
         'out=$(pytest 2>&1) && exit 0\necho "{\\"reason\\": \\"$out\\"}"\nexit 2',
         "if [ -f x ]; then echo 'Remove x.'; exit 2; fi",
         "pytest || exit 2",
+        f"set -o pipefail\npytest 2>&1 | tee log || {{ {DENY}; exit 2; }}",
+        """[ -f x ] || echo '{"reason": "Write x first."}'""",
+        f'//\ntry {{\nexecSync("npm test", {{stdio: "inherit"}});\n}} catch {{\n{JS_DENY}\n}}',
+        f'//\nconsole.log("Checking");\nif (red) {{\n{JS_DENY}\n}}',
         """[ -f x ] || echo '{"decision": "deny", "message": "No x."}'""",
         f"{PYTHON}if subprocess.run(['pytest']).returncode:\n{PYTHON_DENY}",
     ],
@@ -67,6 +72,10 @@ def test_a_reason_that_is_lost_is_reported(code, problems):
         "exec >&2\npytest || exit 2",
         f"[ -f x ] || {{ {CONTEXT}; exit 2; }}",
         "make test || exit",
+        f"set -o pipefail\npytest 2>&1 | tee log >&2 || {{ {DENY} | tee -a log; exit 2; }}",
+        f'//\ntry {{\nexecSync("npm test");\n}} catch {{\n{JS_DENY}\n}}\nconsole.log("Fine");',
+        "set -e\n[ -f x ] || (echo No. >&2; exit 2)\nexit 0",
+        "{ [ -f x ] || exit 2; } | tee log >&2\nexit ${PIPESTATUS[0]}",
         "deny() { echo No. >&2; exit 2; }\n[ -f x ] || deny",
         "gate() { [ -f x ] && return; exit 2; }\ngate",
         f"{PYTHON}if subprocess.run(['pytest'], capture_output=True).returncode:\n{PYTHON_DENY}",
@@ -84,6 +93,7 @@ def test_a_working_gate_is_left_alone(code, problems):
         hook(CONTEXT, "UserPromptSubmit", **{"async": True}),
         hook(f"git status\n{CONTEXT}", "UserPromptSubmit"),
         hook(f"{CONTEXT} >&2", "UserPromptSubmit"),
+        hook("""echo '{"context": "Use pnpm."}'""", "UserPromptSubmit"),
     ],
 )
 def test_context_that_is_dropped_is_reported(files, problems):
@@ -113,6 +123,10 @@ def test_a_stop_hook_that_indirectly_never_passes(code, problems):
         "if grep -q sudo; then echo Blocked >&2; exit; fi",
         "if grep -q sudo; then echo Blocked >&2; exit 1; fi",
         "bash inner.sh || true",
+        "grep -q sudo && (echo Blocked >&2; exit 2)\nexit 0",
+        "cat | while read -r x; do case $x in *sudo*) exit 2;; esac; done\nexit 0",
+        "import sys\nif 'su' in sys.stdin.read():\n  sys.stderr.write('Blocked')\n  sys.exit()",
+        '//\nif (isSudo) {\nconsole.error("Blocked");\nprocess.exit();\n}',
         f"echo Checking\ngrep -q sudo && {DENY}",
         """grep -q sudo && echo '{"decision": "block"}'""",
     ],

@@ -30,6 +30,7 @@ CLAUDE_AGENT = "---\nname: a{}\ntools: Read, Edit, Bash\nmodel: sonnet\n---\nEdi
         (SETUP, b"#!/bin/bash\r\nuv sync\r\n", ["script-line-ends"]),
         (SETUP, "\ufeffuv sync\n", ["script-encoding"]),
         (SETUP, "bash scripts/install.sh\n", ["script-missing"]),
+        (SETUP, "git clone ../tool\ncd tool\n./configure\n", []),
         (SETUP, "pip install -r requirements.txt\n", ["script-missing"]),
         (SETUP, "[ -f requirements.txt ] && pip install -r requirements.txt\n", []),
         (SETUP, "export APP_ENV=test\nuv sync\n", ["setup-export-lost"]),
@@ -72,6 +73,8 @@ def test_inspect_shows_both_scripts_and_where_they_run(project):
         (".openhands/hooks/guard.sh", "exit 2", "file-unread"),
         (".agents/agents/team/scout.md", "Look.", "file-unread"),
         (".openhands_instructions", "Tabs.", "file-unread"),
+        (".openhand/microagents/repo.md", "Tabs.", "file-unread"),
+        ("AGENTS.txt", "Tabs.", "file-unread"),
     ],
 )
 def test_no_steering_file_goes_unmentioned(path, text, code, project, findings):

@@ -7,15 +7,12 @@ from collections.abc import Callable, Iterable
 import yaml
 
 from handrail.check.findings import Finding
-from handrail.check.rules.agents import intended_tool
-from handrail.config.runtimes import CLI
+from handrail.check.rules.agents import equivalent_tools
 from handrail.config.scalars import KEBAB_CASE
 from handrail.formats.frontmatter import HEAD, add_missing_quotes
 from handrail.formats.nodes import ParseError
 from handrail.formats.yaml_nodes import parse_yaml
-from handrail.toolcalls.names import TERMINAL
 
-_READ_ONLY_TOOLS = ("read", "notebookread", "ls", "glob", "grep")
 _Fields = dict[str, yaml.Node]
 _Edit = tuple[int, int, str]  # start, end, new text
 
@@ -108,15 +105,8 @@ def _rename_tools(fields: _Fields, finding: Finding) -> Iterable[_Edit]:
     if not all(isinstance(item, yaml.ScalarNode) for item in items):
         return
     names = [name for item in items for name in _split_commas(item.value)]
-    intended = [tool for name in names if "(" not in name and (tool := intended_tool(name, CLI))]
-    if len(intended) < len(names):
-        return  # dropping a tool, or the limit in `Bash(git log:*)`, would lose something
-    pairs = zip(names, intended, strict=True)
-    writers = {tool for name, tool in pairs if name.lower() not in _READ_ONLY_TOOLS}
-    if TERMINAL in writers:  # it reads files too, so no editor need stand in for `Read`
-        intended = [tool if tool in writers else TERMINAL for tool in intended]
-    elif set(intended) - writers:
-        return  # an agent that could only read would gain the power to write
+    if not (intended := equivalent_tools(names)):
+        return
     tools = list(dict.fromkeys(intended))
     if not isinstance(node, yaml.SequenceNode) or node.flow_style or len(names) > len(items):
         if "#" not in _source(node):

@@ -14,6 +14,7 @@ from handrail.text import closest
 from handrail.toolcalls.names import GLOB, GREP, TERMINAL, openhands_name
 
 _MODEL_ALIASES = ("sonnet", "opus", "haiku")
+_READ_ONLY_TOOLS = ("read", "notebookread", "ls", "glob", "grep")
 _FAILS = "so the agent fails when it is spawned"
 
 
@@ -52,6 +53,18 @@ def intended_tool(name: str, runtime: Runtime) -> str | None:
     return next((option for option in options if option in runtime.agent_tools), None)
 
 
+def equivalent_tools(names: list[str]) -> list[str]:
+    """Return OpenHands' tool for each name, or none if the agent would gain or lose a power."""
+    intended = [tool for name in names if "(" not in name and (tool := intended_tool(name, CLI))]
+    if len(intended) < len(names):
+        return []  # a tool, or the limit in `Bash(git log:*)`, would be lost
+    pairs = zip(names, intended, strict=True)
+    writers = {tool for name, tool in pairs if name.lower() not in _READ_ONLY_TOOLS}
+    if TERMINAL in writers:  # it reads files too, so no editor need stand in for `Read`
+        return [tool if tool in writers else TERMINAL for tool in intended]
+    return [] if set(intended) - writers else intended
+
+
 def _check_tools(agent: AgentDefinition, runtime: Runtime) -> Iterator[Finding]:
     if (tools := agent.tools) is None:
         return
@@ -68,9 +81,12 @@ def _check_tools(agent: AgentDefinition, runtime: Runtime) -> Iterator[Finding]:
     guessed = [intended_tool(name, CLI) or closest(name, CLI.agent_tools, 0.8) for name in names]
     is_joined = "," in unknown[0]
     cause = "is read as the name of one tool" if is_joined else "is not a registered tool"
-    suggestion = ", ".join(dict.fromkeys(filter(None, guessed))) or "terminal, file_editor"
+    same = equivalent_tools(names)
+    suggestion = ", ".join(dict.fromkeys(same or filter(None, guessed))) or "terminal, file_editor"
     message = f"`{unknown[0]}` {cause}, {_FAILS}."
     at, fix = line_with(agent.origin, "tools:"), f"Write `tools: [{suggestion}]`."
+    if not same and any("(" in name or name.lower() in _READ_ONLY_TOOLS for name in names):
+        fix += " That allows more than this list does: limit it with a hook in the agent's `hooks`."
     # A program that embeds the SDK can register tools of its own, but not under these names.
     if is_joined or any(intended_tool(tool, SDK) not in (None, tool) for tool in unknown):
         yield error("agent-unknown-tool", at, message, fix, "inert")

@@ -8,6 +8,7 @@ from handrail.check.rules.hook_analysis import HookAnalysis, foreign_refusal, is
 from handrail.check.scripts.facts import Reply
 
 _CONTEXT_KEYS = ("hookSpecificOutput.additionalContext", "additional_context", "systemMessage")
+_LIKE_CONTEXT = re.compile(r"(?i)context|message|prompt|instruction|feedback")
 _ONLY_PRINTS = re.compile(r"(echo|cat|git (status|log|diff)) [^{|>;&]*(?<!\.json)")
 _WRITES_STDERR = re.compile(r">&2|stderr|console\.(error|warn)")
 _SAYS_ON_STDERR = re.compile(r"(echo|printf|print\().*(>&2|stderr)|stderr\.write|console\.error")
@@ -21,6 +22,7 @@ def check_messages(analysis: HookAnalysis) -> Iterator[Finding]:
         return
     for reply in facts.replies:
         yield from _check_context(analysis, reply)
+        yield from _check_advice(analysis, reply)
     if hook.event in ("PreToolUse", "Stop") and not hook.background:
         for reply in facts.replies:
             yield from _check_reason(analysis, reply)
@@ -42,14 +44,22 @@ def _why_unread(analysis: HookAnalysis, reply: Reply) -> tuple[str, str] | None:
     return None
 
 
+def _check_advice(analysis: HookAnalysis, reply: Reply) -> Iterator[Finding]:
+    """Report a `reason` that comes without a denial."""
+    fields, next_exit = reply.fields, analysis.exit_after(reply.place)
+    if is_denial(reply) or (next_exit and next_exit.status == 2):
+        return
+    advises = _ADVISES.search(fields.get("reason", "")) and fields.get("decision") == "allow"
+    if advises or (fields.keys() == {"reason"} and not analysis.may_deny):
+        message = "A `reason` is delivered only with a denial, so the model never sees this."
+        yield warning("reason-lost", reply.place, message, "Deny, or put the advice in AGENTS.md.")
+
+
 def _check_reason(analysis: HookAnalysis, reply: Reply) -> Iterator[Finding]:
     fields, at = reply.fields, reply.place
     exits = [one for one in analysis.facts.exits if one.status == 2]
     next_exit = analysis.exit_after(at)
     if not (is_denial(reply) or (next_exit in exits)):
-        if _ADVISES.search(fields.get("reason", "")) and fields.get("decision") == "allow":
-            message = "A `reason` is delivered only with a denial, so the model never sees this."
-            yield warning("reason-lost", at, message, "Deny, or put the advice in AGENTS.md.")
         return
     on_stop = analysis.hook.event == "Stop" and "additionalContext" in fields
     has_reason = "reason" in fields or on_stop
@@ -85,6 +95,8 @@ def _check_context(analysis: HookAnalysis, reply: Reply) -> Iterator[Finding]:
     event, at, fields = analysis.hook.event, reply.place, reply.fields
     has_right_key = any("additionalContext" in one.fields for one in analysis.facts.replies)
     wrong_key = next((key for key in _CONTEXT_KEYS if key in fields), None)
+    if reply.always and len(fields) == 1:  # then it is the hook's whole answer
+        wrong_key = wrong_key or next(filter(_LIKE_CONTEXT.search, fields), None)
     if wrong_key and not has_right_key and not is_denial(reply) and not foreign_refusal(reply):
         message = f"OpenHands does not read `{wrong_key}`, so nobody sees this text."
         fix = "Use a top-level `additionalContext`, on UserPromptSubmit or SessionStart."

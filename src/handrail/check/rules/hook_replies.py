@@ -67,8 +67,8 @@ def _check_denials(analysis: HookAnalysis) -> Iterator[Finding]:
         report = warning if can_deny else error
         yield report("reply-ignored", other.place, message, "Print messages on stderr.", verdict)
     if facts.discarded_denials and not analysis.denies:
-        message = f"The script denies with exit 2, but its status is thrown away, so {outcome}."
-        fix = "Let the script be the last command, with nothing after it."
+        message = f"A script or subshell exits with 2, but that is thrown away, so {outcome}."
+        fix = "Let it be the last command, with nothing after it."
         yield _never_denies(analysis, facts.discarded_denials[0], message, fix)
     if found or analysis.may_deny:
         return

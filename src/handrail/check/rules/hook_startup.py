@@ -18,6 +18,7 @@ from handrail.text import closest
 # A fresh checkout lacks these, and that is no mistake.
 _DEPENDENCY_FOLDERS = {"node_modules", ".venv", "venv", "vendor", ".tox"}
 _BUILD_FOLDERS = {*_DEPENDENCY_FOLDERS, "dist", "build", "target", ".git"}
+_UNPACKS = re.compile(r"\b(git clone|gh repo clone|unzip|tar +-?\w*x)")
 _ONE_MACHINE = re.compile(
     r"/(Users|home)/(?!openhands/|linuxbrew/)[\w.-]+/|/(root|opt/homebrew|Volumes|mnt/[a-z])/"
     r"|[A-Z]:[\\/]"
@@ -29,7 +30,7 @@ def check_startup(analysis: HookAnalysis) -> Iterator[Finding]:
         if isinstance(call.target, Path) and analysis.location.owns(call.target):
             if os.path.isfile(call.target):
                 yield from _check_file(analysis, call, call.target)
-            elif not _is_found_otherwise(call, call.target):
+            elif not (_is_found_otherwise(call, call.target) or _is_fetched(analysis, call.target)):
                 yield _missing_script(analysis, call, call.target)
     yield from _check_tasks(analysis)
     yield from _check_bare_name(analysis)
@@ -72,6 +73,11 @@ def _is_found_otherwise(call: Call, path: Path) -> bool:
     completions = endings.get(language_of(call.interpreter or "") or "", ())
     is_built = not _BUILD_FOLDERS.isdisjoint(Path(call.written).parts[-5:])
     return call.optional or is_built or any(os.path.isfile(f"{path}{end}") for end in completions)
+
+
+def _is_fetched(analysis: HookAnalysis, path: Path) -> bool:
+    """Return whether a missing file's folder may be one that the script clones or unpacks."""
+    return not os.path.isdir(path.parent) and any(map(_UNPACKS.search, analysis.facts.code))
 
 
 def _check_bare_name(analysis: HookAnalysis) -> Iterator[Finding]:

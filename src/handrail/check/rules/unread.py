@@ -43,6 +43,11 @@ _OTHER_TOOLS = {
     "Warp": "WARP.md",
     "Spec Kit": ".specify/memory .specify/constitution.md",
     "Zed": ".rules",
+    "Factory": ".factory",
+    "Crush": "CRUSH.md",
+    "Devin": ".devin",
+    "JetBrains AI": ".aiassistant",
+    "Firebase Studio": ".idx/airules.md",
 }
 _IN_SETTINGS_FOLDERS = (
     *(".openhands/AGENTS.md", ".agents/AGENTS.md"),
@@ -53,6 +58,11 @@ _TEXT = (".md", ".mdc", ".markdown", ".txt", ".json", ".jsonc", ".yaml", ".yml",
 _SCRIPTS = (".sh", ".bash", ".py", ".js")
 _STEERING_NAME = re.compile(
     r"(?i)instruction|rules|guideline|prompt|agent|claude|repo\b|hook|setup|pre.?commit|skill"
+)
+# OpenHands' own folders, and the names that people guess for them and for AGENTS.md.
+_OURS = re.compile(
+    r"(?i:\.(agents|microagents|open[-_]?hands?([-_.]?(md|instructions|rules))*))"
+    r"|OPENHANDS\.md|AGENTS(\.(txt|mdc|markdown))?"
 )
 _MAX_FILES = 1000  # of one folder
 
@@ -143,13 +153,13 @@ def _files(top: Path, reader: Reader, suffixes: tuple[str, ...] = _TEXT) -> list
 def _unknown(project: Project, reader: Reader, seen: set[Path]) -> Iterator[Finding]:
     """Report what lies in OpenHands' own folders, if nothing loads it or refers to it."""
     root = project.root
-    tops = [root / name for name in (".openhands", ".agents", ".openhands_instructions")]
+    tops = [root / name for name in sorted(reader.listing(root)) if _OURS.fullmatch(name)]
     files = [path for top in tops for path in _files(top, reader, (*_TEXT, *_SCRIPTS))]
     unread = [
         path
         for path in files
         if seen.isdisjoint((path, *path.parents))
-        and path.relative_to(root).parts[1:2] != ("plugins",)
+        and path.relative_to(root).parts[1:2] not in (("plugins",), ("support",))  # `add` wrote it
     ]
     if not unread:
         return

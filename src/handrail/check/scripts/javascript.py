@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from handrail.check.scripts.facts import Exit, Facts, KeyPath, Mention, Read, Reply, Source
+from handrail.check.scripts.programs import prints
 from handrail.check.scripts.tokens import Token, closing, objects, objects_in, tokenize
 
 _STDIN = re.compile(r"process \. stdin|(?<!\. )\bstdin\b|readFileSync \( 0\b")
@@ -35,6 +36,8 @@ def read_javascript(source: Source, stdin: KeyPath | None) -> Facts:
             facts.compared.append(Mention(place, token.text))
             facts.replies += [Reply(place, fields) for fields in objects_in(token.text)]
             facts.incomplete |= token.text.startswith(".") and _imports(tokens, index)
+            if _is_always_printed(tokens, index):
+                facts.plain_output.append(Mention(place, token.text))
         elif token.text == "return":  # it may skip what follows
             facts.exits.append(Exit(place, 0, ""))
         elif token.text == "throw" and not catches:
@@ -44,7 +47,10 @@ def read_javascript(source: Source, stdin: KeyPath | None) -> Facts:
             path, end = _property_chain(tokens, index + 1)
             after = [token.code for token in tokens[end : end + 3]]
             if path in (("exit",), ("exitCode",)):
-                facts.exits.append(Exit(place, _status(after), _branch(tokens, index)))
+                is_bare = after[:2] == ["(", ")"]
+                facts.exits.append(
+                    Exit(place, _status(after), _branch(tokens, index), bare=is_bare)
+                )
             elif len(path) == 2 and path[0] == "env" and not _has_fallback(tokens, index, end):
                 facts.variables.append(Mention(place, path[1]))
     return facts
@@ -63,6 +69,19 @@ def _how_printed(tokens: list[Token], index: int) -> tuple[bool, str | None]:
         return False, "goes to stderr"
     is_printed = before.endswith("console.log(JSON.stringify(")
     return is_printed and _branch(tokens, index - 8) is None, None
+
+
+def _is_always_printed(tokens: list[Token], index: int) -> bool:
+    """Whether a string is text for `console.log`, or a command that shares our stdout."""
+    call = "".join(token.code for token in tokens[max(index - 4, 0) : index])
+    if call.endswith("execSync("):
+        options = _join(tokens[index : closing(tokens, index - 1)])
+        is_printed = prints(tokens[index].text) and "stdio : inherit" in options
+    else:
+        is_printed = call == "console.log(" and bool(
+            re.match(r"[^{%$]*\w[^{]*$", tokens[index].text)
+        )
+    return is_printed and re.fullmatch(r"(try \{.*)?", _branch(tokens, index) or "") is not None
 
 
 def _imports(tokens: list[Token], index: int) -> bool:

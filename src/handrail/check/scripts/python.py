@@ -175,7 +175,8 @@ def read_python(source: Source, stdin: KeyPath | None) -> Facts:
                 facts.replies += [Reply(place, fields) for fields in objects_in(text)]
             case ast.Call(func, args) if _dotted_name(func) in _EXITS:
                 for at, status in _statuses(args[0] if args else None, node, flow):
-                    facts.exits.append(Exit(source.at(at.lineno - 1), status, _branch(at, flow)))
+                    where = source.at(at.lineno - 1)
+                    facts.exits.append(Exit(where, status, _branch(at, flow), bare=not args))
             case ast.Raise(ast.Call(func)) if _dotted_name(func) not in _EXITS and not flow.catches:
                 facts.exits.append(Exit(place, 1, _branch(node, flow), raised=flow.written(node)))
             case ast.Return() if _is_entry(flow.function_of(node), flow) and _branch(node, flow):

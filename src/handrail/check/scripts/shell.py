@@ -258,6 +258,8 @@ class _Reader:
             elif not programs.program_of(self.scope.words(before) or [""]):  # which has its own
                 is_known = programs.CHECKERS.match(text(before)) or text(before).startswith("cd ")
                 self.facts.exits.append(Exit(place, 0 if is_known else None, branch or ""))
+        elif word == "exit" and 2 in numbers and flow.ends_only_a_subshell(node, self.source.text):
+            self.facts.discarded_denials.append(place)
         elif word == "exit":
             known = [Exit(place, number, branch) for number in numbers]
             self.facts.exits += known or [Exit(place, None, branch)]

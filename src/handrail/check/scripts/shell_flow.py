@@ -88,6 +88,14 @@ def passes_status(command: Node) -> bool:
     return bool(is_followed) and not tree.is_within(command, "negated_command")
 
 
+def ends_only_a_subshell(exit_: Node, script: str) -> bool:
+    """Whether an `exit` is in `( … )` or in a pipeline, whose status the script ignores."""
+    for child, parent in tree.ancestry(exit_):
+        if child.type == "subshell" or parent.type == "pipeline":
+            return on_failure(child, script) == "ignored" and "PIPESTATUS" not in script
+    return False
+
+
 def previous_command(node: Node) -> Node | None:
     """Return the command before `node`, if it is a simple one."""
     previous = node.prev_named_sibling

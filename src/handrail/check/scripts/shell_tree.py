@@ -14,6 +14,7 @@ _BRANCHES = {
 }
 _CAPTURES = {"command_substitution", "process_substitution"}
 _LOGGERS = ("logger", "systemd-cat", "mail", "sendmail", "notify-send")  # they print nothing back
+_PASS_ON = ("tee", "tail", "head")
 _BASH_ONLY = {
     "process_substitution": "<(…)",
     "array": "an array",
@@ -127,6 +128,9 @@ def stdout_of(command: Node) -> str:
         piped = parent.type == "pipeline" and child != parent.named_children[-1]
         if piped and text(parent.named_children[-1]).partition(" ")[0] in _LOGGERS:
             return "file"
+        later = (one for one in parent.named_children if one.start_byte > child.start_byte)
+        if piped and all(text(one).partition(" ")[0] in _PASS_ON for one in later):
+            return stdout_of(parent.named_children[-1])
         if piped or parent.type in _CAPTURES:
             return "elsewhere"
     return "stdout"
