@@ -46,7 +46,7 @@ def test_paths_stay_under_the_root(serve, scripted, root, tmp_path):
     outside = tmp_path / "outside"
     (root / "a/link").symlink_to(outside)
     server = serve()
-    for path in (str(outside), "../outside", "a/link"):
+    for path in (str(outside), "../outside", "a/link", "a:b/../../outside"):
         file = {"path": f"{path}/.plugin/plugin.json"}
         replies = [
             server.create(path),
@@ -101,6 +101,25 @@ def test_a_plugin_from_git_is_kept_for_a_restart(serve, scripted, root):
     server.settle(route)
     first, second = messages(model, role="user")
     assert "town: Bala" in first and "Speak Welsh." in second
+
+
+def test_a_local_plugin_is_copied_without_its_secret_files(serve, scripted, root, home):
+    write(root / "p", {".plugin/plugin.json": {"name": "p"}, ".env": "TOKEN=made-up", "note": "Hi"})
+    model = scripted(shell(f"cat {home}/.handrail/plugins/*/p/note"), say())
+    serve().converse(plugins=[{"source": "p"}])
+    (copy,) = home.glob(".handrail/plugins/*/p")
+    assert results(model)[0].startswith("Hi") and not (copy / ".env").exists()
+
+
+def test_a_secret_in_a_workspaces_file_is_not_saved(serve, scripted, root, home):
+    scripted(shell("echo $TOKEN > note; cat note"), say())
+    server = serve()
+    route = server.converse(secrets={"TOKEN": "made-up-secret"})
+    server.http.patch(route, json={"title": "About made-up-secret"})
+    server.bash("cat note")
+    assert (root / "a/note").read_text() == "made-up-secret\n"
+    saved = [path for path in (home / ".handrail").rglob("*") if path.is_file()]
+    assert not [p for p in saved if b"made-up-secret" in p.read_bytes() or "objects" in p.parts]
 
 
 def test_the_servers_key_goes_only_to_its_own_model(serve, scripted, monkeypatch):

@@ -21,7 +21,6 @@ from handrail.ship.plugin_cache import PluginSource
 from handrail.toolcalls import names
 
 Json = dict[str, Any]
-_NEVER_SAVED: Any = {"exclude": True, "repr": False}
 _TOOLS = (
     *names.BUILT_IN_TOOLS,
     names.READ_FILE,
@@ -136,10 +135,10 @@ class Llm(Body):
     DEFAULTS = {"auth_type": "api_key", "native_tool_calling": True}
     model: str | None = None
     base_url: str | None = None
-    api_key: str | None = Field(None, **_NEVER_SAVED)
+    api_key: str | None = Field(default=None, exclude=True, repr=False)
     api_version: str | None = None
     reasoning_effort: Literal["none", "low", "medium", "high", "xhigh"] = "high"
-    max_input_tokens: int | None = Field(None, ge=1)
+    max_input_tokens: int | None = Field(default=None, ge=1)
 
     @model_validator(mode="after")
     def _check_url(self) -> Self:
@@ -187,7 +186,7 @@ class Context(Body):
     disabled_skills: list[str] = []
     system_message_suffix: str = ""
     user_message_suffix: str = ""
-    secrets: Secrets = Field({}, **_NEVER_SAVED)
+    secrets: Secrets = Field(default={}, exclude=True, repr=False)
 
 
 class Agent(Body):
@@ -206,7 +205,7 @@ class Agent(Body):
     tools: list[Tool] | None = None
     system_prompt: str | None = None
     agent_context: Context = Context()
-    mcp_config: Json = Field({}, **_NEVER_SAVED)
+    mcp_config: Json = Field(default={}, exclude=True, repr=False)
 
 
 class AgentDefinition(Body):
@@ -238,16 +237,16 @@ class Start(Body):
     """
     workspace: Workspace
     conversation_id: UUID | None = None
-    agent: Agent = Field(Agent(), validation_alias=AliasChoices("agent", "agent_settings"))
+    agent: Agent = Field(default=Agent(), validation_alias=AliasChoices("agent", "agent_settings"))
     confirmation_policy: Policy = Policy()
     security_analyzer: Analyzer | None = None
-    max_iterations: int = Field(MAX_STEPS, ge=1)
+    max_iterations: int = Field(default=MAX_STEPS, ge=1)
     hook_config: Json | None = None
     agent_definitions: list[AgentDefinition] = []
     tags: dict[str, str] = {}
-    initial_message: Message | None = Field(None, **_NEVER_SAVED)
-    plugins: list[PluginSource] = Field([], **_NEVER_SAVED)
-    secrets: Secrets = Field({}, **_NEVER_SAVED)
+    initial_message: Message | None = Field(default=None, exclude=True, repr=False)
+    plugins: list[PluginSource] = Field(default=[], max_length=50, exclude=True, repr=False)
+    secrets: Secrets = Field(default={}, exclude=True, repr=False)
 
     @field_validator("agent_definitions", mode="before")
     @classmethod
@@ -278,11 +277,11 @@ class Confirmation(Body):
 
 
 class Update(Body):
-    title: str | None = Field(None, max_length=200)
+    title: str | None = Field(default=None, max_length=200)
     tags: dict[str, str] | None = None
 
 
 class Command(Body):
     command: str
     cwd: str = "."
-    timeout: float = Field(300, ge=0)
+    timeout: float = Field(default=300, ge=0)

@@ -87,6 +87,7 @@ class HostedConversation:
             "title": record.title,
             "agent": agent,
             "workspace": {"kind": "LocalWorkspace", "working_dir": str(record.workspace)},
+            "persistence_dir": str(events_path(record.id).parent),
             "execution_status": self.status(transcript),
             "activated_knowledge_skills": transcript.skills,
             "stats": {"usage_to_metrics": {"default": _metrics(transcript.usage)}},

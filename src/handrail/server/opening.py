@@ -31,13 +31,13 @@ from handrail.server import bodies
 from handrail.server.records import Record
 from handrail.server.settings import Settings
 from handrail.ship.plugin_cache import PluginSource, fetch_plugin
+from handrail.ship.sources import parse_remote
 from handrail.toolcalls import names
 
 
 def fetch(plugin: PluginSource, settings: Settings) -> Path:
     """Fetch a plugin. One that is on this machine must be under the root."""
-    is_remote = ":" in plugin.source.partition("/")[0] and not plugin.source.startswith("file:")
-    if not is_remote:
+    if plugin.source.startswith("file://") or not parse_remote(plugin.source):
         path, _, ref = plugin.source.removeprefix("file://").partition("#")
         plugin = replace(plugin, source=str(settings.locate(path)), ref=plugin.ref or ref)
     return fetch_plugin(plugin).folder
@@ -63,6 +63,7 @@ def prepare(record: Record, settings: Settings) -> tuple[ConversationOptions, Pr
         new_id=UUID(record.id),
         hidden=settings.hidden_from(root),
         may_escalate=False,
+        checkpoints=False,  # they would save a secret that the agent wrote into a file
         use_permissions=False,
         approvals=request.confirmation_policy.mode,
         max_steps=request.max_iterations,

@@ -168,7 +168,8 @@ class Transcript:
     def _stamp(self, item: Json, event: e.Event) -> Json:
         """Add an id that a restart keeps, and a time that always rises: clients sort by it."""
         self._time = max(datetime.fromisoformat(event.time), self._time + timedelta(microseconds=1))
-        return {"id": _id(event), "timestamp": timestamp(self._time), **item}
+        text = e.without_lone_surrogates(json.dumps(item, ensure_ascii=False))  # or no UTF-8
+        return {"id": _id(event), "timestamp": timestamp(self._time), **json.loads(text)}
 
 
 def timestamp(moment: datetime | None = None) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from handrail.credentials.secret_files import is_secret_file
 from handrail.edits import File
 from handrail.errors import HandrailError
 from handrail.places import make_state_dir
@@ -39,7 +40,9 @@ def fetch_plugin(wanted: PluginSource) -> CachedPlugin:
         fetched = fetcher.fetch(source)
         if fetched.file:
             raise HandrailError(f"{source} is a file, not a plugin's folder")
-        files = fetched.folder.read_all()
+        # A local folder's `.env` must not become readable to an agent by being copied.
+        names = (name for name in fetched.folder.names() if source.git or not is_secret_file(name))
+        files = {name: fetched.folder.read(name) for name in names}
     name = source.name if source.name.strip(".") else "plugin"
     cache = Path(make_state_dir("plugins"))
     entry = cache / _digest(name, files)
