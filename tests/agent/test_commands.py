@@ -71,6 +71,12 @@ def test_the_model_and_the_effort_switch_within_the_conversation(scripted, type_
     assert "effort must be one of" in str(refused)
 
 
+def test_a_switch_back_to_a_provider_finds_its_server_again(scripted, type_in):
+    model = scripted(say())
+    type_in("/model ollama/local", "/model openai/back", "Go.")
+    assert model.requests[0]["body"]["model"] == "back"
+
+
 def test_clearing_forgets_until_it_is_undone(scripted, type_in):
     model = scripted(say("One."), say("Two."), say("Three."))
     type_in("First.", "/clear", "Second.", "/undo", "/undo", "Third.")

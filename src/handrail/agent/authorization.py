@@ -74,6 +74,8 @@ class Authorization:
         """Raise `Refused` unless the call may run. Return what it may do beyond the sandbox."""
         call, services = self.call, self.state.services
         reasons = [await self._pass_guard(cwd, variables), await self._pass_hooks()]
+        if call.tool.name not in names.ALWAYS_AVAILABLE:
+            await services.prepare_sandbox()
         escalation = call.tool.escalation(call.arguments)
         if services.approvals.mode == "plan" and (escalation or call.is_edit):
             self._block(_PLANNING, by="plan mode")

@@ -22,7 +22,6 @@ from handrail.agent.models.choice import (
     ModelChoice,
     choose_model,
     resolve_endpoint,
-    subagent_choice,
 )
 from handrail.agent.models.remote import RemoteModel
 from handrail.agent.models.replay import ReplayModel
@@ -375,7 +374,7 @@ class Conversation:
         elif model is None:
             services.switch_model(choose(options.model, options.base_url, options.api_key))
         else:
-            services.switch_model(subagent_choice(services.choice, model))
+            services.switch_model(services.choose(model))
         self._agent.state.model = services.model
 
     def start(self) -> None:

@@ -37,7 +37,7 @@ from handrail.guard.policy import passed_variables
 from handrail.hooks.runner import HookRunner
 from handrail.hooks.trust import ScriptWatch
 from handrail.process.reaper import ProcessReaper
-from handrail.process.runner import CommandRunner
+from handrail.process.runner import CommandRunner, uninterruptible
 from handrail.toolcalls.names import BUILT_IN_TOOLS
 
 Subscriber = Callable[[Event], object]
@@ -93,7 +93,10 @@ class SharedServices:
         self.sandbox.read_only = self.approvals.mode == "plan"
         self.workspace = Workspace(root, self.shell_environment, saved_output, self.sandbox)
         self.changes = ChangeTracker(
-            root, self.store, self.notify, enabled=not self.options.scratch
+            root,
+            self.store,
+            self.notify,
+            enabled=self.options.checkpoints and not self.options.scratch,
         )
         self.permissions = Permissions(root)
         # This keeps an installed handrail-hook from recording everything a second time.
@@ -109,8 +112,10 @@ class SharedServices:
         self.guard = GuardPolicies(self.project.root, trusted=self.policy_trusted)
         self.roles = Roles(self.project)
         self._models = {self.model.name: self.model}
+        self._earlier_choices: list[ModelChoice] = []
         self._opened_models = [self.model]
         self._last_save_worked = True
+        self._building = asyncio.Lock()
 
     @property
     def is_replay(self) -> bool:
@@ -148,11 +153,18 @@ class SharedServices:
         if self.choice is None:
             return self.model
         if name not in self._models:
-            self._models[name] = self._open_model(subagent_choice(self.choice, name))
+            self._models[name] = self._open_model(self.choose(name))
         return self._models[name]
 
+    def choose(self, model: str) -> ModelChoice:
+        """Choose a model, with the URL and key that its provider last had here."""
+        assert self.choice
+        return subagent_choice(self.choice, model, *reversed(self._earlier_choices))
+
     def switch_model(self, choice: ModelChoice) -> None:
-        self.model, self.choice = self._open_model(choice), choice
+        self.model = self._open_model(choice)
+        self._earlier_choices += filter(None, [self.choice])
+        self.choice = choice
         self._models = {self.model.name: self.model}
 
     def stamp(self, event: E) -> E:
@@ -168,6 +180,11 @@ class SharedServices:
     def notify(self, text: str) -> None:
         self.publish(self.stamp(Notice(text=text, conversation=self.store.id)))
 
+    async def prepare_sandbox(self) -> None:
+        """Build its policy off the event loop, since that searches the project and runs git."""
+        async with self._building:
+            await uninterruptible(asyncio.to_thread(self.sandbox.confinement))
+
     async def close(self) -> None:
         try:
             await self.hooks.close()
@@ -177,7 +194,7 @@ class SharedServices:
                 await model.close()
         finally:
             await asyncio.to_thread(self.reaper.kill_all)
-            self.sandbox.close()
+            await asyncio.to_thread(self.sandbox.close)
             self.store.close()
 
     def _open_model(self, choice: ModelChoice) -> Model:
