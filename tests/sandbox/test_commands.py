@@ -266,6 +266,7 @@ def test_a_stop_ends_the_whole_command_and_keeps_the_rest(start, project):
         f"bash -c '{tests}; touch after'",
         f"f() {{ {tests}; touch after; }}; x=$(f >&2); touch after",
         f"{tests} & wait; touch after",
+        f"{PYTHON} -c \"import os; os.system('{tests}'); open('after', 'w')\"",
         f"trap '' INT; {tests}; touch after",
         "echo began; while :; do :; done; touch after",
     ):

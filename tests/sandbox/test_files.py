@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from handrail.agent.tools.search import Grep
 from handrail.agent.workspace import Workspace, WorkspaceError
 from handrail.errors import HandrailError
 from tests.support.files import write
@@ -98,6 +99,7 @@ def test_the_shell_and_the_file_tools_share_their_temporary_files(start, backend
     agent = start()
     name = f"/tmp/handrail-test-{os.urandom(6).hex()}"
     path = agent.workspace.locate(name if backend == "bubblewrap" else agent.says("mktemp -u"))
+    assert agent.workspace.escalation([str(path)]) is None
     agent.workspace.write(path, b"echo ran")
     assert agent.says(f"sh {path}; echo again > {path}") == "ran"
     assert agent.workspace.read(path).data == b"again\n"
@@ -130,3 +132,6 @@ def test_the_caller_can_hide_the_folder_around_the_project(start, backend, home,
         assert not agent.workspace.may_read(mine / "cases/a")
         assert not agent.works("cat cases/a")
         assert agent.says("cat b") == "b"
+        grep = Grep(agent.workspace, lambda *_: None)
+        found = agent.wait(grep.run(grep.parse({"pattern": "^case$"})))
+        assert (found.text, found.note) == ("Nothing found.", "")

@@ -64,15 +64,19 @@ def end_processes(*pids: int) -> None:
 def interrupt_processes(*pids: int) -> None:
     """End these processes and their descendants as by Ctrl-C, so that each can report."""
     processes = _with_descendants(pids)
-    # A shell would go on to its next command if its child caught the interrupt.
-    for process in processes:
+    for process in processes:  # parents first, or one might start its next step
         with contextlib.suppress(psutil.Error):
-            if os.path.basename(process.exe()) in SHELLS:
-                process.terminate()
-    for process in processes:
-        with contextlib.suppress(psutil.Error):
-            process.send_signal(signal.SIGINT)
+            process.send_signal(signal.SIGTERM if _would_go_on(process) else signal.SIGINT)
     _kill_after_grace(processes)
+
+
+def _would_go_on(process: psutil.Process) -> bool:
+    """Return whether it is a shell, or ignores Ctrl-C, as any program does inside `system()`."""
+    with contextlib.suppress(OSError), open(f"/proc/{process.pid}/status", "rb") as status:
+        ignored = int(status.read().partition(b"\nSigIgn:")[2].split()[0], 16)
+        if ignored >> (signal.SIGINT - 1) & 1:
+            return True
+    return os.path.basename(process.exe()) in SHELLS
 
 
 def children_of(pid: int) -> list[int]:
@@ -84,19 +88,20 @@ def children_of(pid: int) -> list[int]:
     return []
 
 
-def _with_descendants(pids: Iterable[int]) -> set[psutil.Process]:
-    processes: set[psutil.Process] = set()
+def _with_descendants(pids: Iterable[int]) -> list[psutil.Process]:
+    """Return the processes, each before its descendants."""
+    processes: list[psutil.Process] = []
     for pid in pids:
         with contextlib.suppress(psutil.Error):
             process = psutil.Process(pid)
-            processes.update((process, *process.children(recursive=True)))
-    return processes
+            processes += (process, *process.children(recursive=True))
+    return list(dict.fromkeys(processes))
 
 
-def _kill_after_grace(processes: set[psutil.Process]) -> None:
+def _kill_after_grace(processes: list[psutil.Process]) -> None:
     # Not psutil.wait_procs: it would reap the children that asyncio is waiting for.
     deadline = time.monotonic() + GRACE
-    while (processes := set(filter(_is_alive, processes))) and time.monotonic() < deadline:
+    while (processes := list(filter(_is_alive, processes))) and time.monotonic() < deadline:
         time.sleep(0.005)
     for process in _with_descendants(process.pid for process in processes):
         with contextlib.suppress(psutil.Error):

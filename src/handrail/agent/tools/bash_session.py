@@ -36,10 +36,11 @@ _NO_PROMPT = {"PS1": "", "PS2": "", "PROMPT_COMMAND": "", "HISTFILE": ""}
 _SETUP = """\
 exec 199<&1 198>&LISTING; set +H +o history; shopt -s huponexit; unset TMOUT PROMPT_COMMAND
 trap '[[ ${__handrail_busy-} ]] && { trap - INT; builtin kill -INT $$; }' URG
-__handrail_begin() { __handrail_busy=1; builtin printf '\\036%s \\0' TOKEN >/dev/tty; return "$1"; }
+__handrail_begin() { __handrail_busy=1; builtin printf '\\036%s \\0' TOKEN >&199; return "$1"; }
 __handrail_done() { set -- "$?"; __handrail_busy=
-  { builtin declare -p; builtin alias -p; } 2>/dev/null >&198 || :
-  builtin printf '\\036%s %d %s\\0' TOKEN "$1" "$PWD" >/dev/tty; set +ex; PS1= PS2=; }
+  { builtin declare -p; builtin alias -p; } 2>&- >&198 || :
+  [[ -t 199 ]] || exec 199<>/dev/tty
+  builtin printf '\\036%s %d %s\\0' TOKEN "$1" "$PWD" >&199; set +ex; PS1= PS2=; }
 __handrail_arm() { set -- "$?"; set +ex; PROMPT_COMMAND=__handrail_done; return "$1"; }
 """
 
@@ -120,7 +121,7 @@ class Shell:
         self._earlier = self._jobs()
         self._begun.clear()
         run = f"__handrail_begin $?; builtin eval -- {quoted} <&199"
-        self._send(f"{run}; {{ __handrail_arm; }} 2>/dev/null\n")
+        self._send(f"{run}; {{ __handrail_arm; }} 2>&-\n")
 
     def type(self, keys: bytes) -> None:
         with contextlib.suppress(BlockingIOError):
@@ -144,6 +145,8 @@ class Shell:
             await self.abandon()
             if jobs:
                 await asyncio.to_thread(interrupt_processes, *jobs)
+                if self.alive:
+                    self._read()  # an orphan's last words can come after the prompt
             elif attempt:  # a builtin that holds back the trap, or an earlier job after `fg`
                 with contextlib.suppress(OSError):
                     os.killpg(os.tcgetpgrp(self._terminal) or self._pid, signal.SIGINT)

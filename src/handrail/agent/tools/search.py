@@ -80,6 +80,8 @@ class _Search(Tool[A]):
         self, arguments: A, glob: str | None, pattern: str | None = None, context: int = 0
     ) -> Output:
         start = self._start(arguments)
+        if not self._workspace.may_read(start):
+            raise ToolError(f"The sandbox hides {start}. Ask the user for what you need.")
         if not self._workspace.exists(start):
             raise ToolError(f"{start} does not exist.")
         glob = glob and glob.removeprefix(f"{start}/")

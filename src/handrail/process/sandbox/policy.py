@@ -34,11 +34,16 @@ class SandboxPolicy:
         if not (self.private_tmp and path.is_relative_to(TMP)):
             return False
         top = Path(*path.parts[:3])
-        return not any(a != "none" and each.is_relative_to(top) for each, a in self.rules.items())
+        return top not in self._shown_in_tmp
 
     def in_order(self) -> list[tuple[Path, Access]]:
         """Return the rules and exceptions, with each folder before what it holds."""
         return sorted({**self.rules, **self.exceptions}.items(), key=lambda rule: str(rule[0]))
+
+    @cached_property
+    def _shown_in_tmp(self) -> set[Path]:
+        shown = (path for path, access in self.rules.items() if access != "none")
+        return {Path(*path.parts[:3]) for path in shown if TMP in path.parents}
 
     @cached_property
     def _by_name(self) -> dict[str, Access]:
