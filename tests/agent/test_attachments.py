@@ -2,15 +2,15 @@ import pytest
 
 from handrail.agent.attachments import attach, complete, mention
 from handrail.agent.policies import GuardPolicies
-from handrail.agent.workspace import Workspace
 from tests.support.files import git, write
+from tests.support.workspace import unconfined
 
 PNG = b"\x89PNG\r\n\x1a\n"
 
 
 @pytest.fixture
 def attached(project, tmp_path):
-    workspace = Workspace(project, {}, tmp_path / "output")
+    workspace = unconfined(project, tmp_path / "output")
     return lambda text: attach(text, workspace, GuardPolicies(project, trusted=False).with_default)
 
 

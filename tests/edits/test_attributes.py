@@ -14,11 +14,12 @@ import pytest
 
 from handrail.agent.tools.editor import FileEditor
 from handrail.agent.tools.patch import ApplyPatch
-from handrail.agent.workspace import Workspace
+from handrail.agent.tools.undo import UndoHistory
 from handrail.edits import Plan, apply
 from handrail.errors import HandrailError
 from tests.support.files import write
 from tests.support.kills import in_child, killed_at
+from tests.support.workspace import unconfined
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Python reads ACLs only on Linux")
 USER, GROUP, OTHER = 1234, 1235, 1236
@@ -43,7 +44,8 @@ def marked(path, owner=(USER, GROUP)):
 
 
 def call(tool, root, **arguments):
-    instance = tool(Workspace(root, {}, root / "output"))
+    workspace = unconfined(root, root / "output")
+    instance = tool(workspace) if tool is FileEditor else tool(workspace, UndoHistory(workspace))
     asyncio.run(instance.run(instance.parse(arguments)))
     return instance
 
@@ -174,7 +176,7 @@ def test_a_write_in_place_that_runs_out_of_space_loses_nothing(project):
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
         with pytest.raises(OSError, match="too large"):
-            Workspace(project, {}, project).write(project / "a", b"x" * 2000)
+            unconfined(project, project).write(project / "a", b"x" * 2000)
 
     in_child(run)
     assert [path.read_text() for path in project.iterdir()] == ["one\n"] * 2

@@ -55,11 +55,9 @@ class Workspace:
     root: Path
     environment: Mapping[str, str]  # all that a child process gets
     output_folder: Path  # for command output that is too long for the model
-    sandbox: Sandbox = field(
-        default_factory=lambda: Sandbox(
-            Path("/"), mode="off", network=True, environment={}, trusted=False
-        )
-    )
+    sandbox: Sandbox
+    # Variables that a shell exports once it is confined, since some would steer the sandbox itself.
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def locate(self, given: str) -> Path:
         """Return the absolute form of a path that the model gave."""
@@ -122,16 +120,16 @@ class Workspace:
                 for entry in entries
             )
 
-    def read(self, path: Path) -> edits.File:
+    def read(self, path: Path, limit: int = MAX_BYTES) -> edits.File:
         if not (real := self._readable(path)).exists():
             raise WorkspaceError(f"{path} does not exist.")
         if not real.is_file():
             raise WorkspaceError(f"{path} is not a regular file.")
         with _pinned(real) as pinned, open(pinned, "rb", opener=_open_no_link) as file:
             status = os.fstat(file.fileno())
-            if status.st_size > MAX_BYTES:
+            if status.st_size > limit:
                 raise WorkspaceError(
-                    f"{path} is over the limit of 10 MiB. Use the terminal for it."
+                    f"{path} is over the limit of {limit >> 20} MiB. Use the terminal for it."
                 )
             return edits.File(file.read(), stat.S_IMODE(status.st_mode))
 

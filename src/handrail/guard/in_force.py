@@ -8,8 +8,8 @@ import os
 from contextlib import suppress
 
 from handrail.guard import last_seen_name, last_seen_path, policy_files, policy_places, user_policy
-from handrail.guard.policy import InvalidFile, Policy, Problem, load, read_limited
-from handrail.places import keep_state
+from handrail.guard.policy import InvalidFile, Policy, Problem, cache_name, load, read_limited
+from handrail.places import keep_state, state_dir
 from handrail.record.recorder import report_error
 
 
@@ -40,6 +40,18 @@ def warnings(workspace: str) -> list[Problem]:
             message = f"A project's `env` list is ignored. Use --env, or `env` in {user_policy()}."
             found.append(Problem(policy.path, 1, message))
     return found
+
+
+def forget(workspace: str) -> None:
+    """Remove the copies and caches that belong to a workspace which is about to be deleted."""
+    own = [path for path in policy_places(workspace) if path != user_policy()]
+    for name in (f"hooks-{cache_name(workspace)}", *map(cache_name, own)):
+        with suppress(OSError):
+            os.remove(os.path.join(state_dir(), "policy-cache", name))
+    for copy in map(last_seen_path, own):
+        with suppress(OSError):
+            os.remove(copy)
+            os.removedirs(os.path.dirname(copy))
 
 
 def _stand_in(path: str, *, is_empty: bool) -> Policy | None:

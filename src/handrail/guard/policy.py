@@ -53,9 +53,12 @@ class InvalidFile(HandrailError):
         self.problems = problems
 
 
+def cache_name(path: str) -> str:
+    return f"{crc32(os.fsencode(path)):08x}.json"
+
+
 def load(path: str) -> Policy:
-    data = _read(path)
-    name = f"{crc32(os.fsencode(path)):08x}.json"
+    data, name = _read(path), cache_name(path)
     # The cache holds the file's exact bytes, so no edit can leave it stale.
     key = {"version": CACHE_VERSION, "source": data.decode("latin-1")}
     with (

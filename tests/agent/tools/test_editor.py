@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from handrail.agent.tools.editor import FileEditor
 from handrail.agent.tools.textfile import diff
-from handrail.agent.workspace import Workspace
 from tests.support.agent import call
 from tests.support.files import write
+from tests.support.workspace import unconfined
 
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
@@ -130,7 +130,7 @@ def test_an_edit_that_finds_no_room_loses_nothing(project, names):
     write(project, {"f": "first\nlast\n"})
     for name in names[1:]:
         (project / name).hardlink_to(project / "f")
-    editor = FileEditor(Workspace(project, {}, project / "output"))
+    editor = FileEditor(unconfined(project, project / "output"))
 
     def replace_first(new):
         asked = {"command": "str_replace", "path": "f", "old_str": "first", "new_str": new}
@@ -187,7 +187,7 @@ def test_a_failed_replacement_shows_the_nearest_match(use, project):
 
 
 def test_saved_output_is_read_without_approval(project, tmp_path):
-    workspace = Workspace(project, {}, tmp_path / "output")
+    workspace = unconfined(project, tmp_path / "output")
     editor, saved = FileEditor(workspace), workspace.save_output("text", None)
     for path, harmless in ((saved, True), (saved.parent / "../events", False)):
         assert editor.is_harmless(editor.parse({"command": "view", "path": str(path)})) == harmless

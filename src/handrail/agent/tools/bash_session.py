@@ -65,6 +65,7 @@ class Shell:
         self._marker_start = f"\x1e{self._token} ".encode()
         self._marker = re.compile(self._marker_start + rb"(?:(\d+) ([^\0]*))?\0")
         self._partial_marker = b""
+        self._secrets: dict[str, str] = {}  # those that it has exported
         self._next_listing = bytearray()
 
     @property
@@ -120,7 +121,10 @@ class Shell:
         quoted = shlex.quote(command)
         self._earlier = self._jobs()
         self._begun.clear()
-        run = f"__handrail_begin $?; builtin eval -- {quoted} <&199"
+        new = self._workspace.secrets.items() - self._secrets.items()
+        self._secrets.update(new)
+        export = "".join(f"builtin export {shlex.quote('='.join(each))}; " for each in new)
+        run = f"{export}__handrail_begin $?; builtin eval -- {quoted} <&199"
         self._send(f"{run}; {{ __handrail_arm; }} 2>&-\n")
 
     def type(self, keys: bytes) -> None:

@@ -1,0 +1,9 @@
+"""A workspace for tests of one tool."""
+
+from handrail.agent.sandboxing import Sandbox
+from handrail.agent.workspace import Workspace
+
+
+def unconfined(root, output):
+    sandbox = Sandbox(root, mode="off", network=True, environment={}, trusted=False)
+    return Workspace(root, {}, output, sandbox)
