@@ -36,6 +36,8 @@ def always(asked):
         ("uv run python", "`uv run python`"),
         ("git -C sub status", "`git -C sub status`"),
         ("sudo make install", "`sudo make install`"),
+        ("gh pr view 3", "`gh pr view …`"),
+        ("git stash list", "`git stash list …`"),
         ("rm build", "`rm build`"),
         ("ls > listing", ""),
     ],

@@ -57,7 +57,6 @@ def test_git_is_not_left_with_half_a_setting():
 
 def test_every_agents_shell_lacks_secrets_and_hooks_keep_them(converse, scripted, project):
     write(project, hooks_file(session_start="echo $GH_TOKEN > seen"))
-    write(project, {".handrail/policy.yaml": "env: [GH_TOKEN]"})
     model = scripted(shell(SHOW), calls(call("task", prompt="Look.")), shell(SHOW), say(), say())
     converse().run("Go.")
     assert [results(model, request)[0].split()[0] for request in (1, 3)] == ["[|||eu]"] * 2
@@ -72,6 +71,15 @@ def test_the_flag_and_the_users_policy_pass_variables(handrail, scripted, home):
     assert handrail("run", "--headless", "--env", "GH_TOKEN", "-t", "Go.").returncode == 0
     assert results(model)[0].startswith("[gh|aws||eu]")
     assert "GH_TOKEN" not in system(model)
+
+
+def test_a_projects_policy_passes_variables_once_it_is_trusted(converse, scripted, project):
+    write(project, {".handrail/policy.yaml": "env: [GH_TOKEN]"})
+    model, shown = scripted(shell(SHOW), say(), shell(SHOW), say()), []
+    converse(trust=False).run("Go.")
+    converse(trust=lambda summary: shown.append(summary) or True).run("Go.")
+    assert [results(model, request)[0].split()[0] for request in (1, 3)] == ["[|||eu]", "[gh|||eu]"]
+    assert "passes the variable GH_TOKEN" in shown[0]
 
 
 def test_a_model_key_that_is_named_is_passed_and_still_redacted(use):

@@ -70,3 +70,16 @@ def test_a_turn_without_a_checkpoint_is_not_undone(project, converse, scripted, 
 
     with pytest.raises(HandrailError, match="no checkpoint"):
         conversation.undo()
+
+
+def test_the_task_list_follows_undo_and_clear(converse, scripted):
+    view = [calls(call("task_tracker", command="view")), say()]
+    first, second = (call("task_tracker", command="plan", task_list=[{"title": t}]) for t in "ab")
+    scripted(calls(first), say(), calls(second), say(), *view, *view)
+    conversation = converse()
+    for then in (None, conversation.undo, conversation.clear, None):
+        conversation.run("Go.")
+        if then:
+            then()
+    shown = [event.text for event in conversation.events if event.type == "tool_result"]
+    assert shown == ["[ ] a", "[ ] b", "[ ] a", "The list is empty."]

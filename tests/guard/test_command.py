@@ -79,7 +79,7 @@ def test_try_gives_the_verdict_of_each_agent(project):
     found = explain("git clean -f", str(project))
     report = found.as_json()
     assert (report["decision"], report["openhands"]["decision"]) == ("deny", "allow")
-    assert all(said in found.as_text() for said in ("handrail trust", "OpenHands", "`env` list"))
+    assert all(said in found.as_text() for said in ("handrail trust", "OpenHands"))
     assert "hooks install" in explain("ls", str(project), is_hooked=False).as_text()
 
 

@@ -23,7 +23,12 @@ _WITHOUT_SUBCOMMANDS = (
     *("printf", "pwd", "sleep", "stat", "tail", "touch", "tr", "tree", "true", "wc", "which"),
     *("eslint", "jest", "mypy", "prettier", "pytest", "tsc", "vitest"),
 )
-_GROUPS = ("run", "run-script", "compose", "pip")  # subcommands that say little without the next
+# Subcommands that say little without the next, and programs with only such.
+_GROUPS = (
+    *("run", "run-script", "compose", "pip", "stash", "remote", "worktree", "submodule"),
+    *("config", "container", "image", "system", "volume"),
+)
+_ONLY_GROUPS = ("aws", "az", "gh", "glab")
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +112,6 @@ def _prefix_length(words: Sequence[str]) -> int:
         return 1
     if program in WRAPPERS or program in ("eval", "xargs", "find", "rm", "mv", "cp", "ssh"):
         return 0
-    if first in _GROUPS:
+    if first in _GROUPS or (program in _ONLY_GROUPS and _SUBCOMMAND.fullmatch(first)):
         return 3 if _SUBCOMMAND.fullmatch(second) else 0
     return 2 if _SUBCOMMAND.fullmatch(first) else 0

@@ -23,6 +23,11 @@ class GuardPolicies:
     def with_default(self, policies: Sequence[Policy]) -> list[Policy]:
         return with_default(policies, trusted=self._trusts(policies))
 
+    def passed_variables(self) -> list[str]:
+        """Return the `env` lists of the user's policy, and of the project's if they are trusted."""
+        trusted = (p for p in self._in_force() if p in self._trusted or p.path == user_policy())
+        return [name for policy in trusted for name in policy.env]
+
     def new_notices(self) -> list[str]:
         """Return what the user should know about the policies, and has not been told yet."""
         texts = [f"{each.path}: {each.message}" for each in warnings(str(self._root))]

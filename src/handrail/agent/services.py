@@ -33,7 +33,6 @@ from handrail.config.values import Project
 from handrail.credentials.environment import child_environment, model_keys
 from handrail.credentials.key_redaction import redact_keys
 from handrail.credentials.shell_environment import shell_environment
-from handrail.guard.policy import passed_variables
 from handrail.hooks.runner import HookRunner
 from handrail.hooks.trust import ScriptWatch
 from handrail.process.reaper import ProcessReaper
@@ -71,7 +70,8 @@ class SharedServices:
         self.reaper = ProcessReaper()
         inherited = child_environment(self.parent_environment, self.keys)
         self.environment = {**inherited, self.reaper.marker_variable: "1"}
-        passed = [*self.options.pass_env, *passed_variables()]
+        self.guard = GuardPolicies(self.project.root, trusted=self.policy_trusted)
+        passed = [*self.options.pass_env, *self.guard.passed_variables()]
         self.shell_environment = shell_environment(
             self.environment, self.parent_environment, passed
         )
@@ -109,7 +109,6 @@ class SharedServices:
         self.activator = SkillActivator(self.project, self._inline, self.ask_input, self.scripts)
         reserved = [*BUILT_IN_TOOLS, *(tool.name for tool in self.custom_tools)]
         self.mcp = McpPool(self.project.root, self.environment, self.notify, reserved, self.scripts)
-        self.guard = GuardPolicies(self.project.root, trusted=self.policy_trusted)
         self.roles = Roles(self.project)
         self._models = {self.model.name: self.model}
         self._earlier_choices: list[ModelChoice] = []

@@ -43,7 +43,7 @@ class Toolbox:
             ApplyPatch(workspace, editor.history),
             Glob(workspace),
             Grep(workspace, self._judge),
-            TaskTracker(state.history.plan),
+            TaskTracker(lambda: state.history.plan),
             *delegation,
             Think(),
             Finish(),

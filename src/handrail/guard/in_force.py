@@ -34,12 +34,7 @@ def warnings(workspace: str) -> list[Problem]:
         policies = policies_in_force(workspace)
     except InvalidFile:
         return []  # That is an error, which `policy.problems` reports.
-    found = [Problem(policy.path, 1, policy.note) for policy in policies if policy.note]
-    for policy in policies:
-        if policy.env and policy.path != user_policy():
-            message = f"A project's `env` list is ignored. Use --env, or `env` in {user_policy()}."
-            found.append(Problem(policy.path, 1, message))
-    return found
+    return [Problem(policy.path, 1, policy.note) for policy in policies if policy.note]
 
 
 def forget(workspace: str) -> None:

@@ -22,7 +22,7 @@ class Policy(NamedTuple):
     mode: str = "enforce"
     rules: Sequence[Entry] = ()
     allow: Sequence[Entry] = ()
-    env: Sequence[str] = ()  # Secret variables for the agent's shell. Only the user's count.
+    env: Sequence[str] = ()  # Secret variables for the agent's shell.
     sandbox: Mapping[str, Sequence[str]] = {}  # `writable`, `readable` and `hidden` paths.
     is_empty: bool = False  # The file holds nothing, or only comments.
     note: str = ""  # Why this applies although no file says so. It ends each of its denials.
@@ -34,8 +34,15 @@ class Policy(NamedTuple):
     @property
     def loosens(self) -> bool:
         """Whether it would let through something that the standard preset or the sandbox denies."""
-        opens = self.allow or self.sandbox.get("writable") or self.sandbox.get("readable")
-        return self.preset == "none" or self.mode == "observe" or bool(opens)
+        return self.preset == "none" or self.mode == "observe" or bool(self.allow or self.opens)
+
+    @property
+    def opens(self) -> list[str]:
+        """What it gives the agent's shell beyond the default, in words."""
+        paths = (
+            f"makes {p} {k}" for k in ("writable", "readable") for p in self.sandbox.get(k, ())
+        )
+        return [*paths, *(f"passes the variable {name}" for name in self.env)]
 
 
 class Problem(NamedTuple):
@@ -84,14 +91,6 @@ def problems(workspace: str, *, user: bool = True) -> list[Problem]:
         except InvalidFile as broken:
             found += broken.problems
     return found
-
-
-def passed_variables() -> Sequence[str]:
-    """Return the user's `env` list. A broken policy passes none, and denies every call."""
-    try:
-        return load(user_policy()).env
-    except InvalidFile:
-        return ()
 
 
 def read_limited(path: str) -> bytes:

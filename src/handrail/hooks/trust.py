@@ -98,7 +98,7 @@ def has_question(project: Project) -> bool:
     links = read_record(project.root).links
     if is_blocked(project) or any(str(link.target) not in links for link in project.links):
         return True
-    loosens = any(map(_loosens, _project_policies(project.root)))
+    loosens = any(_load_policy(path).loosens for path in _project_policies(project.root))
     return loosens and not policy_is_trusted(project.root)
 
 
@@ -182,8 +182,9 @@ def _other_entries(project: Project, record: TrustRecord) -> Iterator[Entry]:
         yield Entry("link out of the project", label(link.path, root), detail, mark)
     mark = "" if policy_is_trusted(root) else "changed" if record.policy else "new"
     for path in _project_policies(root):
-        effect = "loosens" if _loosens(path) else "adds to"
-        yield Entry("guard policy", label(path, root), f"{effect} the guard's default", mark)
+        loaded = _load_policy(path)
+        effect = f"{'loosens' if loaded.loosens else 'adds to'} the guard's default"
+        yield Entry("guard policy", label(path, root), effect, mark, loaded.opens)
 
 
 def _entry(item: Executable, root: Path) -> Entry:
@@ -213,11 +214,11 @@ def _project_policies(root: Path) -> list[Path]:
     return [Path(path) for path in policy_files(os.path.realpath(root)) if path != user_policy()]
 
 
-def _loosens(path: Path) -> bool:
+def _load_policy(path: Path) -> policy.Policy:
     try:
-        return policy.load(str(path)).loosens
+        return policy.load(str(path))
     except policy.InvalidFile:
-        return False  # it denies every call
+        return policy.Policy(str(path))  # it denies every call
 
 
 def _policy_digests(root: Path) -> frozenset[str]:

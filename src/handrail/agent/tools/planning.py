@@ -1,6 +1,6 @@
 """The `think`, `task_tracker` and `finish` tools, which touch no file and run nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from handrail.agent.tools.base import Arguments, Output, Tool
@@ -63,18 +63,18 @@ class TaskTracker(Tool[TrackerArguments]):
     arguments = TrackerArguments
     always_harmless = True
 
-    def __init__(self, saved: Sequence[Any] = ()) -> None:
-        self.steps = tuple(map(Step.model_validate, saved))
+    def __init__(self, saved: Callable[[], Sequence[Any]] = list) -> None:
+        self._saved = saved  # the history keeps the list, so that an undo takes it back too
 
     def title(self, arguments: TrackerArguments) -> str:
         return arguments.command
 
     async def run(self, arguments: TrackerArguments) -> Output:
-        if arguments.command == "plan":
-            self.steps = arguments.task_list
-        task_list = [step.model_dump() for step in self.steps]
+        given = arguments.task_list if arguments.command == "plan" else self._saved()
+        steps = list(map(Step.model_validate, given))
+        task_list = [step.model_dump() for step in steps]
         fields = {"command": arguments.command, "task_list": task_list}
-        return Output("\n".join(map(_format_step, self.steps)) or "The list is empty.", fields)
+        return Output("\n".join(map(_format_step, steps)) or "The list is empty.", fields)
 
 
 def _format_step(step: Step) -> str:
