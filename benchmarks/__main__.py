@@ -3,7 +3,17 @@
 import subprocess
 import sys
 
-TOPICS = ("agent", "terminal", "checking", "recording", "guard", "web", "big_tree")
+TOPICS = (
+    "agent",
+    "terminal",
+    "checking",
+    "recording",
+    "guard",
+    "web",
+    "big_tree",
+    "server",
+    "batch",
+)
 
 failed = []
 for topic in sys.argv[1:] or TOPICS:

@@ -91,7 +91,9 @@ class SharedServices:
             hidden=self.options.hidden,
         )
         self.sandbox.read_only = self.approvals.mode == "plan"
-        self.workspace = Workspace(root, self.shell_environment, saved_output, self.sandbox)
+        self.workspace = Workspace(
+            root, self.shell_environment, saved_output, self.sandbox, self.secrets
+        )
         self.changes = ChangeTracker(
             root,
             self.store,
