@@ -17,7 +17,6 @@ from handrail.agent.workspace import Workspace
 from handrail.credentials.environment import child_environment, model_keys
 from handrail.credentials.key_redaction import redact_keys
 from handrail.credentials.shell_environment import shell_environment
-from handrail.guard.policy import passed_variables
 from handrail.guard.pre_tool import check_call
 from handrail.hooks.payloads import Payload, payload
 from handrail.hooks.trust import policy_is_trusted
@@ -78,8 +77,10 @@ def _open(
     root = _project_of(folder, settings.root, known)
     root.mkdir(exist_ok=True)
     inherited = {**child_environment(os.environ), reaper.marker_variable: "1"}
-    environment = shell_environment(inherited, os.environ, [*options.pass_env, *passed_variables()])
     trusted = options.trust or policy_is_trusted(root)
+    guard = GuardPolicies(root, trusted=trusted)
+    passed = [*options.pass_env, *guard.passed_variables()]
+    environment = shell_environment(inherited, os.environ, passed)
     sandbox = Sandbox(
         root,
         mode=options.sandbox,
@@ -92,7 +93,7 @@ def _open(
     reaper.start_watchdog()
     return Access(
         Workspace(root, environment, Path(state_dir(), "server-output"), sandbox),
-        GuardPolicies(root, trusted=trusted),
+        guard,
         Recorder(str(uuid.uuid5(_SESSION, ascii(root))), str(root)),
         [*secrets, *model_keys(os.environ)],
     )
