@@ -12,8 +12,10 @@ import pytest
 from handrail.check.checker import check
 from handrail.check.settings import NAME, read_settings
 from handrail.check.testing.runner import run_cases
+from handrail.config.loader import load_project
 from handrail.config.runtimes import SDK
 from handrail.errors import HandrailError
+from handrail.hooks.trust import summary
 from handrail.ship.launch import launch_link
 from tests.manual.test_examples import blocks
 from tests.ship.test_installing import add
@@ -55,8 +57,8 @@ def roll_out(top, repositories):
 def test_the_manuals_recipe(tmp_path):
     printed = roll_out(tmp_path, 3)
     assert printed.count("5 passed,") == printed.count("6 passed,") == 4
-    for summary in ("3 folders: 3 passed.", "3 packages, 3 behind.", "3 packages, 0 behind."):
-        assert summary in printed
+    for line in ("3 folders: 3 passed.", "3 packages, 3 behind.", "3 packages, 0 behind."):
+        assert line in printed
     assert "/launch?plugins=" in printed
     assert fire(tmp_path / "repos/r2", command="touch deployed").denied
 
@@ -81,6 +83,13 @@ def test_a_package_that_is_gone_does_not_pass_unseen(handrail, project, tmp_path
     write(project, {".handrail/tests/own.yaml": "cases: [{command: ls, expect: allow}]"})
     done = handrail("test", "--trust")
     assert (done.returncode, "handrail sync" in done.stderr) == (2, True)
+
+
+def test_trust_covers_the_script_of_a_claude_plugin_installed_flat(project, tmp_path):
+    guard = hooks("sh ${CLAUDE_PLUGIN_ROOT}/g.sh", matcher="Bash")
+    files = {".claude-plugin/plugin.json": {"name": "a"}, "hooks/hooks.json": guard, "g.sh": "true"}
+    add(project, write(tmp_path / "a", files), flat=True)
+    assert "runs .agents/support/a/g.sh" in summary(load_project(project, SDK))
 
 
 def test_other_cases_run_instead(handrail, project, tmp_path):
@@ -133,6 +142,7 @@ def test_a_broken_repository_costs_only_its_row(handrail, project):
         ("https://me:p@ss/w@example.com/a.git?token=x", "https://example.com/a.git"),
         ("https://made-up-token@example.com/a.git", "https://example.com/a.git"),
         ("ssh://git:made-up@example.com:22/a.git", "ssh://git@example.com:22/a.git"),
+        ("https://example.com:8443/a@b.git", "https://example.com:8443/a@b.git"),
         ("git@example.com:a.git", "git@example.com:a.git"),
     ],
 )

@@ -123,7 +123,10 @@ class _Finder:
         for path in [path for path in paths if os.path.lexists(path)] or paths[-1:]:
             self._read(path, variables, language)
         if os.path.basename(argv[0]) in _ADAPTERS:
-            self.read_shell(argv[-1] if argv[1:] else "", dict(variables))
+            roots = [b for a, b in pairwise(argv) if a == "--plugin-root"]
+            names = ("CLAUDE_PLUGIN_ROOT", "CURSOR_PLUGIN_ROOT")
+            given = {name: root for name in names for root in roots}
+            self.read_shell(argv[-1] if argv[1:] else "", variables | given)
             for word in argv[1:-1]:
                 if os.path.basename(word) in _ADAPTERS:
                     self._add([word], variables)

@@ -1,6 +1,7 @@
 """The `/launch` link, with which OpenHands or `handrail web` starts a plugin's conversation."""
 
 import json
+import re
 from base64 import b64encode
 from contextlib import suppress
 from pathlib import Path
@@ -16,8 +17,8 @@ def launch_link(plugin: Path) -> str | None:
     if not top or _answer(top, "check-ignore", "--", f"{plugin}/.plugin/plugin.json"):
         return None
     branch = _answer(top, "branch", "--show-current")
-    remotes = (_answer(top, "config", f"branch.{branch}.remote"), "origin")
-    remotes += tuple(_answer(top, "remote").split())
+    upstream = _answer(top, "config", f"branch.{branch}.remote")
+    remotes = (upstream, "origin", *_answer(top, "remote").split())
     # As it is written, since `git remote get-url` applies `insteadOf`, which may add a token.
     url = next(filter(None, (_answer(top, "config", f"remote.{each}.url") for each in remotes)), "")
     entry = {"source": str(plugin)}
@@ -34,7 +35,8 @@ def _without_credentials(url: str) -> str:
     scheme, slashes, rest = url.partition("://")
     if not slashes:
         return url  # git@host:path has no place for either
-    login, _, address = rest.rpartition("@")
+    has_login = re.match(r"[^/]*(?:@|:(?!\d+/))", rest)  # else any `@` is in the path
+    login, _, address = rest.rpartition("@") if has_login else ("", "", rest)
     user = f"{login.partition(':')[0]}@" if login and "ssh" in scheme else ""
     return f"{scheme}://{user}{address.partition('?')[0]}"
 
