@@ -38,6 +38,12 @@ TREE = form("name", name=TEXT, children={"type": "array", "items": {"$ref": "#/d
             [{}, {"name": "a", "children": [{"name": 1}]}],
         ),
         (
+            {"$id": "Node", **form(n={"$ref": "#count"}, next={"$ref": "Node"})}
+            | {"$defs": {"C": {"$anchor": "count", **NUMBER}}},
+            [{"n": 1, "next": {"n": 2}}],
+            [{"n": "a"}, {"next": {"n": "a"}}],
+        ),
+        (
             {"allOf": [form("a", a={"minimum": 1}), form("b", a={"minimum": 0}, b=TEXT)]},
             [{"a": 1, "b": ""}],
             [{"a": 0, "b": ""}, {"a": 1}],

@@ -87,7 +87,7 @@ class _Repairer:
 
     def __init__(self, root: object) -> None:
         self.definitions: dict[str, Schema] = {}  # by their new references
-        self._root = root
+        self._named = {"": root, **dict(_named_schemas(root))}
         self._moved: dict[str, str] = {}
 
     def repair(self, given: object) -> Schema:
@@ -110,16 +110,29 @@ class _Repairer:
     def _move(self, reference: str) -> str | None:
         """Return the new reference, or None for one that leads nowhere: any value will do then."""
         address, _, pointer = unquote(reference).partition("#")
-        if reference not in self._moved and not address and pointer[:1] in "/":
+        if pointer[:1] not in "/":
+            address, pointer = f"#{pointer}", ""
+        if reference not in self._moved:
             path = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
             try:
-                target = reduce(_step_into, path, self._root)
+                target = reduce(_step_into, path, self._named[address])
             except (LookupError, TypeError, ValueError):
                 return None
-            name = re.sub(r"[^A-Za-z0-9_-]", "_", path[-1])[:50] if path else "root"
+            name = re.sub(r"[^A-Za-z0-9_-]", "_", path[-1] if path else address)[:50] or "root"
             new = self._moved[reference] = free_name(f"#/$defs/{name}", self._moved.values())
             self.definitions[new] = self.repair(target)
         return self._moved.get(reference)
+
+
+def _named_schemas(node: object) -> Iterator[tuple[str, object]]:
+    """Yield each schema that has an `$id` or an `$anchor`, with the reference that names it."""
+    if isinstance(node, dict):
+        for key, prefix in ("$id", ""), ("$anchor", "#"):
+            if isinstance(name := node.get(key), str):
+                yield prefix + name.rstrip("#"), node
+        node = list(node.values())
+    for child in node if isinstance(node, list) else ():
+        yield from _named_schemas(child)
 
 
 def _step_into(node: Any, step: str) -> Any:

@@ -20,6 +20,7 @@ _LIKELY = {
     **dict.fromkeys(("write", "read", "editor", "str_replace_based_edit_tool"), FILE_EDITOR),
     **dict.fromkeys(("all", "any"), ".*"),
 }
+_PERMISSION_RULE = r"(\w+)\(.*\)"  # such as `Bash(git *)`
 _NO_EQUIVALENT = (
     "No name means the same: `file_editor` both views and writes, and `apply_patch` writes too. "
     "Put the hook in .claude/settings.json and run `handrail convert --from claude`, which adapts "
@@ -53,6 +54,8 @@ def _check_tools(matcher: str, at: Place, has_mcp: bool) -> Finding | None:
         better = "|".join(dict.fromkeys(meant.get(name, name) for name in names))
         message = f"No OpenHands tool matches `{'|'.join(meant)}`, so {outcome}."
         fix = f"Did you mean `{better}`?"
+        if any(re.fullmatch(_PERMISSION_RULE, name) for name in meant):
+            fix += " A matcher sees only the tool's name, so test `tool_input` in the hook."
         if not is_certain:
             return warning("matcher-never-matches", at, message, fix)
         verdict: Verdict = "inert" if matches_nothing else "degraded"
@@ -120,7 +123,7 @@ def _likely_meaning(name: str) -> str | None:
         return "browser_.*"
     if re.fullmatch(r"[\w-]+\*|\*[\w-]+\*?", name):
         return name.replace("*", ".*")
-    if call := re.fullmatch(r"(\w+)\(.*\)", name):  # a permission rule, such as `Bash(git *)`
+    if call := re.fullmatch(_PERMISSION_RULE, name):
         return _certain_meaning(call[1]) or (call[1] if call[1] in TOOLS else None)
     if _regex_error(name):
         return None
