@@ -10,9 +10,10 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 import uvicorn
 
+from handrail.agent.manager import ConversationManager
+from handrail.agent.options import ConversationOptions
 from handrail.record.log import log_path
 from handrail.web.auth import AuthKeys, AuthMiddleware
-from handrail.web.chat.chats import Chats
 from handrail.web.scanner import Scanner
 from handrail.web.server import create_app
 from handrail.web.site import Site
@@ -33,15 +34,18 @@ def launch(project):
 def serve(project):
     """Serves the same pages on loopback from a thread, which spares each test the imports."""
     with ExitStack() as servers:
-        yield lambda **options: servers.enter_context(
-            in_thread(Site(project, **{"log": log_path(), **options}))
-        )
+
+        def start(log=None, read_only=False, **options):
+            options = ConversationOptions(project=project, **options)
+            return servers.enter_context(in_thread(Site(options, log or log_path(), read_only)))
+
+        yield start
 
 
 @contextmanager
 def in_thread(site):
-    keys, chats, scanner = AuthKeys(), Chats(site), Scanner()
-    app = AuthMiddleware(create_app(site, chats, scanner), keys)
+    keys, manager, scanner = AuthKeys(), ConversationManager(), Scanner()
+    app = AuthMiddleware(create_app(site, manager, scanner), keys)
     server = uvicorn.Server(uvicorn.Config(app, lifespan="off", ws="none", log_config=None))
     listener = socket.create_server(("127.0.0.1", 0))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={keys.token}"
@@ -50,7 +54,7 @@ def in_thread(site):
         serving = asyncio.create_task(server.serve([listener]))
         while not server.should_exit:
             await asyncio.sleep(0.05)
-        await chats.close_all()
+        await manager.close_all()
         await serving
 
     with closing(scanner), ThreadPoolExecutor() as pool, Visitor(url) as visitor:

@@ -6,13 +6,7 @@ from typing import Any
 import click
 
 from handrail.cli._log_options import log_option
-from handrail.cli._options import (
-    base_url_option,
-    env_option,
-    model_option,
-    replay_option,
-    trust_option,
-)
+from handrail.cli._options import agent_options, replay_option
 
 
 @click.command()
@@ -21,13 +15,10 @@ from handrail.cli._options import (
 )
 @click.option("--no-open", is_flag=True, help="Print the address, and open no browser.")
 @click.option("--read-only", is_flag=True, help="Leave out Chat, and change nothing.")
-@trust_option
-@env_option
-@model_option
-@base_url_option
+@agent_options
 @replay_option(type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @log_option
-def command(port: int | None, no_open: bool, **options: Any) -> None:
+def command(port: int | None, no_open: bool, read_only: bool, log: str, **options: Any) -> None:
     """Open a local page: talk to the agent, see what loads, review what it did.
 
     \b
@@ -35,7 +26,9 @@ def command(port: int | None, no_open: bool, **options: Any) -> None:
       handrail web
       handrail web --read-only --port 9000 --no-open
     """
+    from handrail.agent.options import ConversationOptions
     from handrail.web.server import serve
     from handrail.web.site import Site
 
-    serve(Site(Path.cwd(), **options), port, open_browser=not no_open)
+    site = Site(ConversationOptions(project=Path.cwd(), **options), log, read_only)
+    serve(site, port, open_browser=not no_open)

@@ -99,12 +99,14 @@ def _listing(request: Request) -> tuple[Project, dict[str, Any]]:
 
 
 def _every_request(project: Project) -> dict[str, list[tuple[str, int]]]:
-    """Return the skills that add tokens to every request, by how they do, the largest first."""
+    """Return what adds tokens to every request, by how it does, the largest first."""
     parts = defaultdict(list)
     for skill in sorted(project.skills, key=lambda each: -always_on_tokens([each])):
         if size := always_on_tokens([skill]):
             part = "Always-on text" if skill.activation == "always" else "The list of skills"
             parts[part].append((skill.name, size))
+    for agent in sorted(project.agents, key=lambda each: -always_on_tokens((), [each])):
+        parts["The list of sub-agents"].append((agent.name, always_on_tokens((), [agent])))
     return dict(parts)
 
 
@@ -160,6 +162,8 @@ def _files(projects: list[Project], report: Report) -> dict[Path, File]:
             file.description = file.description or item.description or ""
     for skill in projects[0].skills:
         file_at(skill.origin.path).always_on_tokens += always_on_tokens([skill])
+    for agent in projects[0].agents:
+        file_at(agent.origin.path).always_on_tokens += always_on_tokens((), [agent])
     for path, verdicts in report.files.items():
         file_at(path).verdicts |= verdicts
     for finding in report.findings:

@@ -14,6 +14,13 @@ from handrail.text import count, printable
 
 MAX_SHOWN = 20_000  # characters of one output
 _DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk"}
+_CONTROLS = {  # the remedies that errors give in a terminal, and those that the page has instead
+    r"Set LLM_MODEL \(.*": "Choose one in the model settings.",
+    r"(?<=needs a key\. )Set LLM_API_KEY.*": "Fill in API key in the model settings.",
+    r"in LLM_BASE_URL or --base-url": "as the Base URL in the model settings",
+    r"(?<=; check )LLM_API_KEY": "the API key",
+    r"Pass --trust to allow these once, .*": "Reload the page to read the list and trust it.",
+}
 
 
 def short_time(moment: datetime) -> str:
@@ -75,6 +82,13 @@ def diff_lines(diff: str, whole: bool = False) -> Iterator[tuple[str, str]]:
     first = None if whole else re.search(r"^@@", diff, re.MULTILINE)
     for line in diff[first.start() if first else 0 :].rstrip("\n").split("\n"):
         yield _DIFF_LINES.get(line[:1], ""), line.removesuffix("\r")
+
+
+def for_the_page(error: str) -> str:
+    """Have an error name the page's controls in place of flags and variables."""
+    for remedy, control in _CONTROLS.items():
+        error = re.sub(remedy, control, error)
+    return error
 
 
 def inline_code(text: str) -> Markup:

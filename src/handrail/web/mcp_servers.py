@@ -11,7 +11,6 @@ from starlette.routing import Route
 from handrail.agent.mcp import editing, probe
 from handrail.check.inspection import descriptions
 from handrail.config.context import LoadContext, label
-from handrail.config.loader import load_project
 from handrail.config.mcp.files import user_servers
 from handrail.config.runtimes import HANDRAIL
 from handrail.config.values import McpServer, Project
@@ -87,14 +86,14 @@ async def _add(request: Request) -> Response:
 
 async def _remove(request: Request) -> Response:
     form, site = await read_form(request), get_site(request)
-    project = load_project(site.root, trust=site.trust)
+    project = site.load_project()
     apply(editing.plan_remove_server(project.root, _chosen(project, form)))
     return success("")
 
 
 async def _test(request: Request) -> Response:
     form, site = await read_form(request), get_site(request)
-    project = load_project(site.root, trust=site.trust)
+    project = site.load_project()
     [status] = await probe.probe_servers(project, [_chosen(project, form)], trust=site.trust)
     if status.state in _ADVICE:
         raise HandrailError(_ADVICE[status.state].format(name=form["name"]))

@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from handrail.agent.display.calls import diff_caption, result_text
+from handrail.agent.display.menus import always_allow_label
 from handrail.agent.display.messages import status_message
 from handrail.audit.render import cost_text
 from handrail.errors import HandrailError
@@ -39,6 +40,7 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters |= {  # every function that `filters` defines, and some shared ones
     **{name: each for name, each in vars(filters).items() if inspect.getmodule(each) is filters},
     **{each.__name__: each for each in (cost_text, diff_caption, result_text, status_message)},
+    "always_allow_label": always_allow_label,
     "counted": count,
 }
 
@@ -53,18 +55,19 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> R
 
 def failure(request: Request, message: str, status: int) -> Response:
     """Return an error page, or JSON for a script. It reveals nothing about the project."""
+    message = filters.for_the_page(message)
     if "text/html" in request.headers.get("accept", ""):
         return HTMLResponse(render("failure.html", message=message, status=status), status)
     return JSONResponse({"error": printable(message)}, status)
 
 
-async def read_form(request: Request) -> defaultdict[str, str]:
+async def read_form(request: Request, limit: int = MAX_FORM_BYTES) -> defaultdict[str, str]:
     """Read a posted JSON object of strings. A missing field reads as empty."""
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_FORM_BYTES:
-            raise HTTPException(413, "That is over the limit of 2 MiB for one message.")
+        if len(body) > limit:
+            raise HTTPException(413, f"That is over the limit of {limit >> 20} MiB.")
     try:
         fields = json.loads(body or b"{}")
     except (ValueError, RecursionError):

@@ -18,12 +18,13 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from handrail.agent.manager import ConversationManager
 from handrail.errors import HandrailError
 from handrail.signals import on_exit_signal
 from handrail.web import activity, configuration, log_view, mcp_servers, overview, repairs, settings
 from handrail.web.auth import AuthKeys, AuthMiddleware
+from handrail.web.chat import actions, completion, launch
 from handrail.web.chat import routes as chat
-from handrail.web.chat.chats import Chats
 from handrail.web.pages import failure
 from handrail.web.scanner import Scanner
 from handrail.web.site import Site, get_site
@@ -33,9 +34,9 @@ DEFAULT_PORT = 8473
 
 def serve(site: Site, port: int | None, *, open_browser: bool) -> None:
     """Serve `site`. Without a `port`, use the default one if it is free, or else any."""
-    keys, chats, scanner = AuthKeys(), Chats(site), Scanner()
+    keys, manager, scanner = AuthKeys(), ConversationManager(), Scanner()
     config = uvicorn.Config(
-        AuthMiddleware(create_app(site, chats, scanner), keys),
+        AuthMiddleware(create_app(site, manager, scanner), keys),
         lifespan="off",
         ws="none",
         log_level="warning",
@@ -49,18 +50,20 @@ def serve(site: Site, port: int | None, *, open_browser: bool) -> None:
         if open_browser:
             url = f"{address}?ticket={keys.ticket}"
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-        _Server(config, chats).run([listener])
+        _Server(config, manager).run([listener])
 
 
-def create_app(site: Site, chats: Chats, scanner: Scanner) -> Starlette:
+def create_app(site: Site, manager: ConversationManager, scanner: Scanner) -> Starlette:
     routes: list[BaseRoute] = [Route("/", _home), *configuration.ROUTES]
     routes += [*activity.ROUTES, *overview.ROUTES, *log_view.ROUTES]
     routes.append(Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))))
     if not site.read_only:
-        routes += [*chat.ROUTES, *settings.ROUTES, *mcp_servers.ROUTES, *repairs.ROUTES]
+        routes += [*chat.ROUTES, *actions.ROUTES, *completion.ROUTES, *launch.ROUTES]
+        routes += [*settings.ROUTES, *mcp_servers.ROUTES, *repairs.ROUTES]
     errors = (HandrailError, OSError, HTTPException, 500)
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, _handle_error))
-    app.state.site, app.state.chats, app.state.scanner = site, chats, scanner
+    app.state.site, app.state.manager, app.state.scanner = site, manager, scanner
+    app.state.launches, app.state.probes = {}, {}
     return app
 
 
@@ -81,9 +84,9 @@ async def _handle_error(request: Request, error: Exception) -> Response:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, chats: Chats) -> None:
+    def __init__(self, config: uvicorn.Config, manager: ConversationManager) -> None:
         super().__init__(config)
-        self._chats = chats
+        self._manager = manager
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -92,7 +95,7 @@ class _Server(uvicorn.Server):
         yield
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await self._chats.close_all()  # first, since that ends the long-polling requests
+        await self._manager.close_all()  # first, since that ends the long-polling requests
         await super().shutdown(sockets)
 
 

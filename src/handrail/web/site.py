@@ -1,23 +1,39 @@
-"""The settings of one web server: its project, log, model and permissions."""
+"""The settings of one web server, and the conversations that it holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from starlette.requests import Request
 
+from handrail.agent.manager import ConversationManager
+from handrail.agent.options import ConversationOptions
+from handrail.config.loader import load_project
+from handrail.config.values import Project
+
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    root: Path
+    options: ConversationOptions  # of every conversation
     log: str
     read_only: bool = False
-    trust: bool = False  # for as long as the server runs
-    pass_env: tuple[str, ...] = ()
-    model: str | None = None
-    base_url: str | None = None
-    replay: Path | None = None
+
+    @property
+    def root(self) -> Path:
+        return self.options.project
+
+    @property
+    def trust(self) -> bool:
+        return self.options.trust
+
+    def load_project(self) -> Project:
+        return replace(load_project(self.root, trust=self.trust), uses_setup=self.options.setup)
 
 
 def get_site(request: Request) -> Site:
     site: Site = request.app.state.site
     return site
+
+
+def get_manager(request: Request) -> ConversationManager:
+    manager: ConversationManager = request.app.state.manager
+    return manager

@@ -1,127 +1,123 @@
-"""The routes of the Chat page: show a conversation, poll for changes, and act on it."""
+"""Show the Chat page, and tell each tab what has changed in its conversation."""
+
+import asyncio
+import os
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from handrail.agent.approvals import MODES, Answer
-from handrail.agent.display.menus import MODE_LABELS, parse_mode, project_commands
-from handrail.agent.store import find_conversation, read_events, saved_conversations
-from handrail.config.loader import load_project
-from handrail.errors import HandrailError
-from handrail.web.chat.chats import Chat, Chats
+from handrail.agent import store
+from handrail.agent.approvals import MODES
+from handrail.agent.display.menus import MODE_LABELS
+from handrail.agent.sandboxing import Sandbox
+from handrail.web.chat.completion import menu
+from handrail.web.chat.live import Chat, open_chats
 from handrail.web.chat.view_model import ChatViewModel
-from handrail.web.pages import page, query_int, read_form, render, success
-from handrail.web.settings import model_state, trust_question
-from handrail.web.site import get_site
+from handrail.web.pages import page, query_int, render
+from handrail.web.settings import model_settings, trust_question
+from handrail.web.site import Site, get_site
+
+LONG_POLL_SECONDS = 25
 
 
 async def _page(request: Request) -> Response:
-    site, chats = get_site(request), _chats(request)
-    wanted = request.path_params.get("id")
-    chat = chats.open.get(wanted or "")
-    current = find_conversation(site.root, wanted).id if wanted and not chat else wanted
-    project = chat.conversation.project if chat else load_project(site.root, trust=site.trust)
-    model, model_problem = (chat.conversation.model, "") if chat else model_state(site)
-    return page(
-        request,
-        "chat.html",
-        current=current,
-        saved=saved_conversations(site.root),
-        open=chats.open,
-        approvals=chat.conversation.approvals if chat else MODES[0],
-        modes={mode: label.capitalize() for mode, label in MODE_LABELS.items()},
-        commands=project_commands(project, chat.conversation.servers if chat else ()),
-        model=model,
-        model_problem=model_problem,
-        trust_question=None if chat else trust_question(site, project),
-    )
+    site, chats, wanted = get_site(request), open_chats(request), request.path_params.get("id", "")
+
+    def respond() -> Response:
+        is_saved = wanted and wanted not in chats
+        current = store.find_conversation(site.root, wanted).id if is_saved else wanted
+        chat = chats.get(current)
+        project = chat.conversation.project if chat else site.load_project()
+        return page(
+            request,
+            "chat.html",
+            current=current,
+            saved=store.saved_conversations(site.root),
+            open=chats,
+            modes={mode: label.capitalize() for mode, label in MODE_LABELS.items()},
+            commands=menu(project, chat.conversation.servers if chat else ()),
+            status=_status(chat) if chat else _next_status(site) | {"approvals": MODES[0]},
+            settings=model_settings(site),
+            trust_question=None if chat else trust_question(site, project),
+        )
+
+    return await asyncio.to_thread(respond)
 
 
 async def _changes(request: Request) -> Response:
-    """Return the entries changed `after` a revision. With `wait`, wait until there are some."""
-    chats, wanted = _chats(request), request.path_params["id"]
-    after = query_int(request.query_params.get("after"))
-    if chat := chats.open.get(wanted):
-        if "wait" in request.query_params:
-            await chat.wait_for_change(after)
-        return _changes_response(wanted, chat.state, chat.view_model, after)
-    saved = find_conversation(get_site(request).root, wanted)
-    return _changes_response(saved.id, "saved", ChatViewModel(read_events(saved.id)), after=0)
+    """Return the entries of a `view` changed `after` a revision. With `wait`, wait for some."""
+    if not (chat := open_chats(request).get(request.path_params["id"])):
+        return await asyncio.to_thread(_saved_changes, request)
+    if "wait" in request.query_params and _seen(request, chat.view_id) == chat.view.revision:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LONG_POLL_SECONDS):
+                await chat.opened.wait_for_change(chat.opened.revision)
+    status = _status(chat) | {"state": chat.state}
+    return _changes_response(request, chat.conversation.id, chat.view_id, chat.view, status)
 
 
-async def _send(request: Request) -> Response:
-    """Send a message to a new conversation, an open one, or a saved one, which is resumed."""
-    form, chats = await read_form(request), _chats(request)
-    if not form["text"].strip():
-        raise HandrailError("The message is empty.")
-    wanted = request.path_params.get("id")
-    if chat := chats.open.get(wanted or ""):
-        chat.send(form["text"])
-        return success()
-    chat = chats.start(wanted, parse_mode(form["approvals"] or MODES[0]))
-    chat.send(form["text"])
-    return success(f"/chat/{chat.conversation.id}")
+def _saved_changes(request: Request) -> Response:
+    """Follow the file of a conversation that this server does not hold."""
+    site = get_site(request)
+    saved = store.find_conversation(site.root, request.path_params["id"]).id
+    status = _next_status(site) | {"state": "elsewhere" if store.is_open(saved) else "saved"}
+    view = _saved_view(saved, store.events_path(saved).stat().st_size)
+    return _changes_response(request, saved, "file", view, status)
 
 
-async def _answer(request: Request) -> Response:
-    form = await read_form(request)
-    approved = form["answer"] == "approve"
-    _chat(request).answer(form["entry"], Answer(approved, "" if approved else form["reason"]))
-    return success()
+@lru_cache(maxsize=4)
+def _saved_view(conversation: str, size: int) -> ChatViewModel:
+    return ChatViewModel(store.read_events(conversation))
 
 
-async def _set_approvals(request: Request) -> Response:
-    mode = parse_mode((await read_form(request))["approvals"])
-    _chat(request).set_approvals(mode)
-    return success()
-
-
-async def _stop(request: Request) -> Response:
-    _chat(request).conversation.interrupt()
-    return success()
-
-
-async def _condense(request: Request) -> Response:
-    _chat(request).condense()
-    return success()
-
-
-async def _close(request: Request) -> Response:
-    await _chats(request).close(request.path_params["id"])
-    return success("/chat")
-
-
-def _chats(request: Request) -> Chats:
-    chats: Chats = request.app.state.chats
-    return chats
-
-
-def _chat(request: Request) -> Chat:
-    if chat := _chats(request).open.get(request.path_params["id"]):
-        return chat
-    raise HandrailError("This conversation is not open. Send a message to resume it.")
-
-
-def _changes_response(conversation: str, state: str, model: ChatViewModel, after: int) -> Response:
+def _changes_response(
+    request: Request, conversation: str, view_id: str, view: ChatViewModel, status: dict[str, Any]
+) -> Response:
     entries = []
-    for entry in model.since(after):
+    for entry in view.since(_seen(request, view_id)):
         html = render("entry.html", entry=entry, conversation=conversation)
         entries.append({"id": entry.id, "parent": entry.parent, "html": html})
-    usage = str(model.usage) if model.usage.tokens else ""
-    changes = {"state": state, "revision": model.revision, "usage": usage, "entries": entries}
-    return JSONResponse(changes)
+    usage = str(view.usage) if view.usage.tokens else ""
+    changes = {"view": view_id, "revision": view.revision, "usage": usage, "entries": entries}
+    return JSONResponse(status | changes)
 
 
-ROUTES = [
-    Route("/chat", _page),
-    Route("/chat", _send, methods=["POST"]),
-    Route("/chat/{id}", _page),
-    Route("/chat/{id}", _send, methods=["POST"]),
-    Route("/chat/{id}/changes", _changes),
-    Route("/chat/{id}/answer", _answer, methods=["POST"]),
-    Route("/chat/{id}/approvals", _set_approvals, methods=["POST"]),
-    Route("/chat/{id}/stop", _stop, methods=["POST"]),
-    Route("/chat/{id}/condense", _condense, methods=["POST"]),
-    Route("/chat/{id}/close", _close, methods=["POST"]),
-]
+def _seen(request: Request, view_id: str) -> int:
+    """Return the revision that the tab has. One from before a close or a resume does not count."""
+    query = request.query_params
+    return query_int(query.get("after")) if query.get("view", view_id) == view_id else 0
+
+
+def _status(chat: Chat) -> dict[str, Any]:
+    conversation = chat.conversation
+    model = _model_label(conversation.model, conversation.effort)
+    return {
+        "model": model,
+        "sandbox": str(conversation.sandbox),
+        "approvals": conversation.approvals,
+    }
+
+
+def _next_status(site: Site) -> dict[str, Any]:
+    """Return what a conversation would have that was opened now."""
+    options = site.options
+    sandbox = Sandbox(
+        site.root,
+        mode=options.sandbox,
+        network=options.network,
+        environment=os.environ,
+        trusted=False,
+    )
+    model = _model_label(model_settings(site).model, options.effort)
+    return {"model": model, "sandbox": str(sandbox.status)}
+
+
+def _model_label(model: str, effort: str | None) -> str:
+    return f"{model}, effort {effort}" if effort else model
+
+
+ROUTES = [Route("/chat", _page), Route("/chat/{id}", _page), Route("/chat/{id}/changes", _changes)]

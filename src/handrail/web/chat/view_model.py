@@ -1,26 +1,32 @@
 """Fold a conversation's events into the entries that the Chat page shows."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from handrail.agent import events as e
 from handrail.agent.approvals import Question
+from handrail.agent.commands import Reply
 from handrail.agent.display.calls import CallState, CallTracker
 from handrail.agent.display.messages import status_message
 from handrail.agent.events import Usage
+from handrail.toolcalls.names import DELEGATE
 
 
 @dataclass(eq=False)
 class Entry:
     id: int
     parent: int | None
-    kind: str  # its event's type; or "lane", which holds what one sub-agent does under one call
+    # Its event's type; "lane", which holds what one sub-agent does under one call; "waiting" and
+    # then "delivered", for a message that has no event yet; or "command", for a built-in one.
+    kind: str
     event: e.Event
     revision: int = 0
-    text: str = ""  # a reply so far
+    text: str = ""  # a reply so far, or the name that a lane's sub-agent was given
     thinking: str = ""
     question: Question | None = None  # of a call, while it waits for an answer
     call: CallState | None = None
+    reply: Reply | None = None  # of a built-in command
+    undone: bool = False
 
 
 class ChatViewModel:
@@ -34,7 +40,9 @@ class ChatViewModel:
         self._calls = CallTracker()
         self._call_entries: dict[str, Entry] = {}  # by call key
         self._lanes: dict[tuple[int | None, str], Entry] = {}
-        self._sent: Entry | None = None  # a message shown before its event has arrived
+        self._names: dict[str, str] = {}  # what its parent calls each sub-agent, by its id
+        self._waiting: list[tuple[e.Prompted, Entry]] = []
+        self._asking: Entry | None = None
         for event in events:
             self.add(event)
 
@@ -42,6 +50,8 @@ class ChatViewModel:
         if isinstance(event, e.Replied | e.Spent):
             self.usage += event.usage
         match event:
+            case e.Started():
+                self._names[event.conversation] = event.task_id or ""
             case e.Delta(thinking=True):
                 self._draft(event).thinking += event.text
             case e.Delta():
@@ -64,22 +74,42 @@ class ChatViewModel:
             case e.Result():
                 self._drafts.pop(event.conversation, None)
                 self._append(event)
-            case e.Prompted(source="user", agent=None) if self._sent:
-                self._touch(self._sent).event = event
+            case e.Undone():
+                for entry in self.entries:
+                    if entry.event.turn == event.undone_turn and entry.kind != "undone":
+                        self._touch(entry).undone = True
+                self._append(event)
+            case e.Prompted(source="user", agent=None) if self._waiting:
+                # An earlier one may have been refused, and a key in this one redacted.
+                same = (at for at, (sent, _) in enumerate(self._waiting) if sent.text == event.text)
+                self._touch(self._waiting.pop(next(same, 0))[1]).kind = "delivered"
+                self._append(event)
             case e.Prompted(source="user" | "session_start"):
                 self._append(event)
             case _ if status_message(event):
                 self._append(event)
 
-    def add_sent_message(self, text: str) -> None:
-        """Show a message at once: hooks may delay its event, or refuse it."""
-        self._sent = self._append(e.Prompted(text))
+    def add_waiting(self, text: str, images: Sequence[str] = ()) -> None:
+        """Show a message at once: its event comes after the hooks, or at the next tool boundary."""
+        message = e.Prompted(text, images=tuple(images))
+        self._waiting.append((message, self._append(message, "waiting")))
 
-    def set_question(self, call_key: str, question: Question | None) -> Entry:
-        """Show or remove the approval form of a call, and return the call's entry."""
-        entry = self._call_entries[call_key]
-        entry.question = question
-        return self._touch(entry)
+    def mark_unsent(self) -> None:
+        """Keep the messages that never arrived, such as those that a hook refused."""
+        for message, entry in self._waiting:
+            self._touch(entry).kind, entry.event = "prompt", replace(message, withheld=True)
+        self._waiting.clear()
+
+    def add_reply(self, command: str, reply: Reply) -> None:
+        self._append(e.Prompted(command), "command").reply = reply
+
+    def set_question(self, question: Question | None) -> None:
+        """Move the approval form to the call that `question` is about."""
+        if self._asking and self._asking.question is not question:
+            self._touch(self._asking).question, self._asking = None, None
+        if question and not self._asking:
+            self._asking = self._touch(self._call_entries[question.call_key])
+            self._asking.question = question
 
     def since(self, revision: int) -> list[Entry]:
         return [entry for entry in self.entries if entry.revision > revision]
@@ -102,6 +132,8 @@ class ChatViewModel:
         key = (call.id if call else None, event.conversation)
         if key not in self._lanes:
             self._lanes[key] = self._new(key[0], "lane", event)
+            if call and call.call and call.call.started.tool == DELEGATE:
+                self._lanes[key].text = self._names.get(event.conversation, "")
         return self._lanes[key]
 
     def _new(self, parent: int | None, kind: str, event: e.Event) -> Entry:

@@ -1,90 +1,119 @@
 // The Chat page: places the entries that the server renders, and handles the message box.
 
+import { attachImages } from "./images.js";
 import { attachMenu } from "./menu.js";
 import { follow, morph, pause, post, refresh, request } from "./server.js";
 
 const byId = (id) => document.getElementById(id);
 const [main, scroller, composer] = ["main", "scroller", "composer"].map(byId);
-const { text, approvals } = composer.elements;
+const { text, approvals, images } = composer.elements;
 const address = main.dataset.address;
 const title = document.title;
-const draft = `draft ${address}`;
+const [draft, note] = [`draft ${address}`, `note ${address}`];
 const isOpen = () => ["idle", "working", "asking"].includes(main.dataset.state);
+let [view, revision, question] = ["", 0, null];
 
-function show({ entries, state, usage }) {
-  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 60;
-  for (const { id, parent, html } of entries) {
+function show(changes) {
+  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 8;
+  if (changes.view !== view) byId("entries").replaceChildren(); // it was closed or resumed
+  ({ view, revision } = changes);
+  for (const { id, parent, html } of changes.entries) {
     const template = document.createElement("template");
     template.innerHTML = html;
     const [old, fresh] = [byId(`entry-${id}`), template.content.firstElementChild];
     if (old) morph(old, fresh);
     else (parent === null ? byId("entries") : byId(`nested-${parent}`)).append(fresh);
   }
-  const before = main.dataset.state;
+  for (const name of ["model", "sandbox", "usage"]) {
+    if (byId(name).textContent !== changes[name]) byId(name).textContent = changes[name];
+  }
+  if (changes.approvals && changes.approvals !== approvals.value) approvals.value = changes.approvals;
+  const before = question;
+  question = document.querySelector(".approval");
+  setState(changes.state);
+  if (atEnd && !(question && question === before)) scroller.scrollTop = scroller.scrollHeight;
+  placeNote();
+  if (question && question !== before) reveal(question);
+}
+
+function setState(state) {
+  if (state === main.dataset.state) return;
   main.dataset.state = state;
-  byId("usage").textContent = usage;
   document.title = state === "asking" ? `Approve? · ${title}` : title;
-  if (atEnd) scroller.scrollTop = scroller.scrollHeight;
-  if (state === "asking" && entries.length) reveal(document.querySelector(".approval"));
-  if (state !== before) refresh();
+  if (state !== "offline") refresh();
 }
 
 function reveal(element) {
-  for (let fold = element; (fold = fold?.parentElement.closest("details")); ) fold.open = true;
-  element?.scrollIntoView({ block: "nearest" });
+  for (let fold = element; (fold = fold.parentElement.closest("details")); ) fold.open = true;
+  element.scrollIntoView({ block: "nearest" });
+}
+
+/** Put back what was typed beside Reject: there, or in the message box if its question is gone. */
+function placeNote() {
+  const [id, typed] = JSON.parse(sessionStorage.getItem(note)) ?? [];
+  if (!typed) return;
+  if (id === question?.id) return void (question.elements.reason.value ||= typed);
+  sessionStorage.removeItem(note);
+  setText([text.value, typed].filter(Boolean).join("\n"));
 }
 
 // A hidden tab does not long-poll: a browser allows one host only a few connections.
 async function listen() {
   let waiting;
   document.addEventListener("visibilitychange", () => waiting.abort());
-  for (let revision = 0; main.dataset.state !== "saved"; await pause(document.hidden ? 1500 : 40)) {
+  for (;;) {
     waiting = new AbortController();
-    const url = `${address}/changes?after=${revision}${document.hidden ? "" : "&wait"}`;
-    const response = await request(url, { signal: waiting.signal });
-    const changes = response?.ok && (await response.json().catch(() => null));
-    if (!changes) await pause(1000);
-    else if (changes.state === "saved" && revision) show({ ...changes, entries: [] }); // just closed
-    else if (changes.revision < revision) return location.reload(); // closed and resumed elsewhere
-    else {
-      show(changes);
-      revision = changes.revision;
-    }
+    const wait = isOpen() && !document.hidden ? "&wait" : "";
+    const response = await request(`${address}/changes?view=${view}&after=${revision}${wait}`, { signal: waiting.signal });
+    const changes = await response?.json().catch(() => null);
+    if (changes?.entries) show(changes);
+    else if (!waiting.signal.aborted) setState("offline");
+    if (changes?.error) composer.querySelector(".error").textContent = changes.error;
+    await pause(document.hidden ? 1500 : isOpen() ? 40 : 700);
   }
 }
 
-function fitHeight() {
-  text.style.height = "auto";
-  text.style.height = `${text.scrollHeight}px`;
+function setText(value) {
+  text.value = value;
+  text.dispatchEvent(new Event("input"));
 }
 
-attachMenu(text, byId("menu"));
-text.value = sessionStorage.getItem(draft) ?? "";
-fitHeight();
+attachMenu(text, byId("menu"), main.dataset.id);
+attachImages(composer, byId("tray"), byId("picker"));
+byId("attach").addEventListener("click", () => byId("picker").click());
 text.addEventListener("input", () => {
   sessionStorage.setItem(draft, text.value);
-  fitHeight();
+  text.style.height = "auto";
+  text.style.height = `${text.scrollHeight}px`;
 });
+setText(sessionStorage.getItem(draft) ?? "");
 text.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.defaultPrevented) return;
   event.preventDefault();
-  if (text.value.trim()) composer.requestSubmit();
+  composer.requestSubmit();
+});
+composer.addEventListener("submit", (event) => {
+  if (text.value.trim() || images.value) return;
+  event.preventDefault();
+  event.stopPropagation();
 });
 composer.addEventListener("posted", ({ detail: sent }) => {
-  text.value = text.value.replace(sent.text, ""); // keeps what was typed in the meantime
-  text.dispatchEvent(new Event("input"));
+  setText(text.value.replace(sent.text, "")); // keeps what was typed in the meantime
   scroller.scrollTop = scroller.scrollHeight;
-  if (main.dataset.state === "saved") location.reload(); // it is open now
 });
 approvals.addEventListener("change", () => {
   if (isOpen()) post(`${address}/approvals`, { approvals: approvals.value }, composer);
 });
-for (const button of composer.querySelectorAll("[data-action]")) {
-  button.addEventListener("click", async () => follow((await post(`${address}/${button.dataset.action}`, {}, composer)) ?? {}));
-}
-// The second half of a double click could land on the next call's button.
-scroller.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest(".approval button")) event.preventDefault();
+scroller.addEventListener("input", ({ target }) => {
+  if (target.form === question) sessionStorage.setItem(note, JSON.stringify([question.id, target.value]));
+});
+scroller.addEventListener("submit", ({ target }) => target === question && sessionStorage.removeItem(note));
+main.addEventListener("click", async (event) => {
+  const button = event.target.closest("button");
+  // The second half of a double click would land on whichever button has taken the first's place.
+  if (button && event.detail > 1) return event.preventDefault();
+  if (!button?.dataset.action) return;
+  follow((await post(`${address}/${button.dataset.action}`, { approvals: approvals.value }, composer)) ?? {});
 });
 setInterval(() => document.hidden || refresh(), 5000); // the list of conversations
-if (main.dataset.state !== "new") listen();
+if (main.dataset.id) listen();

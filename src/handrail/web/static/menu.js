@@ -1,53 +1,81 @@
-// The `/` menu of skills and commands.
+// The menu of the message box: commands after `/`, and paths after `@`.
 
-export function attachMenu(field, menu) {
-  let options = [...menu.children];
-  const shown = () => options.filter((option) => !option.hidden);
-  let chosen;
+import { request } from "./server.js";
 
-  function choose(option) {
-    chosen = option;
-    for (const each of options) each.ariaSelected = String(each === option);
-    menu.hidden = !option;
-    field.setAttribute("aria-activedescendant", option?.id ?? "");
-    option?.scrollIntoView({ block: "nearest" });
+const element = (tag, textContent = "", className = "") =>
+  Object.assign(document.createElement(tag), { textContent, className });
+
+async function ask(what, fields) {
+  const response = await request(`/complete/${what}`, { method: "POST", body: JSON.stringify(fields) });
+  return response?.ok ? response.json() : null;
+}
+
+export function attachMenu(field, menu, conversation) {
+  let commands = JSON.parse(menu.dataset.commands);
+  let [options, chosen, loading] = [[], 0, false];
+
+  /** Return the word before the cursor, if it begins a command or a path. */
+  const typed = () => /^\/\S*$|(?<!\S)@(?:"[^"\n]*|[^\s"]*)$/.exec(field.value.slice(0, field.selectionStart))?.[0];
+
+  function show(found, index = 0) {
+    [options, chosen] = [found, Math.max(index, 0)];
+    const items = options.map(({ text, hint, description }, at) => {
+      const item = Object.assign(element("li"), { id: `option-${at}`, role: "option", ariaSelected: at === chosen });
+      item.append(element("code", text), " ", element("code", hint, "muted"), " ", element("span", description));
+      return item;
+    });
+    menu.replaceChildren(...items);
+    menu.hidden = !items.length;
+    field.setAttribute("aria-activedescendant", items[chosen]?.id ?? "");
+    items[chosen]?.scrollIntoView({ block: "nearest" });
   }
 
-  function accept(option) {
-    field.value = `/${option.dataset.name} `;
+  function showCommands(word, keep) {
+    const place = ({ text }) => text.toLowerCase().indexOf(word.slice(1).toLowerCase(), 1);
+    const rank = (command) => (command.text === word ? 0 : Math.min(place(command), 2));
+    const found = commands.filter((each) => place(each) > 0).sort((a, b) => rank(a) - rank(b));
+    show(found, found.findIndex(({ text }) => text === keep));
+  }
+
+  // MCP servers add their prompts once they have connected.
+  async function loadCommands() {
+    loading = true;
+    commands = (await ask("commands", { conversation })) ?? commands;
+    loading = false;
+    if (typed()?.[0] === "/" && field.matches(":focus")) showCommands(typed(), options[chosen]?.text);
+  }
+
+  function accept({ text }) {
+    const isFolder = /\/"?$/.test(text); // it stays open, for what is in it
+    const end = field.selectionStart;
+    field.setRangeText(isFolder ? text.replace(/"$/, "") : `${text} `, end - (typed()?.length ?? 0), end, "end");
     field.dispatchEvent(new Event("input"));
   }
 
-  // MCP servers add their prompts once they have connected, which may be after the page loaded.
-  async function refresh() {
-    const html = await (await fetch(location.href)).text();
-    const latest = new DOMParser().parseFromString(html, "text/html").getElementById(menu.id);
-    if (!latest || latest.children.length === options.length) return;
-    options = [...latest.children];
-    menu.replaceChildren(...options);
-    field.dispatchEvent(new Event("input"));
-  }
-
-  field.addEventListener("input", (event) => {
-    if (event.isTrusted && field.value === "/") refresh().catch(() => {}); // the old menu will do
-    const typed = /^\/(\S*)$/.exec(field.value)?.[1].toLowerCase();
-    const place = (option) => (typed === undefined ? -1 : option.dataset.name.toLowerCase().indexOf(typed));
-    for (const option of options) option.hidden = place(option) < 0;
-    choose(shown().find((option) => place(option) === 0) ?? shown()[0]);
+  field.addEventListener("input", async () => {
+    const word = typed();
+    if (word?.[0] === "/") {
+      if (!loading && (word === "/" || menu.hidden)) loadCommands();
+      return showCommands(word);
+    }
+    show(options.filter(({ text }) => word && text.startsWith(word)));
+    const paths = word && (await ask("paths", { typed: word.slice(1) }));
+    if (paths && word === typed() && field.matches(":focus")) show(paths);
   });
-  field.addEventListener("blur", () => choose());
+  field.addEventListener("blur", () => show([]));
   field.addEventListener("keydown", (event) => {
-    if (!chosen || event.isComposing) return;
+    if (!options.length || event.isComposing) return;
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (step) choose(shown().at((shown().indexOf(chosen) + step) % shown().length));
-    else if (event.key === "Enter" || event.key === "Tab") accept(chosen);
-    else if (event.key === "Escape") choose();
+    if (!typed() || (event.key === "Enter" && options[chosen].text === typed())) return show([]);
+    if (step) show(options, (chosen + step + options.length) % options.length);
+    else if (event.key === "Enter" || event.key === "Tab") accept(options[chosen]);
+    else if (event.key === "Escape") show([]);
     else return;
     event.preventDefault();
   });
   menu.addEventListener("mousedown", (event) => {
     event.preventDefault(); // the field keeps the focus
-    const option = event.target.closest("li");
+    const option = options[[...menu.children].indexOf(event.target.closest("li"))];
     if (option) accept(option);
   });
 }
