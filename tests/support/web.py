@@ -1,6 +1,7 @@
 """Starting `handrail web`, and talking to it as its page does."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -16,6 +17,24 @@ BROWSER_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def send(page, text):
+    """Send `text` from the message box, and wait until it has been taken."""
+    page.get_by_label("Message").fill(text)
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/chat/*")
+    page.locator("#composer:not([aria-busy])").wait_for(state="attached")
+
+
+def fits(page):
+    for width in (1280, 375):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
 class Visitor:
@@ -43,6 +62,11 @@ class Visitor:
         while news["state"] != state:
             news = self.client.get(f"{chat}/changes?wait&after={news['revision']}").json()
         return self.client.get(f"{chat}/changes").json()["entries"]
+
+    def question(self, chat):
+        """Wait for a question, and return the key of its call."""
+        shown = "".join(entry["html"] for entry in self.until(chat, "asking"))
+        return re.search(r'name="call" value="(.*?)"', shown)[1]
 
     def __enter__(self):
         return self

@@ -3,6 +3,7 @@
 import json
 import re
 
+from handrail.agent.models.choice import ModelChoice, load_choice
 from tests.support.agent import call, calls, eventually, hooks_file, say, shell
 from tests.support.files import write
 from tests.support.twin_calls import COMMAND, twin_turns
@@ -22,7 +23,7 @@ def test_an_untrusted_project_runs_nothing_until_its_list_is_agreed_to(serve, pr
     server = replaying(serve, project, say())
     listed = handrail("trust", "--dry-run").stdout.strip()
     assert "touch started" in server.text("/chat")
-    assert "--trust" in server.post("/chat", text="Go")["error"]
+    assert "read the list and trust it" in server.post("/chat", text="Go")["error"]
 
     write(project, hooks_file(SessionStart="touch started other"))
     assert "has changed" in server.post("/trust", shown=listed)["error"]
@@ -44,20 +45,50 @@ def test_without_a_model_the_page_offers_to_save_one(serve, home):
     page = server.text("/chat")
     assert "anthropic/some-model" in page and "Choose a model" not in page
     again = server.text("/chat", model="")
-    assert "Choose a model" in again and "not-a-real-key" not in page + again
+    assert 'value="anthropic/some-model"' in again and "not-a-real-key" not in page + again
     assert (home / ".handrail/model.json").stat().st_mode & 0o077 == 0
+
+
+def test_errors_about_the_model_name_the_form_and_no_flag(serve):
+    server = serve()
+    errors = [server.post("/chat", text="Go")["error"]]
+    errors += [server.post("/model", model=name)["error"] for name in ("anthropic/a", "vllm/b")]
+    assert all("model settings" in each and not re.search("LLM_|--", each) for each in errors)
+
+
+def test_a_saved_key_is_kept_for_its_host_alone_and_overrides_are_named(serve, monkeypatch):
+    server, here, there = serve(), "http://127.0.0.1:1/v1", "http://127.0.0.1:2/v1"
+    server.post("/model", model="vllm/a", base_url=here, api_key="made-up")
+    server.post("/model", model="vllm/b", base_url=here)
+    assert "is for 127.0.0.1:1" in server.post("/model", model="vllm/b", base_url=there)["error"]
+    assert load_choice() == ModelChoice("vllm/b", here, "made-up")
+    server.post("/model", model="vllm/b", base_url=there, forget_key="on")
+    assert load_choice() == ModelChoice("vllm/b", there)
+
+    assert "overrides" not in server.text("/chat", model="")
+    monkeypatch.setenv("LLM_API_KEY", "also-made-up")
+    assert "LLM_API_KEY</code>, which overrides" in server.text("/chat", model="")
+
+
+def test_a_message_too_late_to_steer_gets_a_turn_of_its_own(serve, project):
+    server = replaying(serve, project, say("Answered."))
+    chat = server.post("/chat", text="!until [ -e go ]; do sleep 0.02; done")["location"]
+    server.post(chat, text="And then this")
+    (project / "go").touch()
+    assert "Answered." in shown(server.until(chat, "idle"))
 
 
 def test_an_answer_counts_for_one_call_and_the_controls_steer_the_rest(serve, project):
     touches = (shell(f"touch {name}") for name in ("first", "second", "third"))
     server = replaying(serve, project, *touches, say(), say("A summary."))
     chat = server.post("/chat", text="Go")["location"]
-    first = str(server.until(chat, "asking")[-1]["id"])
-    assert "still working" in server.post(chat, text="And this")["error"]
-    server.post(f"{chat}/answer", entry=first, answer="approve")
+    first = server.question(chat)
+    for text in ("/undo", "!ls"):
+        assert "must wait" in server.post(chat, text=text)["error"]
+    server.post(f"{chat}/answer", call=first, answer="approve")
 
     assert (
-        "no longer waiting" in server.post(f"{chat}/answer", entry=first, answer="approve")["error"]
+        "no longer waiting" in server.post(f"{chat}/answer", call=first, answer="approve")["error"]
     )
 
     server.until(chat, "asking")
@@ -129,6 +160,8 @@ def test_bad_requests_are_refused_with_their_cause(serve, project):
     assert "object of strings" in server.client.post("/chat", content=b"\xff{").json()["error"]
     assert "2 MiB" in server.post("/chat", text="x" * 2**21)["error"]
     assert "No saved conversation" in server.post("/chat/unknown", text="Go")["error"]
+    assert "PNG" in server.post("/chat", text="See", images="bm90IGFuIGltYWdl")["error"]
+    assert "Did you mean /undo?" in server.post("/chat", text="/udno")["error"]
     assert "not open" in server.post("/chat/unknown/stop")["error"]
 
 
@@ -142,7 +175,7 @@ def test_calls_with_the_same_id_and_title_each_get_their_own_events(serve, proje
 
     def approve(output):
         [asked] = eventually(lambda: containing('class="approval"'))
-        server.post(f"{chat}/answer", entry=str(asked), answer="approve")
+        server.post(f"{chat}/answer", call=server.question(chat), answer="approve")
         assert eventually(lambda: containing(output)) == [asked]
         return asked
 

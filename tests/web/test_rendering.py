@@ -54,6 +54,12 @@ def test_a_status_message_is_shown_in_the_words_of_every_front_end():
     assert "The Stop hook refused: &lt;b&gt; fails</summary>" in shown and "at length" in shown
 
 
+def test_an_undone_turn_is_marked_and_a_cleared_one_is_announced():
+    model = ChatViewModel([e.Prompted("Go", turn=1), e.Undone(1, "Go", turn=1), e.Cleared(turn=2)])
+    prompt, undone, cleared = (render("entry.html", entry=each) for each in model.entries)
+    assert 'class="undone"' in prompt and "Undid “Go”" in undone and "Cleared" in cleared
+
+
 def test_a_row_shows_the_output_from_what_was_sought():
     output = "...\n-----\nRan 3 tests\n\nOK"
     assert filters.excerpt(output, "") == "Ran 3 tests OK"

@@ -19,6 +19,7 @@ from handrail.record.recorder import Recorder
 from tests.support.agent import hooks_file
 from tests.support.files import write
 from tests.support.recording import command, edit
+from tests.support.web import fits
 
 expect.set_options(timeout=60_000)
 WAREHOUSE = Path(__file__).parents[2] / "examples/shop/tools/warehouse.py"
@@ -27,12 +28,6 @@ DENIED = events.blocked(command("echo refused"), "Not here.")
 
 def click(page, name, role="link"):
     page.get_by_role(role, name=name, exact=True).click()
-
-
-def fits(page):
-    for width in (1280, 375):
-        page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
 def skill(name, description="Helps.", text="Do it."):

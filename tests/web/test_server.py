@@ -82,7 +82,16 @@ def test_read_only_serves_three_views_and_no_action(launch, project):
     for path in VIEWS:
         shown = server.text(path)
         assert 'href="/chat' not in shown and 'method="post"' not in shown
-    for path in ("/chat", "/trust", "/model", "/mcp/add", "/mcp/remove", "/mcp/test", "/repair"):
+    for path in (
+        "/chat",
+        "/launch",
+        "/trust",
+        "/model",
+        "/mcp/add",
+        "/mcp/remove",
+        "/mcp/test",
+        "/repair",
+    ):
         assert "--read-only" in server.post(path)["error"]
     assert "<b>mark</b>" in server.text("/configuration/activation", prompt="go")
     assert not (project / "ran").exists()
@@ -100,11 +109,9 @@ def test_a_port_in_use_is_named(handrail):
 def test_stopping_closes_the_conversations(launch, project, ending):
     turns = [shell("sleep 600 & echo $! > child"), shell("touch never"), say()]
     write(project, {"turns.json": json.dumps(turns), **hooks_file(SessionEnd="touch ended")})
-    server = launch("--trust", "--replay", "turns.json")
+    server = launch("--trust", "--sandbox", "off", "--replay", "turns.json")
     chat = server.post("/chat", text="Go")["location"]
-    server.post(
-        f"{chat}/answer", entry=str(server.until(chat, "asking")[-1]["id"]), answer="approve"
-    )
+    server.post(f"{chat}/answer", call=server.question(chat), answer="approve")
     while "touch never" not in server.until(chat, "asking")[-1]["html"]:
         time.sleep(0.02)
     child = psutil.Process(int((project / "child").read_text()))

@@ -67,7 +67,7 @@ def _summary(log: str) -> dict[str, Any]:
     try:
         from handrail.audit.scan.scanner import scan  # raises without the `rules` extra
 
-        findings = scan(log).findings
+        findings, *_, failures = scan(log)
     except (HandrailError, OSError) as error:
         return {"problem": str(error)[:1000]}
     counts = Counter(each.rule_id for each in findings)
@@ -84,7 +84,7 @@ def _summary(log: str) -> dict[str, Any]:
         }
         for each in list(latest.values())[:MAX_RULES]
     ]
-    return {"count": len(findings), "worst": worst}
+    return {"count": len(findings), "worst": worst, "not_run": len(failures)}
 
 
 if __name__ == "__main__":

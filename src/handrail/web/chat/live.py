@@ -45,10 +45,11 @@ class Chat:
     async def submit(self, text: str, images: Sequence[str] = ()) -> None:
         """Do what was typed. Raise if it is refused at once; a turn goes on in the background."""
         opened, conversation = self.opened, self.conversation
-        is_built_in = any(text.split(None, 1)[:1] == [f"/{c.name}"] for c in commands.BUILT_IN)
-        is_built_in &= text.startswith("/")
+        is_built_in = commands.match_built_in(text)
         if images and (is_built_in or text.startswith("!") or opened.working):
             raise HandrailError("Images go with a message, once the agent has ended its turn.")
+        if opened.working and text.startswith("!"):
+            raise HandrailError("A !command must wait for the end of the turn.")
         await opened.wait_until(lambda: conversation.busy or not opened.working)
         task = asyncio.create_task(commands.submit(conversation, text, images))
         await asyncio.sleep(0)  # by its first wait, it has been refused or has begun

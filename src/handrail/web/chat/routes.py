@@ -40,7 +40,7 @@ async def _page(request: Request) -> Response:
             open=chats,
             modes={mode: label.capitalize() for mode, label in MODE_LABELS.items()},
             commands=menu(project, chat.conversation.servers if chat else ()),
-            status=_status(chat) if chat else _next_status(site) | {"approvals": MODES[0]},
+            now=_status(chat) if chat else _next_status(site) | {"approvals": MODES[0]},
             settings=model_settings(site),
             trust_question=None if chat else trust_question(site, project),
         )
