@@ -129,7 +129,7 @@ def test_steering_always_allow_diff_and_undo_show_in_every_tab(page, serve, proj
     expect(page.get_by_label("Why you reject it")).to_have_value("And be brief")
     fits(page)
     button(page, "Always allow touch …").click()
-    expect(page.locator(".waiting .approval")).to_contain_text("Always allow seq")
+    expect(page.locator(".call.waiting")).to_contain_text("seq 7 7")
     assert messages(model, role="user")[-2:] == ["Make it two", "And be brief"]
 
     page.get_by_label("Why you reject it").fill("A second thought")
@@ -140,7 +140,7 @@ def test_steering_always_allow_diff_and_undo_show_in_every_tab(page, serve, proj
     expect(button(page, "Close")).to_be_visible()
 
     send(page, "/permissions")
-    expect(other.locator(".command")).to_contain_text("1. touch")
+    expect(other.locator(".command")).to_contain_text("1. touch …")
     send(page, "/diff")
     expect(page.locator(".command .added")).to_have_text("+7")
     send(page, "/undo")

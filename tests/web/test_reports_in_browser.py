@@ -134,7 +134,8 @@ def test_the_hooks_own_log_is_shown_also_from_a_link_on_another_site(page, serve
     [{".agents/skills/mine/SKILL.md": "---\nname: [\n---\n"}, {".openhands/mcp.json": "{"}],
 )
 def test_the_users_own_files_count(page, serve, project, home, broken):
-    write(project, {"AGENTS.md": "Be brief."})
+    agent = "---\nname: critic\ndescription: Finds fault\n---\nRead it."
+    write(project, {"AGENTS.md": "Be brief.", ".agents/agents/critic.md": agent})
     write(home, broken)
     page.goto(serve().link("/configuration"))
     expect(page.locator("#summary")).to_contain_text("error")
@@ -165,13 +166,15 @@ def test_the_summary_follows_the_settings_and_the_baseline(page, serve, project)
 
 def test_skills_are_searched_sorted_read_and_repaired(page, serve, project):
     write(project, skill("alpha", "Rotates keys.") | skill("beta", text="Long. " * 99))
-    write(project, {"AGENTS.md": "Be brief."})
+    agent = "---\nname: critic\ndescription: Finds fault\n---\nRead it."
+    write(project, {"AGENTS.md": "Be brief.", ".agents/agents/critic.md": agent})
     write(project, {path: "\ufeff" + text for path, text in skill("marked", text="Mine.").items()})
     write(project, skill("linked", text="Read [this](gone.md) first."))
     page.goto(serve().link("/configuration"))
     expect(page.locator(".file", has_text="linked").locator(".output")).to_be_visible()
     total = re.search(r"about (\d+)", page.locator("#summary").inner_text())[1]
     assert sum(map(int, page.locator("#every-request .number").all_text_contents())) == int(total)
+    expect(page.locator("#every-request")).to_contain_text("critic")
     fits(page)
 
     names = page.locator("#section-Skills summary b")
