@@ -68,6 +68,9 @@ def test_each_source_gets_a_patch_and_a_verdict(handrail, repository, replay, pr
     assert git(trusted, "status", "--short") + git(trusted, "log", "--format=%s") == "First\n"
     git(trusted, "apply", project / "out/api/changes.patch")
     assert git(trusted, "status", "--short") == " M README\n"
+    state = {path.parent.name for path in (home / ".handrail").rglob("*") if path.is_file()}
+    assert state - {"policy-cache"} == {"logs", "trust"}
+    assert len(list(home.glob(".handrail/policy-cache/*"))) <= 1  # the source's own
     assert (home / ".handrail/logs/runtime.jsonl").read_text().count("git commit -qm Mine") >= 2
 
     other = handrail(*command, "-t", "Another task.")

@@ -20,6 +20,7 @@ from handrail.credentials.environment import model_keys
 from handrail.credentials.key_redaction import redact_keys
 from handrail.edits.files import walk
 from handrail.errors import HandrailError
+from handrail.guard.in_force import forget
 
 
 class _Stopped(Exception):
@@ -54,6 +55,7 @@ class Execution:
                 self._result = replace(self._result, status=status, message=message)
             except (HandrailError, OSError) as error:
                 self._result = replace(self._result, status="error", message=str(error))
+        forget(str(self._clone.root))
         left = (path for path in walk(self._out) if not path.is_symlink())
         files = {str(path.relative_to(self._out)): path.read_bytes() for path in left}
         return Report(self._result, (), self._patch, self._verify_output, files)
@@ -97,6 +99,7 @@ class Execution:
         elif not conversation.options.setup:
             for script in scripts_in(conversation.project):
                 self._note(f"{script.name} is not trusted, so it did not run. Pass --trust.")
+        await conversation.wait_for_model()
         self._raise_if_stopped()
         started = time.monotonic()
         end = await conversation.send(task)
