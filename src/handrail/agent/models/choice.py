@@ -61,7 +61,7 @@ def choose_model(
 ) -> ModelChoice:
     """Take each setting from the arguments, else the environment, else the saved choice."""
     saved, usual = load_choice(), _variable(environment, "LLM_MODEL")
-    if not (model := model or usual or (saved and saved.model)):
+    if not (model := model or usual or (saved.model if saved else None)):
         raise NoModelError
     base_url = base_url or _variable(environment, "LLM_BASE_URL")
     if saved and not _is_same_provider(model, saved.model):

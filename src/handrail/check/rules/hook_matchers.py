@@ -55,7 +55,7 @@ def _check_tools(matcher: str, at: Place, has_mcp: bool) -> Finding | None:
         message = f"No OpenHands tool matches `{'|'.join(meant)}`, so {outcome}."
         fix = f"Did you mean `{better}`?"
         if any(re.fullmatch(_PERMISSION_RULE, name) for name in meant):
-            fix += " A matcher sees only the tool's name, so test `tool_input` in the hook."
+            message += " A matcher sees only the tool's name: the hook must test `tool_input`."
         if not is_certain:
             return warning("matcher-never-matches", at, message, fix)
         verdict: Verdict = "inert" if matches_nothing else "degraded"
