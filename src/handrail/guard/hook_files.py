@@ -6,9 +6,9 @@ The loader is too slow for the hook, so its answer is cached until one of its so
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from zlib import crc32
 
 from handrail.guard import project_folders
-from handrail.guard.policy import cache_name
 from handrail.places import openhands_dir, state_dir, write_state
 from handrail.record import fast_json
 
@@ -16,8 +16,12 @@ CACHE_VERSION = 1
 _INSTALLED = {"node_modules", ".venv", "venv"}  # Package managers replace what is in these.
 
 
+def cache_name(workspace: str) -> str:
+    return f"hooks-{crc32(os.fsencode(workspace)):08x}.json"
+
+
 def hook_files(workspace: str) -> list[str]:
-    name = f"hooks-{cache_name(workspace)}"
+    name = cache_name(workspace)
     key = [CACHE_VERSION, workspace, *_configuration_folders(workspace)]
     with (
         suppress(OSError, ValueError, LookupError, TypeError),

@@ -39,8 +39,10 @@ def warnings(workspace: str) -> list[Problem]:
 
 def forget(workspace: str) -> None:
     """Remove the copies and caches that belong to a workspace which is about to be deleted."""
+    from handrail.guard import hook_files  # The hook does without it.
+
     own = [path for path in policy_places(workspace) if path != user_policy()]
-    for name in (f"hooks-{cache_name(workspace)}", *map(cache_name, own)):
+    for name in (hook_files.cache_name(workspace), *map(cache_name, own)):
         with suppress(OSError):
             os.remove(os.path.join(state_dir(), "policy-cache", name))
     for copy in map(last_seen_path, own):

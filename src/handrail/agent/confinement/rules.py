@@ -79,10 +79,9 @@ def build_policy(site: Site, *, writes: bool) -> tuple[SandboxPolicy, str]:
     rules: dict[Path, Access] = dict.fromkeys([root, *git_folders], "write" if writes else "read")
     rules |= dict.fromkeys(chosen, "write")
     open_homes = [home for home in homes if SandboxPolicy(rules).access(home) == "write"]
-    for home in open_homes:
-        rules = dict.fromkeys(map(_real, home.glob(".*")), "read") | rules
-    needed = [*_needed_in_run(site), *filter(site.is_withheld, _HANDRAIL)]
-    rules = dict.fromkeys(needed, "read") | rules
+    dotted = (_real(path) for home in open_homes for path in home.glob(".*"))
+    for path in (*dotted, *_needed_in_run(site), *filter(site.is_withheld, _HANDRAIL)):
+        rules.setdefault(path, "read")
     rules |= site.own
     entries = list(islice(hidden.walk(root), MAX_ENTRIES))
 
