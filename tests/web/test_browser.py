@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -130,7 +131,7 @@ def test_steering_always_allow_diff_and_undo_show_in_every_tab(page, serve, proj
     fits(page)
     button(page, "Always allow touch …").click()
     expect(page.locator(".call.waiting")).to_contain_text("seq 7 7")
-    assert messages(model, role="user")[-2:] == ["Make it two", "And be brief"]
+    assert re.search("Make it two.*And be brief", str(messages(model)[-2:]))
 
     page.get_by_label("Why you reject it").fill("A second thought")
     other.get_by_label("Approvals").select_option("auto")

@@ -21,7 +21,7 @@ from handrail.config.tokens import always_on_tokens, tokens
 from handrail.config.values import AgentDefinition, Plugin, Project, Skill, Verdict
 from handrail.web.mcp_servers import server_rows
 from handrail.web.pages import page
-from handrail.web.repairs import offer
+from handrail.web.repairs import show_repairs
 from handrail.web.review import Review, review
 from handrail.web.settings import trust_question
 from handrail.web.site import get_site
@@ -69,7 +69,7 @@ def _page(request: Request) -> Response:
         "configuration.html",
         all_runtimes=RUNTIMES.values(),
         every_request=_every_request(project),
-        repairs=offer(site.root) if can_repair else ("", ""),
+        can_repair=can_repair,
         servers=server_rows(project),
         trust_question=None if site.read_only else trust_question(site, project),
         **values,
@@ -175,4 +175,5 @@ ROUTES = [
     Route("/configuration", _page),
     Route("/configuration/files", _search),
     Route("/configuration/activation", _activation),
+    Route("/configuration/repairs", show_repairs),
 ]

@@ -12,14 +12,14 @@ from handrail.check.fix import plan_repairs
 from handrail.check.settings import read_settings
 from handrail.edits import Plan, apply, diff
 from handrail.errors import HandrailError
-from handrail.web.pages import read_form, success
+from handrail.web.pages import page, read_form, success
 from handrail.web.site import get_site
 
 
-def offer(root: Path) -> tuple[str, str]:
-    """Return the diff of the repairs, and the digest that an answer must come back with."""
-    changes = diff(_plan(root))
-    return changes, digest(changes)
+def show_repairs(request: Request) -> Response:
+    """Show the diff. It takes as long again as the page, which therefore asks for it afterwards."""
+    changes = diff(_plan(get_site(request).root))
+    return page(request, "repairs.html", changes=changes, shown=digest(changes))
 
 
 def _plan(root: Path) -> Plan:

@@ -59,7 +59,7 @@ function placeNote() {
 
 // A hidden tab does not long-poll: a browser allows one host only a few connections.
 async function listen() {
-  let waiting;
+  let waiting, failure;
   document.addEventListener("visibilitychange", () => waiting.abort());
   for (;;) {
     waiting = new AbortController();
@@ -68,7 +68,7 @@ async function listen() {
     const changes = await response?.json().catch(() => null);
     if (changes?.entries) show(changes);
     else if (!waiting.signal.aborted) setState("offline");
-    if (changes?.error) composer.querySelector(".error").textContent = changes.error;
+    if (changes?.error || failure) composer.querySelector(".error").textContent = failure = changes?.error ?? "";
     await pause(document.hidden ? 1500 : isOpen() ? 40 : 700);
   }
 }

@@ -43,6 +43,7 @@ async function watchLog() {
   }
 }
 watchLog();
+for (const part of document.querySelectorAll("[data-load]")) refresh(part.dataset.load);
 
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.repeat && event.altKey || event.defaultPrevented) return;
