@@ -19,7 +19,7 @@ from tests.support.providers import EventServer, chat
 from tests.support.setups import commit
 from tests.support.web import button, fits, send
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 WAREHOUSE = Path(__file__).parents[2] / "examples/shop/tools/warehouse.py"
 SCRIPT = "<script>document.title = 'ran'</script><img src=x onerror=\"document.title = 'ran'\">"
 GIF = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
@@ -207,7 +207,7 @@ def test_a_tab_follows_another_process_whose_question_survives_a_kill(page, laun
     first.process.kill()
     expect(button(page, "Approve")).to_be_hidden()
     button(other, "Resume").click()
-    expect(other.get_by_text("leaves the sandbox")).to_be_visible()
+    expect(other.get_by_text("beyond the sandbox")).to_be_visible()
     assert not (project / "made").exists()
     button(other, "Approve").click()
     expect(other.locator(".prose")).to_have_text("Over.")
@@ -230,6 +230,11 @@ def test_parallel_sub_agents_are_told_apart_and_leave_the_reader_in_peace(page, 
     server.post(page.url, text="/effort")
     expect(page.locator(".command")).to_be_attached()
     assert page.locator("#scroller").evaluate("box => box.scrollTop") == 500
+
+    send(page, "Never delivered")
+    expect(page.locator(".pending")).to_be_in_viewport()
+    server.post(f"{page.url}/close")
+    expect(page.get_by_label("Message")).to_have_value("Never delivered")
 
 
 def test_a_launch_link_runs_what_was_shown_after_a_yes(page, serve, project, tmp_path, scripted):

@@ -70,6 +70,14 @@ def test_a_saved_key_is_kept_for_its_host_alone_and_overrides_are_named(serve, m
     assert "LLM_API_KEY</code>, which overrides" in server.text("/chat", model="")
 
 
+def test_plan_mode_changes_nothing_and_says_so(serve, project):
+    create = calls(call("file_editor", command="create", path="new", file_text="a"))
+    server = replaying(serve, project, create, say())
+    chat = server.post("/chat", text="Go", approvals="plan")["location"]
+    assert "Plan mode is read-only" in shown(server.until(chat, "idle"))
+    assert "sandbox read-only" in server.text(chat) and not (project / "new").exists()
+
+
 def test_a_message_too_late_to_steer_gets_a_turn_of_its_own(serve, project):
     server = replaying(serve, project, say("Answered."))
     chat = server.post("/chat", text="!until [ -e go ]; do sleep 0.02; done")["location"]
@@ -117,7 +125,10 @@ def test_a_conversation_from_the_terminal_is_shown_resumed_and_given_back(serve,
     assert "open in another process" in handrail(*run, "--last").stderr
 
     server.post(f"{chat}/close")
-    assert handrail(*run, "--last").returncode == 0
+    seen = server.client.get(f"{chat}/changes").json()
+    assert handrail(*run, "--last", "-t", "Back there").returncode == 0
+    news = server.text(f"{chat}/changes", view=seen["view"], after=seen["revision"])
+    assert "Back there" in news and "From the page" not in news
 
 
 def test_parallel_sub_agents_each_get_a_lane_under_their_call(serve, project):

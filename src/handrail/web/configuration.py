@@ -23,8 +23,8 @@ from handrail.web.mcp_servers import server_rows
 from handrail.web.pages import page
 from handrail.web.repairs import show_repairs
 from handrail.web.review import Review, review
-from handrail.web.settings import trust_question
 from handrail.web.site import get_site
+from handrail.web.trust_form import trust_question
 
 
 @dataclass

@@ -21,9 +21,17 @@ from starlette.staticfiles import StaticFiles
 from handrail.agent.manager import ConversationManager
 from handrail.errors import HandrailError
 from handrail.signals import on_exit_signal
-from handrail.web import activity, configuration, log_view, mcp_servers, overview, repairs, settings
+from handrail.web import (
+    activity,
+    configuration,
+    log_view,
+    mcp_servers,
+    overview,
+    repairs,
+    trust_form,
+)
 from handrail.web.auth import AuthKeys, AuthMiddleware
-from handrail.web.chat import actions, completion, launch
+from handrail.web.chat import actions, completion, launch, model_form
 from handrail.web.chat import routes as chat
 from handrail.web.pages import failure
 from handrail.web.scanner import Scanner
@@ -59,7 +67,7 @@ def create_app(site: Site, manager: ConversationManager, scanner: Scanner) -> St
     routes.append(Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))))
     if not site.read_only:
         routes += [*chat.ROUTES, *actions.ROUTES, *completion.ROUTES, *launch.ROUTES]
-        routes += [*settings.ROUTES, *mcp_servers.ROUTES, *repairs.ROUTES]
+        routes += [*model_form.ROUTES, *trust_form.ROUTES, *mcp_servers.ROUTES, *repairs.ROUTES]
     errors = (HandrailError, OSError, HTTPException, 500)
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, _handle_error))
     app.state.site, app.state.manager, app.state.scanner = site, manager, scanner

@@ -27,9 +27,10 @@ from handrail.hooks.trust import format_executables
 from handrail.ship.plugin_cache import PluginSource, fetch_plugin, with_parameters
 from handrail.ship.sources import parse_remote
 from handrail.web.chat.live import open_chat
+from handrail.web.chat.model_form import model_settings
 from handrail.web.pages import page, read_form, success
-from handrail.web.settings import model_settings, trust_question
 from handrail.web.site import get_site
+from handrail.web.trust_form import trust_question
 
 MAX_PLUGINS = 10
 

@@ -16,10 +16,11 @@ from handrail.agent.display.menus import MODE_LABELS
 from handrail.agent.sandboxing import Sandbox
 from handrail.web.chat.completion import menu
 from handrail.web.chat.live import Chat, open_chats
+from handrail.web.chat.model_form import model_settings
 from handrail.web.chat.view_model import ChatViewModel
 from handrail.web.pages import page, query_int, render
-from handrail.web.settings import model_settings, trust_question
 from handrail.web.site import Site, get_site
+from handrail.web.trust_form import trust_question
 
 LONG_POLL_SECONDS = 25
 
@@ -112,7 +113,7 @@ def _next_status(site: Site) -> dict[str, Any]:
         environment=os.environ,
         trusted=False,
     )
-    model = _model_label(model_settings(site).model, options.effort)
+    model = _model_label("replay" if options.replay else model_settings(site).model, options.effort)
     return {"model": model, "sandbox": str(sandbox.status)}
 
 

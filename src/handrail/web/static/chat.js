@@ -11,11 +11,15 @@ const address = main.dataset.address;
 const title = document.title;
 const [draft, note] = [`draft ${address}`, `note ${address}`];
 const isOpen = () => ["idle", "working", "asking"].includes(main.dataset.state);
+const texts = (selector) => [...document.querySelectorAll(selector)].map((each) => each.textContent);
+const giveBack = (typed) => setText([text.value, typed].filter(Boolean).join("\n"));
 let [view, revision, question] = ["", 0, null];
 
 function show(changes) {
   const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 8;
-  if (changes.view !== view) byId("entries").replaceChildren(); // it was closed or resumed
+  const isNewView = changes.view !== view; // it was closed or resumed
+  const unsent = isNewView ? texts(".prompt:has(+ .receipt)") : [];
+  if (isNewView) byId("entries").replaceChildren();
   ({ view, revision } = changes);
   for (const { id, parent, html } of changes.entries) {
     const template = document.createElement("template");
@@ -31,7 +35,10 @@ function show(changes) {
   const before = question;
   question = document.querySelector(".approval");
   setState(changes.state);
-  if (atEnd && !(question && question === before)) scroller.scrollTop = scroller.scrollHeight;
+  // While a question is being read, only the reader's own message moves the page.
+  const isOwn = changes.entries.some(({ id }) => byId(`entry-${id}`).matches(".pending, :has(> .command)"));
+  if (atEnd && (isOwn || !question || question !== before)) scroller.scrollTop = scroller.scrollHeight;
+  unsent.filter((each) => !texts(".prompt").includes(each)).forEach(giveBack);
   placeNote();
   if (question && question !== before) reveal(question);
 }
@@ -54,7 +61,7 @@ function placeNote() {
   if (!typed) return;
   if (id === question?.id) return void (question.elements.reason.value ||= typed);
   sessionStorage.removeItem(note);
-  setText([text.value, typed].filter(Boolean).join("\n"));
+  giveBack(typed);
 }
 
 // A hidden tab does not long-poll: a browser allows one host only a few connections.

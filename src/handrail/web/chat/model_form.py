@@ -1,4 +1,4 @@
-"""The forms that change settings: the model, and trust in the project."""
+"""The model settings: what is in force, and saving a change."""
 
 import os
 from contextlib import suppress
@@ -12,19 +12,10 @@ from starlette.routing import Route
 from handrail.agent.events import Result
 from handrail.agent.models import choice
 from handrail.agent.models.choice import ModelChoice
-from handrail.config.values import Project
 from handrail.errors import HandrailError
-from handrail.hooks import trust
 from handrail.web.chat.live import open_chats
 from handrail.web.pages import read_form, success
 from handrail.web.site import Site, get_site
-
-
-@dataclass(frozen=True, slots=True)
-class TrustQuestion:
-    entries: list[trust.Entry]
-    required: bool  # nothing runs without a yes
-    summary: str  # posted back with the answer, which counts only for the list that was shown
 
 
 @dataclass(slots=True)
@@ -41,13 +32,13 @@ class ModelSettings:
 
 def model_settings(site: Site) -> ModelSettings:
     options = site.options
-    if options.replay:
-        return ModelSettings({"model": "--replay"}, "replay", usable=True)
     variables = {field: f"LLM_{field.upper()}" for field in ("model", "base_url", "api_key")}
     overrides = {field: name for field, name in variables.items() if os.getenv(name, "").strip()}
     flags = {"model": "--model", "base_url": "--base-url"}
     overrides |= {field: flag for field, flag in flags.items() if getattr(options, field)}
-    found = ModelSettings(overrides)
+    if options.replay:
+        overrides["model"] = "--replay"
+    found = ModelSettings(overrides, usable=bool(options.replay))
     try:
         chosen = choice.choose_model(options.model, options.base_url, environment=os.environ)
         found.model, found.base_url = chosen.model, chosen.base_url or ""
@@ -59,24 +50,6 @@ def model_settings(site: Site) -> ModelSettings:
     except HandrailError as error:
         found.problem = str(error)
     return found
-
-
-def trust_question(site: Site, project: Project) -> TrustQuestion | None:
-    project = replace(project, uses_setup=site.options.setup)
-    if site.trust or not trust.has_question(project):
-        return None
-    return TrustQuestion(trust.entries(project), trust.is_blocked(project), trust.summary(project))
-
-
-async def _trust(request: Request) -> Response:
-    shown = (await read_form(request))["shown"]
-    site = get_site(request)
-    project = site.load_project()
-    if question := trust_question(site, project):
-        if question.summary != shown:
-            raise HandrailError("The list has changed since it was shown. Reload, and read it.")
-        trust.grant(project)
-    return success("")
 
 
 async def _choose_model(request: Request) -> Response:
@@ -122,7 +95,4 @@ def _saved_key_for(chosen: ModelChoice) -> str | None:
     return saved.api_key
 
 
-ROUTES = [
-    Route("/trust", _trust, methods=["POST"]),
-    Route("/model", _choose_model, methods=["POST"]),
-]
+ROUTES = [Route("/model", _choose_model, methods=["POST"])]
