@@ -1,10 +1,13 @@
 """Send requests through pydantic-ai, which nothing outside this package imports."""
 
+import os
+import ssl
 import uuid
 import warnings
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
+from functools import cache
 from typing import cast
 from urllib.parse import urlsplit
 
@@ -30,10 +33,17 @@ _STALE_THINKING = "input_transformations"
 _NO_SUCH_API = (404, 405, 501)
 
 
+@cache
+def _tls(*_variables: str | None) -> ssl.SSLContext:
+    """Return one context for all clients, since loading the certificates takes 35 ms."""
+    return httpx2.create_ssl_context()
+
+
 class Client:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._http = httpx2.AsyncClient(timeout=httpx2.Timeout(300, connect=15))
+        tls = _tls(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+        self._http = httpx2.AsyncClient(verify=tls, timeout=httpx2.Timeout(300, connect=15))
         self._listing = listing = find_listing(endpoint) if endpoint.provider == "litellm" else None
         self._name = listing.name if listing else endpoint.name
         self._model, *self._fallbacks = connect(endpoint, listing, self._http)
