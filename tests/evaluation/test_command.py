@@ -51,7 +51,7 @@ def read(out, name="benchmark.json"):
 def test_a_skill_that_helps_is_found_to_and_passes_the_gate(project, home, model, out):
     folder = skill(project / "greeting", VERIFIED, {**JUDGED, "prompt": "<script>hi</script>"})
     skill(home / ".agents/skills/another-name")  # the user's own copy must not reach either side
-    status, printed = evaluate(folder, out, "--format", "json", "--threshold", 0.1)
+    status, printed = evaluate(folder, out, "--format", "json", "--threshold", 0.05)
     benchmark = json.loads(printed)
     assert (status, benchmark["verdict"], benchmark) == (0, "helps", read(out))
     summary = benchmark["run_summary"]
@@ -125,7 +125,7 @@ def test_a_skill_is_compared_with_its_earlier_revision(project, home, out):
     write(home, {"r.json": [shell(f"cat {PLACE}/SKILL.md > greeting.txt"), say(), grade]})
     options = ["--baseline", "HEAD", "--replay", home / "r.json"]
     status, printed = evaluate(folder, out, *options, trials=4)
-    assert status == 0 and "Too few cases to tell" in printed  # they differ: -100 and -50 points
+    assert status == 0 and "The skill is worse than the old one" in printed
     assert "it clearly hurts in 1 case of 2" in printed
     assert read(out)["run_summary"]["old_skill"]["pass_rate"]["mean"] == 1
     assert read(out)["run_summary"]["with_skill"]["pass_rate"]["mean"] == 0.25

@@ -2,16 +2,16 @@ import random
 
 import pytest
 
-from handrail.batch.evaluation.statistics import difference, rate_difference, t_quantile
+from handrail.batch.evaluation.statistics import difference, rate_difference, t_quantile, verdict
 
 
 def passes(*cases):
-    """Compare cases given as (passes with the skill, passes without, trials)."""
-    return rate_difference([[[1] * k + [0] * (n - k) for k in (a, b)] for a, b, n in cases])
+    """The scores of cases given as (passes with the skill, passes without, trials)."""
+    return [[[1] * k + [0] * (n - k) for k in (a, b)] for a, b, n in cases]
 
 
 @pytest.mark.parametrize(
-    ("cases", "verdict"),
+    ("cases", "expected"),
     [
         ([(1, 0, 1)], "inconclusive"),
         ([(3, 0, 3)], "inconclusive"),  # Fisher's exact test gives p = 0.1
@@ -21,19 +21,28 @@ def passes(*cases):
         ([(10, 0, 10), (9, 1, 10)], "helps"),
         ([(3, 3, 3)] * 2, "inconclusive"),
         ([(3, 3, 3)] * 10, "no_difference"),
-        ([(100, 0, 100), (100, 100, 100)], "inconclusive"),  # one case of two, however often
+        ([(5, 5, 5)], "inconclusive"),
+        ([(5, 5, 5), (0, 0, 5)], "no_difference"),
+        ([(5, 5, 5), (1, 0, 5)], "inconclusive"),
+        ([(5, 0, 5), (5, 5, 5)], "helps"),
+        ([(5, 0, 5), (0, 5, 5)], "inconclusive"),
         ([(1, 0, 1), (1, 1, 1)] * 10, "helps"),
     ],
 )
-def test_verdicts(cases, verdict):
-    found = passes(*cases)
+def test_verdicts(cases, expected):
+    found = rate_difference(passes(*cases))
     low, high = found.interval
-    assert found.verdict == verdict
+    assert verdict(passes(*cases)) == expected
     assert -1 <= low <= found.mean <= high <= 1
     assert high - low > 0.1
 
 
-@pytest.mark.parametrize(("cases", "trials"), [(1, 10), (3, 3), (10, 1), (8, 5)])
+@pytest.mark.parametrize("before", [[0], [0, 0], [0, 0.5], [0, 0.5, 0.75], [0.75] * 3])
+def test_five_trials_show_a_skill_that_takes_every_case_from_fail_to_pass(before):
+    assert verdict([([1] * 5, [score] * 5) for score in before]) == "helps"
+
+
+@pytest.mark.parametrize(("cases", "trials"), [(1, 10), (20, 2), (3, 3), (10, 1), (8, 5)])
 @pytest.mark.parametrize("gain", [0, 0.3])
 def test_the_interval_covers_the_truth_about_95_times_in_100(cases, trials, gain):
     chance, covered = random.Random(0), 0
@@ -43,7 +52,7 @@ def test_the_interval_covers_the_truth_about_95_times_in_100(cases, trials, gain
             [sum(chance.random() < rate + more for _ in range(trials)) for more in (gain, 0)]
             for rate in rates
         ]
-        low, high = passes(*((a, b, trials) for a, b in counts)).interval
+        low, high = rate_difference(passes(*((a, b, trials) for a, b in counts))).interval
         covered += low <= gain <= high
     assert covered >= 184
 

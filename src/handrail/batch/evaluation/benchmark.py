@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any
 
-from handrail.batch.evaluation.statistics import Difference, Pair, difference, rate_difference
+from handrail.batch.evaluation.statistics import Pair, difference, rate_difference, verdict
 from handrail.batch.evaluation.trials import Trial
 from handrail.batch.job import JobResult
 from handrail.text import count
@@ -77,7 +77,8 @@ def _compare(cases: Sequence[Sequence[Run]], other: str) -> Json:
     sides = ("with_skill", other)
     summary: Json = {name: {} for name in (*sides, "delta")}
     completed = [[run for run in runs if run.completed] for runs in cases]
-    differences: dict[str, Difference | None] = {}
+    intervals: Json = {}
+    compared: dict[str, list[Pair]] = {}
     for name, measure in _MEASURES.items():
         pairs: list[Pair] = []
         for runs in completed:
@@ -89,16 +90,15 @@ def _compare(cases: Sequence[Sequence[Run]], other: str) -> Json:
         for index, side in enumerate(sides):
             summary[side][name] = _describe([pair[index] for pair in pairs])
         compare = rate_difference if name == "pass_rate" else difference
-        found = differences[name] = compare(pairs) if pairs else None
+        found = compare(pairs) if pairs else None
+        compared[name], intervals[name] = pairs, found and found.interval
         summary["delta"][name] = found.mean if found else None
     shown = [run for runs in completed for run in runs if run.trial.side == "with_skill"]
     activated = sum(run.grading["skill_activated"] for run in shown)
     return {
         "run_summary": summary,
-        "confidence_intervals": {
-            name: each and each.interval for name, each in differences.items()
-        },
-        "verdict": rate.verdict if (rate := differences["pass_rate"]) else "inconclusive",
+        "confidence_intervals": intervals,
+        "verdict": verdict(compared["pass_rate"]),
         "activation": {"activated": activated, "runs": len(shown)},
     }
 

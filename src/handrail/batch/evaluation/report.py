@@ -8,7 +8,6 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from handrail.batch.evaluation.benchmark import Json, Run
-from handrail.batch.evaluation.statistics import NEGLIGIBLE
 from handrail.text import count, one_line, printable
 
 REPORT = "report.html"
@@ -22,7 +21,10 @@ _MEASURES = {
 _VERDICTS = {  # against no skill, and against an earlier revision
     "helps": ("The skill helps", "The skill is better than the old one"),
     "hurts": ("The skill does harm", "The skill is worse than the old one"),
-    "no_difference": ("The skill makes no clear difference", "The two revisions do equally well"),
+    "no_difference": (
+        "The skill makes no measurable difference",
+        "The new revision makes no measurable difference",
+    ),
     "inconclusive": ("Too few trials to tell", "Too few trials to tell"),
 }
 
@@ -79,8 +81,6 @@ def _sides(compared: Json) -> list[str]:
 def _headline(benchmark: Json) -> str:
     if benchmark["run_summary"]["delta"]["pass_rate"] is None:
         return "No verdict, as no case was scored on both sides"
-    if benchmark["verdict"] == "inconclusive" and _clear_cases(benchmark):
-        return "Too few cases to tell in general"
     return _VERDICTS[benchmark["verdict"]]["old_skill" in benchmark["run_summary"]]
 
 
@@ -95,10 +95,8 @@ def _findings(benchmark: Json) -> list[str]:
     if benchmark["confidence_intervals"]["pass_rate"]:
         *_, delta, interval = _cells(benchmark, "pass_rate")
         found.append(f"The pass rate changes by {delta} (95% interval: {interval}).")
-        if benchmark["verdict"] == "no_difference":
-            found.append(f"Any real difference is within {NEGLIGIBLE * 100:.0f} points.")
         if benchmark["verdict"] == "inconclusive":
-            found.append("More trials narrow that; where cases disagree, only more cases do.")
+            found.append("Raise --trials to narrow that. Only the added trials will run.")
     if (clear := _clear_cases(benchmark)) and (cases := len(benchmark["evals"])) > 1:
         found.append(f"Case by case, it clearly {' and '.join(clear)} of {cases:,}.")
     if runs := benchmark["activation"]["runs"]:
