@@ -13,6 +13,12 @@ from tests.support.files import git
 
 KEY = "the-workers-made-up-key"
 USAGE = {"prompt_tokens": 40_000, "completion_tokens": 0}  # $0.10
+# A report then takes longer to arrive than the client waits at a time, as a large one would.
+IMPATIENT = """
+import runpy, shutil, handrail.batch.cluster
+handrail.batch.cluster.POLL_SECONDS = 0.001
+runpy.run_path(shutil.which("handrail"), run_name="__main__")
+"""
 
 
 def sleeping(workers):
@@ -43,10 +49,11 @@ def test_jobs_survive_a_worker_and_end_with_their_client(repository, replay, tmp
         killed.kill()
         eventually(lambda: not alive(sleep))
 
-        client = dask.popen([*command, "--max-cost", 0.65], stdout=subprocess.PIPE)
+        again = [sys.executable, "-c", IMPATIENT, *command[1:], "--max-cost", 0.65]
+        client = dask.popen(again, stdout=subprocess.PIPE)
         worker, sleep = eventually(lambda: sleeping(dask.workers), 120)
         worker.kill()
-        jobs = json.loads(client.communicate()[0])["jobs"]
+        jobs = json.loads(client.communicate(timeout=120)[0])["jobs"]
         eventually(lambda: not alive(sleep))
 
     verdicts = [(job["status"], job["verified"]) for job in jobs]
