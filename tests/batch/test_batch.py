@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 import psutil
 import pytest
+from click.testing import CliRunner
 
 from handrail.batch import processes
 from handrail.batch.job import Job, Settings
 from handrail.batch.runner import run_jobs
+from handrail.cli.batch import command as batch
 from handrail.edits import File
 from handrail.errors import HandrailError
 from tests.support.agent import alive, call, calls, eventually, hooks_file, json_lines, say, shell
@@ -60,6 +62,7 @@ def test_each_source_gets_a_patch_and_a_verdict(handrail, repository, replay, pr
         ("missing", "error", None, None),
     ]
     assert jobs[0]["usage"]["requests"] == 2
+    assert jobs[2]["message"].startswith("hooked would execute")
     assert "--trust" in jobs[2]["message"]
     assert "api-2: setup.sh is not trusted" in done.stderr
     assert "api, api-2: UNSET is not set" in done.stderr
@@ -72,6 +75,12 @@ def test_each_source_gets_a_patch_and_a_verdict(handrail, repository, replay, pr
     assert state - {"policy-cache"} == {"logs", "trust"}
     assert len(list(home.glob(".handrail/policy-cache/*"))) <= 1  # the source's own
     assert (home / ".handrail/logs/runtime.jsonl").read_text().count("git commit -qm Mine") >= 2
+
+    # Doing as the messages say runs only what lacked trust.
+    first = (project / "out/api/events.jsonl").read_text()
+    jobs = jobs_of(handrail(*command, "--format", "json", "--trust"))
+    assert [job["verified"] for job in jobs] == [True, True, False, None]
+    assert (project / "out/api/events.jsonl").read_text() == first
 
     other = handrail(*command, "-t", "Another task.")
     assert other.returncode == 2
@@ -192,6 +201,12 @@ def test_what_verifies_and_grades_is_out_of_the_agents_sight(tmp_path, home, mon
     assert (out / "a/1/seen").read_text() == "0\n"
     assert "check.sh" not in (out / result.patch).read_text()
     assert run([job], out, SCRIPTED, say(), say("Pass.")) == [result]
+
+
+@pytest.mark.parametrize("option", ["--max-cost=nan", "--timeout=nan", "--timeout=1e300"])
+def test_a_limit_must_be_a_usable_number(option):
+    done = CliRunner().invoke(batch, [".", "-t", "Go.", "--out", "out", option])
+    assert (done.exit_code, "Invalid value" in done.stderr) == (2, True)
 
 
 def test_unusable_input_stops_the_run_before_any_job(project, replay):

@@ -19,8 +19,10 @@ from handrail.git import GitError, git, list_unignored_files_without_repository
 
 FETCHED = "refs/source"
 _ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-# The agent's commits stay in the clone, and a worker may have no name to make them under.
+# The clone is thrown away, and a worker may have no name to make the agent's commits under.
 _SETTINGS = """\
+[core]
+fsync = none
 [user]
 name = Handrail
 email = handrail@localhost
@@ -98,10 +100,12 @@ class Clone:
 
     def _snapshot(self) -> str:
         """Return the tree of the files. `git add` would start git in each nested repository."""
-        changed = ("diff-files", "--name-only", "--ignore-submodules")
-        self._update_index(self._names(*changed, "--diff-filter=D"), "--force-remove")
+        rows = self._names("diff-files", "--name-status", "--ignore-submodules")
+        changed = dict(zip(rows[1::2], rows[::2], strict=True))
+        self._update_index((name for name in changed if changed[name] == "D"), "--force-remove")
         new = self._names("ls-files", "--others", "--exclude-standard")
-        self._stage([*self._names(*changed), *_unnested(self._top, new), *self._forced()])
+        edited = (name for name in changed if changed[name] != "D")
+        self._stage([*edited, *_unnested(self._top, new), *self._forced()])
         return self._git("write-tree").strip()
 
     def _forced(self) -> Iterator[str]:

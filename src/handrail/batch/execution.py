@@ -92,6 +92,7 @@ class Execution:
         conversation.start()
         self._note(*(event.text for event in conversation.events if isinstance(event, Notice)))
         left = self._deadline - time.monotonic()
+        await conversation.wait_for_model()  # a process's first job is not charged for this
         timer = asyncio.get_running_loop().call_later(left, self._time_out)
         if conversation.options.setup and conversation.project.setup_script:
             await conversation.run_setup()
@@ -99,7 +100,6 @@ class Execution:
         elif not conversation.options.setup:
             for script in scripts_in(conversation.project):
                 self._note(f"{script.name} is not trusted, so it did not run. Pass --trust.")
-        await conversation.wait_for_model()
         self._raise_if_stopped()
         started = time.monotonic()
         end = await conversation.send(task)

@@ -49,8 +49,11 @@ class Output:
                 self.spent += dollars
             return self.max_cost is None or self.spent < self.max_cost
 
-    def settled(self, name: str, fingerprint: str) -> JobResult | None:
-        """Return the result that an earlier run left, unless the job must run again."""
+    def settled(self, name: str, fingerprint: str, untrusted: str) -> JobResult | None:
+        """Return the result that an earlier run left, unless the job must run again.
+
+        `untrusted` is the job's fingerprint without --trust.
+        """
         folder = self._folder / name
         if any(folder.glob("*")) and not any(folder.glob(f"{_RESULT}*")):
             raise HandrailError(f"{folder} is in the way, and holds no job's result.")
@@ -58,12 +61,14 @@ class Output:
             saved = json.loads((folder / _RESULT).read_bytes())
             if (result := _RESULTS.validate_python(saved)).status in UNSETTLED:
                 return None
-            if saved.get("fingerprint") != fingerprint:
-                raise HandrailError(
-                    f"{folder} is the result of another task, source or options. "
-                    "Give --out a new folder, or remove that one to run its job again."
-                )
-            return result
+            if saved.get("fingerprint") == fingerprint:
+                return result
+            if saved.get("fingerprint") == untrusted:  # it stands, unless trust would change it
+                return None if any("trust" in note for note in result.notes) else result
+            raise HandrailError(
+                f"{folder} is the result of another task, source or options. "
+                "Give --out a new folder, or remove that one to run its job again."
+            )
         return None
 
     def save(self, report: Report, fingerprint: str) -> JobResult:

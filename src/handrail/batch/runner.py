@@ -83,7 +83,11 @@ def run_jobs(
         return output.save(report, _fingerprint(job, settings))
 
     with closing(Output(out, max_cost)) as output:
-        kept = [output.settled(job.name, _fingerprint(job, settings)) for job in jobs]
+        untrusted = replace(settings, trust=False)
+        kept = [
+            output.settled(job.name, _fingerprint(job, settings), _fingerprint(job, untrusted))
+            for job in jobs
+        ]
         waiting = deque(job for job, result in zip(jobs, kept, strict=True) if not result)
         yield from filter(None, kept)
         if not waiting:

@@ -38,8 +38,7 @@ def locate(source: str | None, *, travels: bool, timeout: float) -> Origin:
 
 def _in_repository(path: Path) -> Origin | None:
     try:
-        top = git(path, "rev-parse", "--show-toplevel").removesuffix("\n")
-        git(path, "rev-parse", "--verify", "HEAD:./")
+        top = git(path, "rev-parse", "--show-toplevel", "--verify", "HEAD:./").rsplit("\n", 2)[0]
     except GitError:
         return None
     has_changes = len(describe_tree(path).splitlines()) > 1

@@ -27,10 +27,17 @@ def serve(folder: Path, connection: Connection) -> None:
                 report = asyncio.run(Execution(order, Path(scratch), publish).run())
             except Exception as error:  # noqa: BLE001 (it is the job's result)
                 report = Report.of_error(order.job, error)
-        connection.send(report)
+            connection.send(_without_scratch(report, scratch))  # and only then tidy up
         gc.collect()  # a job leaves large objects, but too few to set off a collection
         if not gc.get_freeze_count():
             gc.freeze()  # the libraries, which need not be searched again
+
+
+def _without_scratch(report: Report, scratch: str) -> Report:
+    """Have the message name the job in place of its clone, which will be gone when it is read."""
+    result = report.result
+    message = result.message.replace(f"{scratch}/project", result.name).replace(f"{scratch}/", "")
+    return replace(report, result=replace(result, message=message))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The options and the progress bar of the commands that run many jobs."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -14,6 +15,17 @@ if TYPE_CHECKING:
 
 _NAMED = 10  # of the jobs that share a note
 _POSITIVE = click.IntRange(1)
+
+
+class Finite(click.FloatRange):
+    """A range that refuses `nan` and `inf`, which pass its comparisons."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not math.isfinite(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
 _OPTIONS = (
     click.option(
         "--out",
@@ -32,13 +44,13 @@ _OPTIONS = (
     click.option("--scheduler", metavar="URL", help="Run on this Dask scheduler's workers."),
     click.option(
         "--max-cost",
-        type=click.FloatRange(0, min_open=True),
+        type=Finite(0, min_open=True),
         metavar="USD",
         help="For the whole run, restarts included.",
     ),
     click.option(
         "--timeout",
-        type=click.FloatRange(0, min_open=True),
+        type=Finite(0, 1_000_000, min_open=True),
         default=3600,
         metavar="SECONDS",
         show_default=True,

@@ -1,13 +1,12 @@
 """`handrail eval`: measure whether a skill helps."""
 
-import math
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from handrail.cli._job_options import job_options, run_with_progress
+from handrail.cli._job_options import Finite, job_options, run_with_progress
 from handrail.cli._options import echo_report, echo_stderr, format_option
 
 
@@ -24,7 +23,7 @@ from handrail.cli._options import echo_report, echo_stderr, format_option
 @click.option("--baseline", metavar="REVISION", help="Compare with the skill as git has it there.")
 @click.option(
     "--threshold",
-    type=click.FloatRange(-1, 1),
+    type=Finite(-1, 1),
     metavar="GAIN",
     help="Exit with 1 unless the pass rate's whole interval is at least this: 0.1 is 10 points.",
 )
@@ -57,8 +56,6 @@ def command(
     from handrail.batch.evaluation.skill import SkillFolder
     from handrail.batch.evaluation.trials import plan_trials
 
-    if threshold is not None and math.isnan(threshold):
-        raise click.BadParameter("nan is not a number.", param_hint="--threshold")
     out, replayed = options["out"], bool(options["replay"])
     skill, cases = SkillFolder.read(skill_dir), read_cases(skill_dir)
     if not options["trust"]:
