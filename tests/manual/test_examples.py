@@ -16,7 +16,9 @@ from tests.support.recording import CASES, SAVED, replay
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 WRITTEN = [name for name in PAGES if name not in ("commands.md", "codes.md")]
-NOT_RUN = re.compile(r"^handrail (run|batch|eval|web|acp|add|forward|mcp (login|list))\b|--follow")
+NOT_RUN = re.compile(
+    r"^handrail (run|batch|eval|web|serve|acp|add|forward|mcp (login|list))\b|--follow"
+)
 
 
 def blocks(page, language):
