@@ -167,7 +167,7 @@ def test_a_required_hook_denies_a_call_whose_provider_fails(project, monkeypatch
 def test_the_hooks_of_version_1_work_are_flagged_and_can_be_renewed(project, name, required):
     write(project, {HOOKS: (RELEASED / f"{name}.json").read_text()})
     found = check_status(None, project)
-    assert (found.state, "outdated" in found.notes[0]) == ("working", True)
+    assert (found.state, "outdated" in found.notes[0]) == ("partial", True)  # no plugin
     apply(hooks_file.plan_install("project", project, Command("", required=required)))
     assert (project / HOOKS).read_text().count("--platform openhands") == 6
     found = check_status(None, project)

@@ -1,6 +1,7 @@
 """Choosing a backend, and the same behaviour for root and for an ordinary user."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from handrail.guard.policy import problems
-from handrail.process.sandbox import seatbelt
+from handrail.process.sandbox import landlock, seatbelt
 from handrail.process.sandbox.policy import SandboxPolicy
 from tests.sandbox.conftest import fake_bwrap
 from tests.support.files import write
@@ -32,6 +33,26 @@ def test_with_no_backend_the_remedies_name_each_cause(start, home, monkeypatch):
     sandbox = start().sandbox
     assert str(sandbox.status) == "no sandbox works"
     assert "bubblewrap: no namespaces; landlock: " in sandbox.remedies
+
+
+@pytest.mark.parametrize("backend", ["bubblewrap"], indirect=True)
+def test_without_a_supervisor_the_kernel_still_protects_what_exists(
+    start, project, home, backend, monkeypatch
+):
+    fake_bwrap(home / "bin", monkeypatch, f'exec {shutil.which("bwrap")} "$@"')  # probed anew
+    monkeypatch.setattr(sys, "executable", "/bin/false")  # the launcher
+    agent = start(write(project, {".git/HEAD": "", ".git/config": "", ".agents/a": ""}))
+    assert agent.sandbox.status.lacks == ("protection of missing files and links",)
+    agent.says("touch a")
+    write(project, {".mcp.json": "{}"})  # by the user, while the shell is open
+    for attempt in ("echo > .mcp.json", "rm .git/config", "mv .git b", "touch .agents/b"):
+        assert not agent.works(attempt), attempt
+
+
+def test_a_sandbox_in_a_sandbox_says_why_it_cannot_start(start, project, backend):
+    inner = landlock.command(SandboxPolicy({project: "write"}), project)
+    done = subprocess.run([*start().sandbox.wrap(project), *inner, "true"], capture_output=True)
+    assert done.returncode and b"already inside a sandbox" in done.stderr
 
 
 def test_the_macos_profile_puts_the_nearest_rule_last_and_paths_stay_text():

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from handrail.agent.tools.base import ToolError
@@ -191,6 +192,35 @@ def test_git_works_and_no_placeholder_appears(start, project):
     linked.call("git config core.fsmonitor changed; echo > .git")
     assert sh(project.parent / "linked", "git log -1 --format=%s") == "fourth\n"
     assert "changed" not in (project / ".git/config").read_text()
+
+
+def test_git_gets_advice_where_it_meets_a_hidden_or_protected_file(start, project):
+    write(project, {".env": "A=1\n", ".agents/skills/a.md": "", "a": ""})
+    sh(project, f"git init -qb main; git add .; {COMMIT} -m first; git switch -qc other")
+    sh(project, f"echo b > .agents/skills/a.md; {COMMIT} -am second; echo {SECRET} > .env")
+    agent = start()
+    assert "name the other files" in agent.call(f"echo b > a; {COMMIT} -am third").note
+    agent.says(f"{COMMIT} -m third a && git clean -fdq")
+    assert "git restore" in agent.call("git switch main").note
+    agent.says("git restore .agents", approve=True, escalate="outside", reason="to finish")
+    assert sh(project, "git status --short; cat .env") == f" M .env\n{SECRET}\n"
+
+
+def test_java_and_chromium_are_told_where_they_may_write(start, backend):
+    agent = start()
+    agent.says("mkdir $CHROME_CONFIG_HOME/chromium")
+    assert agent.works('[[ $JAVA_TOOL_OPTIONS = *"tmpdir=$TMPDIR"* ]]') == (backend == "landlock")
+
+
+def test_without_its_supervisor_a_command_changes_nothing(start, project):
+    agent = start()
+    agent.call("trap '' HUP; until [ -e go ]; do sleep 0.01; done; echo > .mcp.json", timeout=0)
+    bash = psutil.Process(agent.terminal._shell._pid)
+    bash.parent().kill()
+    assert "The shell exited" in agent.call("").note
+    (project / "go").touch()
+    eventually(lambda: not bash.is_running() or bash.status() == psutil.STATUS_ZOMBIE)
+    assert agent.says("ls -A") == "go"
 
 
 def test_a_git_file_cannot_claim_another_repository(start, project, home):

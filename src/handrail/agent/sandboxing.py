@@ -144,6 +144,11 @@ class Sandbox:
         variables = private_caches(self._home, self._environment, overlays, folder / "cache")
         if "/run/" in self._environment.get("PATH", ""):
             variables["PATH"] = visible_path(self._environment)
+        if self.backend and "private /tmp" in self.backend.lacks:  # Java ignores TMPDIR
+            options = self._environment.get("JAVA_TOOL_OPTIONS", "")
+            variables["JAVA_TOOL_OPTIONS"] = f'"-Djava.io.tmpdir={folder}/tmp" {options}'
+        # Chromium does not start unless it can write its profile.
+        variables["CHROME_CONFIG_HOME"] = str(folder / "cache")
         return folder, variables | {"TMPDIR": str(folder / "tmp")}
 
     def _build(self, writes: bool) -> Confinement:
@@ -161,7 +166,9 @@ class Sandbox:
             overlays = (path for path in self.backend.overlays if policy.access(path) == "read")
             policy = replace(policy, overlays=tuple(overlays))
             masks = (path for path, access in policy.rules.items() if access == "none")
-            anchors += (*site.withheld, *filter(os.path.lexists, policy.exceptions))
+            # One that the user makes later needs a mount too. Python's names are too many to watch.
+            anchors += (p for p in policy.exceptions if p.suffix != ".py" or os.path.lexists(p))
+            anchors += site.withheld
             anchors += (path for path in masks if os.path.isfile(path))
         if ignored:
             (folder / "gitignore").write_bytes(os.fsencode(ignored))
@@ -172,7 +179,7 @@ class Sandbox:
 
 
 def _inode(path: str) -> int:
-    try:
-        return os.lstat(path).st_ino
+    try:  # most are missing, and `access` says so without the cost of an exception
+        return os.lstat(path).st_ino if os.access(path, os.F_OK, follow_symlinks=False) else 0
     except OSError:
         return 0

@@ -42,7 +42,7 @@ def walk(folder: Path, depth: int = 100) -> Iterator[os.DirEntry[str]]:
 def secret_files(entries: Iterable[os.DirEntry[str]], root: Path) -> list[Path]:
     """Return the files among `entries` that are on the guard's list."""
     places, may_be_secret = ProtectedPaths(str(root)), _secret_names().fullmatch
-    named = (entry.path for entry in entries if may_be_secret(entry.name))
+    named = (entry.path for entry in entries if may_be_secret(entry.name.casefold()))
     return [Path(path) for path in named if is_secret(path, places)]
 
 
@@ -89,6 +89,6 @@ def _sockets() -> list[Path]:
 @cache
 def _secret_names() -> re.Pattern[str]:
     """Return a quick test that passes every name on the guard's list, and few others."""
-    names = (re.escape(each.rpartition("/")[2]) for each in _PATTERNS)
+    names = {re.escape(each.rpartition("/")[2].casefold()) for each in _PATTERNS}
     either = "|".join(names).replace(r"\*", ".*").replace("<data>", r"\w+")
-    return re.compile(rf"\.?(?:{either})", re.IGNORECASE | re.DOTALL)
+    return re.compile(rf"\.?(?:{either})", re.DOTALL)

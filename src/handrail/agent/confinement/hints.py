@@ -11,6 +11,17 @@ _NETWORK_CODES = (
     "dns error|connection refused|failed to connect|couldn't connect|ENETUNREACH|EAI_AGAIN"
     "|ENOTFOUND|ECONNREFUSED|no matching distribution"
 )
+_GIT_ADVICE = {  # where repeating the command outside is not the remedy
+    r"(.*: can only add regular|.*: unsupported file type|open\(.*\): Permission denied)": (
+        "The sandbox may hide this file as a secret, so git cannot store it. Leave it as it is, "
+        "and name the other files: `git commit FILE...` or `git stash push FILE...`."
+    ),
+    r"(unable to (unlink|create file)|cannot create directory) .*: (Read-only file|Device or)": (
+        "The sandbox protects these files, so git left them as they were, and a commit could undo "
+        "their changes. See `git status`, then update them (`git restore FILE...`, or the same "
+        'command if it failed) with escalate="outside" and a reason.'
+    ),
+}
 
 
 def denial_hint(output: str, exit_code: int, status: SandboxStatus, policy: SandboxPolicy) -> str:
@@ -25,6 +36,9 @@ def denial_hint(output: str, exit_code: int, status: SandboxStatus, policy: Sand
     hidden = (f"{path}/" for path, access in policy.rules.items() if access == "none")
     if exit_code and "cross-device link" in end:
         return "[The sandbox keeps some folders apart. Move the file with plain `mv`.]"
+    for pattern, advice in _GIT_ADVICE.items():
+        if re.search(f"(?m)^(error|fatal|warning): {pattern}", end):
+            return f"[{advice}]"
     if not status.network and mentions(_NETWORK, _NETWORK_CODES):
         cause, remedy = "has no network, but for servers started in it", "network"
     elif mentions(_FILES, _FILE_CODES) or (exit_code and _names_any(end, tuple(hidden))):

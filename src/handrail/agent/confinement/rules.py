@@ -5,6 +5,7 @@ import pwd
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -83,12 +84,15 @@ def build_policy(site: Site, *, writes: bool) -> tuple[SandboxPolicy, str]:
     for path in (*dotted, *_needed_in_run(site), *filter(site.is_withheld, _HANDRAIL)):
         rules.setdefault(path, "read")
     rules |= site.own
-    entries = list(islice(hidden.walk(root), MAX_ENTRIES))
+    with ThreadPoolExecutor(1) as thread:  # it mostly waits for git
+        configuration = thread.submit(list, protected.configuration(root))
+        entries = list(islice(hidden.walk(root), MAX_ENTRIES))
+        found = {*hidden.secret_files(entries, root)}
+        credentials = hidden.credentials(root, homes, site.environment)
 
     shown, listed = site.listed("readable"), {*site.listed("hidden"), *site.withheld}
-    secrets = {*hidden.secret_files(entries, root)}
-    secrets = {_real(p) for p in secrets - hidden.committed(root, secrets) if _is_denied(p, site)}
-    secrets = {*filter(os.path.isfile, secrets)} | hidden.credentials(root, homes, site.environment)
+    secrets = {_real(p) for p in found - hidden.committed(root, found) if _is_denied(p, site)}
+    secrets = {*filter(os.path.isfile, secrets)} | credentials
     secrets = secrets - {root, *chosen, *shown} | listed
     exceptions: dict[Path, Access] = {}
     for path in sorted(secrets):
@@ -101,7 +105,7 @@ def build_policy(site: Site, *, writes: bool) -> tuple[SandboxPolicy, str]:
     rules |= {path: "read" for path in shown if SandboxPolicy(rules).access(path) == "none"}
 
     nested = [Path(entry.path) for entry in entries if entry.name == ".git"]
-    code = [*protected.configuration(root), *repository.protected(nested)]
+    code = [*configuration.result(), *repository.protected(nested)]
     code += (home / name for home in open_homes for name in protected.START_UP_FILES)
     access = SandboxPolicy(rules, dict(exceptions)).access
     exceptions |= {p: "read" for p in _spellings(code) - {root, *chosen} if access(p) == "write"}

@@ -1,5 +1,6 @@
 """Choosing a backend: the first under which a write inside works and a write outside fails."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from handrail.process.sandbox import bubblewrap, seatbelt
 from handrail.process.sandbox.policy import Access, SandboxPolicy
 
 _PROBE_TIMEOUT = 20  # seconds
+_NO_NAMESPACES = re.compile("namespace|uid map|loopback")  # in bubblewrap's errors
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +29,8 @@ def find_backend(bwrap: str | None, caches: tuple[Path, ...]) -> Backend | str:
     """Return the best backend that works here, or else why none does."""
     failures = {} if bwrap or sys.platform == "darwin" else {"bubblewrap": "it is not on PATH"}
     for backend in _candidates(bwrap, caches):
+        if _NO_NAMESPACES.search(failures.get(backend.name, "")):
+            continue  # no other options would help
         if not (failure := _probe(backend)):
             return backend
         failures[backend.name] = failure
@@ -41,7 +45,7 @@ def _candidates(bwrap: str | None, caches: tuple[Path, ...]) -> Iterator[Backend
         for overlays in dict.fromkeys((caches, ())):  # an old one has no overlays
             yield Backend("bubblewrap", partial(bubblewrap.command, bwrap), overlays=overlays)
         alone = partial(bubblewrap.command, bwrap, launch=False)
-        yield Backend("bubblewrap", alone, ("protection of missing files",))
+        yield Backend("bubblewrap", alone, ("protection of missing files and links",))
     from handrail.process.sandbox import landlock
 
     yield Backend("landlock", landlock.command, landlock.lacks())

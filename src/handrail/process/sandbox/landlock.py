@@ -16,7 +16,7 @@ def lacks() -> tuple[str, ...]:
         "Unix sockets": kernel.ABI_UNIX_SOCKETS,
     }
     missing = (name for name, version in later.items() if kernel.abi() < version)
-    return "file modes", "private /tmp", *missing
+    return "read-only mounts", "file modes", "private /tmp", *missing
 
 
 def command(policy: SandboxPolicy, cwd: Path) -> list[str]:

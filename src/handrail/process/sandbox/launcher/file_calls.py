@@ -7,7 +7,7 @@ placeholder, and Landlock cannot protect any part of a writable folder.
 import errno
 import os
 
-from handrail.process.sandbox.launcher.kernel import read_memory
+from handrail.process.sandbox.launcher.kernel import has_no_link, read_memory
 
 # What each call does, and the positions of its paths. Before a path that is not the first
 # argument comes its folder, if the call's name has "at" in it.
@@ -91,6 +91,8 @@ def _resolve(pid: int, start: str, name: str, follows: bool) -> str:
     """Return the real path that a name has for another process, from its `start` in /proc."""
     root = os.readlink(f"/proc/{pid}/root").rstrip("/")
     path = root if name.startswith("/") else os.readlink(f"/proc/{pid}/{start}").rstrip("/")
+    if ".." not in name and has_no_link(plain := f"{path}/{name.lstrip('/')}"):
+        return os.path.normpath(plain)  # the usual case, in one call
     pending, links = name.rstrip("/").split("/")[::-1], 0
     while pending:
         if (part := pending.pop()) == "..":

@@ -1,6 +1,7 @@
 """The kernel's calls that Python lacks: Landlock, capabilities, and another process's memory."""
 
 import ctypes
+import errno
 import os
 import struct
 import sys
@@ -16,6 +17,7 @@ _RIGHTS = {"none": 0, "read": _EXECUTE | _READ_FILE, "write": ~_MAKE_DEVICES}
 _RIGHTS_KNOWN = {1: 13, 2: 14, 3: 15, 4: 15, 5: 16, 6: 16, 7: 16, 8: 16}  # by ABI; later, 17
 ABI_TRUNCATE, ABI_SIGNALS, ABI_UNIX_SOCKETS = 3, 6, 9
 SET_DUMPABLE, SET_CHILD_SUBREAPER, SET_NO_NEW_PRIVS = 4, 36, 38  # from linux/prctl.h
+_OPENAT2, _NO_LINKS = 437, struct.pack("QQQ", 0o10000000, 0, 4)  # O_PATH, RESOLVE_NO_SYMLINKS
 
 
 def abi() -> int:
@@ -74,6 +76,14 @@ def drop_capabilities() -> None:
     header = struct.pack("II", 0x20080522, 0)
     if libc.capset(header, struct.pack("6I", 2, 2, 0, 0, 0, 0)):
         libc.capset(header, bytes(24))
+
+
+def has_no_link(path: str) -> bool:
+    """Return whether an absolute path, as far as it exists, is known to pass through no link."""
+    if (file := libc.syscall(_OPENAT2, 0, os.fsencode(path), _NO_LINKS, 24)) < 0:
+        return ctypes.get_errno() == errno.ENOENT
+    os.close(file)
+    return True
 
 
 def read_memory(pid: int, address: int, size: int) -> bytes:

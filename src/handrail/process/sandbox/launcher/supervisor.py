@@ -8,6 +8,7 @@ import errno
 import fcntl
 import os
 import struct
+import sys
 
 from handrail.process.sandbox.launcher.file_calls import CALLS, WRITING, FileRules
 from handrail.process.sandbox.launcher.kernel import (
@@ -56,6 +57,8 @@ def main(mode: str, words: list[str]) -> None:
     rules, exceptions = _take_table(words), _take_table(words)
     libc.prctl(SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # only an ancestor may read a caller's memory
     ours, theirs = _socket.socketpair()
+    sys.excepthook = lambda _, error, __: _stop(error)
+    sys.unraisablehook = lambda failure: _stop(failure.exc_value)  # or every call would hang
     if not (child := os.fork()):
         if mode != "files":
             devices = {f"/dev/{name}": "write" for name in _DEVICES}
@@ -76,6 +79,14 @@ def main(mode: str, words: list[str]) -> None:
         pass
     status = os.waitstatus_to_exitcode(ended[1])
     os._exit(status if status >= 0 else 128 - status)
+
+
+def _stop(error: BaseException | None) -> None:
+    """Say why, and exit. The kernel then refuses each call that it would have asked about."""
+    is_nested = isinstance(error, OSError) and error.errno == errno.EBUSY
+    cause = "this is already inside a sandbox that has one" if is_nested else repr(error)
+    os.write(2, f"the sandbox's supervisor cannot run: {cause}\n".encode())
+    os._exit(125)
 
 
 def _take_table(words: list[str]) -> dict[str, str]:
