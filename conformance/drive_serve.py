@@ -140,11 +140,16 @@ def every_tool_gives_events_that_the_client_reads(server, folder):
     assert "one" in results[0].observation.text and results[0].observation.exit_code == 0
     assert len(of_kind(events, "AgentErrorEvent")) == 2 and not pending(conversation)
     assert all(str(event.visualize) is not None for event in events[:])
+    (patch,) = (e for e in of_kind(events, "ActionEvent") if e.tool_name == "apply_patch")
+    assert all(text in str(patch.visualize) for text in ("Calls apply_patch", "Add File: b.txt"))
     assert "You help." in json.dumps(model.requests[9])
     again = RemoteConversation.attach(conversation.workspace, conversation.id, visualizer=None)
     assert saved_ids(again.state.events) == saved_ids(events) == saved_ids(live)
     assert again.conversation_stats.get_combined_metrics().accumulated_cost > 0
     assert again.state.agent.llm.model == "openai/gpt-4o"
+    # A program that has imported no tool learns from these which kinds to expect.
+    modules = again.state.refresh_from_server()["tool_module_qualnames"]
+    assert modules["terminal"] == type(results[0].observation).__module__
 
 
 @scenario

@@ -11,7 +11,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from handrail.server import host, sockets
-from handrail.server.settings import MAX_BODY
+from handrail.server.settings import MAX_BODY, MAX_TEXT
 from tests.support.agent import call, calls, eventually, messages, offered, results, say, shell
 from tests.support.server import KEY, ServerProcess
 
@@ -45,6 +45,9 @@ def test_what_cannot_be_honoured_is_refused_by_name(serve, scripted, home):
     server = serve()
     cases = {
         "worktree": {"worktree": True},
+        "max_budget_per_run": {"max_budget_per_run": 0},
+        "PIN": {"secrets": {"PIN": "4711"}},
+        "secrets.NUL": {"secrets": {"NUL": "made-up-value\0"}},
         "sandbox": {"sandbox": "off"},
         "trust": {"trust": True},
         "client_tools": {"client_tools": [{"name": "ui"}]},
@@ -78,6 +81,49 @@ def test_a_tool_list_binds_the_agent_and_its_sub_agents(serve, scripted):
     assert {*offered(model, 0)} == {"grep", "task", "think", "finish"}
     assert {*offered(model, 1)} == {"grep", "think", "finish"}
     assert "You read." in messages(model, 1, "system")[0]
+
+
+def test_sub_agents_can_be_switched_off(serve, scripted):
+    model = scripted(say())
+    serve().converse(agent_settings={"enable_sub_agents": False})
+    assert {"task", "delegate", "terminal"} & {*offered(model)} == {"terminal"}
+
+
+def test_a_question_shows_every_argument(serve, scripted, root):
+    (root / "a/f").write_text("x x")
+    edit = {"command": "str_replace", "path": "f", "old_str": "x", "replace_all": True}
+    scripted(calls(call("file_editor", **edit)))
+    server = serve()
+    asked = server.events(server.converse(**ALWAYS))[-1]
+    assert asked["action"]["data"] == edit and asked["summary"].startswith("Calls file_editor")
+
+
+def test_a_replay_stands_in_for_any_model(serve, tmp_path):
+    (script := tmp_path / "turns.json").write_text(json.dumps([shell("echo hi"), say()]))
+    server = serve(replay=script)
+    route = server.converse(agent={"llm": {"model": "openai/x", "api_key": "made-up-own-key"}})
+    assert server.events(route)[1]["action"]["command"] == "echo hi"
+    assert server.status(route) == "finished"
+
+
+def test_a_message_that_waits_is_delivered_once_after_a_restart(serve, scripted, root, home):
+    model, server = scripted(shell("echo ran >> count"), say(), say()), serve()
+    route = server.converse(**ALWAYS)
+
+    def send(text, **fields):
+        server.http.post(f"{route}/events", json={"content": [{"text": text}], **fields})
+
+    send(f"One {KEY}.")
+    saved = next(home.glob(".handrail/*/*/server.json")).read_text()
+    assert "One [REDACTED]." in saved  # at once, as kill -9 needs
+    server = serve()
+    send("Two.")
+    server.http.post(f"{route}/run")
+    assert server.settle(route) == "finished" and (root / "a/count").read_text() == "ran\n"
+    server = serve()
+    send("Three.", run=True)
+    server.settle(route)
+    assert messages(model, role="user") == ["Go.", "One [REDACTED].\n\nTwo.", "Three."]
 
 
 def test_a_rejection_ends_the_step_and_a_message_is_no_yes(serve, scripted, root):
@@ -115,6 +161,8 @@ def test_limits_answer_413_and_429(serve, scripted, root):
     chunks = iter([bytes(MAX_BODY), b" "])
     assert server.http.post("conversations", content=chunks).status_code == 413
     running, other = server.begin(), f"conversations/{server.create('b').json()['id']}"
+    long = {"content": [{"text": "x" * (MAX_TEXT + 1)}]}
+    assert server.http.post(f"{other}/events", json=long).status_code == 413
     server.http.post(f"{other}/events", json={"content": [{"text": "Go."}]})
     assert server.http.post(f"{other}/run").status_code == 429
     assert server.http.post(f"{running}/run").status_code == 409
@@ -186,6 +234,19 @@ def test_a_restart_keeps_questions_and_asks_for_lost_keys(serve, scripted, root)
     assert send().status_code == 424 and "LLM_API_KEY" in send().text
     assert server.create("b", agent=agent, conversation_id=empty).status_code == 200
     assert send().is_success
+
+
+def test_a_damaged_conversation_hides_no_other(serve, scripted, home):
+    scripted(say(), say())
+    server = serve()
+    damaged, _ = server.converse(), server.converse("b")
+    server = serve()
+    with (home / ".handrail" / damaged / "events.jsonl").open("a") as file:
+        file.write("{\n")
+    listed = server.http.get("conversations/search").json()["items"]
+    assert [each["execution_status"] for each in listed] == ["finished", "error"]
+    assert "is damaged" in server.events(damaged)[0]["detail"]
+    assert server.http.delete(damaged).is_success
 
 
 def test_a_killed_server_runs_no_call_twice_and_hides_its_key(scripted, root):

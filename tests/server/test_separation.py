@@ -7,6 +7,7 @@ from handrail.config.loader import load_project
 from handrail.hooks import trust
 from tests.support import scripted_model
 from tests.support.agent import call, calls, hooks_file, messages, offered, results, say, shell
+from tests.support.mcp import plain
 from tests.support.scripted_model import ScriptedModel
 
 
@@ -60,6 +61,7 @@ def test_paths_stay_under_the_root(serve, scripted, root, tmp_path):
         ]
         assert [reply.status_code for reply in replies] == [403] * len(replies)
     assert server.create("a/.git").status_code == 403
+    assert server.create(plugins=[{"source": ""}]).status_code == 422
 
 
 def test_only_the_operator_gives_trust(serve, scripted, root):
@@ -84,6 +86,15 @@ def test_only_the_operator_gives_trust(serve, scripted, root):
     assert (root / "a/count").read_text() == "ran\n"
     serve(trust=True).converse("b", **asked["plugins"])
     assert [path.name for path in (root / "b").iterdir()] == ["p"]
+
+
+def test_a_trusted_clients_mcp_server_works_and_is_not_saved(serve, scripted, home):
+    model, server = scripted(calls(call("echo", word="hi")), say()), serve(trust=True)
+    config = {"mcpServers": {"own": plain("echo") | {"env": {"TOKEN": "made-up-token"}}}}
+    route = server.converse(agent={"tools": [], "mcp_config": config})
+    assert results(model) == ['["echo", {"word": "hi"}]']
+    assert server.events(route)[1]["action"] == {"kind": "MCPToolAction", "data": {"word": "hi"}}
+    assert "made-up-token" not in next(home.glob(".handrail/*/*/server.json")).read_text()
 
 
 def test_a_plugin_from_git_is_kept_for_a_restart(serve, scripted, root):
@@ -155,10 +166,22 @@ def test_commands_obey_the_sandbox_and_the_guard(serve, root, home, monkeypatch)
     assert server.bash("touch marker")["exit_code"] == 126 and not (root / "a/marker").exists()
     done = server.bash("cat ../b/notes; touch ../b/x own; echo [$LLM_API_KEY]")
     assert done["stdout"] == "[]\n" and (root / "a/own").exists() and not (root / "b/x").exists()
-    server.bash("for f in a/.h*/*; do echo > $f; done", cwd=".")
+    server.bash("for f in ?/.h*/*; do echo > $f; done", cwd=".")
     assert (root / "a/.handrail/policy.yaml").read_text() == policy
     assert "timed out" in server.bash("sleep 600", timeout=0.1)["stderr"]
     assert any("touch marker" in log.read_text() for log in home.glob(".handrail/**/*.jsonl"))
+
+
+def test_a_command_in_the_root_reaches_only_the_workspace_that_it_names(serve, scripted, root):
+    policy = "version: 1\nrules:\n  - id: no-marker\n    command: touch marker\n    action: deny\n"
+    write(root, {"a/.handrail/policy.yaml": policy, "a/notes": "aaa", "b/notes": "bbb"})
+    scripted()
+    server = serve()
+    server.create("b")
+    assert server.bash("cd a && touch marker", cwd=".")["exit_code"] == 126
+    assert server.bash(f"cat {root}/b/notes ?/notes", cwd=".")["stdout"] == "bbbbbb"
+    assert server.bash("cat a/notes b/notes; touch own", cwd=".")["stdout"] == ""
+    assert (root / "own").exists() and not (root / "a/marker").exists()
 
 
 def test_transfers_obey_the_sandbox_and_the_guard(serve, root):

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from handrail.cli._options import agent_options
+from handrail.cli._options import agent_options, replay_option
 
 
 @click.command()
@@ -34,6 +34,7 @@ from handrail.cli._options import agent_options
     help="How many conversations may run at once, and how many commands.",
 )
 @agent_options
+@replay_option(type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def command(root: Path, host: str, port: int, max_runs: int, **options: Any) -> None:
     """Serve the agent to a team's programs, in OpenHands' server protocol.
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -24,6 +25,7 @@ from handrail.places import state_dir
 from handrail.process.reaper import ProcessReaper
 from handrail.record.recorder import Recorder
 from handrail.server.host import Host
+from handrail.server.settings import Settings
 
 _MARKS = (".git", ".handrail", ".openhands")
 _SESSION = uuid.uuid4()  # with a project's path, it names these calls in the audit log
@@ -57,13 +59,17 @@ class Access:
 
 
 @asynccontextmanager
-async def open_access(host: Host, folder: Path) -> AsyncIterator[Access]:
-    """Yield access to the project that holds `folder`. What was started there ends afterwards."""
+async def open_access(host: Host, folder: Path, command: str = "") -> AsyncIterator[Access]:
+    """Yield access to the project that holds `folder`. What was started there ends afterwards.
+
+    The root reaches none of the projects in it, so a `command` there that names one gets that.
+    """
     hosted = list(host.by_id.values())
     known = {each.record.workspace for each in hosted}
     secrets = [host.settings.key, *(value for each in hosted for value in each.secret_values)]
     reaper = ProcessReaper()
-    access = await asyncio.to_thread(_open, host, folder, known, secrets, reaper)
+    root, hidden = await asyncio.to_thread(_scope, host.settings, folder, known, command)
+    access = await asyncio.to_thread(_open, host.settings, root, hidden, secrets, reaper)
     try:
         yield access
     finally:
@@ -71,10 +77,9 @@ async def open_access(host: Host, folder: Path) -> AsyncIterator[Access]:
 
 
 def _open(
-    host: Host, folder: Path, known: set[Path], secrets: list[str], reaper: ProcessReaper
+    settings: Settings, root: Path, hidden: list[Path], secrets: list[str], reaper: ProcessReaper
 ) -> Access:
-    settings, options = host.settings, host.settings.defaults
-    root = _project_of(folder, settings.root, known)
+    options = settings.defaults
     root.mkdir(exist_ok=True)
     inherited = {**child_environment(os.environ), reaper.marker_variable: "1"}
     trusted = options.trust or policy_is_trusted(root)
@@ -87,7 +92,7 @@ def _open(
         network=options.network,
         environment=environment,
         trusted=trusted,
-        hidden=settings.hidden_from(root),
+        hidden=hidden,
     )
     sandbox.confinement()  # built now, off the event loop
     reaper.start_watchdog()
@@ -102,6 +107,30 @@ def _open(
 def _close(access: Access, reaper: ProcessReaper) -> None:
     reaper.kill_all()
     access.workspace.sandbox.close()
+
+
+def _scope(
+    settings: Settings, folder: Path, known: set[Path], command: str
+) -> tuple[Path, list[Path]]:
+    """Return the project whose sandbox and guard apply, and what is hidden from it."""
+    root, inner = settings.root, []
+    project = _project_of(folder, root, known)
+    if project == root and not (root / ".git").exists():  # a repository is one project
+        marks = (
+            path for mark in _MARKS for up in ("*", "*/*") for path in root.glob(f"{up}/{mark}")
+        )
+        found = {_project_of(mark.parent, root, known) for mark in marks} | known
+        inner = [each for each in found - {root} if each.is_dir() and each == each.resolve()]
+        named = sorted(each for each in inner if _is_named(each, root, command))
+        if named and folder == root and named[-1].is_relative_to(named[0]):
+            project, inner = named[-1], []
+    return project, [*settings.hidden_from(project), *inner]
+
+
+def _is_named(project: Path, root: Path, command: str) -> bool:
+    """Whether a command in the root has a path into `project`. A wrong guess opens no other."""
+    name, top = re.escape(str(project.relative_to(root))), re.escape(str(root))
+    return bool(re.search(rf"(?<![\w./-])({top}/|\./)?{name}(?![\w.-])", command))
 
 
 def _project_of(folder: Path, root: Path, known: set[Path]) -> Path:

@@ -18,7 +18,7 @@ from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -33,6 +33,7 @@ from handrail.signals import on_exit_signal
 
 KEY_VARIABLE = "HANDRAIL_SERVER_KEY"
 _PUBLIC = ("/", "/alive", "/health", "/ready", "/server_info")
+_REFUSALS = (HandrailError, OSError, HTTPException, ClientDisconnect)
 _FILES, _THREADS = 8192, 256  # enough that no conversation waits for another's
 
 
@@ -59,7 +60,7 @@ def create_app(settings: Settings) -> Starlette:
     app = Starlette(
         routes=[*routes, *(Route(path, _describe) for path in _PUBLIC)],
         middleware=[Middleware(_require_key, settings)],
-        exception_handlers=dict.fromkeys((HandrailError, OSError, HTTPException), _refuse),
+        exception_handlers=dict.fromkeys(_REFUSALS, _refuse),
         max_body_size=MAX_BODY,
     )
     app.state.host = host = Host(settings)
@@ -93,7 +94,7 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """End the runs first, so that their clients are told."""
         host, running = self._state.host, self._state.commands
-        await asyncio.gather(host.manager.close_all(), running.stop(*running.running))
+        await asyncio.gather(host.close(), running.stop(*running.running))
         await super().shutdown(sockets)
 
 

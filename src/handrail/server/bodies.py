@@ -28,7 +28,7 @@ _TOOLS = (
     names.WRITE_FILE,
     names.EDIT,
 )
-BROWSER = "browser_tool_set"  # the default agent lists it, and works without
+_BROWSER = "browser_tool_set"  # the default agent lists it, and works without
 
 
 class Body(BaseModel):
@@ -57,8 +57,14 @@ class Body(BaseModel):
             for name, value in given.items()
             if value is not None
             and name not in cls.IGNORED.split()
-            and (name in known or value != cls.DEFAULTS.get(name, value and ...))
+            and (name in known or not cls._is_default(name, value))
         }
+
+    @classmethod
+    def _is_default(cls, name: str, value: object) -> bool:
+        if name in cls.DEFAULTS:
+            return value == cls.DEFAULTS[name]
+        return value is False or value in ("", [], {})  # but a limit of 0 restricts
 
 
 def _problems(error: ValidationError) -> Iterator[str]:
@@ -111,7 +117,7 @@ class Analyzer(Body):
 class Secret(Body):
     IGNORED = "description"
     kind: Literal["StaticSecret"] = "StaticSecret"
-    value: str = ""
+    value: str = Field(default="", pattern=r"^[^\x00]*$")
 
     @model_validator(mode="before")
     @classmethod
@@ -157,7 +163,7 @@ class Tool(Body):
 
     @model_validator(mode="after")
     def _check_name(self) -> Self:
-        if names.openhands_name(self.name) not in (*_TOOLS, BROWSER):
+        if names.openhands_name(self.name) not in (*_TOOLS, _BROWSER):
             raise ValueError(f"this server has no tool {self.name}")
         return self
 
@@ -203,9 +209,16 @@ class Agent(Body):
     kind: Literal["Agent"] = "Agent"
     llm: Llm = Llm()
     tools: list[Tool] | None = None
+    enable_sub_agents: bool = True
     system_prompt: str | None = None
     agent_context: Context = Context()
     mcp_config: Json = Field(default={}, exclude=True, repr=False)
+
+    @property
+    def tool_names(self) -> list[str]:
+        """The tools that it lists, or else all that are built in."""
+        listed = names.BUILT_IN_TOOLS if self.tools is None else [t.name for t in self.tools]
+        return [name for name in listed if name != _BROWSER]
 
 
 class AgentDefinition(Body):

@@ -60,7 +60,7 @@ class Commands:
             del self.outputs[:-MAX_KEPT], self.running[name]
 
     async def _run(self, command: Command, cwd: Path) -> CommandResult:
-        async with open_access(self._host, cwd) as access:
+        async with open_access(self._host, cwd, command.command) as access:
             call = await access.require(TERMINAL, cwd, command=command.command)
             argv = ["bash", "-c", command.command]
             done = await access.workspace.run(argv, timeout=command.timeout, cwd=cwd)

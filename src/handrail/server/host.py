@@ -70,6 +70,12 @@ class Host:
         for subscriber in hosted.subscribers:
             subscriber(None)
 
+    async def close(self) -> None:
+        """End every session. Unread messages stay in the records, and are not withdrawn."""
+        for opened in self.manager.by_id.values():
+            opened.conversation.take_steering()
+        await self.manager.close_all()
+
     def _host(self, record: Record) -> HostedConversation:
         return HostedConversation(record, self.settings, self.manager, self._require_room)
 

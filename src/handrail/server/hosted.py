@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,17 +11,19 @@ from starlette.exceptions import HTTPException
 
 from handrail.agent.approvals import Answer, Question
 from handrail.agent.conversation import MIN_SECRET_LENGTH
-from handrail.agent.events import Delta, Event, Result, Usage
+from handrail.agent.events import Delta, Event, HookRan, Prompted, Result, Usage
 from handrail.agent.inbox import Blocked
 from handrail.agent.manager import ConversationManager, OpenConversation
 from handrail.agent.store import events_path, read_events
 from handrail.credentials.environment import model_keys
+from handrail.errors import HandrailError
 from handrail.server import opening
 from handrail.server.bodies import Json, Message, Policy, Secret, Start
 from handrail.server.records import Record
-from handrail.server.settings import Settings
-from handrail.server.transcript import Transcript, unsaved
+from handrail.server.settings import MAX_TEXT, Settings
+from handrail.server.transcript import Transcript, tool_modules, unsaved
 
+_SHOWN = {"confirmation_policy", "security_analyzer", "max_iterations", "hook_config", "tags"}
 _KEY_SECRET = "LLM_API_KEY"  # the secret that stands for `agent.llm.api_key`
 _KEY_LOST = (
     "The model's key was not saved, and the server has restarted. "
@@ -71,21 +73,15 @@ class HostedConversation:
     def state(self, transcript: Transcript) -> Json:
         """Return what OpenHands calls the conversation's info."""
         record, request = self.record, self.record.request
-        shown = {
-            "confirmation_policy",
-            "security_analyzer",
-            "max_iterations",
-            "hook_config",
-            "tags",
-        }
         agent = request.agent.model_dump(include={"kind", "llm", "tools"}, exclude_none=True)
         own = self._open[0].conversation.model if self._open else "the server's"
         agent["llm"].setdefault("model", own)
         created = record.created_at.isoformat()
-        return request.model_dump(mode="json", include=shown, exclude_none=True) | {
+        return request.model_dump(mode="json", include=_SHOWN, exclude_none=True) | {
             "id": record.id,
             "title": record.title,
             "agent": agent,
+            "tool_module_qualnames": tool_modules(self._listed_tools),
             "workspace": {"kind": "LocalWorkspace", "working_dir": str(record.workspace)},
             "persistence_dir": str(events_path(record.id).parent),
             "execution_status": self.status(transcript),
@@ -125,6 +121,9 @@ class HostedConversation:
             self._set_key(key)
             if _KEY_SECRET not in record.secret_names:  # then it is not meant for the shell
                 del secrets[_KEY_SECRET]
+        if short := [name for name, value in secrets.items() if 0 < len(value) < MIN_SECRET_LENGTH]:
+            cause = f"A secret of under {MIN_SECRET_LENGTH} characters cannot be kept out of logs"
+            raise HTTPException(422, f"{cause}: {', '.join(short)}.")
         if self._open:
             self._open[0].conversation.set_secrets(secrets)
             self._open[0].conversation.redact(*self.secret_values)
@@ -156,6 +155,8 @@ class HostedConversation:
         self._open = opened, Transcript(self._listed_tools, conversation.events)
         conversation.redact(self._settings.key, *self.secret_values, *model_keys(os.environ))
         conversation.set_secrets(self._secrets)
+        for text in self.record.unread:
+            conversation.steer(text)
         opened.listeners.append(self._on_change)
         return opened
 
@@ -166,21 +167,24 @@ class HostedConversation:
             self._open = None
 
     async def send(self, message: Message) -> None:
-        """Add a message. During a run, it is delivered at the next tool boundary."""
+        """Add a message. During a run or a question, it waits for the next tool boundary."""
+        if len(message.text) > MAX_TEXT:
+            raise HTTPException(413, f"The message is over the limit of {MAX_TEXT:,} characters.")
         self._require_secrets()
         opened = await self.open()
         suffix = self.record.request.agent.agent_context.user_message_suffix
         text = f"{message.text}\n\n{suffix}" if suffix and message.text.strip() else message.text
-        if opened.working and message.images:
-            raise HTTPException(409, "A message with images must wait for the end of the run.")
-        if opened.working:
-            return opened.conversation.steer(text)
-        runs = message.run and not opened.conversation.has_open_question  # a message is no yes
-        if runs:
+        if opened.working or opened.conversation.has_open_question:  # a message is no yes
+            if message.images:
+                raise HTTPException(409, "A message with images must wait for the end of the run.")
+            opened.conversation.steer(text)
+            self.record.unread.append(text)
+            return self.save()
+        if message.run:
             self._require_room()
         with suppress(Blocked):  # the hook's event says so
             await opened.conversation.post(text, message.images)
-        if runs:
+        if message.run:
             await self.run()
 
     async def run(self) -> None:
@@ -236,11 +240,12 @@ class HostedConversation:
 
     @property
     def _is_key_lost(self) -> bool:
-        return self.record.has_key and not self.record.request.agent.llm.api_key
+        is_needed = self.record.has_key and not self._settings.defaults.replay
+        return is_needed and not self.record.request.agent.llm.api_key
 
     @property
-    def _listed_tools(self) -> list[str]:
-        return [tool.name for tool in self.record.request.agent.tools or ()]
+    def _listed_tools(self) -> Sequence[str]:
+        return self.record.request.agent.tool_names
 
     def _set_key(self, key: str) -> None:
         llm = self.record.request.agent.llm
@@ -248,8 +253,13 @@ class HostedConversation:
         llm.api_key, self.record.has_key = key, True
 
     def _read_transcript(self) -> Transcript:
-        is_saved = events_path(self.record.id).exists()
-        return Transcript(self._listed_tools, read_events(self.record.id) if is_saved else ())
+        try:
+            events = read_events(self.record.id)
+        except FileNotFoundError:  # it has had no message
+            events = []
+        except (HandrailError, ValueError) as error:  # the others must still be listed
+            events = [Result("error", f"Its events cannot be read: {error}", 0, Usage())]
+        return Transcript(self._listed_tools, events)
 
     def _require_secrets(self) -> None:
         if missing := [name for name in self.record.secret_names if name not in self._secrets]:
@@ -271,6 +281,10 @@ class HostedConversation:
         opened, transcript = self._open
         if isinstance(event, Result) and event.status == "error" and self._is_key_lost:
             event = replace(event, message=f"{event.message} {_KEY_LOST}")
+        if self.record.unread and _is_delivery(event):
+            self.record.unread = list(opened.conversation.steering)
+            with suppress(OSError):  # a full disk must not end the turn
+                self.save()
         if isinstance(event, Delta) and not event.agent:
             field = "reasoning_content" if event.thinking else "content"
             self._publish(unsaved("StreamingDeltaEvent", source="agent", **{field: event.text}))
@@ -301,6 +315,13 @@ async def _proceed(opened: OpenConversation) -> None:
     conversation = opened.conversation
     while (await conversation.proceed()).status == "finished" and conversation.steering:
         pass  # a message came just as the turn ended
+
+
+def _is_delivery(event: Event | None) -> bool:
+    match event:
+        case Prompted(source="user") | HookRan(event="UserPromptSubmit", denied=True):
+            return not event.agent
+    return False
 
 
 def _metrics(usage: Usage) -> Json:

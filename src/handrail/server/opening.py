@@ -39,7 +39,9 @@ def fetch(plugin: PluginSource, settings: Settings) -> Path:
     """Fetch a plugin. One that is on this machine must be under the root."""
     if plugin.source.startswith("file://") or not parse_remote(plugin.source):
         path, _, ref = plugin.source.removeprefix("file://").partition("#")
-        plugin = replace(plugin, source=str(settings.locate(path)), ref=plugin.ref or ref)
+        if (folder := settings.locate(path)) == settings.root and not plugin.repo_path:
+            raise HTTPException(422, "plugins: the source is the server's root, not a plugin.")
+        plugin = replace(plugin, source=str(folder), ref=plugin.ref or ref)
     return fetch_plugin(plugin).folder
 
 
@@ -81,6 +83,8 @@ def _own_model(defaults: ConversationOptions) -> ModelChoice | None:
 
 def _with_model(defaults: ConversationOptions, llm: bodies.Llm) -> ConversationOptions:
     """Choose the request's model. The server's key goes only where the server would send it."""
+    if defaults.replay:
+        return defaults
     own, environment = _own_model(defaults), dict(os.environ)
     model = llm.model or (own and own.model) or None
     effort = defaults.effort if llm.reasoning_effort == "high" else llm.reasoning_effort
@@ -200,12 +204,13 @@ def _allowed_tools(
 
     Neither widens the list, since a sub-agent has no tool that its parent lacks.
     """
-    if agent.tools is None:
+    if agent.tools is None and agent.enable_sub_agents:
         return None
     parts = [project, *(read_plugin(folder, {}) for folder in plugins)]
-    listed = [tool.name for tool in agent.tools if tool.name != bodies.BROWSER]
+    listed = agent.tool_names
     if any(skill.listed for each in parts for skill in each.skills):
         listed.append(names.INVOKE_SKILL)
     if any(each.agents for each in parts):
         listed.append(names.TASK)
-    return tuple(listed)
+    barred = () if agent.enable_sub_agents else (names.TASK, names.DELEGATE)
+    return tuple(name for name in listed if names.openhands_name(name) not in barred)

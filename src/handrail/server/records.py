@@ -25,6 +25,7 @@ class Record(BaseModel):
     request: Start
     plugins: tuple[Path, ...] = ()
     title: str | None = None
+    unread: list[str] = []  # messages that wait for a tool boundary
     created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     # What the client gave, and is not saved:
     secret_names: list[str] = []
@@ -35,7 +36,7 @@ class Record(BaseModel):
         saved = self.model_dump(mode="json", exclude_none=True)
         for name in ("agent", "agent_definitions", "hook_config", "tags"):  # they hold free text
             saved["request"][name] = redact_keys(saved["request"].get(name), secrets)
-        saved["title"] = redact_keys(self.title, secrets)
+        saved |= redact_keys({"title": self.title, "unread": self.unread}, secrets)
         write_state(json.dumps(saved), "conversations", self.id, _FILE)
 
     def delete(self) -> None:

@@ -11,6 +11,7 @@ from handrail.agent.options import ConversationOptions
 from handrail.places import state_dir
 
 MAX_BODY = 10 << 20  # bytes in a request or a socket's frame
+MAX_TEXT = 1_000_000  # characters in a message; redacting more for the log would hold up others
 MAX_FILE = 100 << 20  # bytes in an upload or a download
 MAX_OPEN = 128  # conversations; past it, the longest idle are closed, and reopen when they are used
 _CONFIGURATION = (".handrail", ".openhands", ".agents")

@@ -3,6 +3,7 @@
 import json
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, get_args
 
@@ -18,6 +19,7 @@ from handrail.server.bodies import Json
 from handrail.toolcalls import names
 
 _STATUSES = {"finished": "finished", "stuck": "stuck", "paused": "paused", "interrupted": "paused"}
+_ANY_ACTION = "MCPToolAction"
 # The tools whose kinds the client may know: each with its arguments, and those that OpenHands has.
 _KINDS: dict[str, tuple[str, type[Arguments], str]] = {
     names.TERMINAL: ("Terminal", TerminalArguments, "command is_input timeout reset"),
@@ -35,7 +37,8 @@ class Transcript:
     """The main agent's events, and those calls of its sub-agents that wait for an answer.
 
     A client knows only the kinds of the tools that it has imported, and fails on any other. So
-    only the tools in `listed` get their own kind, and the rest are shown as thoughts.
+    only the tools in `listed` get their own kind, and the rest are shown as MCP calls, which
+    every client knows and which hold any arguments.
     """
 
     def __init__(self, listed: Iterable[str], events: Iterable[e.Event] = ()) -> None:
@@ -136,7 +139,7 @@ class Transcript:
         call = next((each for each in calls if each.key == event.call_key), event.call)
         is_first = reply and call in calls[:1]
         function = {"id": call.id, "name": event.tool, "arguments": call.arguments}
-        self._actions[event.call_key] = action = {
+        action: Json = {
             "kind": "ActionEvent",
             "source": "agent",
             "id": _id(event),
@@ -147,29 +150,34 @@ class Transcript:
             "llm_response_id": _id(reply or event),
             "action": self._typed(event),
         }
-        if event.agent:
-            action["summary"] = f"For the sub-agent {event.agent}"
+        if event.agent or action["action"]["kind"] == _ANY_ACTION:
+            caller = f"The sub-agent {event.agent} calls" if event.agent else "Calls"
+            action["summary"] = f"{caller} {event.tool}: {event.title}"
+        self._actions[event.call_key] = action
         return action
 
     def _typed(self, event: e.ToolStarted) -> Json:
-        """Return the call as an action. Without one, the client would not count it as pending."""
+        """Return the call as an action that hides none of its arguments."""
         if event.tool in self._kinds:
             kind, arguments, shared = self._kinds[event.tool]
-            try:
-                parsed = arguments.model_validate(event.arguments)
-                fields = parsed.model_dump(
-                    mode="json", include={*shared.split()}, exclude_none=True
-                )
-                return {"kind": f"{kind}Action", **fields}
-            except ValidationError:
-                pass
-        return {"kind": "ThinkAction", "thought": f"{event.tool} {json.dumps(event.arguments)}"}
+            with suppress(ValidationError):
+                parsed, known = arguments.model_validate(event.arguments), {*shared.split()}
+                if not parsed.model_dump(exclude=known, exclude_defaults=True):
+                    fields = parsed.model_dump(mode="json", include=known, exclude_none=True)
+                    return {"kind": f"{kind}Action", **fields}
+        return {"kind": _ANY_ACTION, "data": event.arguments}
 
     def _stamp(self, item: Json, event: e.Event) -> Json:
         """Add an id that a restart keeps, and a time that always rises: clients sort by it."""
         self._time = max(datetime.fromisoformat(event.time), self._time + timedelta(microseconds=1))
         text = e.without_lone_surrogates(json.dumps(item, ensure_ascii=False))  # or no UTF-8
         return {"id": _id(event), "timestamp": timestamp(self._time), **json.loads(text)}
+
+
+def tool_modules(listed: Iterable[str]) -> dict[str, str]:
+    """Return what a client that attaches must import, to know the kinds of these tools."""
+    own = (name for name in listed if name in _KINDS)
+    return {n: f"openhands.tools.{n}.definition" for n in own if n not in names.ALWAYS_AVAILABLE}
 
 
 def timestamp(moment: datetime | None = None) -> str:
@@ -234,7 +242,9 @@ def _result(event: e.ToolFinished, action: Json) -> Json:
         "is_error": event.outcome == "failed",
         **{name: given[name] for name in ("command", "path", "task_list") if name in given},
     }
-    if given["kind"] == "TerminalAction":
+    if given["kind"] == _ANY_ACTION:
+        observation["tool_name"] = action["tool_name"]
+    elif given["kind"] == "TerminalAction":
         code = -1 if event.exit_code is None else event.exit_code
         observation |= {"exit_code": event.exit_code, "metadata": {"exit_code": code}}
     extended = {"extended_content": _content(event.context)}
