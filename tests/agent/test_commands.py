@@ -1,6 +1,7 @@
 """What is typed at a prompt: built-in commands, `!command` and `@path`."""
 
 import asyncio
+import re
 import subprocess
 from functools import partial
 
@@ -8,7 +9,17 @@ import pytest
 
 from handrail import Conversation, HandrailError
 from handrail.agent.commands import UnknownCommandError, submit
-from tests.support.agent import messages, of_type, results, say, shell, system
+from handrail.agent.roles import Role
+from tests.support.agent import (
+    hooks_file,
+    messages,
+    of_type,
+    offered,
+    results,
+    say,
+    shell,
+    system,
+)
 from tests.support.files import write
 
 
@@ -114,3 +125,35 @@ def test_a_headless_run_can_be_undone(project, tmp_path, handrail):
     assert typo.returncode == 2 and "Did you mean /undo?" in typo.stderr
     assert "Restored made." in run("--last", "/undo").stderr
     assert not (project / "made").exists()
+
+
+def test_a_models_own_rules_follow_a_switch(project, converse, scripted):
+    write(project, {"AGENTS.md": "For us.", "CLAUDE.md": "For Claude.", "GEMINI.md": "For Gemini."})
+    model = scripted(say(), say())
+    conversation = converse(model="openai/claude-x")
+    conversation.run("Go.")
+    conversation.switch_model("openai/gemini-x")
+    conversation.run("Go on.")
+
+    rules = [re.findall(r"For (\w+)\.", system(model, request)) for request in (0, 1)]
+    assert rules == [["us", "Claude"], ["us", "Gemini"]]
+
+
+def test_what_was_set_before_trust_stays(project, converse, scripted):
+    write(project, hooks_file(SessionEnd="true"))
+    model = scripted(say())
+    conversation = converse(trust="later")
+    conversation.effort = "low"
+    conversation.redact("made-up-secret")
+    conversation.register_agent("helper", lambda _: Role(), "Helps.")
+    conversation.grant_trust(remember=False)
+    conversation.run("It is made-up-secret.")
+
+    assert conversation.effort == "low" and "made-up-secret" not in messages(model)[-1]
+    assert "helper" in offered(model)["task"]["description"]
+
+
+@pytest.mark.parametrize("text", ["/undo 3", "/clear the cache"])
+def test_a_command_refuses_words_that_it_would_ignore(scripted, type_in, text):
+    scripted()
+    assert "takes nothing" in str(*type_in(text))

@@ -6,8 +6,16 @@ import pytest
 
 from handrail import Answer, Conversation
 from handrail.agent.commands import submit
-from handrail.agent.permissions import Permissions, needed_for_command
-from tests.support.agent import call, calls, hooks_file, of_type, say, shell
+from handrail.agent.permissions import Permissions
+from tests.support.agent import (
+    call,
+    calls,
+    hooks_file,
+    messages,
+    of_type,
+    say,
+    shell,
+)
 from tests.support.files import write
 
 
@@ -43,7 +51,8 @@ def always(asked):
     ],
 )
 def test_what_is_offered(project, command, offers):
-    missing = Permissions(project).missing(needed_for_command(command))
+    permissions = Permissions(project)
+    missing = permissions.missing(permissions.needed_for(command, project))
     assert " ".join(map(str, missing)) == offers
 
 
@@ -60,10 +69,11 @@ def test_what_is_offered(project, command, offers):
 )
 def test_a_prefix_covers_nothing_else(project, command):
     permissions = Permissions(project)
-    permissions.grant(permissions.missing(needed_for_command("git status")))
-    assert not permissions.missing(needed_for_command("git 'status' -s $X >/dev/null; git status"))
+    permissions.grant(permissions.missing(permissions.needed_for("git status", project)))
+    covered = permissions.needed_for("git 'status' -s $X >/dev/null; git status", project)
+    assert covered and not permissions.missing(covered)
 
-    needs = needed_for_command(command)
+    needs = permissions.needed_for(command, project)
     assert not needs or permissions.missing(needs)
 
 
@@ -163,3 +173,82 @@ def test_an_interrupt_closes_the_question(converse, scripted):
 
     conversation = converse(approver=stop)
     assert conversation.run("Go.").status == "interrupted" and not conversation.has_open_question
+
+
+@pytest.mark.parametrize(
+    ("allowed", "command"),
+    [
+        ("rm '*'", "rm *"),
+        ("rm '$X'", "rm $X"),
+        ("rm -r $X", "rm -r $X"),
+        ("cd build && rm -r *", "rm -r *"),
+        ("cd build; rm -r out", "cd src; rm -r out"),
+        ("cd src && git clean -fd", "cd ../other && git clean -fd"),
+        ("cd src && git clean -fd", "cd && git clean -fd"),
+        ("cd src && git clean -fd", "cd $X && git clean -fd"),
+        ("/bin/rm build", "/bin/rm build src"),
+        ("/usr/bin/env python x.py", "/usr/bin/env python -c 1"),
+        ("git rebase main", "git rebase main -x 'touch x'"),
+        ("git rebase main", "git rebase --exe='touch x' main"),
+        ("git fetch", "git fetch '--upload-pack=touch x' ."),
+        ("git grep a", "git grep -nOtouch a"),
+        ("git clone a", "git clone -c core.sshCommand=touch a"),
+        ("git diff", "git diff --output=x"),
+        ("git push", "git push --force"),
+        ("git bisect start", "git bisect run touch x"),
+        ("git submodule foreach ls", "git submodule foreach touch x"),
+        ("docker exec db ls", "docker exec db touch x"),
+        ("go test ./...", "go test -exec touch ./..."),
+        ("uv run rg word", "uv run rg word --pre touch"),
+        ("make test", "make test SHELL=touch"),
+        ("watch ls", "watch ls '; touch x'"),
+    ],
+)
+def test_a_yes_covers_no_more_than_it_showed(project, allowed, command):
+    permissions = Permissions(project)
+    permissions.grant(permissions.missing(permissions.needed_for(allowed, project)))
+
+    needs = permissions.needed_for(command, project)
+    assert not needs or permissions.missing(needs)
+
+
+def test_nothing_is_remembered_for_a_shell_in_another_folder(use, home):
+    asked = []
+    use(run("ls"), run(f"cd {home}"), run("ls"), approver=always(asked), sandbox="off")
+    assert [bool(question.offers) for question in asked] == [True, False, False]
+
+
+def test_a_model_cannot_pass_its_call_off_as_the_users(use):
+    (result,) = use({**run("true"), "id": "user"}, approver=lambda _: False)
+    assert result.outcome == "rejected"
+
+
+def test_in_plan_mode_neither_a_skill_nor_setup_writes(project, use):
+    skill = "---\nname: look\ndescription: Looks.\n---\nSaw !`touch inline; echo $((6 * 7))`"
+    write(project, {".agents/skills/look/SKILL.md": skill, ".openhands/setup.sh": "touch set-up"})
+    (result,) = use(call("invoke_skill", name="look"), approvals="plan", setup=True)
+
+    assert "Saw 42" in result.text and not list(project.glob("[a-z]*"))
+
+
+def test_a_new_message_closes_an_open_question_and_none_is_lost(project, scripted):
+    model = scripted(shell("touch never"), say())
+
+    async def main():
+        waiting = asyncio.Event()
+
+        async def leave(question):
+            first.steer("Typed meanwhile.")
+            waiting.set()
+            await asyncio.Future()
+
+        async with Conversation(project, approver=leave) as first:
+            turn = asyncio.create_task(first.send("Go."))
+            await waiting.wait()
+        await turn
+        async with Conversation(project, resume="last") as second:
+            await second.send("Do something else.")
+
+    asyncio.run(main())
+    assert not (project / "never").exists()
+    assert messages(model)[-1] == "Typed meanwhile.\n\nDo something else."

@@ -68,3 +68,28 @@ def test_commits_are_held_to_the_script_and_the_users_hooks_stay(project, use, s
     assert [result.exit_code for result in results] == [1, 1, 0, 0]
     assert (project / "log").read_text().split() == ["gate", "gate", "gate", "own"]
     assert (project / ".git/config").read_text() == settings
+
+
+def test_scripts_saved_on_windows_run_in_their_own_folder(project, use, tmp_path):
+    script = "git init -q; git config user.name T; git config user.email t@example.com"
+    subprocess.run(script, shell=True, cwd=project.parent, check=True)
+    (project / ".openhands").mkdir()
+    for name, body in {
+        "setup.sh": 'cd "$(dirname "$0")/.."\r\ntouch ready$1\r\nreturn\r\n',
+        "pre-commit.sh": "if test -f ready\r\nthen git diff --cached --name-only > seen\r\nfi\r\n",
+    }.items():
+        (project / ".openhands" / name).write_bytes(f"\ufeff#!/bin/sh\r\n{body}".encode())
+
+    (result,) = use(run("git add ready && git commit -qm One"), setup=True, sandbox="off")
+    assert result.exit_code == 0 and (project / "seen").read_text() == f"{project.name}/ready\n"
+
+
+def test_a_worktree_runs_its_own_husky_hooks(project, use):
+    write(project, {".openhands/pre-commit.sh": "echo gate", ".husky/pre-commit": "echo husky"})
+    script = """git init -q; git config user.name T; git config user.email t@example.com
+        chmod +x .husky/*; git add .; git commit -qm One; git config core.hooksPath .husky"""
+    subprocess.run(script, shell=True, cwd=project, check=True)
+    enter = "git worktree add -q side && cd side && echo 'echo side' > .husky/pre-commit"
+
+    (result,) = use(run(f"{enter} && git commit -qam Two"), setup=True, sandbox="off")
+    assert result.text.split()[:2] == ["gate", "side"]

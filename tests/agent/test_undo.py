@@ -5,8 +5,16 @@ import time
 
 import pytest
 
-from handrail import HandrailError
-from tests.support.agent import call, calls, messages, say, shell
+from handrail import Conversation, HandrailError
+from handrail.agent.store import events_path
+from tests.support.agent import (
+    call,
+    calls,
+    hooks_file,
+    messages,
+    say,
+    shell,
+)
 from tests.support.files import write
 
 
@@ -83,3 +91,47 @@ def test_the_task_list_follows_undo_and_clear(converse, scripted):
             then()
     shown = [event.text for event in conversation.events if event.type == "tool_result"]
     assert shown == ["[ ] a", "[ ] b", "[ ] a", "The list is empty."]
+
+
+def test_what_follows_an_undo_is_not_undone_with_it(project, converse, scripted):
+    write(project, hooks_file(SessionStart="""echo '{"additionalContext": "Hello."}'"""))
+    model = scripted(
+        *(shell("touch a"), say(), say("Two."), say("Three.")),
+        *(say("The notes."), shell("touch b"), say(), say()),
+    )
+    first = converse()
+    first.run("One.")
+    first.undo()
+    assert not first.diff()
+    first.run("Second " * 50)
+    first.run("Third.")
+    first.undo()
+
+    first.close()
+
+    async def go_on():
+        async with Conversation(project, trust=True, resume="last") as resumed:
+            assert await resumed.condense()
+            await resumed.proceed()
+
+    asyncio.run(go_on())
+
+    second = converse(resume="last")
+    assert [diff.path for diff in second.diff()] == ["b"]
+    second.run("Fourth.")
+    assert "The notes." in messages(model)[1]
+    second.undo()
+    assert second.undo().restored == ("b",) and not second.diff()
+
+
+def test_an_undo_says_when_a_kill_cut_the_turn_off(converse, scripted):
+    scripted(shell("touch a"), say())
+    first = converse()
+    first.run("Go.")
+    first.close()
+    saved = events_path(first.id)
+    saved.with_name("checkpoints.jsonl").unlink()
+    text = saved.read_text()
+    saved.write_text(text[: text.index("tool_result")])
+
+    assert "no checkpoint" in converse(resume="last").undo().notes[0]

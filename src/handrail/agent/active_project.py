@@ -1,7 +1,7 @@
 """The configuration that one conversation runs with: what is trusted, added and left out."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
@@ -26,8 +26,9 @@ class ActiveProject:
         environment: Mapping[str, str],
     ) -> None:
         self._options, self._trust, self._environment = options, trust, environment
-        self._model = (model or "").lower()
-        project, self._offered = load_trusted(given, trust, model, environment, setup=options.setup)
+        self._model = model
+        self.on_trust: Callable[[], None] = lambda: None  # called once a yes has replaced `project`
+        project, self._offered = load_trusted(given, trust, environment, setup=options.setup)
         copies = project.skill_paths(options.without_skills)
         self.left_out = {path for path in copies if not path.is_relative_to(project.root)}
         saved = find_conversation(project.root, options.resume).plugins if options.resume else ()
@@ -53,6 +54,15 @@ class ActiveProject:
             trusting.require_trust(self.project)
         self._offered = None
 
+    def for_model(self, model: str | None) -> Project:
+        """Return the project without the rules that are for other families of models."""
+        every, name = self._for_all_models, (model or "").lower()
+        skills = (each for each in every.skills if not name or (each.family or "") in name)
+        return replace(every, skills=tuple(skills))
+
+    def switch_model(self, model: str | None) -> None:
+        self._model, self.project = model, self.for_model(model)
+
     def load_agents(self, directory: str | os.PathLike[str]) -> tuple[AgentDefinition, ...]:
         """Return the agents of another project, under the same kind of trust."""
         other = load_trusted_agents(directory, self._trust, self._environment)
@@ -62,18 +72,19 @@ class ActiveProject:
     def _accept_offer(self, project: Project, *, policy_trusted: bool) -> None:
         self._offered = None
         self._use(project, policy_trusted=policy_trusted)
+        self.on_trust()
 
     def _use(self, project: Project, *, policy_trusted: bool) -> None:
-        """Add the caller's plugins and servers, and leave out what is for other model families."""
+        """Add the caller's plugins and servers, and leave out the skills that it excludes."""
         self.policy_trusted = policy_trusted or trusting.policy_is_trusted(project.root)
         self.scripts = trusting.ScriptWatch()
         self._watch(project)
         project = reduce(extend, self._plugins, project)
-        skills = [s for s in project.skills if not self._model or (s.family or "") in self._model]
-        skills = [each for each in skills if each.origin.skill_path not in self.left_out]
+        skills = tuple(s for s in project.skills if s.origin.skill_path not in self.left_out)
         own = [one for one in project.mcp_servers if one.origin.path.parent not in self.left_out]
         servers = {each.name: each for each in (*own, *self._options.mcp_servers)}
-        self.project = replace(project, skills=tuple(skills), mcp_servers=tuple(servers.values()))
+        self._for_all_models = replace(project, skills=skills, mcp_servers=tuple(servers.values()))
+        self.switch_model(self._model)
 
     def _watch(self, project: Project) -> None:
         if self._trust is not True:  # which trusts the project whatever it holds

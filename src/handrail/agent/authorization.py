@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, NoReturn
 
 from handrail.agent import permissions
@@ -90,7 +91,7 @@ class Authorization:
                 await self._ask(reason=reason, leaves=bool(escalation))
         elif self._mode_asks():
             async with self._turn_to_ask():
-                await self._ask_unless_remembered()
+                await self._ask_unless_remembered(Path(cwd))
         return escalation
 
     @asynccontextmanager
@@ -107,7 +108,7 @@ class Authorization:
         """Return why the guard wants the user asked, if it does."""
         services = self.state.services
         for text in services.guard.new_notices():
-            services.notify(text)
+            services.stream.notify(text)
         check = partial(
             check_call,
             cwd=cwd,
@@ -140,15 +141,17 @@ class Authorization:
         modes = self.state.approval_modes
         return any(needs_approval(mode, call.risk, confined=confined) for mode in modes)
 
-    async def _ask_unless_remembered(self) -> None:
-        remembered, needs = self.state.services.permissions, self._needs()
+    async def _ask_unless_remembered(self, cwd: Path) -> None:
+        if not self._mode_asks():  # it changed while another agent's question was open
+            return
+        remembered, needs = self.state.services.permissions, self._needs(cwd)
         offers = remembered.missing(needs) if needs else ()
         if needs and not offers:
             self._log(log.approved(self.payload) | {"message": "Always allowed by the user"})
         elif (await self._ask(offers=offers)).remember and offers:
             remembered.grant(offers)
 
-    def _needs(self) -> list[Permission]:
+    def _needs(self, cwd: Path) -> list[Permission]:
         """Return the permissions that would cover the call, or nothing if none can."""
         call, services = self.call, self.state.services
         if not services.options.use_permissions or services.approvals.mode == "plan":
@@ -156,7 +159,7 @@ class Authorization:
         if call.is_command and not call.arguments.is_input:
             line = call.arguments.command
             has_key = line != redact_keys(line, services.keys)  # which must not be saved
-            return [] if has_key else permissions.needed_for_command(line)
+            return [] if has_key else services.permissions.needed_for(line, cwd)
         workspace, paths = services.workspace, call.tool.paths(call.arguments)
         if call.is_edit and all(workspace.contains(workspace.locate(path)) for path in paths):
             return [permissions.EDITS]

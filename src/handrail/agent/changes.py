@@ -15,6 +15,7 @@ from handrail.agent.events import Diff
 from handrail.agent.store import EventStore
 from handrail.errors import HandrailError
 from handrail.places import append_line
+from handrail.process.runner import uninterruptible
 
 _QUIET_SECONDS = 0.2  # without a call, after which a span ends
 
@@ -53,9 +54,9 @@ class ChangeTracker:
             self._timer.cancel()
 
     async def settle(self) -> None:
-        """End the open span, unless a call is under way."""
+        """End the open span, unless a call is under way. An undo or a new turn may follow."""
         self.keep_watching()
-        await self._in_thread(self._close_span)
+        await uninterruptible(self._in_thread(self._close_span))
 
     def spans(self, turns: Container[int]) -> list[tuple[str, str]]:
         """Return the first and the last checkpoint of each span of these turns, oldest first."""
@@ -70,9 +71,9 @@ class ChangeTracker:
         spans = self.spans(turns)
         return self._checkpoints.changes(spans) if spans else ()
 
-    def revert(self, turn: int) -> Reverted:
-        """Revert a turn's spans, the latest first."""
-        each = [self._checkpoints.revert(*span) for span in reversed(self.spans([turn]))]
+    def revert(self, turns: Container[int]) -> Reverted:
+        """Revert the spans of these turns, the latest first."""
+        each = [self._checkpoints.revert(*span) for span in reversed(self.spans(turns))]
         kept = {path for one in each for path in one.kept}
         restored = {path for one in each for path in one.restored} - kept
         notes = dict.fromkeys(note for one in each for note in one.notes)

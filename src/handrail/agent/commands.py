@@ -110,6 +110,8 @@ def require_known_command(
 
 
 async def _run_built_in(conversation: Conversation, name: str, argument: str) -> Reply:
+    if argument and not next(each.hint for each in BUILT_IN if each.name == name):
+        raise HandrailError(f"/{name} takes nothing after it. To send text, start with a space.")
     match name:
         case "diff":
             diffs = await asyncio.to_thread(conversation.diff)

@@ -8,10 +8,13 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from handrail.encoding import decode_any
 from handrail.git import GitError, config_variables, git
 from handrail.places import make_private_folder
+from handrail.shell.programs import SHELLS
 
 _MARK = '"${TMPDIR:-/tmp}/handrail-checked-$PPID"'
 _CHECKS = {
@@ -26,15 +29,21 @@ def install_commit_gate(
 ) -> dict[str, str]:
     """Write the hooks into a private folder, and return the variables that make git use them."""
     top = script.parent.parent
-    try:
-        query = ("rev-parse", "--path-format=absolute", "--git-common-dir", "--git-path", "hooks")
-        shared, theirs = map(Path, git(top, *query, keep_hooks=True).splitlines())
-    except GitError:  # no repository yet
-        shared, theirs = top / ".git", top / ".git/hooks"
+    shared, tree, theirs = top / ".git", top, top / ".git/hooks"
+    with suppress(GitError):  # as with no repository yet
+        query = ("rev-parse", "--path-format=absolute", "--git-common-dir", "--show-toplevel")
+        shared, tree = map(Path, git(top, *query).splitlines())
+        theirs = shared / "hooks"
+        # Husky's is relative, so that each worktree has its own.
+        theirs = Path(git(top, "config", "--path", "core.hooksPath", keep_hooks=True).rstrip("\n"))
+    run = shlex.join(_command(script))
+    if (inner := os.path.relpath(top.resolve(), tree)) != ".":
+        run = f'(export GIT_WORK_TREE="$PWD"; cd {shlex.quote(inner)} && {run})'
     make_private_folder(str(folder))
-    for name in {*_CHECKS, *(hook.name for hook in theirs.glob("*") if "." not in hook.name)}:
-        check = _CHECKS.get(name, "").replace("SCRIPT", shlex.join(_command(script)))
-        own = shlex.quote(str(theirs / name))
+    present = (hook.name for hook in (tree / theirs).glob("*") if "." not in hook.name)
+    for name in {*_CHECKS, "commit-msg", "pre-push", *present}:  # setup.sh may yet add those two
+        check = _CHECKS.get(name, "").replace("SCRIPT", run)
+        own = shlex.quote(os.path.join(".", theirs, name))
         text = f'#!/bin/sh\n{check}\n[ ! -x {own} ] || exec {own} "$@"\n'
         (folder / name).write_bytes(os.fsencode(text))
         (folder / name).chmod(0o700)
@@ -44,8 +53,17 @@ def install_commit_gate(
     return config_variables(dict.fromkeys(keys, str(folder / "settings")), environment)
 
 
+def mended_text(script: Path) -> str | None:
+    """Return a script's text if a shell would trip over how it was saved: a BOM, or CRLF."""
+    data = script.read_bytes()
+    file = decode_any(data)
+    return file.text if file.has_bom or b"\r\n" in data else None
+
+
 def _command(script: Path) -> list[str]:
     """Return how to run a script by its `#!` line, since it may lack the right to be executed."""
-    first = os.fsdecode(script.read_bytes().partition(b"\n")[0]).strip()
-    interpreter = first[2:].split(maxsplit=1) if first.startswith("#!") else []
-    return [*(interpreter or ["bash"]), str(script)]
+    first = decode_any(script.read_bytes()).text.partition("\n")[0]
+    interpreter = (first[2:].strip().split(maxsplit=1) if first[:2] == "#!" else []) or ["bash"]
+    is_shell = any(os.path.basename(word) in SHELLS for word in interpreter)
+    mended = mended_text(script) if is_shell else None
+    return [*interpreter, *(("-c", mended) if mended else ()), str(script)]

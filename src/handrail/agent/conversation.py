@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -14,26 +14,24 @@ from handrail.agent.active_project import ActiveProject
 from handrail.agent.approvals import MODES, Approvals, Approver, Mode
 from handrail.agent.calls import close_unanswered_calls
 from handrail.agent.events import Cleared, Diff, Event, Notice, Result, Started, Undone, Usage
-from handrail.agent.history import without_undone
+from handrail.agent.history import undone_turns
 from handrail.agent.loop import Agent
 from handrail.agent.mcp.values import ServerStatus
-from handrail.agent.models.base import EFFORTS, Effort, Model
+from handrail.agent.model_pool import ModelPool
+from handrail.agent.models.base import EFFORTS, Effort
 from handrail.agent.models.choice import (
     ModelChoice,
-    choose_model,
-    resolve_endpoint,
 )
 from handrail.agent.models.remote import RemoteModel
-from handrail.agent.models.replay import ReplayModel
 from handrail.agent.options import MAX_STEPS, ConversationOptions, require_choice
 from handrail.agent.permissions import Permissions
 from handrail.agent.project_trust import Trust
 from handrail.agent.roles import Factory, Role
-from handrail.agent.services import SharedServices, Subscriber
+from handrail.agent.services import SharedServices
 from handrail.agent.setup_script import run_setup_script
 from handrail.agent.skill_activator import AskInput
 from handrail.agent.state import AgentState
-from handrail.agent.store import EventStore
+from handrail.agent.stream import Subscriber
 from handrail.agent.subagents.spawn import build_agent
 from handrail.agent.tools.function import FunctionTool
 from handrail.agent.undo import undo_last_turn
@@ -111,45 +109,27 @@ class Conversation:
             environment=None if environment is None else dict(environment),
             **more,
         )
-        approvals = approvals or ("always" if approver else "never")
         environment = dict(os.environ if environment is None else environment)
         custom = [FunctionTool(function) for function in tools]
         names = [*BUILT_IN_TOOLS, *(tool.name for tool in custom)]
         if taken := [tool.name for tool in custom if names.count(tool.name) > 1]:
             raise HandrailError(f"There is already a tool named {taken[0]}.")
-        choice = None if replay else choose_model(model, base_url, api_key, environment=environment)
-        if choice:
-            client: Model = RemoteModel(resolve_endpoint(choice, environment))
-            model = choice.model
-        else:
-            client = ReplayModel(Path(replay or ""))
-        self._active = active = ActiveProject(project, self.options, trust, model, environment)
+        models = ModelPool(self.options, environment)
+        model = model if replay else models.current.name
+        self._active = ActiveProject(project, self.options, trust, model, environment)
+        self._active.on_trust = self._reconfigure
+        asking = Approvals(approvals or ("always" if approver else "never"), approver)
         self._services = SharedServices(
-            options=replace(self.options, hidden=(*self.options.hidden, *active.left_out)),
-            parent_environment=environment,
-            project=active.project,
-            store=EventStore(
-                active.project.root,
-                resume,
-                self.options.scratch,
-                self.options.new_id,
-                active.plugin_folders,
-            ),
-            model=client,
-            choice=choice,
-            approvals=Approvals(approvals, approver),
-            custom_tools=list(custom),
-            ask_input=ask_input,
-            policy_trusted=active.policy_trusted,
-            scripts=active.scripts,
-            subscribers=[on_event] if on_event else [],
+            self.options, environment, models, self._active, asking, list(custom), ask_input
         )
         if self._services.lacks_sandbox and approver is None:
             self._services.store.close()
             raise HandrailError(f"Nothing was run. {self._services.sandbox.remedies}")
+        if on_event:
+            self.subscribe(on_event)
         self.id = self._services.store.id
         self._agent = self._build_agent()
-        self._started = self._closed = False
+        self._started = False
         self._runner: asyncio.Runner | None = None
 
     @classmethod
@@ -169,7 +149,7 @@ class Conversation:
 
     @property
     def model(self) -> str:
-        return self._services.model.name
+        return self._agent.state.model.name
 
     @property
     def effort(self) -> Effort | None:
@@ -212,8 +192,7 @@ class Conversation:
 
     async def wait_for_model(self) -> None:
         """Wait until the model's client has loaded, which is slow the first time in a process."""
-        if isinstance(model := self._services.model, RemoteModel):
-            await asyncio.shield(model.warm_up())
+        await self._agent.state.load_model()
 
     async def wait_for_servers(self) -> None:
         """Wait until each MCP server that is connecting is ready or has failed."""
@@ -235,8 +214,8 @@ class Conversation:
 
     def subscribe(self, subscriber: Subscriber) -> Callable[[], None]:
         """Call `subscriber` with each event from now on. Returns a function to stop."""
-        self._services.subscribers.append(subscriber)
-        return lambda: self._services.subscribers.remove(subscriber)
+        self._services.stream.subscribers.append(subscriber)
+        return lambda: self._services.stream.subscribers.remove(subscriber)
 
     def set_secrets(self, secrets: Mapping[str, str]) -> None:
         """Give the agent's shell these variables from its next command on, and redact them."""
@@ -265,14 +244,11 @@ class Conversation:
         Call `grant_trust` on a yes. Otherwise the conversation starts without the project's links
         and policy, or refuses to start if the project would execute something.
         """
-        question = self._active.question()
-        self._follow_trust()
-        return question
+        return self._active.question()
 
     def grant_trust(self, *, remember: bool) -> None:
         """Trust what `trust_question` listed, for this conversation or from now on."""
         self._active.grant(remember=remember)
-        self._follow_trust()
 
     async def send(self, text: str, images: Sequence[str] = ()) -> Result:
         """Run one turn. `images` are data URLs. A turn that fails says so in its result."""
@@ -286,7 +262,6 @@ class Conversation:
     async def post(self, text: str, images: Sequence[str] = ()) -> None:
         """Add a message for `proceed` to act on. Raises if a prompt hook refuses it."""
         _validate_message(text, images)
-        self._require_idle()
         self._begin_turn()
         await self._run_exclusive(partial(self._agent.post, text, images))
 
@@ -344,6 +319,7 @@ class Conversation:
 
     async def condense(self, focus: str = "") -> bool:
         """Summarise the older messages now, minding `focus`, and say whether there were any."""
+        self._begin_turn(is_new=False)
         return bool(await self._run_exclusive(partial(self._agent.condense, focus)))
 
     def clear(self) -> None:
@@ -355,7 +331,8 @@ class Conversation:
 
     def diff(self) -> tuple[Diff, ...]:
         """Return the agent's changes to files, apart from those that were undone."""
-        return self._services.changes.diff({event.turn for event in without_undone(self.events)})
+        turns = {event.turn for event in self.events} - undone_turns(self.events)
+        return self._services.changes.diff(turns)
 
     def undo(self) -> Undone:
         """Revert the last turn's files and history. Later edits by the user are kept."""
@@ -365,33 +342,30 @@ class Conversation:
 
     def switch_model(self, model: str | ModelChoice | None = None) -> None:
         """Go on with another model, or with None with what the settings choose by now."""
-        services, options = self._services, self.options
-        choose = partial(choose_model, environment=services.parent_environment)
-        if isinstance(model, ModelChoice):
-            services.switch_model(model)
-        elif services.choice is None:
-            raise HandrailError("The model is replayed, so it cannot be switched.")
-        elif model is None:
-            services.switch_model(choose(options.model, options.base_url, options.api_key))
-        else:
-            services.switch_model(services.choose(model))
-        self._agent.state.model = services.model
+        models = self._services.models
+        models.switch(model)
+        self._agent.state.model = models.current
+        self._active.switch_model(self.model)
 
     def start(self) -> None:
         """Begin loading the model and the servers, without waiting. `send` does so if need be."""
         if self._started:
             return
         self._active.close_question()
-        self._follow_trust()
         self._started = True
         state, services = self._agent.state, self._services
         services.reaper.start_watchdog()
-        if isinstance(services.model, RemoteModel):
-            services.model.warm_up()
+        if isinstance(state.model, RemoteModel):
+            state.model.warm_up()
         services.mcp.start(self.project.mcp_servers)
-        root, resumed = str(self.project.root), bool(self.options.resume)
-        started = Started(root=root, model=self.model, replayed=services.is_replay, resumed=resumed)
-        state.emit(replace(started, sandbox=self.sandbox))
+        started = Started(
+            root=str(self.project.root),
+            model=self.model,
+            replayed=services.models.is_replay,
+            resumed=bool(self.options.resume),
+            sandbox=self.sandbox,
+        )
+        state.emit(started)
         for text in services.warnings():
             state.emit(Notice(text))
 
@@ -400,9 +374,9 @@ class Conversation:
 
         A question that is open stays so, for a resume.
         """
-        if self._closed:
+        if self._services.closing:
             return
-        self._closed = self._services.closing = True
+        self._services.closing = True
         try:
             await self._services.task.stop()
             await self._agent.end_session()
@@ -411,7 +385,7 @@ class Conversation:
         self._services.task.raise_failure()
 
     def close(self) -> None:
-        if not self._closed:
+        if not self._services.closing:
             with self._event_loop() as runner:
                 runner.run(self.aclose())
 
@@ -436,38 +410,40 @@ class Conversation:
             return self._runner
         raise HandrailError("An event loop is running, so use `async with` and `await send(…)`.")
 
-    def _follow_trust(self) -> None:
-        """Switch to the project that is now trusted, if it has changed. Nothing has started yet."""
-        active = self._active
-        if active.project is not self._services.project:
-            self._services = replace(
-                self._services,
-                project=active.project,
-                policy_trusted=active.policy_trusted,
-                scripts=active.scripts,
-            )
-            self._agent = self._build_agent()
+    def _reconfigure(self) -> None:
+        self._services.configure()
+        self._agent = self._build_agent()
 
     def _build_agent(self) -> Agent:
         services, options = self._services, self.options
-        role = Role(max_steps=options.max_steps, max_cost=options.max_cost)
-        role = replace(role, tools=options.allowed_tools, all_servers=True)
-        return build_agent(AgentState(services, role, services.model, self.project.hooks, self.id))
+        role = Role(
+            tools=options.allowed_tools,
+            all_servers=True,
+            max_steps=options.max_steps,
+            max_cost=options.max_cost,
+        )
+        model, hooks = services.models.current, self.project.hooks
+        return build_agent(AgentState(services, role, model, hooks, self.id))
 
-    def _begin_turn(self) -> None:
-        self._services.tasks_this_turn = 0
-        self._services.store.ids.turn += 1
+    def _begin_turn(self, *, is_new: bool = True) -> None:
+        """Number what follows. Nothing may join a turn that was undone, or it would be lost."""
+        self._require_idle()
+        ids = self._services.store.ids
+        if is_new or ids.turn in undone_turns(self.events):
+            self._services.tasks_this_turn = 0
+            ids.turn += 1
 
     async def _run_turn(self, turn: Callable[[], Awaitable[Result]], *, is_new: bool) -> Result:
         async def run() -> Result:
-            self._services.pausing = False
-            if is_new:
-                self._begin_turn()
             try:
                 return await turn()
             finally:
                 await self._services.changes.settle()
 
+        self._require_idle()
+        self.start()
+        self._begin_turn(is_new=is_new)
+        self._services.pausing = False
         earlier = len(self.events)
         if result := await self._run_exclusive(run):
             return result
@@ -481,8 +457,10 @@ class Conversation:
         return await self._services.task.run(work())
 
     def _require_idle(self) -> None:
-        if self.busy or self._closed:
-            raise HandrailError(f"The conversation is {'closed' if self._closed else 'busy'}.")
+        if self._services.closing:
+            raise HandrailError("The conversation is closed.")
+        if self.busy:
+            raise HandrailError("The conversation is busy.")
 
 
 def _validate_message(text: str, images: Sequence[str] = ()) -> None:

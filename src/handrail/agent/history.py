@@ -117,9 +117,15 @@ class History:
         self.tokens += estimate_tokens(message)
 
 
+def undone_turns(events: Sequence[e.Event]) -> set[int]:
+    """Return the turns that were undone, each with those that only went on from it."""
+    undos = (event for event in events if isinstance(event, e.Undone))
+    return {turn for undo in undos for turn in range(undo.undone_turn, undo.turn + 1)}
+
+
 def without_undone(events: Sequence[e.Event]) -> list[e.Event]:
     """Leave out the turns that were undone. What SessionStart hooks said belongs to no turn."""
-    undone = {event.undone_turn for event in events if isinstance(event, e.Undone)}
+    undone = undone_turns(events)
     return [
         event
         for event in events

@@ -7,7 +7,7 @@ from handrail.agent import audit_events
 from handrail.agent.attachments import Attachments, attach
 from handrail.agent.events import Notice, Prompted
 from handrail.agent.mcp.prompts import PromptError
-from handrail.agent.setup_script import run_setup_script
+from handrail.agent.setup_script import SetupError, run_setup_script
 from handrail.agent.state import AgentState
 from handrail.config.skills.activation import by_command
 from handrail.errors import HandrailError
@@ -27,9 +27,9 @@ class Inbox:
         self._in_session = False
 
     async def start_session(self) -> None:
+        await run_setup_script(self._state)
         if self._in_session:
             return
-        await run_setup_script(self._state)
         state, self._in_session = self._state, True
         available = state.services.project.skills
         state.recorder.write(*audit_events.skill_listing(available, state.role.skills))
@@ -49,11 +49,11 @@ class Inbox:
             await self._state.run_session_hooks("SessionEnd")
 
     async def submit(self, text: str, images: Sequence[str] = ()) -> None:
-        """Add a message, or raise `Blocked`. One that is interrupted on its way is still saved."""
+        """Add a message, or raise `Blocked`. One that is stopped on its way is still saved."""
         try:
             await self.start_session()
             await self._submit(text, images)
-        except asyncio.CancelledError:
+        except (asyncio.CancelledError, SetupError):
             self._save_unchecked(text, images)
             raise
 

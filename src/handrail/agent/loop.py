@@ -8,7 +8,16 @@ from dataclasses import replace
 
 from handrail.agent import condensing
 from handrail.agent.calls import close_unanswered_calls, run_call
-from handrail.agent.events import Call, Notice, Prompted, Replied, Result, Status, ToolFinished
+from handrail.agent.events import (
+    Call,
+    Notice,
+    Prompted,
+    Replied,
+    Result,
+    Status,
+    Text,
+    ToolFinished,
+)
 from handrail.agent.history import USER_CALL
 from handrail.agent.inbox import Blocked, Inbox, shorten
 from handrail.agent.mcp.prompts import PromptError
@@ -41,9 +50,7 @@ class Agent:
         self.state = state
         self.toolbox = toolbox
         self.inbox = Inbox(state)
-        project = state.services.project
-        skills = [skill for skill in project.skills if skill.name in state.role.skills]
-        self._system = system_prompt(project, skills, state.services.withheld_variables)
+        self._system: dict[str, str] = {}  # by the model, as some rules are for one family
         self._steps = 0
 
     async def turn(self, text: str | None, images: Sequence[str] = ()) -> Result:
@@ -96,11 +103,11 @@ class Agent:
     async def _stop(self) -> None:
         """End an interrupted turn, and any command that an earlier step left running."""
         state = self.state
+        self.inbox.withdraw_steering()
         if state.keeps_question:
             self.end("paused", "Left with a question open. It is asked again on a resume.")
             return
         close_unanswered_calls(state)
-        self.inbox.withdraw_steering()
         try:
             if self.toolbox.terminal.is_running:
                 printed = clip(await self.toolbox.terminal.stop())
@@ -121,6 +128,7 @@ class Agent:
             self._close_lost_calls()
             await self.inbox.start_session()
         else:
+            close_unanswered_calls(state)  # a new request is no yes to an open question
             await self.post(text, images)
         await self._connect_tools()
         for call in state.history.unanswered:
@@ -179,6 +187,8 @@ class Agent:
 
     async def _step(self) -> Replied:
         state, options = self.state, self.state.services.options
+        if len(state.history.messages) > 2:  # after a resume or a switch, its window is unknown
+            await state.load_model()
         limit = options.condense_at or condensing.threshold(state.model.context_window)
         if state.role.condense and state.history.needs_condensing(limit):
             await self.condense()
@@ -192,17 +202,26 @@ class Agent:
                 if attempt == MAX_ATTEMPTS or not (state.role.condense and await self.condense()):
                     raise
         self._steps += 1
-        return state.emit(reply)
+        return state.emit(replace(reply, parts=tuple(map(_as_the_models, reply.parts))))
 
     async def _prompt(self) -> str:
         services = self.state.services
         limits = describe_limits(services.sandbox.status, planning=services.sandbox.read_only)
-        system = self._system + self.toolbox.server_instructions()
+        system = self._rules() + self.toolbox.server_instructions()
         if services.secrets:
             given = ", ".join(services.secrets)
             system += f"\n\nYour shell has these secrets as variables, to use unseen: {given}."
         tree = await asyncio.shield(services.tree_state)
         return "\n\n".join(filter(None, [system, tree, limits, self.state.role.prompt]))
+
+    def _rules(self) -> str:
+        services, model = self.state.services, self.state.model.name
+        if model not in self._system:
+            is_replay = services.models.is_replay
+            project = services.project if is_replay else services.active.for_model(model)
+            skills = [skill for skill in project.skills if skill.name in self.state.role.skills]
+            self._system[model] = system_prompt(project, skills, services.withheld_variables)
+        return self._system[model]
 
     def _check_limits(self) -> None:
         if self.state.services.pausing and self.state.parent is None:
@@ -227,8 +246,15 @@ class Agent:
     def end(self, status: Status, message: str) -> Result:
         state = self.state
         result = Result(status=status, message=message, steps=self._steps, usage=state.usage)
-        failed = state.services.mcp.failures()
-        return state.emit(replace(result, replayed=state.services.is_replay, failed_servers=failed))
+        replayed, failed = state.services.models.is_replay, state.services.mcp.failures()
+        return state.emit(replace(result, replayed=replayed, failed_servers=failed))
+
+
+def _as_the_models(part: Text | Call) -> Text | Call:
+    """Keep a call from having the id of the user's own command, which needs no approval."""
+    if isinstance(part, Call) and part.id == USER_CALL:
+        return replace(part, id=f"call_{USER_CALL}")
+    return part
 
 
 def _final_answer(reply: Replied, results: Sequence[ToolFinished]) -> str | None:

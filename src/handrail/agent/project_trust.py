@@ -19,7 +19,6 @@ Trust = bool | Callable[[str], bool] | Literal["later"]
 def load_trusted(
     given: Project | str | PathLike[str],
     trust: Trust,
-    model: str | None,
     environment: Mapping[str, str],
     *,
     setup: bool,
@@ -33,7 +32,7 @@ def load_trusted(
                 "out of the project, and was not loaded. Pass the project's folder instead."
             )
     else:
-        load = partial(load_project, given, model=model, environ=environment)
+        load = partial(load_project, given, environ=environment)
         project = whole = load(trust=trust is True)
         if trust and not all(link.followed for link in project.links):
             whole = load(trust=True)

@@ -63,19 +63,27 @@ _BUILT_IN = {
 class Roles:
     """One conversation's sub-agent types. Code beats files, and files beat the built-in ones."""
 
-    def __init__(self, project: Project) -> None:
-        self.types = _BUILT_IN | {agent.name: _from_file(agent) for agent in project.agents}
+    def __init__(self) -> None:
+        self._files: dict[str, AgentType] = {}
+        self._added: dict[str, AgentType] = {}  # by the caller
+
+    @property
+    def types(self) -> dict[str, AgentType]:
+        return _BUILT_IN | self._files | self._added
+
+    def use(self, project: Project) -> None:
+        self._files = {agent.name: _from_file(agent) for agent in project.agents}
 
     def register(self, name: str, factory: Factory, description: str) -> None:
         if name in self.types and self.types[name].from_code:
             raise HandrailError(f"An agent named {name} is already registered.")
-        self.types[name] = AgentType(" ".join(description.split()), factory, from_code=True)
+        self._added[name] = AgentType(" ".join(description.split()), factory, from_code=True)
 
     def add_files(self, definitions: Sequence[AgentDefinition]) -> list[str]:
         """Add the definitions whose names are free, and return those names."""
-        taken = {name for name, each in self.types.items() if each is not _BUILT_IN.get(name)}
+        taken = self._files | self._added
         new = {agent.name: _from_file(agent) for agent in definitions if agent.name not in taken}
-        self.types |= new
+        self._added |= new
         return list(new)
 
     def find(self, name: str) -> AgentType | None:

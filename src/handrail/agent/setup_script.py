@@ -1,5 +1,8 @@
 """Running a project's `setup.sh` before the agent starts, in the sandbox and with the network."""
 
+import shlex
+
+from handrail.agent.commit_gate import mended_text
 from handrail.agent.events import HookRan, Notice
 from handrail.agent.state import AgentState
 from handrail.config.context import label
@@ -14,15 +17,21 @@ class SetupError(HandrailError):
 
 
 async def run_setup_script(state: AgentState) -> None:
-    """Run the script if the user asked for it, once in a conversation, even if it fails."""
+    """Run the script if the user asked for it: once, even if it fails, and not while planning."""
     services, project = state.services, state.services.project
-    script, services.pending_setup = services.pending_setup, None
-    if script is None:
+    script = services.pending_setup
+    if script is None or state.parent or services.sandbox.read_only:
         return
+    services.pending_setup = None
     name = label(script, project.root)
+    if services.lacks_sandbox:
+        raise SetupError(f"{name} was not run. {services.sandbox.remedies}")
     state.emit(Notice(f"Running {name}, with the network."))
     # Sourced, as in OpenHands Cloud, so it may `return` and needs no right to be executed.
-    command = ["bash", "-c", 'exec 2>&1; . "$1"', "bash", str(script)]
+    mended = mended_text(script)
+    source = f"<(printf %s {shlex.quote(mended)})" if mended else '"$0"'
+    command = ["bash", "-c", f"exec 2>&1; . {source}", str(script)]
+    await services.prepare_sandbox()
     done = await services.workspace.run(
         command, timeout=TIMEOUT, cwd=script.parent.parent, network=True
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from handrail.agent.events import SkillActivated
 from handrail.agent.prompt import format_skill
+from handrail.agent.sandboxing import Sandbox
 from handrail.config.skills.activation import Activation, by_command, by_message, by_path
 from handrail.config.skills.expansion import (
     fill_arguments,
@@ -29,6 +30,7 @@ class SkillActivator:
     processes: CommandRunner
     ask: AskInput | None
     scripts: ScriptWatch = field(default_factory=ScriptWatch)
+    sandbox: Sandbox | None = None  # confines inline commands, but only in plan mode
 
     async def ask_for_inputs(self, message: str) -> str:
         """Ask the user for the inputs that a `/task` lacks, and return the message with them."""
@@ -82,9 +84,13 @@ class SkillActivator:
             value, missing = fill_arguments(skill, arguments, f"${{{wanted.name}}}")
             variables[wanted.name] = "" if wanted in missing else value
         variables |= skill.origin.plugin_variables
-        words = split_arguments(arguments)
+        line, words = command, split_arguments(arguments)
+        if self.sandbox and self.sandbox.read_only:
+            if not (confined := self.sandbox.wrap(self.project.root)):
+                return f"[Error: `{command}` was not run, because plan mode has no sandbox here]"
+            line, words = 'exec "$@"', [*confined, "/bin/sh", "-c", command, "sh", *words]
         done = await self.processes.run(
-            command, timeout=INLINE_TIMEOUT, variables=variables, arguments=words
+            line, timeout=INLINE_TIMEOUT, variables=variables, arguments=words
         )
         if done.exit_code is None:
             return f"[Error: `{command}` timed out after {INLINE_TIMEOUT} s]"

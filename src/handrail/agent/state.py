@@ -1,5 +1,6 @@
 """Per-agent state (id, history, usage), with methods to emit events and run hooks."""
 
+import asyncio
 import uuid
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -11,6 +12,7 @@ from handrail.agent.event_ids import E
 from handrail.agent.events import HookRan, Prompted, Replied, Spent, ToolStarted, Usage
 from handrail.agent.history import History, awaits_answer, without_undone
 from handrail.agent.models.base import Model, Request
+from handrail.agent.models.remote import RemoteModel
 from handrail.agent.roles import Role
 from handrail.agent.services import SharedServices
 from handrail.config.values import Hook, HookEvent
@@ -81,13 +83,13 @@ class AgentState:
         event = replace(event, conversation=self.id, agent=self.name)
         if call := self.parent_call:
             event = replace(event, parent_call=call.call_id, parent_call_key=call.call_key)
-        event = self.services.stamp(event)
+        event = self.services.stream.stamp(event)
         self.history.add(event)
         if isinstance(event, Replied | Spent):
             for state in self.lineage():
                 state.usage += event.usage
         self.recorder.write(*audit_events.log_entries(event))
-        self.services.publish(event)
+        self.services.stream.publish(event)
         return event
 
     def hook_payload(self, event: HookEvent, **fields: Any) -> Payload:
@@ -143,6 +145,10 @@ class AgentState:
             self.recorder.write(tool_events.event(*LIFECYCLE["SessionStart"]) | sandbox)
         else:
             self.recorder.record(sent)
+
+    async def load_model(self) -> None:
+        if isinstance(self.model, RemoteModel):
+            await asyncio.shield(self.model.warm_up())
 
     async def ask_model(self, instructions: str, question: str, images: Sequence[str] = ()) -> str:
         """Send one request, without the history or tools, and return the reply's text."""

@@ -44,7 +44,7 @@ class Children:
         started = Started(
             root=str(state.services.project.root),
             model=state.model.name,
-            replayed=state.services.is_replay,
+            replayed=state.services.models.is_replay,
             parent=self._parent.id,
             task_id=task_id,
             color=state.role.color,
@@ -86,7 +86,7 @@ class Children:
         state = child_state(parent, type_name, role, agent_id)
         if role.model:
             try:
-                state.model = parent.services.model_named(role.model)
+                state.model = parent.services.models.named(role.model)
             except HandrailError as error:
                 state.emit(Notice(f"{type_name} uses {parent.model.name} instead. {error}"))
         return state
