@@ -157,3 +157,8 @@ def test_what_was_set_before_trust_stays(project, converse, scripted):
 def test_a_command_refuses_words_that_it_would_ignore(scripted, type_in, text):
     scripted()
     assert "takes nothing" in str(*type_in(text))
+
+
+def test_another_agents_name_for_a_command_leads_to_ours(scripted, type_in):
+    scripted()
+    assert "Did you mean /undo?" in str(*type_in("/rewind"))

@@ -252,3 +252,9 @@ def test_a_new_message_closes_an_open_question_and_none_is_lost(project, scripte
     asyncio.run(main())
     assert not (project / "never").exists()
     assert messages(model)[-1] == "Typed meanwhile.\n\nDo something else."
+
+
+def test_without_a_sandbox_remembered_edits_leave_out_settings(use):
+    asked = []
+    use(create("a"), create("b"), create(".mcp.json"), approver=always(asked), sandbox="off")
+    assert [bool(question.offers) for question in asked] == [True, False]

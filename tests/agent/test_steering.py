@@ -130,3 +130,14 @@ def test_posting_pausing_and_proceeding_are_separate(project, scripted):
 
     asyncio.run(main())
     assert messages(model, role="user") == ["Go."]
+
+
+def test_a_request_behind_a_stopped_message_is_saved(project, converse, scripted):
+    write(project, hooks_file(SessionStart="true", UserPromptSubmit="sleep 30"))
+    scripted()
+    conversation = converse()
+    conversation.steer("First.")
+    on(conversation, "hook", conversation.interrupt)
+
+    assert conversation.run("Second.").status == "interrupted"
+    assert [event.text for event in of_type(conversation.events, "prompt")] == ["First.", "Second."]

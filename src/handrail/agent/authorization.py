@@ -160,10 +160,16 @@ class Authorization:
             line = call.arguments.command
             has_key = line != redact_keys(line, services.keys)  # which must not be saved
             return [] if has_key else services.permissions.needed_for(line, cwd)
-        workspace, paths = services.workspace, call.tool.paths(call.arguments)
-        if call.is_edit and all(workspace.contains(workspace.locate(path)) for path in paths):
-            return [permissions.EDITS]
-        return []
+        paths = call.tool.paths(call.arguments)
+        return [permissions.EDITS] if call.is_edit and all(map(self._is_ordinary, paths)) else []
+
+    def _is_ordinary(self, given: str) -> bool:
+        """Whether a path is the project's and, with no sandbox to ask for it, no tool's setting."""
+        workspace = self.state.services.workspace
+        if not workspace.contains(path := workspace.locate(given)):
+            return False
+        parts = workspace.resolve(path).relative_to(workspace.root).parts
+        return workspace.sandbox.is_on or not any(name.startswith(".") for name in parts)
 
     async def _ask(
         self, *, reason: str = "", offers: tuple[Permission, ...] = (), leaves: bool = False

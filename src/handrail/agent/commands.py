@@ -31,6 +31,7 @@ BUILT_IN = (
     Command("help", "", "List the commands."),
 )
 _DURING_A_TURN = ("diff", "confirm", "permissions", "model", "effort", "mcp", "help")
+_IN_OTHER_AGENTS = {"quit": "exit", "resume": "history", "rewind": "undo", "plan": "confirm"}
 _COMMAND = re.compile(r"/([\w:.-]+)(?:\s+(.*?))?\s*", re.DOTALL)
 
 
@@ -103,6 +104,8 @@ def require_known_command(
     similar = closest(command[1], names, cutoff=0.8 if only_typos else 0.6)
     if only_typos and not similar:
         return
+    if _IN_OTHER_AGENTS.get(command[1]) in names:
+        similar = _IN_OTHER_AGENTS[command[1]]
     suggestion = f" Did you mean /{similar}?" if similar else ""
     raise UnknownCommandError(
         f"There is no command {typed}.{suggestion} To send it as text, start with a space."

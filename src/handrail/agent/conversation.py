@@ -114,7 +114,7 @@ class Conversation:
         names = [*BUILT_IN_TOOLS, *(tool.name for tool in custom)]
         if taken := [tool.name for tool in custom if names.count(tool.name) > 1]:
             raise HandrailError(f"There is already a tool named {taken[0]}.")
-        models = ModelPool(self.options, environment)
+        models = ModelPool(self.options, environment, Path(replay) if replay else None)
         model = model if replay else models.current.name
         self._active = ActiveProject(project, self.options, trust, model, environment)
         self._active.on_trust = self._reconfigure

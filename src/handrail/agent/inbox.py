@@ -48,11 +48,21 @@ class Inbox:
             self._in_session = False
             await self._state.run_session_hooks("SessionEnd")
 
-    async def submit(self, text: str, images: Sequence[str] = ()) -> None:
+    async def post(self, text: str, images: Sequence[str] = ()) -> None:
+        """Add a message after any that were waiting, or raise `Blocked`."""
+        try:
+            await self.deliver_steering()
+        except (asyncio.CancelledError, SetupError):
+            self.withdraw_steering()
+            self._save_unchecked(text, images)
+            raise
+        await self._submit(text, images)
+
+    async def _submit(self, text: str, images: Sequence[str] = ()) -> None:
         """Add a message, or raise `Blocked`. One that is stopped on its way is still saved."""
         try:
             await self.start_session()
-            await self._submit(text, images)
+            await self._admit(text, images)
         except (asyncio.CancelledError, SetupError):
             self._save_unchecked(text, images)
             raise
@@ -62,7 +72,7 @@ class Inbox:
         waiting, delivered = self._state.services.steering, False
         while waiting and self._state.parent is None:
             try:
-                await self.submit(waiting.popleft())
+                await self._submit(waiting.popleft())
                 delivered = True
             except (Blocked, PromptError) as error:
                 self._state.emit(Notice(str(error)))
@@ -74,7 +84,7 @@ class Inbox:
         while waiting and self._state.parent is None:
             self._save_unchecked(waiting.popleft())
 
-    async def _submit(self, text: str, images: Sequence[str]) -> None:
+    async def _admit(self, text: str, images: Sequence[str]) -> None:
         state, activator = self._state, self._state.services.activator
         project = state.services.project
         by_user, active = state.parent is None, state.history.skills

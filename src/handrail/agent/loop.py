@@ -71,8 +71,7 @@ class Agent:
     async def post(self, text: str, images: Sequence[str] = ()) -> None:
         """Add a message after any that were waiting, or raise `Blocked`."""
         self._close_lost_calls()
-        await self.inbox.deliver_steering()
-        await self.inbox.submit(text, images)
+        await self.inbox.post(text, images)
 
     async def condense(self, focus: str = "") -> bool:
         close_unanswered_calls(self.state)

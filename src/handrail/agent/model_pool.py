@@ -1,6 +1,7 @@
 """The models of one conversation: the current one, those of sub-agents, and their keys."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from handrail.agent.models.base import Model
 from handrail.agent.models.choice import (
@@ -19,14 +20,16 @@ from handrail.errors import HandrailError
 class ModelPool:
     current: Model
 
-    def __init__(self, options: ConversationOptions, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, options: ConversationOptions, environment: Mapping[str, str], replay: Path | None
+    ) -> None:
         self.keys = set(model_keys(environment, None))
-        self.is_replay = options.replay is not None
+        self.is_replay = replay is not None
         self._options, self._environment = options, environment
         self._choices: list[ModelChoice] = []  # the latest first
         self._opened: dict[ModelChoice, Model] = {}
-        if options.replay:
-            self.current = ReplayModel(options.replay)
+        if replay:
+            self.current = ReplayModel(replay)
         else:
             self.switch(None)
 

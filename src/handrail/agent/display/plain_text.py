@@ -38,6 +38,8 @@ def _lines(event: e.Event) -> list[str]:
         case e.Result(agent=None):
             cost = "replayed" if event.replayed else event.usage
             return [f"{count(event.steps, 'step')}, {cost}"]
+        case e.Undone() | e.Cleared() if message := status_message(event):
+            return _labelled(event.type, [message.text])
         case _ if message := status_message(event):
             if message.kind == "denied":
                 return _labelled(message.kind, _abridge(message.text, _RESULT_LINES))
