@@ -162,3 +162,9 @@ def test_a_command_refuses_words_that_it_would_ignore(scripted, type_in, text):
 def test_another_agents_name_for_a_command_leads_to_ours(scripted, type_in):
     scripted()
     assert "Did you mean /undo?" in str(*type_in("/rewind"))
+
+
+def test_a_switch_to_a_smaller_model_condenses_first(scripted, type_in):
+    scripted(say("word " * 9000), say(), say("Notes."), say())
+    type_in("One.", "Two.", "/model openai/gpt-4", "Three.", model="openai/gpt-4o")
+    assert of_type(type_in.events, "condensed")

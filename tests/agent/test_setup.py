@@ -93,3 +93,12 @@ def test_a_worktree_runs_its_own_husky_hooks(project, use):
 
     (result,) = use(run(f"{enter} && git commit -qam Two"), setup=True, sandbox="off")
     assert result.text.split()[:2] == ["gate", "side"]
+
+
+def test_setup_does_not_run_where_no_sandbox_works(project, converse, scripted, monkeypatch):
+    monkeypatch.setattr("handrail.agent.sandboxing.find_backend", lambda *_: "none is installed")
+    write(project, {".openhands/setup.sh": "touch ran"})
+    scripted()
+
+    assert "was not run" in converse(setup=True, approver=lambda _: True).run("Go.").message
+    assert not (project / "ran").exists()
