@@ -15,7 +15,7 @@ from handrail.record.log import log_path
 from handrail.record.recorder import Recorder
 from tests.support.agent import hooks_file, say, shell
 from tests.support.files import write
-from tests.support.recording import actions, command, hook, logged, payload
+from tests.support.recording import actions, command, hook, imported_by_hook, logged, payload
 from tests.support.scripted_model import ScriptedModel
 
 DENY = """echo '{"decision":"deny","reason":"Not today","rule_id":"no","severity":"critical"}'"""
@@ -46,14 +46,7 @@ def test_it_records_and_answers_nothing(tmp_path):
 @pytest.mark.uninstrumented
 def test_a_tool_hook_imports_nothing_slow(name):
     subcommand = name.partition("_")[0] + "-tool"
-    # Without `site`, since a .pth file may import the slow modules before the hook could.
-    program = f"import sys; sys.path = {sys.path}; from handrail.hook_main import main; main()"
-    arguments = ["-S", "-X", "importtime", "-c", program, subcommand]
-    sent = json.dumps(payload(name))
-    result = subprocess.run(
-        [sys.executable, *arguments], input=sent, capture_output=True, text=True
-    )
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    imported = imported_by_hook(subcommand, payload(name))
     assert len(logged()) == 1
     assert not imported & {"re", "json", "typing", "collections", "hashlib", "enum", "pathlib"}
     assert ("handrail.guard" in imported) == (subcommand == "pre-tool")

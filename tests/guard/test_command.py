@@ -1,7 +1,6 @@
 """`handrail guard`, and what the hook loads for it."""
 
 import json
-import subprocess
 
 import pytest
 
@@ -10,7 +9,7 @@ from handrail.errors import HandrailError
 from handrail.guard import switch
 from handrail.guard.explain import explain
 from tests.support.files import write
-from tests.support.recording import command, hook, logged
+from tests.support.recording import command, hook, imported_by_hook, logged
 
 
 def test_enabling_stops_calls_in_the_hook_until_it_is_disabled(handrail, project):
@@ -108,25 +107,15 @@ def test_try_says_that_the_guard_is_off_and_keeps_text_as_text(handrail):
     assert "The guard is off" in result.stdout
 
 
-def imported_by_the_hook(project):
-    result = subprocess.run(
-        ["env", "PYTHONPROFILEIMPORTTIME=1", "handrail-hook", "pre-tool"],
-        input=json.dumps(command("ls", working_dir=str(project))),
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-
-
 @pytest.mark.uninstrumented
 def test_the_hook_loads_no_more_than_it_needs(project):
-    assert {name for name in imported_by_the_hook(project) if "guard" in name} == {
+    call = command("ls", working_dir=str(project))
+    assert {name for name in imported_by_hook("pre-tool", call) if "guard" in name} == {
         "handrail.guard",
         "handrail.guard.pre_tool",
     }
     write(project, {".handrail/policy.yaml": "preset: standard\nrules: [{command: a}, {path: b}]"})
-    assert "yaml" in imported_by_the_hook(project)
-    cached = imported_by_the_hook(project)
+    assert "yaml" in imported_by_hook("pre-tool", call)
+    cached = imported_by_hook("pre-tool", call)
     assert "tree_sitter" in cached
     assert cached.isdisjoint({"yaml", "dataclasses", "pathlib", "importlib.resources"})

@@ -206,8 +206,10 @@ def test_git_gets_advice_where_it_meets_a_hidden_or_protected_file(start, projec
     assert sh(project, "git status --short; cat .env") == f" M .env\n{SECRET}\n"
 
 
-def test_java_and_chromium_are_told_where_they_may_write(start, backend):
+def test_tar_java_and_chromium_get_the_settings_that_they_need(start, backend):
     agent = start()
+    if backend == "landlock":
+        agent.says("touch a && tar cf a.tar --owner=1234 a && tar xf a.tar")
     agent.says("mkdir $CHROME_CONFIG_HOME/chromium")
     assert agent.works('[[ $JAVA_TOOL_OPTIONS = *"tmpdir=$TMPDIR"* ]]') == (backend == "landlock")
 

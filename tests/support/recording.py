@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 from handrail.record.hook_protocol import EVENTS
@@ -63,3 +64,11 @@ def logged(action=None, log=None):
 
 def actions(events):
     return [event["event"]["action"] for event in events]
+
+
+def imported_by_hook(subcommand, sent):
+    """The modules that the hook loads. Without `site`, since a .pth file may import some first."""
+    program = f"import sys; sys.path = {sys.path}; from handrail.hook_main import main; main()"
+    argv = [sys.executable, "-S", "-X", "importtime", "-c", program, subcommand]
+    done = subprocess.run(argv, input=json.dumps(sent), capture_output=True, text=True, check=True)
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

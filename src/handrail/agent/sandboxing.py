@@ -144,9 +144,12 @@ class Sandbox:
         variables = private_caches(self._home, self._environment, overlays, folder / "cache")
         if "/run/" in self._environment.get("PATH", ""):
             variables["PATH"] = visible_path(self._environment)
+        options = {}
         if self.backend and "private /tmp" in self.backend.lacks:  # Java ignores TMPDIR
-            options = self._environment.get("JAVA_TOOL_OPTIONS", "")
-            variables["JAVA_TOOL_OPTIONS"] = f'"-Djava.io.tmpdir={folder}/tmp" {options}'
+            options["JAVA_TOOL_OPTIONS"] = f'"-Djava.io.tmpdir={folder}/tmp"'
+        if self.backend and self.backend.name == "landlock":  # where root cannot give files away
+            options["TAR_OPTIONS"] = "--no-same-owner"
+        variables |= {n: f"{first} {self._environment.get(n, '')}" for n, first in options.items()}
         # Chromium does not start unless it can write its profile.
         variables["CHROME_CONFIG_HOME"] = str(folder / "cache")
         return folder, variables | {"TMPDIR": str(folder / "tmp")}
