@@ -89,12 +89,16 @@ def test_only_the_operator_gives_trust(serve, scripted, root):
 
 
 def test_a_trusted_clients_mcp_server_works_and_is_not_saved(serve, scripted, home):
-    model, server = scripted(calls(call("echo", word="hi")), say()), serve(trust=True)
+    model, server = (
+        scripted(calls(call("echo", word="hi")), say("made-up-token")),
+        serve(trust=True),
+    )
     config = {"mcpServers": {"own": plain("echo") | {"env": {"TOKEN": "made-up-token"}}}}
     route = server.converse(agent={"tools": [], "mcp_config": config})
     assert results(model) == ['["echo", {"word": "hi"}]']
     assert server.events(route)[1]["action"] == {"kind": "MCPToolAction", "data": {"word": "hi"}}
-    assert "made-up-token" not in next(home.glob(".handrail/*/*/server.json")).read_text()
+    saved = [path.read_text() for path in home.glob(".handrail/**/*.json*")]
+    assert len(saved) >= 3 and "made-up-token" not in "".join(saved)
 
 
 def test_a_plugin_from_git_is_kept_for_a_restart(serve, scripted, root):

@@ -17,6 +17,7 @@ from starlette.exceptions import HTTPException
 
 from handrail.agent.approvals import Mode
 from handrail.agent.options import MAX_STEPS
+from handrail.credentials.shell_environment import holds_secret
 from handrail.ship.plugin_cache import PluginSource
 from handrail.toolcalls import names
 
@@ -215,6 +216,11 @@ class Agent(Body):
     mcp_config: Json = Field(default={}, exclude=True, repr=False)
 
     @property
+    def secret_values(self) -> list[str]:
+        """The model's key, and the secrets anywhere in the MCP servers' settings."""
+        return [self.llm.api_key or "", *_secrets_in(self.mcp_config)]
+
+    @property
     def tool_names(self) -> list[str]:
         """The tools that it lists, or else all that are built in."""
         listed = names.BUILT_IN_TOOLS if self.tools is None else [t.name for t in self.tools]
@@ -298,3 +304,11 @@ class Command(Body):
     command: str
     cwd: str = "."
     timeout: float = Field(default=300, ge=0)
+
+
+def _secrets_in(settings: Json) -> Iterator[str]:
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from _secrets_in(value)
+        elif isinstance(value, str) and holds_secret(name.replace("-", "_"), value):
+            yield value.removeprefix("Bearer ")

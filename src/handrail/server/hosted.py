@@ -59,7 +59,7 @@ class HostedConversation:
 
     @property
     def secret_values(self) -> list[str]:
-        given = [*self._secrets.values(), self.record.request.agent.llm.api_key or ""]
+        given = [*self._secrets.values(), *self.record.request.agent.secret_values]
         return [value for value in given if len(value) >= MIN_SECRET_LENGTH]
 
     async def transcript(self) -> Transcript:
