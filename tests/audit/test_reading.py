@@ -84,6 +84,10 @@ def test_filters(history, criteria, minutes):
         ("src/old.py", [7]),
         ("lib/new.py", [7]),
         ("[", []),
+        ("app/[id]/*.[jt]sx", [1]),
+        ("app/[[...slug]]/*.[jt]s?", [3]),
+        ("docs/{a,b}.txt", [8]),
+        ("~\0", []),
     ],
 )
 def test_paths(home, path, minutes):
@@ -92,6 +96,7 @@ def test_paths(home, path, minutes):
         put(tool_events.completed(edit(name, "a\n", "b\n"))[0], minute)
     moved = {"file": {"path": "lib/new.py", "previous_path": "src/old.py"}}
     put(tool_events.event("file.modified", "Moved") | moved, 7)
+    put(tool_events.completed(edit("docs/{a,b}.txt", "a\n", "b\n"))[0], 8)
     assert found(path=path) == minutes
 
 

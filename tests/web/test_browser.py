@@ -23,6 +23,12 @@ expect.set_options(timeout=60_000)
 WAREHOUSE = Path(__file__).parents[2] / "examples/shop/tools/warehouse.py"
 SCRIPT = "<script>document.title = 'ran'</script><img src=x onerror=\"document.title = 'ran'\">"
 GIF = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
+PASTE_AND_DROP = """(box, bytes) => {
+  const data = new DataTransfer();
+  data.items.add(new File([new Uint8Array(bytes)], "b.gif", { type: "image/gif" }));
+  box.dispatchEvent(new ClipboardEvent("paste", { clipboardData: data, bubbles: true }));
+  box.dispatchEvent(new DragEvent("drop", { dataTransfer: data, bubbles: true }));
+}"""
 
 
 def test_a_chat_with_an_approval_a_rejection_and_a_reload(page, launch, project, scripted):
@@ -155,28 +161,31 @@ def test_the_prompt_attaches_runs_switches_and_suggests(page, serve, project, sc
     model = scripted(say("Seen."), say("Short."), say("Triaged."))
     page.goto(serve(trust=True).url)
     box, options = page.get_by_label("Message"), page.get_by_role("listbox").get_by_role("option")
-    box.fill("/tri")
-    expect(options).to_have_text("/desk:triage")
-
     send(page, "!echo $((6 * 7))")
     expect(page.locator(".call.ok .output")).to_have_text("42")
+    box.fill("/tri")
+    expect(options).to_have_text("/desk:triage")
     expect(button(page, "Close")).to_be_visible()
     for command in ("/model openai/gpt-4o-mini", "/effort low", "/comapct"):
         send(page, command)
     expect(page.locator("#model")).to_have_text("openai/gpt-4o-mini, effort low")
     expect(page.locator("#composer .error")).to_contain_text("Did you mean /compact?")
     expect(box).to_have_value("/comapct")
+    page.locator("#model").click()
+    expect(page.get_by_text("This conversation uses openai/gpt-4o-mini.")).to_be_visible()
+    page.get_by_role("link", name="Cancel").click()
 
     page.locator("#picker").set_input_files(
         {"name": "a.gif", "mimeType": "image/gif", "buffer": GIF}
     )
-    expect(page.locator("#tray img")).to_be_visible()
+    box.evaluate(PASTE_AND_DROP, list(GIF))
+    expect(page.locator("#tray img")).to_have_count(3)
     box.fill("Look at @car")
     expect(options).to_have_text("@src/cart.py")
     page.keyboard.type("\n\n")
     expect(page.locator(".prose")).to_have_text("Seen.")
     sent = " ".join(messages(model))
-    assert "42" in sent and "limit = 9" in sent and base64.b64encode(GIF).decode() in sent
+    assert "42" in sent and "limit = 9" in sent and sent.count(base64.b64encode(GIF).decode()) == 3
     assert model.requests[0]["body"]["model"] == "gpt-4o-mini"
 
     expect(button(page, "Close")).to_be_visible()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 from handrail.agent.models.choice import ModelChoice, load_choice
 from tests.support.agent import call, calls, eventually, hooks_file, say, shell
@@ -60,7 +61,11 @@ def test_a_saved_key_is_kept_for_its_host_alone_and_overrides_are_named(serve, m
     server, here, there = serve(), "http://127.0.0.1:1/v1", "http://127.0.0.1:2/v1"
     server.post("/model", model="vllm/a", base_url=here, api_key="made-up")
     server.post("/model", model="vllm/b", base_url=here)
-    assert "is for 127.0.0.1:1" in server.post("/model", model="vllm/b", base_url=there)["error"]
+    assert (
+        "is for http://127.0.0.1:1"
+        in server.post("/model", model="vllm/b", base_url=there)["error"]
+    )
+    assert "error" in server.post("/model", model="vllm/b", base_url="https://127.0.0.1:1/v1")
     assert load_choice() == ModelChoice("vllm/b", here, "made-up")
     server.post("/model", model="vllm/b", base_url=there, forget_key="on")
     assert load_choice() == ModelChoice("vllm/b", there)
@@ -129,6 +134,24 @@ def test_a_conversation_from_the_terminal_is_shown_resumed_and_given_back(serve,
     assert handrail(*run, "--last", "-t", "Back there").returncode == 0
     news = server.text(f"{chat}/changes", view=seen["view"], after=seen["revision"])
     assert "Back there" in news and "From the page" not in news
+
+
+def test_a_conversation_that_this_server_is_closing_is_not_said_to_be_elsewhere(serve, project):
+    write(project, hooks_file(SessionEnd="touch ending; sleep 0.3"))
+    server = replaying(serve, project, say(), trust=True)
+    server.until(chat := server.post("/chat", text="Go")["location"], "idle")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(server.post, f"{chat}/close")
+        eventually((project / "ending").exists)
+        news = pool.submit(server.text, f"{chat}/changes")
+        assert server.post(chat, text="Again") == {}
+        assert json.loads(news.result())["state"] != "elsewhere"
+
+
+def test_the_menu_starts_no_server_before_there_is_a_conversation(serve, project):
+    write(project, {".mcp.json": {"mcpServers": {"a": {"command": "touch", "args": ["started"]}}}})
+    serve(trust=True).post("/complete/commands")
+    assert not (project / "started").exists()
 
 
 def test_parallel_sub_agents_each_get_a_lane_under_their_call(serve, project):

@@ -4,6 +4,7 @@ import base64
 import json
 
 from tests.support.files import write
+from tests.support.setups import commit
 
 
 def encoded(value):
@@ -25,6 +26,16 @@ def test_opening_a_link_reads_nothing_and_starting_needs_a_yes(serve, tmp_path, 
     assert "Tick the box" in server.post("/launch", fetched=key, message="Go")["error"]
     assert "fetch again" in server.post("/launch", fetched="other", agreed="on")["error"]
     assert model.requests == []
+
+
+def test_the_link_of_pack_starts_a_conversation(serve, project, handrail, scripted):
+    commit(project, {".agents/skills/a/SKILL.md": "---\nname: a\ndescription: Helps\n---\nHelp."})
+    link = json.loads(handrail("pack", "--out", "kit", "--format", "json").stdout)["launch"]
+    scripted()
+    server = serve()
+    shown = server.post(link.replace("/launch", "/launch/fetch"))["location"]
+    chat = server.post("/launch", fetched=shown.rpartition("fetched=")[2], agreed="on")["location"]
+    assert "What shall we do" in server.text(chat)
 
 
 def test_bad_links_are_refused_with_their_cause(serve, tmp_path, home):

@@ -64,6 +64,7 @@ def test_overview_gives_the_costs_of_usage_and_filters_by_model(page, serve, han
     page.get_by_role("link", name="[id]/page.tsx").click()
     expect(page.locator(".event")).to_have_count(1)
 
+    assert "Nothing recorded matches" in server.text("/overview", model="unused")
     page.goto(server.link("/overview?repository=/srv/three"))
     expect(page.locator("main")).to_contain_text("No usage was recorded")
     assert "$" not in page.locator("main").text_content()
@@ -206,8 +207,14 @@ def test_servers_with_one_name_are_told_apart(page, serve, project, home):
     write(project, {".agents/agents/dba.md": agent})
     write(project, {".agents/skills/stock/.mcp.json": servers("shelf", "false")})
     write(home, {".openhands/mcp.json": servers("db", "false")})
+    plugin = {".plugin/plugin.json": {"name": "kit"}, ".mcp.json": servers("db", "touch", "ran")}
+    write(project / ".agents/plugins/kit", plugin)
     assert "of the sub-agent dba" in serve(read_only=True).text("/configuration")
-    page.goto(serve(trust=True).link("/configuration"))
+    server = serve(trust=True)
+    page.goto(server.link("/configuration"))
+    expect(page.locator(".server", has_text="plugin kit")).to_contain_text("hidden here")
+    refused = server.post("/mcp/test", name="db", file=".agents/plugins/kit/.mcp.json")
+    assert "not started" in refused["error"] and not (project / "ran").exists()
     page.on("dialog", lambda dialog: dialog.accept())
     own, agents = (page.locator(".server", has_text=text) for text in ("project's", "sub-agent"))
     for row in (own, agents):
@@ -226,7 +233,7 @@ def test_servers_with_one_name_are_told_apart(page, serve, project, home):
     expect(own.locator(".error").first).to_be_in_viewport()
     page.unroute("**/mcp/*")
 
-    for name, left in (("db in ~/.openhands/mcp.json", 3), ("shelf", 2)):
+    for name, left in (("db in ~/.openhands/mcp.json", 4), ("shelf", 3)):
         click(page, f"Remove {name}", "button")
         expect(page.locator(".server")).to_have_count(left)
     assert "db" in (project / ".mcp.json").read_text()

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from handrail.agent.approvals import Answer, Question
 from handrail.agent.conversation import Conversation
@@ -12,6 +12,7 @@ from handrail.agent.events import Event, Notice
 from handrail.agent.options import ConversationOptions
 from handrail.errors import HandrailError
 
+T = TypeVar("T")
 Work = Callable[[], Awaitable[object]]
 
 
@@ -103,8 +104,8 @@ class ConversationManager:
 
     def __init__(self) -> None:
         self.by_id: dict[str, OpenConversation] = {}
-        self._resuming: dict[str, asyncio.Task[OpenConversation]] = {}
-        self._pending: set[asyncio.Task[Any]] = set()  # those being opened or closed
+        # The tasks that are opening or closing a conversation, each with its id if that is known.
+        self._pending: dict[asyncio.Task[Any], str | None] = {}
         self._stopping = False
 
     async def open(self, options: ConversationOptions, **arguments: Any) -> OpenConversation:
@@ -112,20 +113,21 @@ class ConversationManager:
 
         `arguments` go to `Conversation`, and override `options`.
         """
+        if options.resume and (opened := await self.find(options.resume)):
+            return opened
         if self._stopping:
             raise HandrailError("The server is stopping.")
-        wanted = options.resume or ""
-        if wanted in self.by_id:
-            return self.by_id[wanted]
-        task = self._resuming.get(wanted) or self._track(self._open(options, arguments))
-        if wanted and wanted not in self._resuming:
-            self._resuming[wanted] = task
-            task.add_done_callback(lambda _: self._resuming.pop(wanted))
-        return await asyncio.shield(task)
+        return await self._see_through(self._open(options, arguments), options.resume)
+
+    async def find(self, conversation: str) -> OpenConversation | None:
+        """Return the conversation if it is open, once any opening or closing of it has ended."""
+        while tasks := [task for task, name in self._pending.items() if name == conversation]:
+            await asyncio.wait(tasks)
+        return self.by_id.get(conversation)
 
     async def close(self, conversation: str) -> None:
         if opened := self.by_id.pop(conversation, None):
-            await asyncio.shield(self._track(opened.close()))
+            await self._see_through(opened.close(), conversation)
 
     async def close_all(self) -> None:
         """Close every conversation, even if closing one fails, and open no more."""
@@ -142,9 +144,9 @@ class ConversationManager:
         self.by_id[opened.conversation.id] = opened
         return opened
 
-    def _track(self, work: Awaitable[Any]) -> asyncio.Task[Any]:
+    async def _see_through(self, work: Awaitable[T], conversation: str | None) -> T:
         """Run `work` to its end even if the request that asked for it is dropped."""
         task = asyncio.ensure_future(work)
-        self._pending.add(task)
-        task.add_done_callback(self._pending.discard)
-        return task
+        self._pending[task] = conversation
+        task.add_done_callback(self._pending.pop)
+        return await asyncio.shield(task)

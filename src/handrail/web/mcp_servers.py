@@ -11,7 +11,9 @@ from starlette.routing import Route
 from handrail.agent.mcp import editing, probe
 from handrail.check.inspection import descriptions
 from handrail.config.context import LoadContext, label
-from handrail.config.mcp.files import user_servers
+from handrail.config.links import Links
+from handrail.config.mcp.files import project_servers, user_servers
+from handrail.config.plugins.manifests import root_has_manifest
 from handrail.config.runtimes import HANDRAIL
 from handrail.config.values import McpServer, Project
 from handrail.edits import apply
@@ -31,7 +33,9 @@ class ServerRow(NamedTuple):
     target: str
     owner: str
     is_removable: bool
+    is_testable: bool
     is_hidden: bool
+    is_enabled: bool
 
 
 def server_rows(project: Project) -> list[ServerRow]:
@@ -43,18 +47,28 @@ def server_rows(project: Project) -> list[ServerRow]:
             descriptions.server(server, project.root),
             _owner(server, project),
             editing.is_removable(server),
+            _is_testable(server, project),
             server not in in_force,
+            server.enabled,
         )
         for server in _servers(project)
     ]
 
 
 def _servers(project: Project) -> list[McpServer]:
-    """Return the servers in force, then those of skills and of the user that a namesake hides."""
+    """Return the servers in force, then those that a namesake hides."""
+    context = LoadContext(project.root, HANDRAIL, environ=os.environ, links=Links(project.root))
     found = probe.all_servers(project)
-    others = [server for skill in project.skills for server in skill.mcp_servers]
-    others += user_servers(LoadContext(project.root, HANDRAIL, environ=os.environ))
-    return found + [server for server in others if server not in found]
+    others = project_servers(context, is_plugin=root_has_manifest(context))
+    others += [server for plugin in project.plugins for server in plugin.mcp_servers]
+    others += [server for skill in project.skills for server in skill.mcp_servers]
+    return found + [server for server in others + user_servers(context) if server not in found]
+
+
+def _is_testable(server: McpServer, project: Project) -> bool:
+    """A project's hidden server is on no list that the user trusts, so nothing may start it."""
+    is_vetted = server.origin.scope == "user" or server in probe.all_servers(project)
+    return server.enabled and is_vetted
 
 
 def _owner(server: McpServer, project: Project) -> str:
@@ -94,7 +108,9 @@ async def _remove(request: Request) -> Response:
 async def _test(request: Request) -> Response:
     form, site = await read_form(request), get_site(request)
     project = site.load_project()
-    [status] = await probe.probe_servers(project, [_chosen(project, form)], trust=site.trust)
+    if not _is_testable(server := _chosen(project, form), project):
+        raise HandrailError("It was not started, because it is disabled or hidden by a namesake.")
+    [status] = await probe.probe_servers(project, [server], trust=site.trust)
     if status.state in _ADVICE:
         raise HandrailError(_ADVICE[status.state].format(name=form["name"]))
     if status.state != "ready":

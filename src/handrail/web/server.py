@@ -71,7 +71,7 @@ def create_app(site: Site, manager: ConversationManager, scanner: Scanner) -> St
     errors = (HandrailError, OSError, HTTPException, 500)
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, _handle_error))
     app.state.site, app.state.manager, app.state.scanner = site, manager, scanner
-    app.state.launches, app.state.probes = {}, {}
+    app.state.launches = {}
     return app
 
 

@@ -17,18 +17,21 @@ _MAX_ALTERNATIVES = 64
 
 def path_condition(db: sqlite3.Connection, wanted: str) -> tuple[str, str, dict[str, str]]:
     """Return words that every match holds, the SQL and its values. A move has both its paths."""
-    path = os.path.normpath(os.path.expanduser(wanted))
+    path = os.path.normpath(os.path.expanduser(wanted.replace("\0", "\ufffd")))
     if path.split("/")[0] in (".", ".."):
         path = os.path.abspath(path)
-    classes = not all(_is_recorded(db, each) for each in _BRACKETS.findall(path))
-    if classes or _WILDCARD.search(path):
-        db.create_function("matches", 3, _matches, deterministic=True)
+    names = {each for each in _BRACKETS.findall(path) if _is_recorded(db, each)}
+    test = "instr('/' || {0} || '/', :path)"
+    words, values = path, {"path": f"/{path.strip('/')}/".replace("//", "/")}
+    if _WILDCARD.search(path) or not names.issuperset(_BRACKETS.findall(path)):
+        db.create_function("matches", 2, _matches, deterministic=True)
         glob = path if path.startswith("/") else f"**/{path}"
-        test = f"{{0}} GLOB :rough AND matches(:path, {{0}}, {classes:d})"
-        words, values = "", {"path": glob, "rough": _VARIABLE.sub("*", f"{glob}*")}
-    else:
-        test = "instr('/' || {0} || '/', :path)"
-        words, values = path, {"path": f"/{path.strip('/')}/".replace("//", "/")}
+        # A name may itself look like a glob, as `{a,b}.txt` does.
+        test = f"({{0}} GLOB :rough AND ({test} OR matches(:glob, {{0}})))"
+        words, values["rough"] = "", _VARIABLE.sub("*", f"{glob}*")
+        values["glob"] = _BRACKETS.sub(
+            lambda each: each[0].replace("[", "[[]") if each[0] in names else each[0], glob
+        )
     return words, f"({test.format('events.path')} OR {test.format('previous_path')})", values
 
 
@@ -41,7 +44,7 @@ def _is_recorded(db: sqlite3.Connection, brackets: str) -> bool:
 
 
 @lru_cache(maxsize=2**16)
-def _matches(glob: str, path: str, classes: bool) -> bool:
+def _matches(glob: str, path: str) -> bool:
     """Return whether the glob matches the file, or a folder that holds it."""
     globs = islice(expand_braces(glob), _MAX_ALTERNATIVES)
-    return any(glob_matches(f"{each}/**", f"{path}/", classes=classes) for each in globs)
+    return any(glob_matches(f"{each}/**", f"{path}/", classes=True) for each in globs)

@@ -10,7 +10,6 @@ from starlette.routing import Route
 from handrail.agent import attachments
 from handrail.agent.commands import BUILT_IN
 from handrail.agent.display.menus import project_commands
-from handrail.agent.mcp.probe import probe_servers
 from handrail.agent.mcp.values import ServerStatus
 from handrail.config.values import Project
 from handrail.web.chat.live import open_chats
@@ -29,18 +28,11 @@ def menu(project: Project, servers: Sequence[ServerStatus]) -> list[dict[str, st
 
 
 async def _commands(request: Request) -> Response:
-    """Return the menu with the prompts of MCP servers, once those have connected."""
-    if chat := open_chats(request).get((await read_form(request))["conversation"]):
-        await chat.conversation.wait_for_servers()
-        return JSONResponse(menu(chat.conversation.project, chat.conversation.servers))
-    site = get_site(request)
-    project = await asyncio.to_thread(site.load_project)
-    known: dict[str, list[ServerStatus]] = request.app.state.probes
-    if not (servers := known.get(key := repr(project.mcp_servers), [])) and project.mcp_servers:
-        servers = await probe_servers(project, project.mcp_servers, trust=site.trust)
-        if all(each.state == "ready" for each in servers):
-            known[key] = servers
-    return JSONResponse(menu(project, servers))
+    """Return an open conversation's menu, with the prompts of its MCP servers once they connect."""
+    if not (chat := open_chats(request).get((await read_form(request))["conversation"])):
+        return JSONResponse(None)  # a keystroke starts no server
+    await chat.conversation.wait_for_servers()
+    return JSONResponse(menu(chat.conversation.project, chat.conversation.servers))
 
 
 async def _paths(request: Request) -> Response:
@@ -49,7 +41,7 @@ async def _paths(request: Request) -> Response:
     return JSONResponse([{"text": attachments.mention(path)} for path in paths])
 
 
-# They are posted, since one starts servers and the other lists any folder: both need the token.
+# They are posted, which needs the token, since one of them lists any folder.
 ROUTES = [
     Route("/complete/commands", _commands, methods=["POST"]),
     Route("/complete/paths", _paths, methods=["POST"]),

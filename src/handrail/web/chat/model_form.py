@@ -86,13 +86,19 @@ def _saved_key_for(chosen: ModelChoice) -> str | None:
         choice.resolve_endpoint(replace(each, api_key=saved.api_key), os.environ)
         for each in (saved, chosen)
     ]
-    old, new = (urlsplit(end.url).netloc or end.provider for end in ends)
+    old, new = (_origin(end.url) or end.provider for end in ends)
     if old != new:
         raise HandrailError(
             f"The saved key is for {old}. Fill in the API key for {new}, "
             "or tick “Forget the saved key”."
         )
     return saved.api_key
+
+
+def _origin(url: str) -> str:
+    """Return a URL's scheme, host and port: a key for https must not go out in the clear."""
+    parts = urlsplit(url.lower())
+    return url and f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
 ROUTES = [Route("/model", _choose_model, methods=["POST"])]

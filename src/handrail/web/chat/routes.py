@@ -19,7 +19,7 @@ from handrail.web.chat.live import Chat, open_chats
 from handrail.web.chat.model_form import model_settings
 from handrail.web.chat.view_model import ChatViewModel
 from handrail.web.pages import page, query_int, render
-from handrail.web.site import Site, get_site
+from handrail.web.site import Site, get_manager, get_site
 from handrail.web.trust_form import trust_question
 
 LONG_POLL_SECONDS = 25
@@ -43,6 +43,7 @@ async def _page(request: Request) -> Response:
             commands=menu(project, chat.conversation.servers if chat else ()),
             now=_status(chat) if chat else _next_status(site) | {"approvals": MODES[0]},
             settings=model_settings(site),
+            in_use=chat.conversation.model if chat and not site.options.replay else "",
             trust_question=None if chat else trust_question(site, project),
         )
 
@@ -51,8 +52,13 @@ async def _page(request: Request) -> Response:
 
 async def _changes(request: Request) -> Response:
     """Return the entries of a `view` changed `after` a revision. With `wait`, wait for some."""
-    if not (chat := open_chats(request).get(request.path_params["id"])):
-        return await asyncio.to_thread(_saved_changes, request)
+    site, manager, wanted = get_site(request), get_manager(request), request.path_params["id"]
+    if wanted not in manager.by_id:
+        wanted = (await asyncio.to_thread(store.find_conversation, site.root, wanted)).id
+    if not (opened := await manager.find(wanted)):
+        state = "elsewhere" if store.is_open(wanted) else "saved"  # before this server can open it
+        return await asyncio.to_thread(_saved_changes, request, wanted, state)
+    chat = Chat.of(opened)
     if "wait" in request.query_params and _seen(request, chat.view_id) == chat.view.revision:
         with suppress(TimeoutError):
             async with asyncio.timeout(LONG_POLL_SECONDS):
@@ -61,11 +67,9 @@ async def _changes(request: Request) -> Response:
     return _changes_response(request, chat.conversation.id, chat.view_id, chat.view, status)
 
 
-def _saved_changes(request: Request) -> Response:
+def _saved_changes(request: Request, saved: str, state: str) -> Response:
     """Follow the file of a conversation that this server does not hold."""
-    site = get_site(request)
-    saved = store.find_conversation(site.root, request.path_params["id"]).id
-    status = _next_status(site) | {"state": "elsewhere" if store.is_open(saved) else "saved"}
+    status = _next_status(get_site(request)) | {"state": state}
     view = _saved_view(saved, store.events_path(saved).stat().st_size)
     return _changes_response(request, saved, "file", view, status)
 
