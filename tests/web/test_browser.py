@@ -268,6 +268,7 @@ def test_a_launch_link_runs_what_was_shown_after_a_yes(page, serve, project, tmp
     page.get_by_label("I trust this plugin").check()
     button(page, "Start the conversation").click()
     expect(page.locator(".prose")).to_have_text("Sunny.")
+    expect(page.get_by_text("What shall we do")).to_be_hidden()
     assert (tmp_path / "hook-ran").read_text() == "one\n" and "city: Kraków" in messages(model)[-1]
 
     address = page.url

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from handrail.record import events
 from handrail.record.recorder import Recorder
-from handrail.web.activity import MAX_SCANNED
 from tests.support import recording
 from tests.support.files import write
 
@@ -101,8 +100,12 @@ def test_paging_reaches_every_event_once(serve, project):
     assert list(walk("/activity/one?at=1970-01-02", "Later")) == list(range(450))
 
 
-def test_a_long_log_is_indexed_by_its_page_and_read_a_stretch_at_a_time(serve, project):
-    server = serve(log=log_of(project, [ran("test a == b"), *[{}] * MAX_SCANNED]))
+def test_a_long_log_is_indexed_by_its_page_and_read_a_stretch_at_a_time(
+    serve, project, monkeypatch
+):
+    monkeypatch.setattr("handrail.audit.index.store._BATCH_EVENTS", 200)
+    monkeypatch.setattr("handrail.web.activity.MAX_SCANNED", 500)
+    server = serve(log=log_of(project, [ran("test a == b"), *[{}] * 500]))
     assert "Indexing the log" in server.text("/activity")
     while "Indexing the log" in (page := server.text("/activity", q="==")):
         pass

@@ -79,15 +79,15 @@ def test_a_long_timeline_pages_both_ways_from_an_event(page, serve):
     page.goto(serve().link("/activity?q=9a6dbc"))
     page.locator("#results a.row").click()
     expect(page.locator(".id")).to_have_text("9a6dbc0e-aef2")
-    click(page, "1 denial")
+    page.click("header a:text('1 denial')")  # by role is slow among so many rows
     page.locator(".event").click()
     expect(page.locator("#found")).to_be_in_viewport()
     expect(page.locator("#found + li")).to_contain_text("step 301.")
     expect(page.locator(".day").first).to_contain_text("September 2026")
     fits(page)
-    click(page, "Later")
+    page.click(".pager a:text('Later')")
     expect(page.locator(".gist").first).to_have_text("step 500.")
-    click(page, "Earlier")
+    page.click(".pager a:text('Earlier')")
     expect(page.locator(".gist").last).to_have_text("step 499.")
     expect(page.locator(".gist").last).to_be_in_viewport()
 
