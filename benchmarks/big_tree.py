@@ -13,8 +13,8 @@ from pathlib import Path
 
 from handrail.agent.attachments import complete
 from handrail.agent.checkpoints import Checkpoints
+from handrail.agent.confinement.sandbox import Sandbox
 from handrail.agent.policies import GuardPolicies
-from handrail.agent.sandboxing import Sandbox
 from handrail.agent.tools.search import Grep
 from handrail.agent.workspace import Workspace
 from handrail.guard.judge import judge

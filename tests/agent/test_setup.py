@@ -96,7 +96,9 @@ def test_a_worktree_runs_its_own_husky_hooks(project, use):
 
 
 def test_setup_does_not_run_where_no_sandbox_works(project, converse, scripted, monkeypatch):
-    monkeypatch.setattr("handrail.agent.sandboxing.find_backend", lambda *_: "none is installed")
+    monkeypatch.setattr(
+        "handrail.agent.confinement.sandbox.find_backend", lambda *_: "none is installed"
+    )
     write(project, {".openhands/setup.sh": "touch ran"})
     scripted()
 

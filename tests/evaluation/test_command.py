@@ -60,6 +60,8 @@ def test_a_skill_that_helps_is_found_to_and_passes_the_gate(project, home, model
     assert summary["delta"]["pass_rate"] == 1
     assert summary["delta"]["tokens"] > 0 < summary["delta"]["cost_usd"]
     assert benchmark["activation"] == {"activated": 4, "runs": 4}
+    log = (home / ".handrail/logs/runtime.jsonl").read_text()
+    assert "token.usage" in log and "skill.listed" not in log and "skill.activated" not in log
 
     run = out / "eval-judged/with_skill/run-2"
     assert read(run, "grading.json")["assertion_results"] == [
@@ -187,3 +189,5 @@ def test_on_a_cluster_that_loses_a_worker_a_useless_skill_is_not_found_to_help(p
     assert benchmark["run_summary"]["with_skill"]["pass_rate"]["mean"] == 0.5
     assert benchmark["run_summary"]["delta"]["pass_rate"] == 0
     assert benchmark["activation"] == {"activated": 4, "runs": 4}
+    log = (home / ".handrail/logs/runtime.jsonl").read_text()
+    assert "token.usage" in log and "skill.listed" not in log and "skill.activated" not in log

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from handrail.agent.sandboxing import Sandbox
+from handrail.agent.confinement.sandbox import Sandbox
 from handrail.agent.tools.terminal import Terminal
 from handrail.agent.workspace import Workspace
 

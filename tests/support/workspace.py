@@ -1,6 +1,6 @@
 """A workspace for tests of one tool."""
 
-from handrail.agent.sandboxing import Sandbox
+from handrail.agent.confinement.sandbox import Sandbox
 from handrail.agent.workspace import Workspace
 
 

@@ -31,14 +31,12 @@ class Inbox:
         if self._in_session:
             return
         state, self._in_session = self._state, True
-        available = state.services.project.skills
+        available = () if state.services.options.is_trial else state.services.project.skills
         state.recorder.write(*audit_events.skill_listing(available, state.role.skills))
         try:
             context = (await state.run_session_hooks("SessionStart")).context
         except asyncio.CancelledError:
-            state.emit(
-                Notice("The SessionStart hooks were stopped, so the agent lacks their text.")
-            )
+            state.emit(Notice("The SessionStart hooks were stopped, so their text is missing."))
             raise
         if context:
             state.emit(Prompted(clip(context), source="session_start"))

@@ -56,6 +56,11 @@ class ConversationOptions:
     checkpoints: bool = True  # copies of the files, for `diff` and `undo`
     scratch: Path | None = None  # a folder to save it in, unlisted and without checkpoints
 
+    @property
+    def is_trial(self) -> bool:
+        """Whether it evaluates a skill, and so says nothing of how skills are really used."""
+        return bool(self.without_skills)
+
     def __post_init__(self) -> None:
         require_choice("sandbox", self.sandbox, get_args(SandboxMode))
         require_choice("effort", self.effort or EFFORTS[0], EFFORTS)

@@ -12,6 +12,7 @@ from handrail.agent.active_project import ActiveProject
 from handrail.agent.approvals import Approvals
 from handrail.agent.changes import ChangeTracker
 from handrail.agent.commit_gate import install_commit_gate
+from handrail.agent.confinement.sandbox import Sandbox
 from handrail.agent.mcp.pool import McpPool
 from handrail.agent.model_pool import ModelPool
 from handrail.agent.options import ConversationOptions
@@ -19,7 +20,6 @@ from handrail.agent.permissions import Permissions
 from handrail.agent.policies import GuardPolicies
 from handrail.agent.project_trust import format_diagnostic
 from handrail.agent.roles import Roles
-from handrail.agent.sandboxing import Sandbox
 from handrail.agent.skill_activator import AskInput, SkillActivator
 from handrail.agent.store import EventStore
 from handrail.agent.stream import EventStream

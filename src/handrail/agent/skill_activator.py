@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Awaitable, Callable, Container, Iterable
 from dataclasses import dataclass, field
 
+from handrail.agent.confinement.sandbox import Sandbox
 from handrail.agent.events import SkillActivated
 from handrail.agent.prompt import format_skill
-from handrail.agent.sandboxing import Sandbox
 from handrail.config.skills.activation import Activation, by_command, by_message, by_path
 from handrail.config.skills.expansion import (
     fill_arguments,

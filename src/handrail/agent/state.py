@@ -9,7 +9,15 @@ from typing import Any
 from handrail.agent import audit_events
 from handrail.agent.approvals import Mode
 from handrail.agent.event_ids import E
-from handrail.agent.events import HookRan, Prompted, Replied, Spent, ToolStarted, Usage
+from handrail.agent.events import (
+    HookRan,
+    Prompted,
+    Replied,
+    SkillActivated,
+    Spent,
+    ToolStarted,
+    Usage,
+)
 from handrail.agent.history import History, awaits_answer, without_undone
 from handrail.agent.models.base import Model, Request
 from handrail.agent.models.remote import RemoteModel
@@ -88,7 +96,8 @@ class AgentState:
         if isinstance(event, Replied | Spent):
             for state in self.lineage():
                 state.usage += event.usage
-        self.recorder.write(*audit_events.log_entries(event))
+        if not (isinstance(event, SkillActivated) and self.services.options.is_trial):
+            self.recorder.write(*audit_events.log_entries(event))
         self.services.stream.publish(event)
         return event
 

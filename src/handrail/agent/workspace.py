@@ -16,7 +16,7 @@ from typing import Any
 
 from handrail import edits
 from handrail.agent.confinement.hidden import walk
-from handrail.agent.sandboxing import Sandbox
+from handrail.agent.confinement.sandbox import Sandbox
 from handrail.edits import journal
 from handrail.errors import HandrailError
 from handrail.guard.watchlist import MAX_ENTRIES

@@ -12,8 +12,8 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
+from handrail.agent.confinement.sandbox import Sandbox
 from handrail.agent.policies import GuardPolicies
-from handrail.agent.sandboxing import Sandbox
 from handrail.agent.workspace import Workspace
 from handrail.credentials.environment import child_environment, model_keys
 from handrail.credentials.key_redaction import redact_keys

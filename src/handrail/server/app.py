@@ -23,8 +23,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from handrail.agent.confinement.sandbox import Sandbox
 from handrail.agent.options import ConversationOptions
-from handrail.agent.sandboxing import Sandbox
 from handrail.errors import HandrailError
 from handrail.server import commands, conversations, files, sockets
 from handrail.server.host import Host

@@ -12,8 +12,8 @@ from starlette.routing import Route
 
 from handrail.agent import store
 from handrail.agent.approvals import MODES
+from handrail.agent.confinement.sandbox import Sandbox
 from handrail.agent.display.menus import MODE_LABELS
-from handrail.agent.sandboxing import Sandbox
 from handrail.web.chat.completion import menu
 from handrail.web.chat.live import Chat, open_chats
 from handrail.web.chat.model_form import model_settings
