@@ -173,7 +173,8 @@ def test_the_prompt_attaches_runs_switches_and_suggests(page, serve, project, sc
     expect(box).to_have_value("/comapct")
     page.locator("#model").click()
     expect(page.get_by_text("This conversation uses openai/gpt-4o-mini.")).to_be_visible()
-    page.get_by_role("link", name="Cancel").click()
+    with page.expect_navigation():  # until its scripts have loaded
+        page.get_by_role("link", name="Cancel").click()
 
     page.locator("#picker").set_input_files(
         {"name": "a.gif", "mimeType": "image/gif", "buffer": GIF}
@@ -240,10 +241,12 @@ def test_parallel_sub_agents_are_told_apart_and_leave_the_reader_in_peace(page, 
     expect(page.locator(".command")).to_be_attached()
     assert page.locator("#scroller").evaluate("box => box.scrollTop") == 500
 
-    send(page, "Never delivered")
+    send(page, "Kept for a resume")
     expect(page.locator(".pending")).to_be_in_viewport()
     server.post(f"{page.url}/close")
-    expect(page.get_by_label("Message")).to_have_value("Never delivered")
+    expect(page.locator(".pending")).to_have_count(0)
+    page.reload()
+    expect(page.locator("#scroller").get_by_text("Kept for a resume")).to_be_visible()
 
 
 def test_a_launch_link_runs_what_was_shown_after_a_yes(page, serve, project, tmp_path, scripted):

@@ -139,7 +139,7 @@ def test_overview_totals_the_log_and_leads_to_the_events(serve, project):
     assert "1 in the whole log" in shown
     denials = server.client.get(link(page, "All 1")).text
     assert "echo refused" in denials and "echo broke" not in denials
-    assert "Nothing happened" in server.text("/overview", repository="/elsewhere")
+    assert "Nothing recorded matches" in server.text("/overview", repository="/elsewhere")
 
 
 def test_overview_names_the_missing_extra(launch, project):
