@@ -157,7 +157,7 @@ def long(ours, theirs):
         print(f"  late to early: {costs[1] / costs[0]:.2f} (target about 1)")
 
 
-def others(ours, _, steps=30, rounds=5):
+def others(ours, _, steps=30, rounds=11):
     """The targets: ahead of pi at launch, level with it in a step, and below both in memory."""
     agents = {
         "Handrail": ours,

@@ -60,7 +60,7 @@ def describe_limits(sandbox: SandboxStatus, *, planning: bool) -> str:
         return _PLANNING * planning
     writable = "the project and $TMPDIR" if sandbox.mode == "workspace" else "$TMPDIR"
     network = "on" if sandbox.network else "off"
-    return f"You work in a sandbox: you can write only in {writable}, and the network is {network}."
+    return f"You are sandboxed: only {writable} can be written. The network is {network}."
 
 
 def format_skill(project: Project, skill: Skill, text: str, tag: str = "skill") -> str:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-_TOKEN = re.compile(r"\*\*/|\*\*|.", re.DOTALL)
-_TOKEN_OR_CLASS = re.compile(r"\*\*/|\*\*|\[[^]/]+\]|.", re.DOTALL)
+_TOKEN = re.compile(r"\*\*/|\*\*|[^*?[]+|.", re.DOTALL)
+_TOKEN_OR_CLASS = re.compile(r"\*\*/|\*\*|\[[^]/]+\]|[^*?[]+|.", re.DOTALL)
 # Braces with no comma are part of a name, as in `{{project}}/`, except around an extension.
 _BRACES = re.compile(r"\{(?P<options>[^{}]*,[^{}]*|(?<=\.\{)[^{}]+)\}")
 # `[slug]` is a folder's name, so a class is ranges or at most three characters.
@@ -62,7 +62,9 @@ def _advance(token: str, reached: set[int], path: str) -> set[int]:
                 extended.add(at + 1)
         return extended
     inside = reached - {len(path)}
-    if len(token) > 1:
+    if token == "?":
+        return {at + 1 for at in inside if path[at] != "/"}
+    if token[0] == "[" and len(token) > 1:
         members = token.replace("[^", "[!", 1)
         return {at + 1 for at in inside if path[at] != "/" and fnmatchcase(path[at], members)}
-    return {at + 1 for at in inside if (path[at] != "/" if token == "?" else path[at] == token)}
+    return {at + len(token) for at in inside if path.startswith(token, at)}

@@ -35,7 +35,7 @@ class EditorArguments(Arguments):
     new_str: str | None = None
     """str_replace, insert: the new text."""
     replace_all: bool = Field(False, exclude_if=lambda given: not given)  # OpenHands has none
-    """str_replace: replace every occurrence instead."""
+    """str_replace: every occurrence."""
     insert_line: int | None = None
     """insert: the line after which it goes; 0 for the top."""
     view_range: list[int] | None = None

@@ -25,16 +25,16 @@ Judge = Callable[[str, dict[str, Any]], Verdict | None]  # given a tool's name a
 class GlobArguments(Arguments):
     pattern: str
     path: str | None = None
-    """Where to look, if not in the whole project."""
+    """Default: the whole project."""
     offset: int = Field(0, ge=0, exclude_if=lambda given: not given)  # OpenHands has none
-    """How many results to skip, for the next page."""
+    """Results to skip, to page."""
 
 
 class GrepArguments(GlobArguments):
     include: str | None = None
     """A glob for the files, such as *.py."""
     context: int = Field(0, ge=0, exclude_if=lambda given: not given)  # OpenHands has none
-    """Lines to show before and after each match."""
+    """Lines around each match."""
 
 
 A = TypeVar("A", bound=GlobArguments)

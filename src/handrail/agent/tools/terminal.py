@@ -46,9 +46,9 @@ class TerminalArguments(Arguments):
     reset: bool = False
     """Start a new shell first, ending all that runs in the old one."""
     escalate: Literal["network", "outside"] | None = None
-    """Ask the user to run this one command with the network, or outside the sandbox."""
+    """Ask the user to run it with the network, or outside the sandbox."""
     reason: str | None = None
-    """Why it needs to escalate, for the user."""
+    """Why, for the user."""
 
 
 class Terminal(Tool[TerminalArguments]):
