@@ -3,7 +3,7 @@
 import os
 import re
 import sqlite3
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 
 from handrail.formats.globs import expand_braces, glob_matches
@@ -24,14 +24,14 @@ def path_condition(db: sqlite3.Connection, wanted: str) -> tuple[str, str, dict[
     test = "instr('/' || {0} || '/', :path)"
     words, values = path, {"path": f"/{path.strip('/')}/".replace("//", "/")}
     if _WILDCARD.search(path) or not names.issuperset(_BRACKETS.findall(path)):
-        db.create_function("matches", 2, _matches, deterministic=True)
         glob = path if path.startswith("/") else f"**/{path}"
-        # A name may itself look like a glob, as `{a,b}.txt` does.
-        test = f"({{0}} GLOB :rough AND ({test} OR matches(:glob, {{0}})))"
-        words, values["rough"] = "", _VARIABLE.sub("*", f"{glob}*")
-        values["glob"] = _BRACKETS.sub(
+        exact = _BRACKETS.sub(
             lambda each: each[0].replace("[", "[[]") if each[0] in names else each[0], glob
         )
+        matches = lru_cache(2**16)(partial(_matches, exact, values["path"]))
+        db.create_function("matches", 1, matches, deterministic=True)
+        test = "({0} GLOB :rough AND matches({0}))"
+        words, values = "", {"rough": _VARIABLE.sub("*", f"{glob}*")}
     return words, f"({test.format('events.path')} OR {test.format('previous_path')})", values
 
 
@@ -43,8 +43,9 @@ def _is_recorded(db: sqlite3.Connection, brackets: str) -> bool:
     return bool(db.execute(query, {"text": brackets}).fetchone())
 
 
-@lru_cache(maxsize=2**16)
-def _matches(glob: str, path: str) -> bool:
+def _matches(glob: str, literal: str, path: str) -> bool:
     """Return whether the glob matches the file, or a folder that holds it."""
+    if literal in f"/{path}/":  # a name may itself look like a glob, as `{a,b}.txt` does
+        return True
     globs = islice(expand_braces(glob), _MAX_ALTERNATIVES)
     return any(glob_matches(f"{each}/**", f"{path}/", classes=True) for each in globs)
