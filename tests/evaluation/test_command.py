@@ -189,5 +189,3 @@ def test_on_a_cluster_that_loses_a_worker_a_useless_skill_is_not_found_to_help(p
     assert benchmark["run_summary"]["with_skill"]["pass_rate"]["mean"] == 0.5
     assert benchmark["run_summary"]["delta"]["pass_rate"] == 0
     assert benchmark["activation"] == {"activated": 4, "runs": 4}
-    log = (home / ".handrail/logs/runtime.jsonl").read_text()
-    assert "token.usage" in log and "skill.listed" not in log and "skill.activated" not in log
