@@ -64,7 +64,8 @@ class ChangeTracker:
         for line in self._file.read_bytes().splitlines() if self._file.exists() else ():
             with suppress(ValueError):  # a line that a kill cut short
                 turn, before, after = json.loads(line)
-                spans += [(before, after)] * (turn in turns)
+                if turn in turns:
+                    spans.append((before, after))
         return spans
 
     def diff(self, turns: Container[int]) -> tuple[Diff, ...]:

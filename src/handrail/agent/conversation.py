@@ -19,9 +19,7 @@ from handrail.agent.loop import Agent
 from handrail.agent.mcp.values import ServerStatus
 from handrail.agent.model_pool import ModelPool
 from handrail.agent.models.base import EFFORTS, Effort
-from handrail.agent.models.choice import (
-    ModelChoice,
-)
+from handrail.agent.models.choice import ModelChoice
 from handrail.agent.models.remote import RemoteModel
 from handrail.agent.options import MAX_STEPS, ConversationOptions, require_choice
 from handrail.agent.permissions import Permissions

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -55,11 +55,11 @@ class Agent:
 
     async def turn(self, text: str | None, images: Sequence[str] = ()) -> Result:
         """Run one turn, or with no `text` go on with the last. It always ends with a `Result`."""
-        return await self._to_result(lambda: self._converse(text, images))
+        return await self._to_result(self._converse(text, images))
 
     async def run_command(self, command: str) -> Result:
         """Run the user's own command in the agent's shell, as a turn without the model."""
-        return await self._to_result(lambda: self._run_command(command))
+        return await self._to_result(self._run_command(command))
 
     async def run_once(self, prompt: str | None) -> Result:
         """Run one turn in a session of its own, as a sub-agent does."""
@@ -85,10 +85,10 @@ class Agent:
         finally:
             await self.toolbox.terminal.close()
 
-    async def _to_result(self, work: Callable[[], Awaitable[str]]) -> Result:
+    async def _to_result(self, work: Awaitable[str]) -> Result:
         self._steps = 0
         try:
-            return self.end("finished", await work())
+            return self.end("finished", await work)
         except _Halt as halt:
             return self.end(halt.status, str(halt))
         except Blocked as blocked:

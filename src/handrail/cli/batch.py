@@ -9,7 +9,7 @@ import click
 
 from handrail.cli._job_options import job_options, run_with_progress
 from handrail.cli._options import echo_json, format_option
-from handrail.text import one_line, printable
+from handrail.text import columns, one_line, printable
 
 if TYPE_CHECKING:
     from handrail.batch.job import JobResult
@@ -83,10 +83,8 @@ def _print_table(rows: "list[tuple[str, JobResult]]") -> None:
     table = [("SOURCE", "STATUS", "VERIFIED", "PATCH", "USAGE")]
     for source, each in rows:
         verified = {True: "yes", False: "no", None: "-"}[each.verified]
-        table.append((one_line(source), each.status, verified, each.patch or "-", str(each.usage)))
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+        table.append((source, each.status, verified, each.patch or "-", str(each.usage)))
+    click.echo("\n".join(columns(table)))
     for source, each in rows:
         if each.status != "finished" and each.message:
             click.echo(f"\n{one_line(source)}: {printable(each.message)}")

@@ -101,7 +101,7 @@ def is_file(entry: os.DirEntry[str]) -> bool:
     return os.path.isfile(entry) if entry.is_symlink() else entry.is_file()
 
 
-def real_path(path: Path) -> Path:
+def real_path(path: str | Path) -> Path:
     """Like `path.resolve()`, but does not raise on a symlink loop."""
     return Path(os.path.realpath(path))
 

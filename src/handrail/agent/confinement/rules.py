@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 
 from handrail.agent.confinement import hidden, protected
+from handrail.config.reader import real_path
 from handrail.guard import user_policy
 from handrail.guard.default import with_default
 from handrail.guard.in_force import policies_in_force
@@ -57,7 +58,7 @@ class Site:
                     pattern = f"**/{rest}" if anywhere else rest  # as in .gitignore
                     matches = glob(pattern, root_dir=start, recursive=True, include_hidden=True)
                     found += (os.path.join(start, each) for each in matches or [rest])
-        return [path for path in map(_real, found) if not self.is_withheld(path)]
+        return [path for path in map(real_path, found) if not self.is_withheld(path)]
 
 
 def policies_of(root: Path) -> list[Policy]:
@@ -71,7 +72,7 @@ def build_policy(site: Site, *, writes: bool) -> tuple[SandboxPolicy, str]:
     root, repository = site.root, protected.Repository(site.root)
     homes = {site.home}
     with suppress(KeyError):  # a container's user may have no entry
-        homes.add(_real(pwd.getpwuid(os.getuid()).pw_dir))
+        homes.add(real_path(pwd.getpwuid(os.getuid()).pw_dir))
     chosen = site.listed("writable") if writes else []
     holds_more = repository.top in homes or any(
         each in root.parents and each.is_relative_to(repository.top) for each in site.withheld
@@ -80,7 +81,7 @@ def build_policy(site: Site, *, writes: bool) -> tuple[SandboxPolicy, str]:
     rules: dict[Path, Access] = dict.fromkeys([root, *git_folders], "write" if writes else "read")
     rules |= dict.fromkeys(chosen, "write")
     open_homes = [home for home in homes if SandboxPolicy(rules).access(home) == "write"]
-    dotted = (_real(path) for home in open_homes for path in home.glob(".*"))
+    dotted = (real_path(path) for home in open_homes for path in home.glob(".*"))
     for path in (*dotted, *_needed_in_run(site), *filter(site.is_withheld, _HANDRAIL)):
         rules.setdefault(path, "read")
     rules |= site.own
@@ -91,7 +92,7 @@ def build_policy(site: Site, *, writes: bool) -> tuple[SandboxPolicy, str]:
         credentials = hidden.credentials(root, homes, site.environment)
 
     shown, listed = site.listed("readable"), {*site.listed("hidden"), *site.withheld}
-    secrets = {_real(p) for p in found - hidden.committed(root, found) if _is_denied(p, site)}
+    secrets = {real_path(p) for p in found - hidden.committed(root, found) if _is_denied(p, site)}
     secrets = {*filter(os.path.isfile, secrets)} | credentials
     secrets = secrets - {root, *chosen, *shown} | listed
     exceptions: dict[Path, Access] = {}
@@ -127,16 +128,16 @@ def with_private_tmp(policy: SandboxPolicy, site: Site, folder: Path) -> Sandbox
 def visible_path(environment: Mapping[str, str]) -> str:
     """Return PATH without the links that NixOS and fnm keep in /run, which is hidden."""
     folders = os.get_exec_path(environment)
-    return ":".join(str(_real(each)) if each.startswith("/run/") else each for each in folders)
+    return ":".join(str(real_path(each)) if each.startswith("/run/") else each for each in folders)
 
 
 def _needed_in_run(site: Site) -> list[Path]:
-    paths = [_real("/etc/resolv.conf"), *_search_path(site)]
+    paths = [real_path("/etc/resolv.conf"), *_search_path(site)]
     return [path for path in paths if Path("/run") in path.parents]
 
 
 def _search_path(site: Site) -> list[Path]:
-    return [_real(each) for each in os.get_exec_path(site.environment) if os.path.isabs(each)]
+    return [real_path(each) for each in os.get_exec_path(site.environment) if os.path.isabs(each)]
 
 
 def _is_denied(path: Path, site: Site) -> bool:
@@ -154,7 +155,7 @@ def _spellings(paths: Iterable[Path]) -> set[Path]:
     links = {each for path in linked for each in (path, *path.parents) if each.is_symlink()}
     places = {os.path.join(folders[folder], name) for folder, name in names}
     places |= {os.path.realpath(path) for path in places if os.path.islink(path)}
-    return {*map(Path, places), *(_real(link.parent) / link.name for link in links)}
+    return {*map(Path, places), *(real_path(link.parent) / link.name for link in links)}
 
 
 def _gitignore(repository: protected.Repository, home: Path, masked: list[Path]) -> str:
@@ -167,7 +168,3 @@ def _gitignore(repository: protected.Repository, home: Path, masked: list[Path])
         own = [home / ".config/git/ignore", *repository.paths("core.excludesfile")][-1]
         lines.insert(0, os.fsdecode(own.read_bytes()))
     return "\n".join(lines)
-
-
-def _real(path: str | Path) -> Path:
-    return Path(os.path.realpath(path))
